@@ -1,0 +1,58 @@
+package text
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+var (
+	dateLayouts = []string{
+		"2006-1-2", "2006/1/2", "2006.1.2", "20060102",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2 2006", "January 2 2006",
+	}
+	clockLayouts = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM", "3:04:05 PM", "3:04 PM"}
+	// Zone names other than UTC are left out: Go reads one that it does not know as UTC.
+	zoneLayouts = []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " Z07"}
+
+	yearLast = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}(\D|$)`)
+	utcName  = regexp.MustCompile(` ?(UTC|GMT)$`)
+)
+
+// ParseTime reads a time as a person types it, and returns it in UTC: RFC 3339 in
+// any case, with a space for the T or without seconds, or a date such as
+// 2026-12-25, 2026/12/25, 25 Dec 2026 or Dec 25, 2026. No zone means UTC, and no
+// time of day means midnight. A date in digits with the year last is refused.
+func ParseTime(s string) (time.Time, error) {
+	typed := strings.Join(strings.Fields(strings.ToUpper(strings.ReplaceAll(s, ", ", " "))), " ")
+	if yearLast.MatchString(typed) {
+		return time.Time{}, fmt.Errorf("the date %.64q is ambiguous, as day and month can come in either order: put the year first, as in 2026-12-25", s)
+	}
+	typed = utcName.ReplaceAllString(typed, "Z")
+	cause := "write it like 2026-12-25 or 2026-12-25T14:30:00Z"
+	for _, layout := range timeLayouts() {
+		t, err := time.Parse(layout, typed)
+		if err == nil {
+			return t.UTC(), nil
+		}
+		if bad, ok := errors.AsType[*time.ParseError](err); ok && strings.HasSuffix(bad.Message, "out of range") && layout[:5] == "2006-" {
+			cause = strings.TrimPrefix(bad.Message, ": ")
+		}
+	}
+	return time.Time{}, fmt.Errorf("%.64q is not a time: %s", s, cause)
+}
+
+func timeLayouts() []string {
+	var layouts []string
+	for _, date := range dateLayouts {
+		layouts = append(layouts, date)
+		for _, clock := range clockLayouts {
+			for _, zone := range zoneLayouts {
+				layouts = append(layouts, date+"T"+clock+zone, date+" "+clock+zone)
+			}
+		}
+	}
+	return layouts
+}
