@@ -1,0 +1,202 @@
+package canon
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Exact fills the zero value that v points to, if data is byte for byte what
+// Append would write for it. It is safe on any input. When it reports false, v
+// is half filled.
+func Exact(data []byte, v any) bool {
+	d := decoder{rest: string(data), exact: true}
+	return d.value(reflect.ValueOf(v).Elem(), true) == nil && d.rest == ""
+}
+
+// Decode fills the zero value that v points to from the output of Transform.
+// Unlike encoding/json it matches names by exact case, and refuses null, a
+// missing member and an optional member that is empty. It skips unknown members.
+func Decode(canonical []byte, v any) error {
+	d := decoder{rest: string(canonical)}
+	return d.value(reflect.ValueOf(v).Elem(), false)
+}
+
+type decoder struct {
+	rest  string
+	exact bool
+}
+
+func (d *decoder) take(prefix string) (ok bool) {
+	d.rest, ok = strings.CutPrefix(d.rest, prefix)
+	return ok
+}
+
+func (d *decoder) value(v reflect.Value, closed bool) error {
+	switch v.Kind() {
+	case reflect.String:
+		s, ok := d.text()
+		v.SetString(s)
+		return must(ok, "must be a string")
+	case reflect.Int, reflect.Int64:
+		n, ok := d.integer()
+		v.SetInt(n)
+		return must(ok, "must be a whole number from 0 to 2^53-1")
+	case reflect.Bool:
+		v.SetBool(d.take("true"))
+		return must(v.Bool() || d.take("false"), "must be true or false")
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		return d.value(v.Elem(), closed)
+	case reflect.Slice:
+		return d.array(v, closed)
+	case reflect.Struct:
+		if v.Type() != timeType {
+			return d.object(v, closed)
+		}
+		s, _ := d.text()
+		t, ok := ParseTime(s)
+		*v.Addr().Interface().(*time.Time) = t
+		return must(ok, "must be a time such as 2026-05-23T00:00:00.000Z")
+	}
+	panic("canon: cannot decode " + v.Type().String())
+}
+
+func must(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(problem)
+}
+
+func (d *decoder) text() (string, bool) {
+	in := d.rest
+	if in == "" || in[0] != '"' {
+		return "", false
+	}
+	i := 1
+	for i < len(in) && plain[in[i]] {
+		i++
+	}
+	if i < len(in) && in[i] == '"' {
+		d.rest = in[i+1:]
+		return in[1:i], true
+	}
+	for ; i < len(in) && in[i] != '"'; i++ {
+		if in[i] == '\\' {
+			i++
+		}
+	}
+	var s string
+	if i >= len(in) || json.Unmarshal([]byte(in[:i+1]), &s) != nil {
+		return "", false
+	}
+	d.rest = in[i+1:]
+	return s, string(appendString(nil, s)) == in[:i+1]
+}
+
+func (d *decoder) integer() (int64, bool) {
+	digits := d.rest[:len(d.rest)-len(strings.TrimLeft(d.rest, "0123456789"))]
+	d.rest = d.rest[len(digits):]
+	n, err := strconv.ParseInt(digits, 10, 64)
+	return n, err == nil && n <= MaxInt && (digits[0] != '0' || len(digits) == 1) && !d.take(".") && !d.take("e")
+}
+
+func (d *decoder) array(v reflect.Value, closed bool) error {
+	if !d.take("[") {
+		return errors.New("must be an array")
+	}
+	for i := 0; !d.take("]"); i++ {
+		if i > 0 && !d.take(",") {
+			return errors.New("must be an array")
+		}
+		v.Grow(1)
+		v.SetLen(i + 1)
+		if err := d.value(v.Index(i), closed); err != nil {
+			return fmt.Errorf("item %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
+// object walks the members and the struct's fields side by side: both are sorted.
+func (d *decoder) object(v reflect.Value, closed bool) error {
+	if !d.take("{") {
+		return errors.New("must be an object")
+	}
+	fields := fieldsOf(v.Type())
+	for first := true; !d.take("}"); first = false {
+		if !first && !d.take(",") {
+			return errors.New("must be an object")
+		}
+		at := 0
+		for at < len(fields) && !d.take(fields[at].label) {
+			at++
+		}
+		if at == len(fields) {
+			if err := d.skipMember(closed); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := noneRequired(fields[:at]); err != nil {
+			return err
+		}
+		if err := d.member(v, fields[at], closed); err != nil {
+			return fmt.Errorf("%s: %w", fields[at].name, err)
+		}
+		fields = fields[at+1:]
+	}
+	return noneRequired(fields)
+}
+
+func (d *decoder) member(v reflect.Value, f field, closed bool) error {
+	member, hollow := v.Field(f.index), strings.HasPrefix(d.rest, "{}")
+	if err := d.value(member, closed || f.closed); err != nil {
+		return err
+	}
+	// An object that holds only unknown members decodes as empty, but is not.
+	object := member.Kind() == reflect.Struct && member.Type() != timeType
+	return must(!f.optional || !empty(member) || object && !hollow, "must be left out when it is empty")
+}
+
+func noneRequired(skipped []field) error {
+	for i := range skipped {
+		if !skipped[i].optional {
+			return fmt.Errorf("%s: is missing", skipped[i].name)
+		}
+	}
+	return nil
+}
+
+func (d *decoder) skipMember(closed bool) error {
+	name, _ := d.text()
+	if closed || d.exact || !d.take(":") {
+		return fmt.Errorf("has an unknown member %.64q", name)
+	}
+	for depth := 0; d.rest != ""; {
+		switch d.rest[0] {
+		case '"':
+			if _, ok := d.text(); !ok {
+				return errors.New("is not canonical")
+			}
+			continue
+		case '{', '[':
+			depth++
+		case ',':
+			if depth == 0 {
+				return nil
+			}
+		case '}', ']':
+			if depth--; depth < 0 {
+				return nil
+			}
+		}
+		d.rest = d.rest[1:]
+	}
+	return errors.New("is cut short")
+}

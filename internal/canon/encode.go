@@ -1,0 +1,87 @@
+package canon
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+	"time"
+)
+
+// Append appends the canonical form of what v points to, which is made of
+// structs, pointers, slices, strings, integers, booleans and times. Strings
+// must be UTF-8 and integers within MaxInt; the caller checks both.
+func Append(dst []byte, v any) []byte {
+	return appendValue(dst, reflect.ValueOf(v).Elem())
+}
+
+func appendValue(dst []byte, v reflect.Value) []byte {
+	switch v.Kind() {
+	case reflect.String:
+		return appendString(dst, v.String())
+	case reflect.Int, reflect.Int64:
+		return strconv.AppendInt(dst, v.Int(), 10)
+	case reflect.Bool:
+		return strconv.AppendBool(dst, v.Bool())
+	case reflect.Pointer:
+		return appendValue(dst, v.Elem())
+	case reflect.Slice:
+		dst = append(dst, '[')
+		for i := range v.Len() {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = appendValue(dst, v.Index(i))
+		}
+		return append(dst, ']')
+	case reflect.Struct:
+		if v.Type() == timeType {
+			return append(appendTime(append(dst, '"'), *v.Addr().Interface().(*time.Time)), '"')
+		}
+		return appendStruct(dst, v)
+	}
+	panic("canon: cannot encode " + v.Type().String())
+}
+
+func appendStruct(dst []byte, v reflect.Value) []byte {
+	dst = append(dst, '{')
+	start := len(dst)
+	for _, f := range fieldsOf(v.Type()) {
+		member := v.Field(f.index)
+		if f.optional && empty(member) {
+			continue
+		}
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		dst = appendValue(append(dst, f.label...), member)
+	}
+	return append(dst, '}')
+}
+
+// plain marks the ASCII bytes that stand for themselves in a string.
+var plain = func() (table [256]bool) {
+	for c := 0x20; c < 0x80; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
+
+var shortEscapes = map[byte]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
+
+func appendString(dst []byte, s string) []byte {
+	dst = append(dst, '"')
+	done := 0
+	for i := range len(s) {
+		c := s[i]
+		if plain[c] || c >= 0x80 {
+			continue
+		}
+		dst, done = append(dst, s[done:i]...), i+1
+		if short, ok := shortEscapes[c]; ok {
+			dst = append(dst, '\\', short)
+		} else {
+			dst = fmt.Appendf(dst, `\u%04x`, c)
+		}
+	}
+	return append(append(dst, s[done:]...), '"')
+}
