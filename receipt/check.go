@@ -1,0 +1,182 @@
+package receipt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
+)
+
+// A shape lists the optional members that a kind needs and those it may have,
+// and checks their values.
+type shape struct {
+	needs, may []string
+	check      func(*Receipt, *form.Checker)
+}
+
+func shaped(needs, may string, check func(*Receipt, *form.Checker)) shape {
+	return shape{strings.Fields(needs), strings.Fields("actor " + may), check}
+}
+
+const effect = "provider_id confirmed result_digest result_omitted reason_digest code"
+
+var shapes = map[Kind]shape{
+	Genesis: shaped("name key", "", checkGenesis),
+	Authorization: shaped("action_ref attempt expires intent preimage idempotency_key",
+		"context reason_digest tagged secret_digest", checkClaim),
+	Outcome: shaped("action_ref authorization status", effect, checkOutcome),
+	Finding: shaped("action_ref saw status", effect+" lookup", checkFinding),
+	Replay:  shaped("action_ref count", "context", checkClaim),
+	Refusal: shaped("answer code count intent", "action_ref blocked_by context", checkClaim),
+}
+
+// Check applies the rules that need no other receipt: the members of its kind,
+// their spelling, and the digests. Its error is an [*Error].
+func (r *Receipt) Check() error {
+	shape, known := shapes[r.Kind]
+	if r.V != 1 || !known {
+		return &Error{"unsupported", fmt.Sprintf("a receipt of version %d and kind %.40q needs a newer Counterfoil", r.V, r.Kind)}
+	}
+	var c form.Checker
+	shape.checkMembers(r, &c)
+	if c.Err == nil {
+		c.Hex("prev", r.Prev)
+		c.Time("time", r.Time)
+		c.Text("actor", r.Actor)
+		c.Hex("action_ref", r.Ref)
+		c.Hex("reason_digest", r.ReasonDigest)
+		c.Text("code", r.Code)
+		shape.check(r, &c)
+	}
+	if c.Err != nil {
+		return &Error{"bad_receipt", c.Err.Error()}
+	}
+	if r.Kind == Authorization {
+		return r.checkRef()
+	}
+	return nil
+}
+
+func (s shape) checkMembers(r *Receipt, c *form.Checker) {
+	var found uint
+	canon.Optional(r, func(name string) {
+		if i := slices.Index(s.needs, name); i >= 0 {
+			found |= 1 << i
+		} else if !slices.Contains(s.may, name) {
+			c.Failf("a receipt of kind %s cannot have %s", r.Kind, name)
+		}
+	})
+	for i, name := range s.needs {
+		if found&(1<<i) == 0 {
+			c.Failf("a receipt of kind %s needs %s", r.Kind, name)
+		}
+	}
+}
+
+func (r *Receipt) checkRef() error {
+	ref, err := r.Preimage.Ref()
+	switch {
+	case err != nil:
+		return &Error{"bad_digest", "preimage: " + err.Error()}
+	case !r.Preimage.names(r.Intent):
+		return &Error{"bad_digest", "the preimage does not follow from the intent"}
+	case ref != r.Ref:
+		return &Error{"bad_digest", "action_ref is not the digest of the preimage"}
+	}
+	return nil
+}
+
+func checkGenesis(r *Receipt, c *form.Checker) {
+	c.Name("name", r.Name)
+	c.Hex("key", r.Key)
+}
+
+// checkClaim covers the three kinds that answer a claim.
+func checkClaim(r *Receipt, c *form.Checker) {
+	if r.Intent != nil {
+		r.Intent.check(c)
+	}
+	r.Context.check(c)
+	c.Time("expires", r.Expires)
+	c.Hex("secret_digest", r.SecretDigest)
+	c.Hex("blocked_by", r.BlockedBy)
+	form.OneOf(c, "answer", r.Answer, "PENDING", "UNKNOWN", "CONFLICT", "DENIED")
+	if r.Count > 1<<31-1 {
+		c.Failf("count must be below 2^31")
+	}
+}
+
+func checkOutcome(r *Receipt, c *form.Checker) {
+	c.Hex("authorization", r.Claim)
+	form.OneOf(c, "status", r.Status, Succeeded, Failed, Declined, Unknown)
+	checkEffect(r, c)
+}
+
+func checkFinding(r *Receipt, c *form.Checker) {
+	c.Hex("saw", r.Saw)
+	checkEffect(r, c)
+	if r.Lookup == nil {
+		form.OneOf(c, "status", r.Status, Succeeded, Failed)
+		if r.ReasonDigest == "" {
+			c.Failf("an operator's finding needs a reason")
+		}
+		return
+	}
+	form.OneOf(c, "status", r.Status, Matched, Missing, Mismatched, Unknown)
+	c.Need("lookup.provider", r.Lookup.Provider)
+	c.Time("lookup.started", r.Lookup.Started)
+	c.Text("lookup.provider_status", r.Lookup.Status)
+	if r.Lookup.WaitSeconds < 0 || r.Lookup.WaitSeconds > 1<<31-1 {
+		c.Failf("lookup.wait_seconds must be from 0 to 2^31-1")
+	}
+}
+
+func checkEffect(r *Receipt, c *form.Checker) {
+	c.Text("provider_id", r.ProviderID)
+	c.Hex("result_digest", r.ResultDigest)
+	if r.ResultOmitted && r.ResultDigest == "" {
+		c.Failf("result_omitted needs result_digest")
+	}
+	p := &r.Confirmed
+	c.Amount("confirmed amount", p.Amount)
+	c.Currency("confirmed currency", p.Currency)
+	c.Text("confirmed payee", p.Payee)
+	c.Amount("converted amount", p.ConvertedAmount)
+	c.Currency("converted currency", p.ConvertedCurrency)
+	c.Amount("fee", p.Fee)
+	c.Time("confirmed time", p.Time)
+	c.Text("payment_hash", p.PaymentHash)
+}
+
+func (in *Intent) check(c *form.Checker) {
+	c.Need("agent_id", in.Agent)
+	c.Need("action_type", in.Type)
+	c.Need("scope", in.Scope)
+	c.Text("id", in.ID)
+	c.Hex("args_digest", in.ArgsDigest)
+	c.Hex("reverses", in.Reverses)
+	if p := in.Payment; p != nil {
+		if p.Amount == "" || p.Currency == "" {
+			c.Failf("a payment needs both amount and currency")
+		}
+		c.Amount("amount", p.Amount)
+		c.Currency("currency", p.Currency)
+		c.Text("provider", p.Provider)
+		c.Text("payee", p.Payee)
+		c.Text("payer", p.Payer)
+	}
+}
+
+func (x *Context) check(c *form.Checker) {
+	c.Text("task", x.Task)
+	c.Text("step", x.Step)
+	c.Text("event", x.Event)
+	c.Hex("inputs_digest", x.InputsDigest)
+	c.Text("tool", x.Tool)
+	c.Text("tool_version", x.ToolVersion)
+	c.Text("operation", x.Operation)
+	c.Text("policy_id", x.Policy)
+	c.Text("policy_version", x.PolicyVersion)
+}

@@ -1,0 +1,79 @@
+package receipt
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+)
+
+// A Preimage is the action-ref v1 tuple, whose digest is the action_ref.
+type Preimage struct {
+	Type      string `json:"action_type"`
+	Agent     string `json:"agent_id"`
+	Scope     string `json:"scope"`
+	Timestamp string `json:"timestamp"`
+}
+
+// Ref returns the action_ref of a tuple. Outside v1's domain (ASCII values, a
+// scope, and a time such as 2026-05-23T00:00:00.000Z) it returns an [Error] with
+// the code OUT_OF_PROFILE_DOMAIN.
+func (p *Preimage) Ref() (string, error) {
+	if problem := p.outsideDomain(); problem != "" {
+		return "", &Error{"OUT_OF_PROFILE_DOMAIN", problem}
+	}
+	return canon.Digest(p), nil
+}
+
+func (p *Preimage) outsideDomain() string {
+	for _, f := range [...][2]string{{"action_type", p.Type}, {"agent_id", p.Agent}, {"scope", p.Scope}} {
+		if strings.ContainsFunc(f[1], func(r rune) bool { return r >= 0x80 }) {
+			return f[0] + " must be ASCII in an action-ref v1 tuple"
+		}
+	}
+	if p.Scope == "" {
+		return "scope must not be empty"
+	}
+	if _, ok := canon.ParseTime(p.Timestamp); !ok {
+		return fmt.Sprintf("timestamp %.64q must be a real time written exactly like 2026-05-23T00:00:00.000Z", p.Timestamp)
+	}
+	return ""
+}
+
+// Preimage returns the tuple that names the intent when the caller gives no
+// timestamp. The scope carries the fingerprint, because the tuple alone would
+// not change with the amount.
+func (in *Intent) Preimage(firstClaim time.Time) *Preimage {
+	return &Preimage{
+		Type:      percentEncode(in.Type),
+		Agent:     percentEncode(in.Agent),
+		Scope:     percentEncode(in.Scope) + "#" + in.Fingerprint(),
+		Timestamp: canon.FormatTime(firstClaim),
+	}
+}
+
+// names reports whether p is one of the two tuples that may name the intent.
+func (p *Preimage) names(in *Intent) bool {
+	if p.Type == in.Type && p.Agent == in.Agent && p.Scope == in.Scope {
+		return true
+	}
+	t, _ := canon.ParseTime(p.Timestamp)
+	return *p == *in.Preimage(t)
+}
+
+func percentEncode(s string) string {
+	escaped := func(r rune) bool { return r < ' ' || r > '~' || r == '%' }
+	if !strings.ContainsFunc(s, escaped) {
+		return s
+	}
+	var out []byte
+	for _, c := range []byte(s) {
+		if escaped(rune(c)) {
+			out = fmt.Appendf(out, "%%%02X", c)
+		} else {
+			out = append(out, c)
+		}
+	}
+	return string(out)
+}

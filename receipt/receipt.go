@@ -1,0 +1,146 @@
+// Package receipt defines what a Counterfoil log signs: intents, their digests,
+// and the receipts that carry them. docs/format.md is the specification.
+//
+// Signed members are permanent and in clear, so they hold ids and digests.
+// Arguments, results and free text are bodies, which live beside the chain.
+package receipt
+
+import (
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+)
+
+// A Kind says what a receipt records, and so which members it has.
+type Kind string
+
+// The kinds of receipt.
+const (
+	Genesis       Kind = "genesis"       // names the log and its first key
+	Authorization Kind = "authorization" // lets one attempt at an action proceed
+	Outcome       Kind = "outcome"       // what the caller saw happen in an attempt
+	Finding       Kind = "finding"       // what an operator or the provider's record says
+	Replay        Kind = "replay"        // claims answered with the recorded result
+	Refusal       Kind = "refusal"       // claims that were turned away
+)
+
+// A Status is the state of an action, or what an outcome or a finding reports.
+type Status string
+
+// An action is Pending, Succeeded, Failed, Unknown or Disputed. An outcome
+// reports Succeeded, Failed, Declined or Unknown. An operator finds Succeeded or
+// Failed; a look at the provider's record finds Matched, Missing, Mismatched or
+// Unknown.
+const (
+	Pending    Status = "pending"    // authorized, and the lease still runs
+	Succeeded  Status = "succeeded"  // it took effect
+	Failed     Status = "failed"     // no request took effect
+	Declined   Status = "declined"   // failed, and the provider stored that under the key
+	Unknown    Status = "unknown"    // it may or may not have taken effect
+	Disputed   Status = "disputed"   // the evidence conflicts; only an operator ends it
+	Matched    Status = "matched"    // the provider holds the payment as intended
+	Missing    Status = "missing"    // the provider holds none, and none can still arrive
+	Mismatched Status = "mismatched" // the provider holds something else
+)
+
+// A Receipt is one signed link of the chain. Its kind decides which of the
+// optional members it may have.
+type Receipt struct {
+	V     int       `json:"v"`
+	Kind  Kind      `json:"kind"`
+	Seq   int64     `json:"seq"`
+	Prev  string    `json:"prev"`
+	Time  time.Time `json:"time"`
+	Actor string    `json:"actor,omitzero"`      // who asked for it
+	Ref   string    `json:"action_ref,omitzero"` // the action that it is about
+	// ReasonDigest names the free text that explains the receipt.
+	ReasonDigest string `json:"reason_digest,omitzero"`
+
+	// Genesis.
+	Name string `json:"name,omitzero"`
+	Key  string `json:"key,omitzero"` // an Ed25519 public key, in hex
+
+	// Authorization.
+	Attempt        int       `json:"attempt,omitzero"`
+	Expires        time.Time `json:"expires,omitzero"`
+	Intent         *Intent   `json:"intent,omitzero" canon:"closed"`
+	Preimage       *Preimage `json:"preimage,omitzero" canon:"closed"`
+	IdempotencyKey string    `json:"idempotency_key,omitzero"`
+	Context        Context   `json:"context,omitzero"`
+	// Tagged promises that the provider's record will carry the action_ref.
+	Tagged bool `json:"tagged,omitzero"`
+	// SecretDigest lets the same call ask again for an answer that was lost.
+	SecretDigest string `json:"secret_digest,omitzero"`
+
+	// Outcome and finding.
+	Claim        string    `json:"authorization,omitzero"` // the hash of the authorization
+	Status       Status    `json:"status,omitzero"`
+	ProviderID   string    `json:"provider_id,omitzero"`
+	Confirmed    Confirmed `json:"confirmed,omitzero"`
+	ResultDigest string    `json:"result_digest,omitzero"`
+	// ResultOmitted says that the log kept the result's digest but not its body.
+	ResultOmitted bool `json:"result_omitted,omitzero"`
+	// Saw is the Revision of the action on which a finding was made.
+	Saw    string  `json:"saw,omitzero"`
+	Lookup *Lookup `json:"lookup,omitzero"`
+	// Code is a short cause, for programs.
+	Code string `json:"code,omitzero"`
+
+	// Replay and refusal.
+	Answer    string `json:"answer,omitzero"`
+	BlockedBy string `json:"blocked_by,omitzero"`
+	Count     int64  `json:"count,omitzero"`
+}
+
+// MarshalJSON returns the RFC 8785 form.
+func (r Receipt) MarshalJSON() ([]byte, error) { return canon.Append(nil, &r), nil }
+
+// Context says what led to a claim. It is signed, but it is no part of the
+// action's identity, because it changes from one retry to the next.
+type Context struct {
+	Task         string `json:"task,omitzero"` // the run or job; it also widens the pause
+	Step         string `json:"step,omitzero"`
+	Event        string `json:"event,omitzero"`         // the message or tool call that set it off
+	InputsDigest string `json:"inputs_digest,omitzero"` // the Digest of what the agent had read
+
+	Tool        string `json:"tool,omitzero"`
+	ToolVersion string `json:"tool_version,omitzero"`
+	Operation   string `json:"operation,omitzero"`
+
+	// The caller's own policy, which allowed the action.
+	Policy        string `json:"policy_id,omitzero"`
+	PolicyVersion string `json:"policy_version,omitzero"`
+}
+
+// Confirmed is what the provider reported, kept apart from what was intended.
+type Confirmed struct {
+	Amount   string `json:"amount,omitzero"`
+	Currency string `json:"currency,omitzero"`
+	Payee    string `json:"payee,omitzero"`
+	// ConvertedAmount and ConvertedCurrency give the amount after an exchange.
+	ConvertedAmount   string `json:"converted_amount,omitzero"`
+	ConvertedCurrency string `json:"converted_currency,omitzero"`
+	// Fee is in ConvertedCurrency if there is one, else in the payment's currency.
+	Fee  string    `json:"fee,omitzero"`
+	Time time.Time `json:"time,omitzero"`
+	// PaymentHash is the transaction that carried a payment on a blockchain.
+	PaymentHash string `json:"payment_hash,omitzero"`
+}
+
+// A Lookup describes one look at a provider's record.
+type Lookup struct {
+	Provider string    `json:"provider"`
+	Started  time.Time `json:"started"`
+	// WaitSeconds is the provider's flight time plus its lookup lag: how long
+	// after the lease a payment could still appear.
+	WaitSeconds int64  `json:"wait_seconds,omitzero"`
+	Status      string `json:"provider_status,omitzero"` // in the provider's own word
+}
+
+// An Error says why a receipt or an export is not acceptable.
+type Error struct {
+	Code  string // stable, for programs; docs/format.md lists the codes
+	Cause string // in plain words
+}
+
+func (e *Error) Error() string { return e.Cause }
