@@ -1,0 +1,134 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// pageSize bounds the list of receipts in an action's record, so that a long
+// history does not make each new receipt dearer.
+const pageSize = 64
+
+// An action is the record kept under an action_ref. Its state is as the last
+// receipt left it: pending may since have lapsed.
+type action struct {
+	Public receipt.Action `json:"action"`
+	// Timestamp is the preimage's, unless that is the time of the first claim.
+	Timestamp string `json:"timestamp,omitzero"`
+	Given     bool   `json:"given,omitzero"` // the preimage holds the caller's values as they are
+	Declines  int    `json:"declines,omitzero"`
+	Declined  bool   `json:"declined,omitzero"` // the latest attempt is counted in Declines
+	Secret    string `json:"secret,omitzero"`
+	// Reports are short digests of the latest attempt's outcomes.
+	Reports []string `json:"reports,omitzero"`
+	// Seqs are the newest receipts about the action; Pages full lists came before.
+	Seqs  []int64 `json:"seqs"`
+	Pages int     `json:"pages,omitzero"`
+}
+
+func actionKey(ref string) string         { return "action/" + ref }
+func pageKey(ref string, page int) string { return fmt.Sprintf("page/%s/%d", ref, page) }
+
+// stateAt returns the state as of a time: a lease that has ended leaves it unknown.
+func (a *action) stateAt(now time.Time) receipt.Status {
+	if a.Public.State == receipt.Pending && !now.Before(a.Public.Expires) {
+		return receipt.Unknown
+	}
+	return a.Public.State
+}
+
+func (a *action) at(now time.Time) receipt.Action {
+	public := a.Public
+	if public.State = a.stateAt(now); public.State != a.Public.State {
+		public.Code = "lease_ended"
+	}
+	return public
+}
+
+// revise marks e as the last receipt that bore on the state.
+func (a *action) revise(e *wire.Entry) {
+	a.Public.Revision, a.Public.Updated = e.ID, e.Receipt.Time
+}
+
+func noAction(ref string) error {
+	return wire.Fault("no_action", "no action in the log has the action_ref %.64s", ref)
+}
+
+// named returns an action that another record names.
+func (s *State) named(ref string) action {
+	a, found := get[action](s, actionKey(ref))
+	if s.err == nil {
+		s.err = expected(found, actionKey(ref))
+	}
+	return a
+}
+
+// update lets fn change the action that r is about.
+func (s *State) update(r *receipt.Receipt, fn func(*action) error) error {
+	a, found := get[action](s, actionKey(r.Ref))
+	if !found {
+		return noAction(r.Ref)
+	}
+	before := a.Public
+	if err := fn(&a); err != nil {
+		return err
+	}
+	s.save(&before, &a, r.Seq)
+	return nil
+}
+
+// save stores an action after receipt seq, with all that follows from its state.
+func (s *State) save(before *receipt.Action, a *action, seq int64) {
+	if before.State != a.Public.State {
+		s.Head.tally(before.State, -1)
+		s.Head.tally(a.Public.State, +1)
+		s.track(before, &a.Public)
+	}
+	if len(a.Seqs) == pageSize {
+		put(s, pageKey(a.Public.Ref, a.Pages), a.Seqs)
+		a.Seqs, a.Pages = nil, a.Pages+1
+	}
+	a.Seqs = append(a.Seqs, seq)
+	put(s, actionKey(a.Public.Ref), *a)
+}
+
+func (h *Head) tally(state receipt.Status, n int64) {
+	switch state {
+	case "":
+		h.Actions -= n
+	case receipt.Succeeded:
+		h.Succeeded += n
+	case receipt.Failed:
+		h.Failed += n
+	}
+}
+
+// Action returns an action as of a time, or a fault with the code no_action.
+func (s *State) Action(ref string, now time.Time) (receipt.Action, error) {
+	a, found := get[action](s, actionKey(ref))
+	if !found {
+		return receipt.Action{}, s.finish(noAction(ref))
+	}
+	return a.at(now), s.finish(nil)
+}
+
+// History returns the seq of each receipt about an action, in order.
+func (s *State) History(ref string) ([]int64, error) {
+	a, found := get[action](s, actionKey(ref))
+	if !found {
+		return nil, s.finish(noAction(ref))
+	}
+	var older []int64
+	for page := range a.Pages {
+		seqs, found := get[[]int64](s, pageKey(ref, page))
+		if !found {
+			return nil, s.finish(expected(found, pageKey(ref, page)))
+		}
+		older = append(older, seqs...)
+	}
+	return slices.Concat(older, a.Seqs), s.finish(nil)
+}

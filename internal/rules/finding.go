@@ -1,0 +1,69 @@
+package rules
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func (s *State) find(e *wire.Entry) error {
+	r := &e.Receipt
+	return s.update(r, func(a *action) error {
+		if err := admit(a, r); err != nil {
+			return err
+		}
+		p := &a.Public
+		before := p.State
+		switch {
+		case r.Status == receipt.Succeeded:
+			s.succeed(a, r)
+		case r.Status == receipt.Failed:
+			p.State, p.Code = receipt.Failed, r.Code
+			forgetEffect(p)
+		case p.State == receipt.Disputed, r.Status == receipt.Unknown:
+			// Evidence only.
+		case r.Status == receipt.Matched:
+			s.succeed(a, r)
+		case r.Status == receipt.Mismatched:
+			s.dispute(a, cmp.Or(r.Code, "mismatched"))
+		case p.State == receipt.Succeeded: // and yet missing
+			s.dispute(a, "contradicted")
+		case p.State != receipt.Failed:
+			p.State, p.Code = receipt.Failed, "missing"
+		}
+		if p.State != before {
+			a.revise(e)
+		}
+		return nil
+	})
+}
+
+// admit says whether a finding may be made on the action as it stands.
+func admit(a *action, r *receipt.Receipt) error {
+	switch state := a.stateAt(r.Time); {
+	case r.Saw != a.Public.Revision:
+		return wire.Fault("stale_finding", "the action has changed since it was looked at, and is now %s; look again", state)
+	case state == receipt.Pending && r.Status != receipt.Succeeded && r.Status != receipt.Matched:
+		return wire.Fault("bad_finding", "the action is pending until %s, and until then a finding can only report success",
+			a.Public.Expires.Format(time.RFC3339))
+	case r.Status == receipt.Failed && state != receipt.Unknown && state != receipt.Disputed:
+		return wire.Fault("bad_finding", "the action has %s; only an unknown or disputed action can be marked failed", state)
+	case r.Status == receipt.Missing:
+		return Final(&a.Public, r.Lookup)
+	}
+	return nil
+}
+
+// Final says whether a lookup that found nothing proves that nothing was paid.
+func Final(a *receipt.Action, lookup *receipt.Lookup) error {
+	if !a.Tagged {
+		return wire.Fault("bad_finding", "the payment is not tagged, so its absence proves nothing")
+	}
+	if after := a.Expires.Add(time.Duration(lookup.WaitSeconds) * time.Second); !lookup.Started.After(after) {
+		return wire.Fault("bad_finding", "the payment could still appear until %s, so it is too early to call it missing",
+			after.Format(time.RFC3339))
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// An identity is what a claim finds: by agent and id if it has an id, else by
+// fingerprint. One id covers several actions when a failed one was corrected.
+type identity struct {
+	Ref string `json:"ref"` // the action last authorized
+	// Revived are earlier actions under the id that late evidence took out of failed.
+	Revived []string `json:"revived,omitzero"`
+}
+
+func fingerprintKey(fingerprint string) string { return "intent/" + fingerprint }
+
+func identityKey(in *receipt.Intent, fingerprint string) string {
+	if in.ID == "" {
+		return fingerprintKey(fingerprint)
+	}
+	return hashed("id/", in.Agent, in.ID)
+}
+
+// kin returns the action with this very intent, if there is one, and the other
+// actions under its id that have not failed.
+func (s *State) kin(in *receipt.Intent, fingerprint string) (own *action, others []action) {
+	id, found := get[identity](s, identityKey(in, fingerprint))
+	if !found {
+		return nil, nil
+	}
+	refs := append([]string{id.Ref}, id.Revived...)
+	for i, ref := range refs {
+		switch a := s.named(ref); {
+		case slices.Index(refs, ref) < i:
+		case len(differences(in, &a.Public.Intent)) == 0:
+			own = &a
+		case a.Public.State != receipt.Failed:
+			others = append(others, a)
+		}
+	}
+	if own == nil {
+		if displaced, found := get[identity](s, fingerprintKey(fingerprint)); found {
+			a := s.named(displaced.Ref)
+			own = &a
+		}
+	}
+	return own, others
+}
+
+// identify makes a the action that its intent finds. The action that it
+// displaces stays within reach by fingerprint, in case the caller returns to it.
+func (s *State) identify(a *receipt.Action, fingerprint string) {
+	key := identityKey(&a.Intent, fingerprint)
+	id, found := get[identity](s, key)
+	if id.Ref == a.Ref {
+		return
+	}
+	if found {
+		displaced := s.named(id.Ref).Public
+		put(s, fingerprintKey(displaced.Intent.Fingerprint()), identity{Ref: id.Ref})
+	}
+	id.Ref = a.Ref
+	put(s, key, id)
+}
+
+// revive notes that a failed action may have taken effect after all, and reports
+// whether another action under its id has gone ahead since.
+func (s *State) revive(a *receipt.Action) (overtaken bool) {
+	if a.Intent.ID == "" {
+		return false
+	}
+	fingerprint := a.Intent.Fingerprint()
+	key := identityKey(&a.Intent, fingerprint)
+	if id, _ := get[identity](s, key); id.Ref != a.Ref && !slices.Contains(id.Revived, a.Ref) {
+		id.Revived = append(id.Revived, a.Ref)
+		put(s, key, id)
+	}
+	_, others := s.kin(&a.Intent, fingerprint)
+	return len(others) > 0
+}
+
+// differences names the members in which two intents differ.
+func differences(a, b *receipt.Intent) (names []string) {
+	var p, q receipt.Payment
+	if a.Payment != nil {
+		p = *a.Payment
+	}
+	if b.Payment != nil {
+		q = *b.Payment
+	}
+	for _, f := range [...][3]string{
+		{"agent_id", a.Agent, b.Agent}, {"action_type", a.Type, b.Type}, {"scope", a.Scope, b.Scope},
+		{"id", a.ID, b.ID}, {"args", a.ArgsDigest, b.ArgsDigest}, {"reverses", a.Reverses, b.Reverses},
+		{"amount", p.Amount, q.Amount}, {"currency", p.Currency, q.Currency},
+		{"provider", p.Provider, q.Provider}, {"payee", p.Payee, q.Payee}, {"payer", p.Payer, q.Payer},
+	} {
+		if f[1] != f[2] {
+			names = append(names, f[0])
+		}
+	}
+	return names
+}

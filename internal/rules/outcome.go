@@ -1,0 +1,178 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// An attempt is the record kept under a claim id.
+type attempt struct {
+	Ref string `json:"ref"`
+	// Reports move here from the action when a later attempt begins.
+	Reports []string `json:"reports,omitzero"`
+}
+
+func attemptKey(claim string) string { return "claim/" + claim }
+
+func noAuthorization(claim string) error {
+	return wire.Fault("no_authorization", "no authorization in the log has the claim id %.64s", claim)
+}
+
+// RefOf returns the action_ref that a claim id belongs to.
+func (s *State) RefOf(claim string) (string, error) {
+	at, found := get[attempt](s, attemptKey(claim))
+	if !found {
+		return "", s.finish(noAuthorization(claim))
+	}
+	return at.Ref, s.finish(nil)
+}
+
+// report is equal for two outcomes of one attempt that are alike.
+func report(r *receipt.Receipt) string {
+	confirmed := ""
+	if r.Confirmed != (receipt.Confirmed{}) {
+		confirmed = canon.Digest(&r.Confirmed)
+	}
+	return hashed("", string(r.Status), r.ProviderID, r.ResultDigest, confirmed, r.Code)[:32]
+}
+
+func (s *State) settle(e *wire.Entry) error {
+	r := &e.Receipt
+	at, _ := get[attempt](s, attemptKey(r.Claim))
+	if at.Ref != r.Ref {
+		return noAuthorization(r.Claim)
+	}
+	return s.update(r, func(a *action) error {
+		latest, reports := r.Claim == a.Public.Claim, &at.Reports
+		if latest {
+			reports = &a.Reports
+		}
+		this := report(r)
+		if slices.Contains(*reports, this) {
+			return wire.Fault("repeated_outcome", "the same outcome is already recorded for this attempt")
+		}
+		*reports = append(*reports, this)
+		a.revise(e)
+		if latest {
+			s.settleLatest(a, r)
+			return nil
+		}
+		put(s, attemptKey(r.Claim), at)
+		// Only a failed attempt is followed by another.
+		if r.Status == receipt.Succeeded {
+			s.dispute(a, "contradicted")
+			s.succeed(a, r)
+		}
+		return nil
+	})
+}
+
+func (s *State) settleLatest(a *action, r *receipt.Receipt) {
+	p := &a.Public
+	failure := r.Status == receipt.Failed || r.Status == receipt.Declined
+	switch {
+	case r.Status == receipt.Succeeded:
+		if p.State == receipt.Failed {
+			s.dispute(a, "contradicted")
+		}
+		s.succeed(a, r)
+	case p.State == receipt.Disputed:
+	case failure && p.State == receipt.Succeeded:
+		s.dispute(a, "contradicted")
+	case failure:
+		if r.Status == receipt.Declined && !a.Declined {
+			a.Declines, a.Declined = a.Declines+1, true
+		}
+		p.State, p.Code = receipt.Failed, r.Code
+		p.ProviderID = cmp.Or(r.ProviderID, p.ProviderID)
+	case p.State == receipt.Pending || p.State == receipt.Unknown:
+		p.State, p.Code = receipt.Unknown, cmp.Or(r.Code, p.Code)
+		p.ProviderID = cmp.Or(r.ProviderID, p.ProviderID) // where to look
+	}
+}
+
+func (s *State) dispute(a *action, code string) {
+	if a.Public.State == receipt.Failed {
+		s.revive(&a.Public)
+	}
+	if a.Public.State != receipt.Disputed {
+		a.Public.State, a.Public.Code = receipt.Disputed, code
+	}
+}
+
+// succeed records a success. Unless an operator reports it, it ends no dispute,
+// and begins one if it makes two effects of one action or two actions of one effect.
+func (s *State) succeed(a *action, r *receipt.Receipt) {
+	p := &a.Public
+	var doubt string
+	switch {
+	case p.State == receipt.Failed && s.revive(p):
+		doubt = "overtaken"
+	case p.State == receipt.Succeeded && p.ProviderID != "" && r.ProviderID != "" && r.ProviderID != p.ProviderID:
+		doubt = "second_effect"
+	}
+	if !s.own(p, cmp.Or(r.ProviderID, p.ProviderID)) {
+		doubt = "shared_provider_id"
+	}
+	if p.State == receipt.Disputed {
+		doubt = p.Code
+	}
+	if doubt == "" || r.Kind == receipt.Finding && r.Lookup == nil {
+		p.State, p.Code = receipt.Succeeded, ""
+		p.ProviderID = cmp.Or(r.ProviderID, p.ProviderID)
+	} else {
+		p.State, p.Code = receipt.Disputed, doubt
+		p.ProviderID = cmp.Or(p.ProviderID, r.ProviderID)
+	}
+	// What was replayed once stays the result. The provider's own figures, in a
+	// finding, outrank the caller's.
+	if p.ResultDigest == "" {
+		p.ResultDigest, p.ResultOmitted = r.ResultDigest, r.ResultOmitted
+	}
+	if none := (receipt.Confirmed{}); p.Confirmed == none || r.Kind == receipt.Finding && r.Confirmed != none {
+		p.Confirmed = r.Confirmed
+	}
+}
+
+// own gives a provider's id to an action, unless another action has it.
+func (s *State) own(a *receipt.Action, providerID string) bool {
+	if providerID == "" {
+		return true
+	}
+	var provider string
+	if a.Intent.Payment != nil {
+		provider = a.Intent.Payment.Provider
+	}
+	key := effectKey(provider, providerID)
+	owner, found := get[string](s, key)
+	if !found {
+		put(s, key, a.Ref)
+	}
+	return !found || owner == a.Ref
+}
+
+// effectKey folds the case of the provider's name, in ASCII only so that every
+// language folds alike.
+func effectKey(provider, providerID string) string {
+	return hashed("effect/", strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, provider), providerID)
+}
+
+// Owner returns the action that first succeeded with a provider's id, or "".
+func (s *State) Owner(provider, providerID string) (string, error) {
+	ref, _ := get[string](s, effectKey(provider, providerID))
+	return ref, s.finish(nil)
+}
+
+func forgetEffect(a *receipt.Action) {
+	a.ProviderID, a.Confirmed, a.ResultDigest, a.ResultOmitted = "", receipt.Confirmed{}, "", false
+}

@@ -1,0 +1,158 @@
+// Package rules holds the rules of a log, once, for the writer and the verifier.
+// Both feed receipts to State.Apply, so the writer cannot sign what the verifier
+// would refuse. There is no clock and no I/O here: a rule reads only the time of
+// the receipt that it judges, and records come from a function that the caller gives.
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/transparency-dev/merkle/compact"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+)
+
+// A Source returns the record stored under a key, or nil if there is certainly none.
+type Source func(key string) ([]byte, error)
+
+// generation is how many records a State touches before it forgets the older ones.
+const generation = 16 << 10
+
+// A State is all that the receipts so far imply. It is for one goroutine.
+type State struct {
+	Head Head
+	tree *compact.Range
+
+	source Source
+	spill  func(key string, value []byte) // nil when changes are collected instead
+	// Decoded records, by how lately they were used. A value is never changed in
+	// place, so a rule that fails half way leaves nothing behind.
+	hot, cold map[string]cell
+	staged    []change // by the receipt being applied
+	changed   map[string]any
+	err       error // from source, during the call under way
+}
+
+type cell struct {
+	value   any // a pointer to a record; nil if there is none
+	unsaved bool
+}
+
+type change struct {
+	key   string
+	value any
+}
+
+// Load returns the state that a store holds. Changes says what to store next.
+func Load(source Source) (*State, error) {
+	s := &State{source: source, hot: map[string]cell{}, changed: map[string]any{}}
+	return s, s.loadHead()
+}
+
+// Replay returns the state of an empty log. To bound its memory it passes
+// records to spill, and expects source to return the last value for each key.
+func Replay(source Source, spill func(key string, value []byte)) *State {
+	return &State{source: source, spill: spill, hot: map[string]cell{}, tree: trees.NewEmptyRange(0)}
+}
+
+// Changes returns the records that have changed since it was last called.
+func (s *State) Changes() map[string][]byte {
+	out := make(map[string][]byte, len(s.changed)+1)
+	scratch := make([]byte, 0, 2048)
+	for key, value := range s.changed {
+		scratch = canon.Append(scratch[:0], value)
+		out[key] = slices.Clone(scratch)
+	}
+	out[headKey] = s.encodeHead()
+	clear(s.changed)
+	s.forget()
+	return out
+}
+
+// get returns a copy of a record. After an error it reports none and sets s.err,
+// which every exported method returns in place of its own verdict.
+func get[T any](s *State, key string) (record T, found bool) {
+	for i := len(s.staged) - 1; i >= 0; i-- {
+		if s.staged[i].key == key {
+			return *s.staged[i].value.(*T), true
+		}
+	}
+	c, ok := s.hot[key]
+	if !ok {
+		if c, ok = s.cold[key]; ok {
+			delete(s.cold, key)
+		} else if c.value, ok = read[T](s, key); !ok {
+			return record, false
+		}
+		s.hot[key] = c
+	}
+	if c.value == nil {
+		return record, false
+	}
+	return *c.value.(*T), true
+}
+
+func read[T any](s *State, key string) (value any, ok bool) {
+	data, err := s.source(key)
+	if err == nil && data != nil {
+		if value = new(T); !canon.Exact(data, value) {
+			err = fmt.Errorf("the record %s cannot be read", key)
+		}
+	}
+	if err != nil && s.err == nil {
+		s.err = err
+	}
+	return value, err == nil
+}
+
+func put[T any](s *State, key string, record T) {
+	s.staged = append(s.staged, change{key, &record})
+}
+
+// finish ends a call: it keeps what was staged if all went well.
+func (s *State) finish(err error) error {
+	if s.err != nil {
+		err, s.err = s.err, nil
+	}
+	if err == nil {
+		for _, c := range s.staged {
+			s.hot[c.key] = cell{c.value, s.spill != nil}
+			delete(s.cold, c.key)
+			if s.spill == nil {
+				s.changed[c.key] = c.value
+			}
+		}
+	}
+	s.staged = s.staged[:0]
+	if len(s.changed) == 0 {
+		s.forget()
+	}
+	return err
+}
+
+func (s *State) forget() {
+	if len(s.hot) < generation {
+		return
+	}
+	var scratch []byte
+	for key, c := range s.cold {
+		if c.unsaved {
+			scratch = canon.Append(scratch[:0], c.value)
+			s.spill(key, scratch)
+		}
+	}
+	clear(s.cold)
+	if s.hot, s.cold = s.cold, s.hot; s.hot == nil {
+		s.hot = make(map[string]cell, generation)
+	}
+}
+
+// hashed makes a short key from users' text. Lengths keep the parts apart.
+func hashed(prefix string, parts ...string) string {
+	buf := make([]byte, 0, 256)
+	for _, part := range parts {
+		buf = append(append(buf, byte(len(part)>>8), byte(len(part))), part...)
+	}
+	return prefix + canon.Sum(buf)[:40]
+}
