@@ -14,12 +14,8 @@ import (
 // a damaged block in silence.
 var pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]{1,40})-----(.*?)(?:-----END ([A-Z0-9 ]{1,40})-----|\z)`)
 
-// decodePEM decodes the block at the start of s.
-func decodePEM(s string) (*pem.Block, error) {
-	match := pemBlock.FindStringSubmatch(s)
-	if match == nil {
-		return nil, errors.New("the PEM block's BEGIN line is damaged or cut short")
-	}
+// decodePEM decodes a match of pemBlock.
+func decodePEM(match []string) (*pem.Block, error) {
 	label, body, endLabel := match[1], match[2], match[3]
 	if endLabel != label {
 		return nil, fmt.Errorf("the PEM block is cut short: it has no END %s line", label)

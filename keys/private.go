@@ -8,12 +8,14 @@
 package keys
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/youmark/pkcs8"
@@ -57,10 +59,13 @@ func Marshal(key ed25519.PrivateKey) ([]byte, error) {
 
 // Load reads a private key from a file or a pipe, as [Parse] does.
 func Load(path string, passphrase []byte) (crypto.Signer, error) {
-	if strings.Contains(path, "PRIVATE KEY-----") {
-		return nil, errors.New("a private key was given where the path of its file is wanted")
+	if path == "" {
+		return nil, errors.New("the path of the private key is empty")
 	}
 	data, err := text.ReadFile(path, maxText)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && looksLiteral(path) {
+		return nil, fmt.Errorf("the path looks like a key, so it is not shown; give the path of the key's file: %w", failed.Err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -105,8 +110,8 @@ func privateBlock(data []byte) (*pem.Block, error) {
 		return nil, errTooLong
 	}
 	var found *pem.Block
-	for _, part := range pemBlock.FindAllString(string(data), -1) {
-		block, err := decodePEM(part)
+	for _, match := range pemBlock.FindAllStringSubmatch(string(data), -1) {
+		block, err := decodePEM(match)
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +127,7 @@ func privateBlock(data []byte) (*pem.Block, error) {
 		return found, nil
 	}
 	// Bare hex may as well be a seed, so it is not called a public key.
-	if _, err := parsePublic(string(data)); err == nil && !hexKey.MatchString(strings.TrimSpace(string(data))) {
+	if _, err := parsePublic(string(data)); err == nil && !hexKey.Match(bytes.TrimSpace(data)) {
 		return nil, errors.New("this is a public key, where a private key is wanted")
 	}
 	return nil, errors.New("no private key found: expected PKCS#8 PEM (BEGIN PRIVATE KEY) or OpenSSH (BEGIN OPENSSH PRIVATE KEY)")

@@ -46,7 +46,10 @@ func validName(name string) bool {
 
 const publicFormats = "a C2SP verifier key (name+id+key), PEM, OpenSSH, JWK or 64 hex digits"
 
-var errPrivate = errors.New("this is a private key, where a public key is wanted; keep it secret, and give its public key")
+var (
+	errPrivate = errors.New("this is a private key, where a public key is wanted; keep it secret, and give its public key")
+	errFormat  = errors.New("not a public key: expected " + publicFormats)
+)
 
 var (
 	hexKey      = regexp.MustCompile(`^(?:0[xX])?([0-9a-fA-F]{16,})$`)
@@ -65,7 +68,7 @@ var (
 //   - PEM (BEGIN PUBLIC KEY);
 //   - OpenSSH lines (ssh-ed25519 AAAA...);
 //   - a JWK or a JWK set, where "kid" is the name and a set's other algorithms are skipped;
-//   - 64 hex digits, in either case, with or without 0x.
+//   - 64 hex digits, in either case, with or without 0x. (Nothing tells them from a private seed.)
 //
 // A file may mix them, have blank lines and # comments, and be in UTF-8 or UTF-16.
 // A key that cannot be read, or that is of small order, fails the whole call.
@@ -79,10 +82,13 @@ func LoadPublic(fileOrLiteral string) ([]Public, error) {
 	}
 	path := fileOrLiteral
 	if _, err := os.Stat(path); err != nil && !errors.Is(err, fs.ErrPermission) {
-		if looksLiteral(strings.TrimSpace(path)) {
-			return nil, literalErr
+		switch {
+		case !looksLiteral(path):
+			return nil, fmt.Errorf("%.256q is neither a public key nor a file: %w", path, errors.Unwrap(err))
+		case errors.Is(literalErr, errFormat):
+			return nil, fmt.Errorf("no such file, and %w", literalErr)
 		}
-		return nil, fmt.Errorf("%.256q is not a public key, and as a file: %w", path, errors.Unwrap(err))
+		return nil, literalErr
 	}
 	data, err := text.ReadFile(path, maxText)
 	if err != nil {
@@ -96,6 +102,7 @@ func LoadPublic(fileOrLiteral string) ([]Public, error) {
 
 // looksLiteral reports whether s was meant as a key, and so must not be quoted.
 func looksLiteral(s string) bool {
+	s = strings.TrimSpace(s)
 	if s == "" || strings.Contains(s, "\n") || strings.Contains(s, "-----") || strings.HasPrefix(s, "{") {
 		return true
 	}
@@ -141,12 +148,12 @@ func cutPublic(s string) (keys []Public, rest string, err error) {
 		return cutJWK(s)
 	}
 	if strings.HasPrefix(s, "-----BEGIN") {
-		at := pemBlock.FindStringIndex(s)
-		if at == nil || at[0] != 0 {
+		block := pemBlock.FindStringSubmatch(s)
+		if block == nil || !strings.HasPrefix(s, block[0]) {
 			return nil, "", errors.New("the PEM block's BEGIN line is damaged or cut short")
 		}
-		key, err := parsePublicPEM(s[:at[1]])
-		return []Public{key}, s[at[1]:], err
+		key, err := parsePublicPEM(block)
+		return []Public{key}, s[len(block[0]):], err
 	}
 	line := s
 	if end := strings.IndexAny(s, "\r\n"); end >= 0 {
@@ -170,7 +177,7 @@ func parsePublicLine(line string) (Public, error) {
 	if sshKey.MatchString(line) {
 		return parseAuthorizedKey(line)
 	}
-	return Public{}, errors.New("not a public key: expected " + publicFormats)
+	return Public{}, errFormat
 }
 
 func parseVerifierKey(name, id, encoded string) (Public, error) {
@@ -212,8 +219,8 @@ func parseAuthorizedKey(line string) (Public, error) {
 	return fromCrypto(parsed.(ssh.CryptoPublicKey).CryptoPublicKey())
 }
 
-func parsePublicPEM(s string) (Public, error) {
-	block, err := decodePEM(s)
+func parsePublicPEM(match []string) (Public, error) {
+	block, err := decodePEM(match)
 	if err != nil {
 		return Public{}, err
 	}

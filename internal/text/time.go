@@ -11,7 +11,7 @@ import (
 var (
 	dateLayouts = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "20060102",
-		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2 2006", "January 2 2006",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2 2006", "January 2 2006", "Jan 2,2006", "January 2,2006",
 	}
 	clockLayouts = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM", "3:04:05 PM", "3:04 PM"}
 	// Zone names other than UTC are left out: Go reads one that it does not know as UTC.
@@ -37,7 +37,9 @@ func ParseTime(s string) (time.Time, error) {
 		if err == nil {
 			return t.UTC(), nil
 		}
-		if bad, ok := errors.AsType[*time.ParseError](err); ok && strings.HasSuffix(bad.Message, "out of range") && layout[:5] == "2006-" {
+		// Other layouts would call a good year a bad day, or 14:30 a bad hour.
+		iso := strings.HasPrefix(layout, "2006-") && !strings.Contains(layout, "PM")
+		if bad, ok := errors.AsType[*time.ParseError](err); ok && iso && strings.HasSuffix(bad.Message, "out of range") {
 			cause = strings.TrimPrefix(bad.Message, ": ")
 		}
 	}
