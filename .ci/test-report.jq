@@ -1,0 +1,24 @@
+# Reads `go test -json`. Prints each package's line and the output of every test that
+# did not pass. Fails if a test was skipped, or if none ran.
+foreach (inputs, {Action: "end"}) as $event ({held: {}, passed: 0, skipped: []};
+  ($event.Package // "") as $package
+  | .print = ""
+  | if $event.Test == null then
+      if $event.Action == "fail" then
+        # A test that was still running when its package timed out or crashed.
+        .print = ([.held[$package][]?[]] | join("")) | del(.held[$package])
+      elif $event.Output != "PASS\n" then .print = ($event.Output // "")
+      else . end
+    elif $event.Action == "output" then .held[$package][$event.Test] += [$event.Output]
+    elif $event.Action == "pass" then .passed += 1 | del(.held[$package][$event.Test])
+    elif $event.Action == "fail" or $event.Action == "skip" then
+      .print = (.held[$package][$event.Test] // [] | join(""))
+      | del(.held[$package][$event.Test])
+      | if $event.Action == "skip" then .skipped += ["  \($package) \($event.Test)\n"] else . end
+    else . end;
+
+  if $event.Action != "end" then .print
+  elif .skipped != [] then "FAIL: these tests were skipped:\n\(.skipped | join(""))" | halt_error(1)
+  elif .passed == 0 then "FAIL: no test passed\n" | halt_error(1)
+  else "\(.passed) tests passed, and none was skipped\n" end
+)
