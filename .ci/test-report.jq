@@ -1,12 +1,12 @@
 # Reads `go test -json`. Prints each package's line and the output of every test that
-# did not pass. Fails if a test was skipped, or if none ran.
-foreach (inputs, {Action: "end"}) as $event ({held: {}, passed: 0, skipped: []};
+# did not pass. Fails if a test failed or was skipped, or if none ran.
+foreach (inputs, {Action: "end"}) as $event ({held: {}, passed: 0, failed: false, skipped: []};
   ($event.Package // "") as $package
   | .print = ""
   | if $event.Test == null then
       if $event.Action == "fail" then
         # A test that was still running when its package timed out or crashed.
-        .print = ([.held[$package][]?[]] | join("")) | del(.held[$package])
+        .print = ([.held[$package][]?[]] | join("")) | del(.held[$package]) | .failed = true
       elif $event.Output != "PASS\n" then .print = ($event.Output // "")
       else . end
     elif $event.Action == "output" then .held[$package][$event.Test] += [$event.Output]
@@ -18,6 +18,7 @@ foreach (inputs, {Action: "end"}) as $event ({held: {}, passed: 0, skipped: []};
     else . end;
 
   if $event.Action != "end" then .print
+  elif .failed then "FAIL: see above\n" | halt_error(1)
   elif .skipped != [] then "FAIL: these tests were skipped:\n\(.skipped | join(""))" | halt_error(1)
   elif .passed == 0 then "FAIL: no test passed\n" | halt_error(1)
   else "\(.passed) tests passed, and none was skipped\n" end
