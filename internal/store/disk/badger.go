@@ -1,0 +1,171 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/counterfoil/counterfoil/internal/store"
+)
+
+const (
+	manifestFile = badger.ManifestFilename
+	// memTableSize is part of the format: recovering a crashed store with a
+	// smaller one kills the process.
+	memTableSize = 16 << 20
+	// maxRecord keeps everything out of the value log, whose failed syncs Badger only logs.
+	maxRecord = 1<<20 - 1
+	// level0Limit is the number of tables, one left by each short-lived
+	// process, at which the next such process compacts them.
+	level0Limit = 32
+)
+
+// A database is Badger with versions set by us: batch n is version n, so a
+// reader names the last durable batch and never waits for the next.
+type database struct {
+	*badger.DB
+	dir        string
+	memTable   int   // the number of the write-ahead log in use
+	tableBytes int64 // as of the last change of memTable
+}
+
+func openDatabase(dir string, fresh bool) (*database, error) {
+	opt := badger.DefaultOptions(dir).WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
+		WithSyncWrites(true).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
+		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(2).
+		WithNumLevelZeroTables(8).WithNumLevelZeroTablesStall(2 * level0Limit).
+		WithBaseTableSize(8 << 20).WithBaseLevelSize(32 << 20).
+		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)
+	d := &database{dir: dir}
+	logs, err := d.survey()
+	if err != nil {
+		return nil, required(err)
+	}
+	if !fresh {
+		level0, err := checkTables(opt)
+		if err != nil {
+			return nil, err
+		}
+		opt.CompactL0OnClose = level0 >= level0Limit
+	}
+	if err := needRoom(dir, openRoom+int64(logs)*memTableSize); err != nil {
+		return nil, err
+	}
+	if needRoom(dir, d.workingRoom()) != nil { // reading is still possible, compacting is not
+		opt.NumCompactors, opt.CompactL0OnClose = 0, false
+	}
+	if logs > 0 {
+		// What a crash or a failed sync left may be in the page cache alone.
+		// Closing writes it to new, synced tables before anyone can read it.
+		if err := d.start(opt); err != nil {
+			return nil, err
+		}
+		if err := d.Close(); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.start(opt); err != nil {
+		return nil, err
+	}
+	d.memTable = 1 // Badger numbers them afresh when it finds none
+	return d, nil
+}
+
+func (d *database) start(opt badger.Options) (err error) {
+	if d.DB, err = badger.OpenManaged(opt); err == nil {
+		return nil
+	}
+	// Badger flattens most causes into text.
+	for _, cause := range []error{syscall.EACCES, syscall.EROFS, syscall.EMFILE, syscall.ENOMEM, syscall.ENOSPC} {
+		if strings.Contains(err.Error(), cause.Error()) {
+			return fmt.Errorf("opening %s: %w", d.dir, err)
+		}
+	}
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	return damaged("%s: %s", d.dir, cause)
+}
+
+// survey sizes the tables and counts the write-ahead logs. It removes the
+// empty logs that a kill can leave, on which Badger would fail to open.
+func (d *database) survey() (logs int, err error) {
+	entries, err := os.ReadDir(d.dir)
+	if err != nil {
+		return 0, err
+	}
+	d.tableBytes = 0
+	for _, e := range entries {
+		info, err := e.Info()
+		if errors.Is(err, fs.ErrNotExist) { // compacted away meanwhile
+			continue
+		} else if err != nil {
+			return 0, err
+		}
+		switch ext := filepath.Ext(e.Name()); {
+		case ext == ".sst":
+			d.tableBytes += info.Size()
+		case (ext == ".mem" || ext == ".vlog") && info.Size() == 0 && d.DB == nil:
+			if err := os.Remove(filepath.Join(d.dir, e.Name())); err != nil {
+				return 0, err
+			}
+		case ext == ".mem":
+			logs++
+		}
+	}
+	return logs, nil
+}
+
+// get returns the checked value and its record as of a version, or nils.
+func (d *database) get(key []byte, version uint64) (value, record []byte, err error) {
+	txn := d.NewTransactionAt(version, false)
+	defer txn.Discard()
+	item, err := txn.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil, nil, nil
+	}
+	if err == nil {
+		record, err = item.ValueCopy(nil)
+	}
+	if err != nil {
+		return nil, nil, damaged("reading %q: %v", key, err)
+	}
+	value, err = unseal(key, record)
+	return value, record, err
+}
+
+// stage adds a record to txn, or its removal if nil. Badger refuses a write
+// at this point only for its size.
+func stage(txn *badger.Txn, key, record []byte) (err error) {
+	switch {
+	case len(record) > maxRecord:
+		return fmt.Errorf("%w: one value has %d bytes, and the limit is %d", store.ErrTooBig, len(record)-sumSize, maxRecord-sumSize)
+	case record == nil:
+		err = txn.Delete(key)
+	default:
+		err = txn.Set(key, record)
+	}
+	if err != nil {
+		return store.ErrTooBig
+	}
+	return nil
+}
+
+// commit makes txn durable. When Badger has moved on to a new write-ahead log,
+// that takes a sync of the folder, which Badger omits.
+func (d *database) commit(txn *badger.Txn, version uint64) error {
+	if err := txn.CommitAt(version, nil); err != nil {
+		return err
+	}
+	if !exists(d.dir, fmt.Sprintf("%05d.mem", d.memTable+1)) {
+		return nil
+	}
+	d.memTable++
+	_, err := d.survey()
+	return errors.Join(err, syncDir(d.dir))
+}

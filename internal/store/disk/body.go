@@ -1,0 +1,62 @@
+package disk
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/counterfoil/counterfoil/internal/store"
+)
+
+// A body's record starts with a byte that says where the content is.
+const (
+	inRecord = iota
+	inFile
+
+	maxInRecord = 64 << 10
+)
+
+func bodyRecord(key []byte, body store.Body) []byte {
+	if len(body.Data) > maxInRecord {
+		return seal(key, []byte{inFile})
+	}
+	return seal(key, []byte{inRecord}, body.Data)
+}
+
+// bodyPath hashes both names, so that neither can lead out of the folder.
+func (s *Store) bodyPath(ref, digest string) string {
+	r, d := sha256.Sum256([]byte(ref)), sha256.Sum256([]byte(digest))
+	return filepath.Join(s.dir, bodiesDir, fmt.Sprintf("%x-%x", r[:16], d[:16]))
+}
+
+// writeBodyFiles comes before the commit, which alone makes the files visible.
+func (s *Store) writeBodyFiles(bodies []store.Body) error {
+	for _, body := range bodies {
+		if len(body.Data) <= maxInRecord {
+			continue
+		}
+		if err := WriteFile(s.bodyPath(body.Ref, body.Digest), seal(bodyKey(body.Ref, body.Digest), body.Data)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Body implements store.Store.
+func (s *Store) Body(_ context.Context, ref, digest string) ([]byte, error) {
+	key := bodyKey(ref, digest)
+	value, err := s.lookUp(key)
+	if value == nil {
+		return nil, err
+	}
+	if value[0] == inRecord {
+		return value[1:], nil
+	}
+	record, err := os.ReadFile(s.bodyPath(ref, digest))
+	if err != nil {
+		return nil, required(err)
+	}
+	return unseal(key, record)
+}

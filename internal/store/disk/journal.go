@@ -1,0 +1,102 @@
+package disk
+
+import (
+	"errors"
+	"slices"
+)
+
+// Each batch commits a journal record: its position, then its changes to the
+// index. So the index needs no sync of its own on the way to a reply. The
+// records form a ring, and the index is synced before the ring comes round.
+const (
+	journalLength = 8192
+	changeSize    = 1 + slotSize // 1 to set or 0 to remove, then the slot
+	// syncChanges bounds the work of recovering from a crash.
+	syncChanges = 1 << 20
+)
+
+func appendChange(journal []byte, k id, record []byte) []byte {
+	if record == nil {
+		return be.AppendUint32(append(append(journal, 0), k[:]...), 0)
+	}
+	return be.AppendUint32(append(append(journal, 1), k[:]...), sumOf(record))
+}
+
+// apply brings the index up to a journal record. Doing so twice is harmless.
+func (s *Store) apply(journal []byte) error {
+	for change := range slices.Chunk(journal[positionSize:], changeSize) {
+		slot, found := s.index.find(id(change[1:]))
+		if change[0] == 0 {
+			if found {
+				clear(slot)
+			}
+			continue
+		}
+		for slot == nil {
+			if err := s.awaitSync(); err != nil {
+				return err
+			}
+			if err := s.index.grow(); err != nil {
+				return err
+			}
+			slot, _ = s.index.find(id(change[1:]))
+		}
+		copy(slot, change[1:])
+	}
+	s.at = parsePosition(journal)
+	s.unsynced += len(journal) / changeSize
+	return nil
+}
+
+// replay applies what Badger holds past the index's last sync, and insists
+// that Badger reaches both that point and the last one acknowledged.
+func (s *Store) replay(head position) error {
+	s.at, s.syncedAt, s.unsynced = s.index.synced, s.index.synced.commit, 0
+	last := s.db.MaxVersion()
+	if last < max(head.commit, s.at.commit) {
+		return damaged("its newest writes are lost: it held %d receipts in %d batches, and only %d batches are left",
+			max(head.size, s.at.size), max(head.commit, s.at.commit), last)
+	}
+	for commit := s.at.commit + 1; commit <= last; commit++ {
+		journal, _, err := s.db.get(journalKey(commit), last)
+		if err != nil {
+			return err
+		}
+		if len(journal) < positionSize || parsePosition(journal).commit != commit {
+			return damaged("batch %d of %d is missing", commit, last)
+		}
+		if err := s.apply(journal); err != nil {
+			return err
+		}
+	}
+	if s.at == head {
+		return nil
+	}
+	return writeHead(s.head, s.at)
+}
+
+// syncIfDue syncs the index and head in the background. Each sync waits for the
+// one before, so the file is never a whole ring behind.
+func (s *Store) syncIfDue() error {
+	if s.at.commit-s.syncedAt < journalLength/2-1 && s.unsynced < syncChanges {
+		return nil
+	}
+	if err := s.awaitSync(); err != nil {
+		return err
+	}
+	s.startSync()
+	return nil
+}
+
+func (s *Store) startSync() {
+	done, at := make(chan error, 1), s.at
+	s.syncing, s.syncedAt, s.unsynced = done, at.commit, 0
+	go func() { done <- errors.Join(s.head.Sync(), s.index.sync(at)) }()
+}
+
+func (s *Store) awaitSync() (err error) {
+	if s.syncing != nil {
+		err, s.syncing = <-s.syncing, nil
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+package disk
+
+import (
+	"context"
+	"encoding/binary"
+)
+
+// Badger's cost is per key, so a batch's receipts are stored in packs, each
+// under its first seq. No pack crosses a multiple of packSpan, which bounds the
+// search for the one that holds a given seq.
+const (
+	packSpan  = 16
+	packBytes = 64 << 10
+)
+
+// nextPack encodes the first n of lines, which start at seq, each after its length.
+func nextPack(seq int64, lines [][]byte) (record []byte, n int) {
+	size := 0
+	for n < len(lines) && (n == 0 || (seq+int64(n))%packSpan != 0 && size+len(lines[n]) <= packBytes) {
+		size += len(lines[n])
+		n++
+	}
+	record = make([]byte, 0, size+n*binary.MaxVarintLen32+sumSize)
+	for _, line := range lines[:n] {
+		record = append(binary.AppendUvarint(record, uint64(len(line))), line...)
+	}
+	return be.AppendUint32(record, checksum(packKey(seq), record)), n
+}
+
+// Receipts implements store.Store. No lock is held while fn runs.
+func (s *Store) Receipts(ctx context.Context, from, to int64, fn func(line []byte) error) error {
+	for from < to {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		var lines [][]byte
+		if err := s.read(func() (err error) { lines, err = s.linesFrom(from); return err }); err != nil {
+			return err
+		}
+		for _, line := range lines[:min(int64(len(lines)), to-from)] {
+			if err := fn(line); err != nil {
+				return err
+			}
+			from++
+		}
+	}
+	return nil
+}
+
+// linesFrom returns receipt seq and those after it in the same pack.
+func (s *Store) linesFrom(seq int64) ([][]byte, error) {
+	for first := seq; first >= max(0, seq-seq%packSpan); first-- {
+		pack, _, err := s.db.get(packKey(first), s.at.commit)
+		if err != nil {
+			return nil, err
+		}
+		var lines [][]byte
+		for len(pack) > 0 {
+			size, n := binary.Uvarint(pack)
+			lines, pack = append(lines, pack[n:][:size:size]), pack[n:][size:]
+		}
+		if seq-first < int64(len(lines)) {
+			return lines[seq-first:], nil
+		}
+	}
+	return nil, damaged("receipt %d is missing", seq)
+}

@@ -1,0 +1,274 @@
+// Package disk keeps a log in a folder, on Badger. It trusts nothing that
+// Badger says without a check kept outside it; docs/storage.md has the reasons.
+package disk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/counterfoil/counterfoil/internal/store"
+)
+
+var errClosed = fmt.Errorf("the log is closed: %w", fs.ErrClosed)
+
+// A Store is an open log folder.
+type Store struct {
+	dir string
+
+	// writer orders Commit, Reload and Close, and guards this group.
+	writer   sync.Mutex
+	unlock   func()
+	head     *os.File
+	syncing  chan error // the background sync, if one was started
+	syncedAt uint64     // the commit at which it was started
+	unsynced int        // changes to the index since then
+
+	// Changing this group takes both locks, reading it either. A commit does
+	// not hold mu while it waits for the disk.
+	mu      sync.RWMutex
+	db      *database
+	index   *index
+	at      position
+	stopped error // why every call fails, if it does
+}
+
+var _ store.Store = (*Store)(nil)
+
+// Open opens the log in dir and holds it until Close. It does not wait for another holder.
+func Open(_ context.Context, dir string) (*Store, error) {
+	if err := checkFormat(dir); err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(dir) // the process may change its folder later
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir}
+	if s.unlock, err = lock(dir); err != nil {
+		return nil, err
+	}
+	if err := s.load(false); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// load is the one way in, for a new log, a closed one and a crashed one.
+func (s *Store) load(fresh bool) (err error) {
+	defer func() { s.stopped = err }()
+	return guard(func() (err error) {
+		var head position
+		if s.head, head, err = openHead(s.dir); err != nil {
+			return err
+		}
+		if _, err := os.Stat(filepath.Join(s.dir, bodiesDir)); errors.Is(err, fs.ErrNotExist) {
+			// Some backup tools drop empty folders. A lost body is caught when it is read.
+			if err := makeDir(filepath.Join(s.dir, bodiesDir)); err != nil {
+				return err
+			}
+		}
+		s.index = &index{path: filepath.Join(s.dir, indexFile)}
+		if err := s.index.open(); err != nil {
+			return err
+		}
+		if s.db, err = openDatabase(filepath.Join(s.dir, badgerDir), fresh); err != nil {
+			return err
+		}
+		if err := s.replay(head); err != nil {
+			return err
+		}
+		if s.at.commit == 0 && !fresh {
+			return damaged("it holds nothing")
+		}
+		s.db.SetDiscardTs(s.at.commit)
+		if s.at.commit > s.syncedAt { // or the ring's margin would shrink with each crash
+			s.startSync()
+		}
+		return s.awaitSync()
+	})
+}
+
+// unload releases whatever load got, except the lock.
+func (s *Store) unload() error {
+	err := s.awaitSync()
+	if s.stopped == nil && err == nil && s.at.commit > s.syncedAt {
+		s.startSync()
+	}
+	if s.db != nil {
+		err = errors.Join(err, guard(s.db.Close))
+	}
+	err = errors.Join(err, s.awaitSync())
+	if s.index != nil {
+		err = errors.Join(err, s.index.close())
+	}
+	if s.head != nil {
+		err = errors.Join(err, s.head.Close())
+	}
+	s.db, s.index, s.head, s.stopped = nil, nil, nil, errClosed
+	return err
+}
+
+// Reload implements store.Store. The lock is held throughout.
+func (s *Store) Reload(context.Context) error {
+	s.writer.Lock()
+	defer s.writer.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unlock == nil {
+		return errClosed
+	}
+	_ = s.unload() // load judges what is on disk, however it was left
+	return s.load(false)
+}
+
+// Close releases the log. Closing twice is harmless.
+func (s *Store) Close() error {
+	s.writer.Lock()
+	defer s.writer.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unlock == nil {
+		return nil
+	}
+	err := s.unload()
+	s.unlock()
+	s.unlock = nil
+	return err
+}
+
+// Get implements store.Store.
+func (s *Store) Get(_ context.Context, key string) ([]byte, error) { return s.lookUp(stateKey(key)) }
+
+// lookUp gives an answer, "none" included, only if Badger and the index both give it.
+func (s *Store) lookUp(key []byte) (value []byte, err error) {
+	err = s.read(func() error {
+		v, record, err := s.db.get(key, s.at.commit)
+		if err != nil {
+			return err
+		}
+		if !s.index.agrees(key, record) {
+			return damaged("the database and the index disagree about %q", key)
+		}
+		value = v
+		return nil
+	})
+	return value, err
+}
+
+func (s *Store) read(fn func() error) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.stopped != nil {
+		return s.stopped
+	}
+	return guard(fn)
+}
+
+// Commit implements store.Store. A cancelled context does not stop it, since a
+// write given up halfway would have an unknown result.
+func (s *Store) Commit(_ context.Context, b *store.Batch) error {
+	s.writer.Lock()
+	defer s.writer.Unlock()
+	if s.stopped != nil {
+		return s.stopped
+	}
+	if b.Size != s.at.size {
+		return fmt.Errorf("%w: the log holds %d receipts, not %d", store.ErrStale, s.at.size, b.Size)
+	}
+	err := guard(func() error { return s.write(b) })
+	if err != nil && !errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrTooBig) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.stopped = fmt.Errorf("the log must be reloaded after a failed write: %w", err)
+	}
+	return err
+}
+
+func (s *Store) write(b *store.Batch) error {
+	next := position{commit: s.at.commit + 1, size: s.at.size + int64(len(b.Lines))}
+	txn := s.db.NewTransactionAt(s.at.commit, true)
+	defer txn.Discard()
+	journal, err := s.stageBatch(txn, b, next)
+	if err != nil {
+		return err
+	}
+	if err := needRoom(s.dir, s.roomFor(b)); err != nil {
+		return err
+	}
+	if err := s.writeBodyFiles(b.Bodies); err != nil {
+		return err
+	}
+	if err := s.db.commit(txn, next.commit); err != nil {
+		return err
+	}
+	if err := writeHead(s.head, next); err != nil {
+		return err
+	}
+	if err := s.publish(journal); err != nil {
+		return err
+	}
+	s.db.SetDiscardTs(next.commit)
+	return s.syncIfDue()
+}
+
+// publish shows a durable batch to readers, all at once.
+func (s *Store) publish(journal []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopped = guard(func() error { return s.apply(journal) })
+	return s.stopped
+}
+
+// stageBatch fills txn, and returns the journal record that it put there.
+func (s *Store) stageBatch(txn *badger.Txn, b *store.Batch, next position) (journal []byte, err error) {
+	journal = append(make([]byte, 0, positionSize+changeSize*(len(b.State)+len(b.Bodies))), next.bytes()...)
+	put := func(key, record []byte) {
+		if err == nil {
+			err = stage(txn, key, record)
+		}
+	}
+	for done := 0; done < len(b.Lines); {
+		seq := b.Size + int64(done)
+		record, n := nextPack(seq, b.Lines[done:])
+		put(packKey(seq), record)
+		done += n
+	}
+	for name, value := range b.State {
+		var record []byte
+		key := stateKey(name)
+		if value != nil {
+			record = seal(key, value)
+		}
+		put(key, record)
+		journal = appendChange(journal, s.index.id(key), record)
+	}
+	for _, body := range b.Bodies {
+		key := bodyKey(body.Ref, body.Digest)
+		record := bodyRecord(key, body)
+		put(key, record)
+		journal = appendChange(journal, s.index.id(key), record)
+	}
+	put(journalKey(next.commit), seal(journalKey(next.commit), journal))
+	return journal, err
+}
+
+// guard turns a panic over garbled bytes, or a fault in a mapped file, into ErrDamaged.
+func guard(fn func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if r := recover(); r != nil {
+			cause, _, _ := strings.Cut(strings.TrimSpace(fmt.Sprint(r)), "\n")
+			err = damaged("its files cannot be read: %s", cause)
+		}
+	}()
+	return fn()
+}
