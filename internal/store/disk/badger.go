@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -36,22 +37,32 @@ type database struct {
 	tableBytes int64 // as of the last change of memTable
 }
 
-func openDatabase(dir string, fresh bool) (*database, error) {
-	opt := badger.DefaultOptions(dir).WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
+// badgerOptions leaves compression and block checksums off: with either, Badger
+// takes a damaged block for an empty one, and compaction then drops it for good.
+func badgerOptions(dir string) badger.Options {
+	return badger.DefaultOptions(dir).WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
 		WithSyncWrites(true).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(2).
 		WithNumLevelZeroTables(8).WithNumLevelZeroTablesStall(2 * level0Limit).
 		WithBaseTableSize(8 << 20).WithBaseLevelSize(32 << 20).
 		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)
+}
+
+// openDatabase opens Badger, which must hold the batches up to reach; 0 makes a new one.
+func openDatabase(dir string, reach uint64) (*database, error) {
+	opt := badgerOptions(dir)
 	d := &database{dir: dir}
 	logs, err := d.survey()
 	if err != nil {
 		return nil, required(err)
 	}
-	if !fresh {
-		level0, err := checkTables(opt)
+	if reach > 0 {
+		level0, last, err := checkTables(opt)
 		if err != nil {
 			return nil, err
+		}
+		if logs == 0 && last < reach { // stop before Badger deletes the tables that a cut manifest forgot
+			return nil, lostTail(last, reach)
 		}
 		opt.CompactL0OnClose = level0 >= level0Limit
 	}
@@ -74,8 +85,14 @@ func openDatabase(dir string, fresh bool) (*database, error) {
 	if err := d.start(opt); err != nil {
 		return nil, err
 	}
-	d.memTable = 1 // Badger numbers them afresh when it finds none
+	if _, err := d.survey(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
 	return d, nil
+}
+
+func lostTail(last, reach uint64) error {
+	return damaged("its newest writes are lost: %d batches were saved, and %d are left", reach, last)
 }
 
 func (d *database) start(opt badger.Options) (err error) {
@@ -99,7 +116,7 @@ func (d *database) survey() (logs int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	d.tableBytes = 0
+	d.tableBytes, d.memTable = 0, 0
 	for _, e := range entries {
 		info, err := e.Info()
 		if errors.Is(err, fs.ErrNotExist) { // compacted away meanwhile
@@ -115,7 +132,8 @@ func (d *database) survey() (logs int, err error) {
 				return 0, err
 			}
 		case ext == ".mem":
-			logs++
+			number, _ := strconv.Atoi(strings.TrimSuffix(e.Name(), ext))
+			logs, d.memTable = logs+1, max(d.memTable, number)
 		}
 	}
 	return logs, nil
@@ -165,7 +183,6 @@ func (d *database) commit(txn *badger.Txn, version uint64) error {
 	if !exists(d.dir, fmt.Sprintf("%05d.mem", d.memTable+1)) {
 		return nil
 	}
-	d.memTable++
 	_, err := d.survey()
 	return errors.Join(err, syncDir(d.dir))
 }

@@ -102,8 +102,7 @@ func startDraft(dir string, extra []string) error {
 }
 
 func fillDraft(ctx context.Context, dir string, first *store.Batch) error {
-	err := errors.Join(makeDir(filepath.Join(dir, badgerDir)), makeDir(filepath.Join(dir, bodiesDir)),
-		createHead(dir), createIndex(dir))
+	err := errors.Join(makeDir(filepath.Join(dir, badgerDir)), createHead(dir), createIndex(dir))
 	if err != nil {
 		return err
 	}
@@ -139,6 +138,18 @@ func checkFormat(dir string) error {
 			dir, version, formatVersion)
 	}
 	return nil
+}
+
+// tidy removes a half-grown index left by a crash, and puts back the bodies
+// folder, which some backup tools drop when it is empty.
+func tidy(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), tempPrefix+indexFile+"-") {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
+		}
+	}
+	return errors.Join(err, makeDir(filepath.Join(dir, bodiesDir)))
 }
 
 func hasRemains(dir string) bool {

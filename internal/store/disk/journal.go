@@ -53,9 +53,8 @@ func (s *Store) apply(journal []byte) error {
 func (s *Store) replay(head position) error {
 	s.at, s.syncedAt, s.unsynced = s.index.synced, s.index.synced.commit, 0
 	last := s.db.MaxVersion()
-	if last < max(head.commit, s.at.commit) {
-		return damaged("its newest writes are lost: it held %d receipts in %d batches, and only %d batches are left",
-			max(head.size, s.at.size), max(head.commit, s.at.commit), last)
+	if reach := max(head.commit, s.at.commit); last < reach {
+		return lostTail(last, reach)
 	}
 	for commit := s.at.commit + 1; commit <= last; commit++ {
 		journal, _, err := s.db.get(journalKey(commit), last)

@@ -70,24 +70,22 @@ func (s *Store) load(fresh bool) (err error) {
 		if s.head, head, err = openHead(s.dir); err != nil {
 			return err
 		}
-		if _, err := os.Stat(filepath.Join(s.dir, bodiesDir)); errors.Is(err, fs.ErrNotExist) {
-			// Some backup tools drop empty folders. A lost body is caught when it is read.
-			if err := makeDir(filepath.Join(s.dir, bodiesDir)); err != nil {
-				return err
-			}
+		if err := tidy(s.dir); err != nil {
+			return err
 		}
 		s.index = &index{path: filepath.Join(s.dir, indexFile)}
 		if err := s.index.open(); err != nil {
 			return err
 		}
-		if s.db, err = openDatabase(filepath.Join(s.dir, badgerDir), fresh); err != nil {
+		reach := max(head.commit, s.index.synced.commit)
+		if reach == 0 && !fresh {
+			return damaged("its head and index are blank")
+		}
+		if s.db, err = openDatabase(filepath.Join(s.dir, badgerDir), reach); err != nil {
 			return err
 		}
 		if err := s.replay(head); err != nil {
 			return err
-		}
-		if s.at.commit == 0 && !fresh {
-			return damaged("it holds nothing")
 		}
 		s.db.SetDiscardTs(s.at.commit)
 		if s.at.commit > s.syncedAt { // or the ring's margin would shrink with each crash

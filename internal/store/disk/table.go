@@ -2,6 +2,7 @@ package disk
 
 import (
 	"hash/crc32"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -13,48 +14,58 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// checkTables looks for the damage that Badger handles worst, and counts the
-// tables at level 0. Without a manifest Badger would delete every table, and
-// on a bad end of a table it panics in a goroutine that we cannot guard.
-func checkTables(opt badger.Options) (level0 int, err error) {
+// checkTables looks for the damage that Badger handles worst: without a manifest
+// it would delete every table, and on a bad end of a table it panics in a
+// goroutine that we cannot guard. It returns the number of tables at level 0
+// and the last batch in any table.
+func checkTables(opt badger.Options) (level0 int, last uint64, err error) {
 	f, err := os.Open(filepath.Join(opt.Dir, manifestFile))
 	if err != nil {
-		return 0, required(err)
+		return 0, 0, required(err)
 	}
 	defer func() { _ = f.Close() }()
 	manifest, _, err := badger.ReplayManifestFile(f, opt.ExternalMagicVersion, opt)
 	if err != nil {
-		return 0, damaged("%s: %v", f.Name(), err)
+		return 0, 0, damaged("%s: %v", f.Name(), err)
 	}
-	for number, t := range manifest.Tables {
+	base := uint8(math.MaxUint8) // the level that level 0 is compacted into
+	for _, t := range manifest.Tables {
 		if t.Level == 0 {
 			level0++
-		}
-		if err := checkTableEnd(table.NewFilename(number, opt.Dir)); err != nil {
-			return 0, err
+		} else {
+			base = min(base, t.Level)
 		}
 	}
-	return level0, nil
+	for number, t := range manifest.Tables {
+		// Compaction would spread damage and renew its checksums, so its input is checked whole.
+		whole := level0 >= level0Limit && t.Level <= base
+		version, err := checkTable(table.NewFilename(number, opt.Dir), whole)
+		if err != nil {
+			return 0, 0, err
+		}
+		last = max(last, version)
+	}
+	return level0, last, nil
 }
 
-// checkTableEnd checks the last block, and the lengths that lead to it. Badger
-// checks the table's index itself, once those lengths are in range.
-func checkTableEnd(path string) (err error) {
+// checkTable checks the last block or all of them, and the lengths that lead
+// there. Badger checks the table's index itself, once those are in range.
+func checkTable(path string, whole bool) (version uint64, err error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return required(err)
+		return 0, required(err)
 	}
 	defer func() { _ = f.Close() }()
 	info, err := f.Stat()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if info.Size() == 0 {
-		return damaged("%s is empty", path)
+		return 0, damaged("%s is empty", path)
 	}
 	data, err := z.Mmap(f, false, info.Size())
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer func() {
 		if _ = z.Munmap(data); recover() != nil {
@@ -63,15 +74,17 @@ func checkTableEnd(path string) (err error) {
 	}()
 	rest, _ := cutLast(data)
 	_, offsets := cutLast(rest)
-	var last fb.BlockOffset
 	tableIndex := fb.GetRootAsTableIndex(offsets, 0)
-	tableIndex.Offsets(&last, tableIndex.OffsetsLength()-1)
-	block, encoded := cutLast(data[last.Offset():][:last.Len()])
-	var sum pb.Checksum
-	if proto.Unmarshal(encoded, &sum) != nil || sum.Sum != uint64(crc32.Checksum(block, castagnoli)) {
-		return damaged("%s fails its checksum", path)
+	for i, more := tableIndex.OffsetsLength()-1, true; more; i, more = i-1, whole && i > 0 {
+		var at fb.BlockOffset
+		var sum pb.Checksum
+		tableIndex.Offsets(&at, i)
+		block, encoded := cutLast(data[at.Offset():][:at.Len()])
+		if proto.Unmarshal(encoded, &sum) != nil || sum.Sum != uint64(crc32.Checksum(block, castagnoli)) {
+			return 0, damaged("%s fails its checksum", path)
+		}
 	}
-	return nil
+	return tableIndex.MaxVersion(), nil
 }
 
 // cutLast splits off a field that is followed by its length. It panics on a bad one.
