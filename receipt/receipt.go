@@ -144,3 +144,9 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Cause }
+
+// Is reports whether target is an Error with the same code.
+func (e *Error) Is(target error) bool {
+	other, ok := target.(*Error)
+	return ok && other.Code == e.Code
+}

@@ -152,7 +152,10 @@ func scanNumber(data []byte, start int) (end int, problem string) {
 	return end, ""
 }
 
-func tooDeep(limit int) error { return fmt.Errorf("nested deeper than the limit of %d levels", limit) }
+// ErrTooDeep is wrapped by the error for JSON that nests past the limit.
+var ErrTooDeep = errors.New("nested too deep")
+
+func tooDeep(limit int) error { return fmt.Errorf("%w: the limit is %d levels", ErrTooDeep, limit) }
 
 func syntaxError(data []byte, maxDepth int) error {
 	if len(bytes.TrimSpace(data)) == 0 {

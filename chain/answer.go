@@ -1,0 +1,112 @@
+package chain
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/body"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A Status is the answer to a claim. Each but Proceed is also the error that
+// comes with that answer: test for one with errors.Is(err, chain.Pending).
+type Status string
+
+// The answers to a claim.
+const (
+	Proceed  Status = rules.Proceed  // the authorization is durable: act now, once
+	Skip     Status = rules.Skip     // it is already done; here is the result
+	Pending  Status = rules.Pending  // it is under way
+	Unknown  Status = rules.Unknown  // it may have taken effect; the provider's record or a person must say
+	Conflict Status = rules.Conflict // the id already names an action with other content
+	Denied   Status = rules.Denied   // it is paused, or past a limit
+)
+
+func (s Status) Error() string { return string(s) }
+
+// An Answer is the log's reply to a claim.
+type Answer struct {
+	Status Status `json:"status"`
+	// Ref names the action. It is empty when a claim is turned away before any
+	// action exists for it, and names the earlier action in a Conflict.
+	Ref string `json:"action_ref,omitzero"`
+	// IdempotencyKey is for the provider, who can then catch a duplicate too.
+	IdempotencyKey string `json:"idempotency_key,omitzero"`
+
+	// Claim is what [Log.Settle] takes. Only Proceed has one.
+	Claim   string `json:"claim,omitzero"`
+	Attempt int    `json:"attempt,omitzero"`
+	// Expires is the end of the lease: send nothing after it.
+	Expires time.Time `json:"expires,omitzero"`
+
+	// Result is what the action returned, byte for byte. ResultOmitted says that it
+	// had a result of which only the digest is kept.
+	Result        []byte            `json:"-"`
+	ResultDigest  string            `json:"result_digest,omitzero"`
+	ResultOmitted bool              `json:"result_omitted,omitzero"`
+	ProviderID    string            `json:"provider_id,omitzero"`
+	Confirmed     receipt.Confirmed `json:"confirmed,omitzero"`
+	// Settled is when the success was recorded.
+	Settled time.Time `json:"settled,omitzero"`
+
+	// Code and Reason say why the claim may not proceed, to programs and to agents.
+	Code   string `json:"code,omitzero"`
+	Reason string `json:"reason,omitzero"`
+	// Fields are those that differ, in a Conflict.
+	Fields []string `json:"fields,omitzero"`
+	// BlockedBy is the action_ref of another action that stands in the way.
+	BlockedBy string `json:"blocked_by,omitzero"`
+}
+
+// MarshalJSON gives the result as "result" if it is JSON or text, and as
+// "result_base64" if it is neither.
+func (a Answer) MarshalJSON() ([]byte, error) {
+	type members Answer
+	out := struct {
+		members
+		Result json.RawMessage `json:"result,omitzero"`
+		Binary []byte          `json:"result_base64,omitzero"`
+	}{members: members(a)}
+	if out.Result = body.JSON(a.Result); out.Result == nil && len(a.Result) > 0 {
+		out.Binary = a.Result
+	}
+	return body.Marshal(out)
+}
+
+func (a *Answer) err() error {
+	if a.Status == Proceed {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", a.Status, a.Reason)
+}
+
+func newAnswer(ruling rules.Ruling) Answer {
+	a := Answer{Status: Status(ruling.Answer), Code: ruling.Code, Reason: ruling.Reason, Fields: ruling.Fields, BlockedBy: ruling.BlockedBy}
+	action := ruling.Action
+	if action == nil {
+		return a
+	}
+	a.Ref = action.Ref
+	if a.Status != Conflict {
+		a.IdempotencyKey, a.Attempt = action.IdempotencyKey, action.Attempt
+	}
+	if action.State == receipt.Pending && a.Status == Pending {
+		a.Expires = action.Expires
+	}
+	if a.Status == Skip {
+		a.setEffect(action)
+	}
+	return a
+}
+
+func (a *Answer) setEffect(action *receipt.Action) {
+	a.ResultDigest, a.ResultOmitted = action.ResultDigest, action.ResultOmitted
+	a.ProviderID, a.Confirmed, a.Settled = action.ProviderID, action.Confirmed, action.Updated
+}
+
+func proceed(action *receipt.Action) Answer {
+	return Answer{Status: Proceed, Ref: action.Ref, IdempotencyKey: action.IdempotencyKey,
+		Claim: action.Claim, Attempt: action.Attempt, Expires: action.Expires}
+}

@@ -1,0 +1,104 @@
+package chain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// Append signs a receipt that no other method writes, such as a finding from a
+// provider's record. The log fills in v, seq, prev and time, and applies the
+// rules that the verifier will. Bodies are the result and the reason whose
+// digests the draft holds. Receipts that answer a claim come only from [Log.Claim].
+func (l *Log) Append(ctx context.Context, draft receipt.Receipt, bodies ...[]byte) (receipt.Receipt, error) {
+	out, err := l.append(ctx, draft, bodies...)
+	return out.Receipt, err
+}
+
+// appended is a receipt as it was signed, and its action afterwards.
+type appended struct {
+	Receipt receipt.Receipt
+	Action  receipt.Action
+}
+
+func (l *Log) append(ctx context.Context, draft receipt.Receipt, bodies ...[]byte) (appended, error) {
+	draft.Actor = cmp.Or(draft.Actor, l.opts.Actor)
+	return l.backend.append(ctx, &draft, bodies)
+}
+
+// writersOwn are the kinds that no caller may draft.
+var writersOwn = []receipt.Kind{receipt.Genesis, receipt.Authorization, receipt.Replay, receipt.Refusal}
+
+func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]byte) (out appended, err error) {
+	if slices.Contains(writersOwn, draft.Kind) {
+		return out, wire.Fault("bad_receipt", "only the log itself writes a receipt of kind %s", draft.Kind)
+	}
+	bodies, err := bodiesOf(draft, data)
+	if err != nil {
+		return out, err
+	}
+	// The rules must see what the verifier will: a private copy, with times cut
+	// to milliseconds. A draft that does not survive that fails its check in add.
+	var copied receipt.Receipt
+	if canon.Exact(canon.Append(nil, draft), &copied) {
+		draft = &copied
+	}
+	err = w.submit(ctx, func(b *batch) (err error) {
+		out, err = b.append(*draft, bodies)
+		return err
+	})
+	if err != nil {
+		return appended{}, err
+	}
+	return out, nil
+}
+
+func (b *batch) append(r receipt.Receipt, bodies []store.Body) (out appended, err error) {
+	if r.Kind == receipt.Outcome && r.Ref == "" {
+		if r.Ref, err = b.state.RefOf(r.Claim); err != nil {
+			return out, err
+		}
+	}
+	// Settling twice alike is harmless, and leaves nothing new.
+	if _, err = b.add(&r, bodies...); err == nil {
+		out.Receipt = r
+	} else if wire.Code(err) != "repeated_outcome" {
+		return out, err
+	}
+	if r.Ref == "" {
+		return out, nil
+	}
+	out.Action, err = b.state.Action(r.Ref, b.now)
+	return out, err
+}
+
+// bodiesOf pairs bodies with the digests that a draft holds.
+func bodiesOf(r *receipt.Receipt, data [][]byte) (bodies []store.Body, err error) {
+	wanted := map[string]bool{r.ReasonDigest: true}
+	if !r.ResultOmitted {
+		wanted[r.ResultDigest] = true
+	}
+	delete(wanted, "")
+	for _, body := range data {
+		if len(body) > form.MaxBody {
+			return nil, wire.Fault("too_large", "a body of %d bytes is past the limit of 16 MiB", len(body))
+		}
+		digest := keep(&bodies, body)
+		if _, named := wanted[digest]; digest != "" && !named {
+			return nil, wire.Fault("bad_digest", "the receipt holds no digest of a body that came with it")
+		}
+		wanted[digest] = false
+	}
+	for digest, missing := range wanted {
+		if missing {
+			return nil, wire.Fault("bad_digest", "no body came with the digest %.64q", digest)
+		}
+	}
+	return bodies, nil
+}

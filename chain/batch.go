@@ -1,0 +1,77 @@
+package chain
+
+import (
+	"fmt"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/sig"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A batch is the receipts that will share one commit. Its state runs ahead of
+// the store, so nothing read from it may be told to a caller before the commit.
+type batch struct {
+	state  *rules.State
+	signer *sig.Signer // of the next receipt
+	now    time.Time
+
+	entries []*wire.Entry
+	signers []*sig.Signer
+	bodies  []store.Body
+	opens   bool
+
+	notes []*note // replays and refusals, not yet folded
+	flush bool    // write every folded note now
+}
+
+// add links a draft to the chain, if the rules allow it.
+func (b *batch) add(r *receipt.Receipt, bodies ...store.Body) (*wire.Entry, error) {
+	r.V, r.Seq, r.Prev, r.Time = 1, b.state.Head.Size, b.state.Head.Prev(), b.now
+	e, err := wire.Encode(r)
+	if err == nil {
+		err = b.state.Apply(e)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.entries, b.signers = append(b.entries, e), append(b.signers, b.signer)
+	b.opens = b.opens || r.Kind == receipt.Authorization
+	for _, body := range bodies {
+		body.Ref = r.Ref
+		b.bodies = append(b.bodies, body)
+	}
+	return e, nil
+}
+
+// seal signs the receipts, on all cores, and returns the transaction.
+func (b *batch) seal() (*store.Batch, error) {
+	n := len(b.entries)
+	out := &store.Batch{Size: b.state.Head.Size - int64(n), Lines: make([][]byte, n), Bodies: b.bodies, Opens: b.opens}
+	workers := min(n, runtime.GOMAXPROCS(0))
+	sign := func(first int) (err error) {
+		for i := first; i < n && err == nil; i += workers {
+			e := b.entries[i]
+			e.Sig, err = b.signers[i].Sign(e.Message())
+			out.Lines[i] = e.Line()
+		}
+		return err
+	}
+	var others errgroup.Group
+	for first := 1; first < workers; first++ {
+		others.Go(func() error { return sign(first) })
+	}
+	out.State = b.state.Changes()
+	mine := sign(0)
+	for _, err := range []error{others.Wait(), mine} {
+		if err != nil {
+			return nil, fmt.Errorf("cannot sign: %w", err)
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,148 @@
+package chain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// settleTries and settlePause bound how long Do tries to record an outcome.
+const (
+	settleTries = 4
+	settlePause = 50 * time.Millisecond
+)
+
+// Do runs fn at most once for an intent, whatever crashes, retries or races.
+// A nil error means that the action has succeeded: just now if the answer's
+// Status is [Proceed], or earlier if it is [Skip]. Either way it holds the result.
+//
+// fn gets the idempotency key to send, and a context that ends with the lease.
+// If it is sure that nothing took effect, it wraps its error in [Failed] or
+// [Declined], and the next call proceeds. Any other error, or a panic, is an
+// unknown outcome: the error matches [Unknown], and so does every retry's until
+// the action is resolved. The outcome is recorded even if ctx has ended.
+//
+// Identical calls on one Log wait for the first, and share what comes of it.
+func (l *Log) Do(ctx context.Context, in Intent, fn func(context.Context, Answer) (Outcome, error)) (Answer, error) {
+	req, err := l.request(in)
+	if err != nil {
+		return Answer{}, err
+	}
+	mine := &flight{over: make(chan struct{})}
+	for {
+		first, waiting := l.flights.LoadOrStore(req.fingerprint, mine)
+		if !waiting {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return Answer{}, ctx.Err()
+		case <-first.(*flight).over:
+		}
+		// The log has the answer to all but a failure, which would run again.
+		if failure := first.(*flight).failure; failure != nil {
+			return Answer{}, failure
+		}
+	}
+	end := func(failure error) {
+		mine.once.Do(func() {
+			mine.failure = failure
+			l.flights.Delete(req.fingerprint)
+			close(mine.over)
+		})
+	}
+	defer end(nil)
+
+	answer, err := l.claim(ctx, req)
+	if answer.Status == Skip {
+		return answer, nil
+	} else if err != nil {
+		return answer, err
+	}
+	// Past the lease the waiters need wait no more: the log will say unknown.
+	defer time.AfterFunc(req.lease, func() { end(nil) }).Stop()
+	answer, err = l.attempt(ctx, req, answer, fn)
+	if err != nil && ctx.Err() == nil && answer.Status == Proceed && answer.Settled.IsZero() {
+		end(err)
+	}
+	return answer, err
+}
+
+// A flight is a call of Do that identical calls are waiting for.
+type flight struct {
+	once    sync.Once
+	over    chan struct{}
+	failure error
+}
+
+// attempt runs fn under an authorization, and records what came of it.
+func (l *Log) attempt(ctx context.Context, req *request, answer Answer, fn func(context.Context, Answer) (Outcome, error)) (out Answer, err error) {
+	outcome, fnErr := Outcome{}, errors.New("the function ended its goroutine")
+	defer func() {
+		if p := recover(); p != nil {
+			fnErr = fmt.Errorf("panic: %v\n\n%s", p, debug.Stack())
+		}
+		outcome.Actor = cmp.Or(outcome.Actor, req.draft.Actor)
+		out, err = l.conclude(context.WithoutCancel(ctx), answer, outcome, fnErr)
+	}()
+	lease, cancel := context.WithTimeout(ctx, min(req.lease, answer.Expires.Sub(l.opts.now())))
+	defer cancel()
+	if lease.Err() != nil {
+		fnErr = Failed(fmt.Errorf("not started: %w", lease.Err()))
+		return out, err
+	}
+	outcome, fnErr = fn(lease, answer)
+	return out, err
+}
+
+func (l *Log) conclude(ctx context.Context, answer Answer, o Outcome, fnErr error) (Answer, error) {
+	switch o.Status = cmp.Or(o.Status, receipt.Succeeded); {
+	case fnErr != nil:
+		o.Status, o.Reason = statusOf(fnErr), cmp.Or(o.Reason, fnErr.Error())
+	case o.Status != receipt.Succeeded:
+		fnErr = fmt.Errorf("the outcome is %s", o.Status)
+	}
+	action, err := l.record(ctx, answer.Claim, o)
+	answer.Result = o.Result
+	switch {
+	case action.State == receipt.Succeeded && o.Status != receipt.Failed && o.Status != receipt.Declined:
+		answer.setEffect(&action)
+		fnErr = errors.Join(fnErr, err)
+	case action.State == receipt.Failed:
+		fnErr = errors.Join(fnErr, err)
+	default:
+		answer.Status, answer.Code = Unknown, "unresolved"
+		answer.Reason = "the action may have taken effect; do not send it again, but wait or ask a person"
+		if action.State == receipt.Disputed {
+			answer.Reason = "the records of this action disagree; do not send it again, and ask a person"
+		}
+		fnErr = errors.Join(answer.err(), fnErr, err)
+	}
+	if fnErr == nil {
+		return answer, nil
+	}
+	// What was definite for this action is not so for one that encloses it.
+	return answer, &marked{receipt.Unknown, fnErr}
+}
+
+// record tries hard, because an outcome that is lost needs a person.
+func (l *Log) record(ctx context.Context, claim string, o Outcome) (action receipt.Action, err error) {
+	for try := range settleTries {
+		time.Sleep(time.Duration(try) * settlePause)
+		if action, err = l.Settle(ctx, claim, o); err == nil {
+			return action, nil
+		}
+		if wire.Code(err) != "" { // the details are at fault, and the status may still stand
+			action, _ = l.Settle(ctx, claim, Outcome{Status: o.Status, Result: o.Result, Reason: err.Error(), Actor: o.Actor})
+			return action, fmt.Errorf("the outcome's details were not recorded: %w", err)
+		}
+	}
+	return action, fmt.Errorf("the outcome was not recorded: %w", err)
+}

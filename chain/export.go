@@ -1,0 +1,54 @@
+package chain
+
+import (
+	"bufio"
+	"context"
+	"io"
+
+	"github.com/counterfoil/counterfoil/internal/sig"
+	"github.com/counterfoil/counterfoil/internal/wire"
+)
+
+// Checkpoint returns the log's name, size and root as a signed C2SP note. Whoever
+// keeps one can later tell if anything before it was dropped or rewritten.
+func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) { return l.backend.checkpoint(ctx) }
+
+func (w *writer) checkpoint(ctx context.Context) ([]byte, error) {
+	var head wire.Checkpoint
+	var signer *sig.Signer
+	// Folded counts go in first. A log that cannot take them can still be exported.
+	_ = w.submit(ctx, flushFolds)
+	err := w.submit(ctx, func(b *batch) error {
+		head, signer = b.state.Checkpoint(), b.signer
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return head.Sign(signer) // only now is every receipt under it durable
+}
+
+// Export writes the log as JSON Lines, ending with a checkpoint. It holds no
+// bodies. Claims go on while it runs.
+func (l *Log) Export(ctx context.Context, w io.Writer) error {
+	signed, err := l.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	head, err := wire.ParseCheckpoint(signed)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(w, 64<<10)
+	writeLine := func(line []byte) error {
+		_, _ = out.Write(line) // the error sticks
+		return out.WriteByte('\n')
+	}
+	if err := l.backend.Receipts(ctx, 0, head.Size, writeLine); err != nil {
+		return err
+	}
+	if err := writeLine(wire.CheckpointLine(signed)); err != nil {
+		return err
+	}
+	return out.Flush()
+}

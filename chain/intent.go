@@ -1,0 +1,159 @@
+package chain
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+const (
+	defaultLease = 5 * time.Minute
+	maxLease     = 366 * 24 * time.Hour
+)
+
+// An Intent is an action that a caller wants to take. Two calls are the same
+// action when the fields from Agent to Reverses are equal; nothing ages out, so
+// to repeat an action on purpose, give it a new ID.
+type Intent struct {
+	Agent string // who acts
+	Type  string // what it does, such as "payment.send"
+	Scope string // the thing acted on, such as "invoice:1042"
+	// ID is the caller's own name for the action; "" means that it has none. The
+	// same ID with other content is a [Conflict], unless the earlier action failed.
+	ID string
+	// Args is any value that encoding/json marshals, or a json.RawMessage. It is
+	// stored beside the chain. To store nothing, give its [receipt.Digest] as
+	// ArgsDigest instead.
+	Args       any
+	ArgsDigest string
+	Payment    *receipt.Payment
+	// Reverses is the action_ref of the action that this one refunds or undoes.
+	Reverses string
+
+	// Context and Reason say what led to the claim, and may change between retries.
+	Context receipt.Context
+	Reason  string
+	// Lease is the time allowed for sending. The default is five minutes.
+	Lease time.Duration
+	// Tagged promises that the caller puts the action_ref and the first
+	// idempotency key in the provider's metadata, so that the payment can be found.
+	Tagged bool
+	// Timestamp, such as "2026-05-23T00:00:00.000Z", is for a caller who needs the
+	// same action_ref as another implementation. It plays no part in finding an action.
+	Timestamp string
+	// Secret, random for each call, lets a caller whose answer was lost ask again:
+	// the same Secret gets the same PROCEED while the claim is pending.
+	Secret string
+	// Actor overrides [Options].Actor.
+	Actor string
+}
+
+// A request is an Intent that has been checked and digested.
+type request struct {
+	given       *Intent
+	draft       receipt.Receipt
+	fingerprint string
+	lease       time.Duration
+	bodies      []store.Body
+}
+
+// request does the slow part of a claim, outside the sequencer.
+func (in *Intent) request() (*request, error) {
+	signed := &receipt.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID, ArgsDigest: in.ArgsDigest, Reverses: in.Reverses}
+	req := &request{given: in, lease: cmp.Or(in.Lease, defaultLease).Truncate(time.Millisecond), draft: receipt.Receipt{
+		Kind: receipt.Authorization, Actor: in.Actor, Intent: signed, Context: in.Context, Tagged: in.Tagged,
+	}}
+	if in.Payment != nil {
+		signed.Payment = new(*in.Payment)
+		signed.Payment.Currency = form.Currency(in.Payment.Currency)
+	}
+	var c form.Checker
+	c.Text("reason", in.Reason)
+	c.Text("secret", in.Secret)
+	if req.lease <= 0 || req.lease > maxLease {
+		c.Failf("the lease must be from 1ms to 366 days, not %v", in.Lease)
+	}
+	// A refusal holds all of a claim that the caller chose.
+	refusal := req.note(rules.Ruling{Answer: rules.Denied, Code: "invalid"})
+	if err := cmp.Or(invalid(c.Err), refusal.Check(), req.setTimestamp(in.Timestamp)); err != nil {
+		return nil, err
+	}
+	if in.Args != nil {
+		if err := req.setArgs(in.Args); err != nil {
+			return nil, invalid(fmt.Errorf("args: %w", err))
+		}
+	}
+	if in.Secret != "" {
+		req.draft.SecretDigest = canon.Sum([]byte(in.Secret))
+	}
+	req.draft.ReasonDigest = keep(&req.bodies, []byte(in.Reason))
+	req.fingerprint = signed.Fingerprint()
+	return req, nil
+}
+
+func (req *request) setTimestamp(timestamp string) error {
+	if timestamp == "" {
+		return nil
+	}
+	in := req.draft.Intent
+	req.draft.Preimage = &receipt.Preimage{Type: in.Type, Agent: in.Agent, Scope: in.Scope, Timestamp: timestamp}
+	_, err := req.draft.Preimage.Ref()
+	return err
+}
+
+func (req *request) setArgs(args any) error {
+	data, err := canon.JSON(args)
+	if err == nil && len(data) > form.MaxBody {
+		err = fmt.Errorf("%d bytes is past the limit of 16 MiB", len(data))
+	}
+	if err == nil {
+		data, err = canon.Transform(data)
+	}
+	if err != nil {
+		return err
+	}
+	in, digest := req.draft.Intent, keep(&req.bodies, data)
+	if in.ArgsDigest != "" && in.ArgsDigest != digest {
+		return errors.New("they do not match the digest given with them")
+	}
+	in.ArgsDigest = digest
+	return nil
+}
+
+// note drafts the receipt for any answer but Proceed.
+func (req *request) note(ruling rules.Ruling) receipt.Receipt {
+	r := receipt.Receipt{V: 1, Kind: receipt.Replay, Actor: req.draft.Actor, Context: req.draft.Context, Count: 1}
+	if ruling.Action != nil {
+		r.Ref = ruling.Action.Ref
+	}
+	if ruling.Answer != rules.Skip {
+		r.Kind, r.Intent = receipt.Refusal, req.draft.Intent
+		r.Answer, r.Code, r.BlockedBy = ruling.Answer, ruling.Code, ruling.BlockedBy
+	}
+	return r
+}
+
+// keep adds a body to the list and returns its digest. An empty body is no body.
+func keep(bodies *[]store.Body, data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
+	body := store.Body{Digest: canon.Sum(data), Data: data}
+	*bodies = append(*bodies, body)
+	return body.Digest
+}
+
+// invalid gives bad input the code that tells it from a fault of the log.
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &receipt.Error{Code: "bad_receipt", Cause: err.Error()}
+}

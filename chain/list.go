@@ -1,0 +1,108 @@
+package chain
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A Query picks actions. A zero field matches every action.
+type Query struct {
+	// States are any of pending, succeeded, failed, unknown and disputed.
+	States []receipt.Status
+
+	Agent, Type, Scope, ID, Task, Payee, ProviderID string
+	// Since and Until bound the time of the first claim; Until is left out.
+	Since, Until time.Time
+	// Before continues a listing: give the Seq of the last action seen.
+	Before int64
+}
+
+func (q *Query) matches(a *receipt.Action) bool {
+	var payee string
+	if a.Intent.Payment != nil {
+		payee = a.Intent.Payment.Payee
+	}
+	for _, f := range [...][2]string{
+		{q.Agent, a.Intent.Agent}, {q.Type, a.Intent.Type}, {q.Scope, a.Intent.Scope}, {q.ID, a.Intent.ID},
+		{q.Task, a.Task}, {q.Payee, payee}, {q.ProviderID, a.ProviderID},
+	} {
+		if f[0] != "" && f[0] != f[1] {
+			return false
+		}
+	}
+	return (len(q.States) == 0 || slices.Contains(q.States, a.State)) && (q.Before == 0 || a.Seq < q.Before) &&
+		!a.Created.Before(q.Since) && (q.Until.IsZero() || a.Created.Before(q.Until))
+}
+
+// List yields the actions that match, newest first. An error ends it.
+func (l *Log) List(ctx context.Context, q Query) iter.Seq2[receipt.Action, error] {
+	return func(yield func(receipt.Action, error) bool) {
+		err := l.list(ctx, &q, func(a receipt.Action) bool { return !q.matches(&a) || yield(a, nil) })
+		if err != nil {
+			yield(receipt.Action{}, err)
+		}
+	}
+}
+
+// list calls fn with every action that could match, until fn returns false.
+func (l *Log) list(ctx context.Context, q *Query, fn func(receipt.Action) bool) error {
+	var c form.Checker
+	onlyOpen := len(q.States) > 0
+	for _, s := range q.States {
+		form.OneOf(&c, "a state", s, receipt.Pending, receipt.Succeeded, receipt.Failed, receipt.Unknown, receipt.Disputed)
+		onlyOpen = onlyOpen && s != receipt.Succeeded && s != receipt.Failed
+	}
+	state, err := l.state(ctx)
+	if err = cmp.Or(invalid(c.Err), err); err != nil {
+		return err
+	}
+	if !onlyOpen {
+		return l.walk(ctx, state, min(cmp.Or(q.Before, state.Head.Size), state.Head.Size), fn)
+	}
+	var open []receipt.Action
+	if err := state.Open(l.opts.now(), func(a receipt.Action) { open = append(open, a) }); err != nil {
+		return err
+	}
+	slices.SortFunc(open, func(a, b receipt.Action) int { return cmp.Compare(b.Seq, a.Seq) })
+	for _, a := range open {
+		if !fn(a) {
+			break
+		}
+	}
+	return nil
+}
+
+// walk goes back through the receipts before end. Each first attempt is an action.
+func (l *Log) walk(ctx context.Context, state *rules.State, end int64, fn func(receipt.Action) bool) error {
+	const stride = 128
+	for now := l.opts.now(); end > 0; end -= stride {
+		var refs []string
+		err := l.backend.Receipts(ctx, max(end-stride, 0), end, func(line []byte) error {
+			if !bytes.Contains(line, []byte(`"attempt":1,`)) {
+				return nil
+			}
+			e, err := parseStored(line)
+			if err == nil && e.Receipt.Attempt == 1 {
+				refs = append(refs, e.Receipt.Ref)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for _, ref := range slices.Backward(refs) {
+			if a, err := state.Action(ref, now); err != nil || !fn(a) {
+				return err
+			}
+		}
+	}
+	return nil
+}

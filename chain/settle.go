@@ -1,0 +1,98 @@
+package chain
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// An Outcome is what came of an action.
+type Outcome struct {
+	// Status is [receipt.Succeeded], [receipt.Failed] (no request took effect),
+	// [receipt.Declined] (a failure that the provider stored under the key) or
+	// [receipt.Unknown]. A timeout is Unknown.
+	Status receipt.Status
+	// Result is what a retry will get. Past 16 MiB only its digest is kept; give
+	// ResultDigest, the hex SHA-256 of the bytes, instead to keep only that.
+	Result       []byte
+	ResultDigest string
+	// ProviderID is the provider's name for the effect. It confirms one action only.
+	ProviderID string
+	Confirmed  receipt.Confirmed
+	// Code is a short cause, signed in clear. Reason is free text, kept beside the chain.
+	Code, Reason string
+	// Actor overrides [Options].Actor.
+	Actor string
+}
+
+// Settle records the outcome of the attempt that a claim id names, and returns
+// the action as it then stands. Settling twice alike is harmless. A late or
+// contradicting outcome is recorded too, and may leave the action disputed.
+func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Action, error) {
+	claim, err := hexID("a claim id", claim)
+	if err != nil {
+		return receipt.Action{}, err
+	}
+	if l.opts.Redact != nil && o.Reason != "" {
+		o.Reason = string(l.opts.Redact([]byte(o.Reason)))
+	}
+	// An outcome is too important to refuse for its reason.
+	o.Reason = strings.ToValidUTF8(o.Reason[:min(len(o.Reason), form.MaxText)], "?")
+	draft, bodies := l.draft(o)
+	draft.Kind, draft.Claim = receipt.Outcome, claim
+	out, err := l.append(ctx, draft, bodies...)
+	return out.Action, err
+}
+
+// Resolve records an operator's finding: o.Status is [receipt.Succeeded] or
+// [receipt.Failed], and o.Reason says how they know. Only an unknown or disputed
+// action can be failed, which lets its retry proceed.
+//
+// The finding is about the action as the operator saw it, from [Log.Action] or
+// [Log.List], and is refused if it has changed since.
+func (l *Log) Resolve(ctx context.Context, seen receipt.Action, o Outcome) (receipt.Action, error) {
+	var c form.Checker
+	if c.Need("the reason", strings.TrimSpace(o.Reason)); c.Err != nil {
+		return receipt.Action{}, invalid(c.Err)
+	}
+	draft, bodies := l.draft(o)
+	draft.Kind, draft.Ref, draft.Saw = receipt.Finding, seen.Ref, seen.Revision
+	out, err := l.append(ctx, draft, bodies...)
+	return out.Action, err
+}
+
+// draft returns the members that an outcome and a finding share, and their bodies.
+func (l *Log) draft(o Outcome) (r receipt.Receipt, bodies [][]byte) {
+	r = receipt.Receipt{Actor: o.Actor, Status: o.Status, ProviderID: o.ProviderID, Confirmed: o.Confirmed, Code: o.Code}
+	r.Confirmed.Currency = form.Currency(o.Confirmed.Currency)
+	r.Confirmed.ConvertedCurrency = form.Currency(o.Confirmed.ConvertedCurrency)
+	if o.Reason != "" {
+		bodies = append(bodies, []byte(o.Reason))
+		r.ReasonDigest = canon.Sum(bodies[0])
+	}
+	if l.opts.Redact != nil && len(o.Result) > 0 {
+		o.Result = l.opts.Redact(append([]byte(nil), o.Result...))
+	}
+	if len(o.Result) == 0 {
+		r.ResultDigest, r.ResultOmitted = o.ResultDigest, o.ResultDigest != ""
+		return r, bodies
+	}
+	r.ResultDigest, r.ResultOmitted = canon.Sum(o.Result), len(o.Result) > form.MaxBody
+	if !r.ResultOmitted {
+		bodies = append(bodies, o.Result)
+	}
+	return r, bodies
+}
+
+// hexID reads an action_ref or a claim id as people paste it.
+func hexID(what, id string) (string, error) {
+	clean := strings.ToLower(strings.TrimSpace(id))
+	if !form.IsHex(clean, 64) {
+		return "", invalid(fmt.Errorf("%s is 64 hex digits, and %.80q is not", what, id))
+	}
+	return clean, nil
+}

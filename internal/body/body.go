@@ -1,0 +1,36 @@
+// Package body shows stored bytes inside JSON.
+package body
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"unicode/utf8"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/text"
+)
+
+// JSON returns a body as the JSON value that it holds, or as a string if it is
+// other text or too deep for common readers. It returns nil for a body
+// that is empty or binary.
+func JSON(data []byte) json.RawMessage {
+	decoded, err := text.Decode(data)
+	switch {
+	case err == nil && utf8.Valid(decoded) && json.Valid(decoded) && !errors.Is(canon.Check(decoded, canon.MaxDepth), canon.ErrTooDeep):
+		return decoded
+	case len(data) == 0 || !utf8.Valid(data):
+		return nil
+	}
+	quoted, _ := Marshal(string(data)) // a string always marshals
+	return quoted
+}
+
+// Marshal is json.Marshal that leaves <, > and & as they are.
+func Marshal(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
+}
