@@ -1,0 +1,138 @@
+package verify
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/wire"
+)
+
+// checkOwnCheckpoint judges the last line of the export.
+func (p *replay) checkOwnCheckpoint(signed []byte) error {
+	head := &p.state.Head
+	if head.Size == 0 {
+		return wire.Fault("bad_genesis", "this is a checkpoint with no receipts before it; an export starts with its genesis")
+	}
+	c, err := wire.ParseCheckpoint(signed)
+	if err != nil {
+		return err
+	}
+	if err := c.Verify(signed, rules.PublicKey(head.Key)); err != nil {
+		return err
+	}
+	p.signers[head.Key] = true
+	switch want := p.state.Checkpoint(); {
+	case c.Name != want.Name:
+		return wire.Fault("bad_checkpoint", "the checkpoint is of another log, %.100q", c.Name)
+	case c.Size > want.Size:
+		return wire.Fault("cut_short", "the export is cut short: its checkpoint covers %d receipts, and it holds %d", c.Size, want.Size)
+	case c.Size < want.Size:
+		return wire.Fault("bad_checkpoint", "the checkpoint covers only %d of the %d receipts", c.Size, want.Size)
+	case c.Root != want.Root:
+		return wire.Fault("bad_checkpoint", "the checkpoint's root is not that of the receipts")
+	}
+	return nil
+}
+
+// A held checkpoint is one that the auditor brought.
+type held struct {
+	wire.Checkpoint
+	signed []byte
+}
+
+// hold takes the auditor's checkpoints, once the log's name is known.
+func (p *replay) hold(files [][]byte) error {
+	for i, file := range files {
+		h, err := readHeld(file)
+		switch {
+		case err != nil && p.unreadable == nil:
+			// Not wrapped: it is no fault of the export.
+			p.unreadable = fmt.Errorf("your checkpoint (%d of %d) cannot be read: %s", i+1, len(files), err.Error())
+		case err != nil:
+		case h.Name != p.state.Head.Name:
+			return wire.Fault("bad_checkpoint", "your checkpoint is of another log: it names %.100q, and the export %.100q", h.Name, p.state.Head.Name)
+		default:
+			p.held = append(p.held, h)
+		}
+	}
+	slices.SortStableFunc(p.held, func(a, b held) int { return cmp.Compare(a.Size, b.Size) })
+	return nil
+}
+
+func readHeld(file []byte) (h held, err error) {
+	if file, err = text.Decode(file); err != nil {
+		return h, err
+	}
+	if _, inner, err := wire.Parse(file); err == nil && inner != nil {
+		file = inner
+	}
+	if h.signed, err = respell(file); err == nil {
+		h.Checkpoint, err = wire.ParseCheckpoint(h.signed)
+	}
+	return h, err
+}
+
+// respell undoes what editors and mail do to a note: its line ends, its spacing,
+// and the dash before each signature. None of that can make a bad note good.
+func respell(note []byte) ([]byte, error) {
+	var lines []string
+	for line := range bytes.FieldsFuncSeq(note, func(c rune) bool { return c == '\n' || c == '\r' }) {
+		switch words := strings.Fields(string(line)); {
+		case len(words) == 0:
+		case len(lines) < 3:
+			lines = append(lines, strings.Join(words, " "))
+		case len(words) == 3:
+			lines = append(lines, "— "+words[1]+" "+words[2])
+		default:
+			return nil, errNotANote
+		}
+	}
+	if len(lines) < 4 {
+		return nil, errNotANote
+	}
+	return []byte(strings.Join(slices.Insert(lines, 3, ""), "\n") + "\n"), nil
+}
+
+var errNotANote = errors.New("expected one signed note (a name, a size, a root and signatures, each on a line), or the last line of an export")
+
+// checkHeld judges the auditor's checkpoints of the size that the log has reached.
+func (p *replay) checkHeld() error {
+	for ; len(p.held) > 0 && p.held[0].Size == p.state.Head.Size; p.held = p.held[1:] {
+		h := p.held[0]
+		if err := p.checkSigner(h); err != nil {
+			return err
+		}
+		if h.Root != p.state.Checkpoint().Root {
+			return wire.Fault("rewritten", "history was rewritten: the first %d receipts, which end here, are not those that your checkpoint covers", h.Size)
+		}
+		p.matched = append(p.matched, h.Size)
+	}
+	return nil
+}
+
+// checkUnreached judges the auditor's checkpoints that are longer than the export.
+func (p *replay) checkUnreached() error {
+	if len(p.held) == 0 {
+		return nil
+	}
+	h := p.held[0]
+	if err := p.checkSigner(h); err != nil {
+		return err
+	}
+	return wire.Fault("rollback", "the log was rolled back, or this export is older than your checkpoint: it holds %d receipts, and your checkpoint covers %d",
+		p.state.Head.Size, h.Size)
+}
+
+// checkSigner comes before any comparison: a note that the log did not sign accuses nobody.
+func (p *replay) checkSigner(h held) error {
+	if h.Verify(h.signed, rules.PublicKey(p.state.Head.Key)) != nil {
+		return wire.Fault("bad_checkpoint", "your checkpoint for size %d has no good signature by the log's key: it was changed, or another key signed it", h.Size)
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package verify
+
+import (
+	"context"
+	"io"
+	"runtime"
+	"sync"
+)
+
+// maxWorkers bounds memory. More would only wait for the replay, which is serial.
+const maxWorkers = 16
+
+// run reads on this goroutine, parses and checks signatures on every core, and
+// replays in order on one more. Errors travel in order among the values.
+func (p *replay) run(ctx context.Context, r io.Reader) error {
+	// The genesis goes first and alone, so that the others know which key to try.
+	s, first := newScanner(r), new(chunk)
+	first.read(s, 1)
+	first.parse()
+	if err := p.consume(ctx, first); err != nil {
+		return err
+	}
+
+	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
+	chunks := workers + 3
+	free, toCheck, toReplay := make(chan *chunk, chunks), make(chan *chunk, chunks), make(chan *chunk, chunks)
+	for range chunks {
+		free <- new(chunk)
+	}
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() { p.checkAhead(toCheck) })
+	}
+	var err error
+	running.Go(func() {
+		defer close(free) // which stops the reading
+		for c := range toReplay {
+			<-c.ready
+			if err = p.consume(ctx, c); err != nil {
+				return
+			}
+			free <- c
+		}
+	})
+	for c := range free {
+		more := c.read(s, chunkValues)
+		toCheck <- c
+		toReplay <- c
+		if !more {
+			break
+		}
+	}
+	close(toCheck)
+	close(toReplay)
+	running.Wait()
+	return err
+}
+
+func (p *replay) checkAhead(chunks <-chan *chunk) {
+	for c := range chunks {
+		c.parse()
+		c.checkSignatures(*p.likelyKey.Load(), 0)
+		close(c.ready)
+	}
+}
+
+// consume replays a chunk.
+func (p *replay) consume(ctx context.Context, c *chunk) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	for i := range c.values {
+		if err := p.step(c, i); err != nil {
+			return atLine(c.values[i].line, err)
+		}
+	}
+	p.likelyKey.Store(new(p.state.Head.Key))
+	if p.opts.Progress != nil {
+		p.opts.Progress(p.state.Head.Size)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package verify
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/keys"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A Verdict is what a check came to.
+type Verdict string
+
+// The verdicts. Only Valid is a pass.
+const (
+	Valid      Verdict = "valid"      // under the auditor's key
+	Invalid    Verdict = "invalid"    // changed, cut short, against the rules, or by another key
+	Consistent Verdict = "consistent" // with itself; no key was given, so anyone could have made it
+	Unchecked  Verdict = "unchecked"  // it could not be read, or is in a newer format
+)
+
+// A Report says what a check found. After a fault, its figures cover only the
+// receipts before the fault, and are no evidence.
+type Report struct {
+	Valid   bool    `json:"valid"`
+	Verdict Verdict `json:"verdict"`
+	Error   *Error  `json:"error,omitzero"` // nil only when valid
+
+	Name     string    `json:"name,omitzero"`
+	Key      string    `json:"key,omitzero"` // the first, as a C2SP verifier-key line
+	Receipts int64     `json:"receipts"`     // the genesis counts
+	First    time.Time `json:"first_time,omitzero"`
+	Last     time.Time `json:"last_time,omitzero"`
+
+	// Actions counts the actions in each state, as of the last receipt.
+	Actions  map[receipt.Status]int64 `json:"actions"`
+	Replays  int64                    `json:"replays"`
+	Refusals int64                    `json:"refusals"`
+	// ClockStepsBack counts receipts dated earlier than the one before. That is no fault.
+	ClockStepsBack int64 `json:"clock_steps_back"`
+	// Checkpoints are the sizes of the auditor's checkpoints that matched, in order.
+	Checkpoints []int64 `json:"checkpoints,omitzero"`
+	// NotChecked says in plain words what a pass does not show.
+	NotChecked []string `json:"not_checked,omitzero"`
+}
+
+// An Error is why an export did not pass. Cause may quote the export, so escape
+// it before it goes to a terminal or a page.
+type Error struct {
+	// Line is where the value at fault starts, from 1; 0 if the fault is not in the export.
+	Line  int64  `json:"line,omitzero"`
+	Code  string `json:"code"` // stable; docs/format.md lists the codes
+	Cause string `json:"cause"`
+
+	err error
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.Cause
+	}
+	return fmt.Sprintf("line %d: %s", e.Line, e.Cause)
+}
+
+// Unwrap returns the underlying error, such as the reader's or the context's.
+func (e *Error) Unwrap() error { return e.err }
+
+// atLine places an error, unless it is nil or has its place. An error that is no
+// fault of the export's content gets the code "unreadable".
+func atLine(line int64, err error) error {
+	if _, placed := errors.AsType[*Error](err); placed || err == nil {
+		return err
+	}
+	e := &Error{Line: line, Code: wire.Code(err), Cause: err.Error(), err: err}
+	if e.Code == "" {
+		e.Code = "unreadable"
+	}
+	return e
+}
+
+func verdictOf(e *Error) Verdict {
+	switch {
+	case e == nil:
+		return Valid
+	case e.Code == "no_key":
+		return Consistent
+	case e.Code == "unreadable" || e.Code == "unsupported":
+		return Unchecked
+	}
+	return Invalid
+}
+
+func (p *replay) report(err error) *Report {
+	head := &p.state.Head
+	r := &Report{
+		Name: head.Name, Receipts: head.Size, First: p.began, Last: head.Time,
+		Replays: head.Replays, Refusals: head.Refusals, ClockStepsBack: p.stepsBack, Checkpoints: p.matched,
+		Actions: map[receipt.Status]int64{
+			receipt.Succeeded: head.Succeeded, receipt.Failed: head.Failed,
+			receipt.Pending: 0, receipt.Unknown: 0, receipt.Disputed: 0,
+		},
+	}
+	if head.Size > 0 {
+		r.Key = keys.Public{Name: head.Name, Key: rules.PublicKey(head.FirstKey)}.String()
+	}
+	if openErr := p.state.Open(head.Time, func(a receipt.Action) { r.Actions[a.State]++ }); err == nil {
+		err = openErr
+	}
+	if err == nil {
+		r.NotChecked = p.notChecked()
+		if len(p.opts.Keys) == 0 {
+			err = wire.Fault("no_key", "the export agrees with itself, but no key was given, so anyone could have made it")
+		}
+	}
+	r.Error, _ = errors.AsType[*Error](atLine(0, err))
+	r.Valid, r.Verdict = r.Error == nil, verdictOf(r.Error)
+	return r
+}
+
+func (p *replay) notChecked() (gaps []string) {
+	head := &p.state.Head
+	if len(p.opts.Keys) == 0 {
+		gaps = append(gaps, "who signed: the only key was the one in the export")
+	}
+	for _, key := range p.opts.Keys {
+		if key.Name != "" && key.Name != head.Name {
+			gaps = append(gaps, fmt.Sprintf("that this is the log you meant: your key is named %.100q, and one key can sign many logs", key.Name))
+		}
+	}
+	if len(p.matched) == 0 {
+		gaps = append(gaps, "whether the key holder dropped or rewrote receipts: no earlier checkpoint was given")
+	} else {
+		gaps = append(gaps, fmt.Sprintf("whether the key holder dropped or rewrote receipts after the first %d, where your checkpoints end", p.matched[len(p.matched)-1]))
+	}
+	return append(gaps,
+		"whether outcomes and times are true: they are what the log was told, by its callers and its clock",
+		"actions taken around the guard, which leave no receipt",
+		"arguments and results, of which an export holds only digests")
+}

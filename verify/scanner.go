@@ -1,0 +1,169 @@
+package verify
+
+import (
+	"bufio"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/wire"
+)
+
+// maxValue bounds one value, and one run of white space. It leaves room for the
+// largest receipt with every character escaped.
+const maxValue = 1 << 20
+
+// errEnd stands after the last value.
+var errEnd = errors.New("the end of the export")
+
+// errFileCut is for an end in the middle of gzip's data or of a character.
+var errFileCut = wire.Fault("cut_short", "the export is cut short: the file ends too soon")
+
+// A scanner cuts a stream into JSON objects. It only finds where each ends;
+// wire.Parse judges what is inside.
+type scanner struct {
+	in   io.Reader
+	buf  []byte
+	rest []byte // of buf, not yet scanned
+	line int64  // on which rest starts
+	err  error  // from in; it counts once rest is used up
+}
+
+func newScanner(r io.Reader) *scanner {
+	s := &scanner{buf: make([]byte, 64<<10), line: 1}
+	raw := bufio.NewReader(r)
+	s.in = raw
+	if magic, err := raw.Peek(2); string(magic) == "\x1f\x8b" {
+		s.in, s.err = gzip.NewReader(raw)
+	} else if err != nil {
+		s.rest, s.err = magic, err
+	}
+	s.in = text.NewReader(s.in)
+	return s
+}
+
+// fill reports whether there is more to scan.
+func (s *scanner) fill() bool {
+	for len(s.rest) == 0 && s.err == nil {
+		var n int
+		n, s.err = s.in.Read(s.buf)
+		s.rest = s.buf[:n]
+	}
+	return len(s.rest) > 0
+}
+
+// end says why there is no more: errEnd, if the input is whole.
+func (s *scanner) end() error {
+	switch {
+	case s.err == io.EOF: //nolint:errorlint // a reader's failure may wrap io.EOF, and is no end
+		return errEnd
+	case errors.Is(s.err, io.ErrUnexpectedEOF) || strings.Contains(s.err.Error(), "UTF-16: cut short"):
+		return errFileCut
+	}
+	return fmt.Errorf("the export cannot be read: %w", s.err)
+}
+
+func (s *scanner) skipSpace() error {
+	for n := 0; s.fill(); s.rest, n = s.rest[1:], n+1 {
+		switch c := s.rest[0]; {
+		case n > maxValue:
+			return wire.Fault("too_large", "a run of white space is past the limit of 1 MiB")
+		case c == '\n':
+			s.line++
+		case c != ' ' && c != '\t' && c != '\r':
+			return nil
+		}
+	}
+	return s.end()
+}
+
+// next appends the next object to dst, and returns the line on which it starts.
+// After the last one it returns errEnd.
+func (s *scanner) next(dst []byte) (_ []byte, line int64, err error) {
+	if err := s.skipSpace(); err != nil {
+		return dst, s.line, err
+	}
+	line = s.line
+	if s.rest[0] != '{' {
+		return dst, line, wire.Fault("malformed", "expected a JSON object but found %.16q; an export is JSON Lines, one receipt on each", s.rest)
+	}
+	var o object
+	for start := len(dst); s.fill(); {
+		n := o.scan(s.rest)
+		dst, s.rest = append(dst, s.rest[:n]...), s.rest[n:]
+		s.line = line + o.newlines
+		switch {
+		case len(dst)-start > maxValue:
+			return dst, line, wire.Fault("too_large", "the value is past the limit of 1 MiB")
+		case o.depth == 0:
+			return dst, line, nil
+		case o.broken && (s.skipSpace() == nil || len(s.rest) > 0):
+			return dst, line, wire.Fault("malformed", "the JSON object is not closed: a quote, a comma or a brace is missing")
+		}
+	}
+	if err = s.end(); errors.Is(err, errEnd) {
+		err = wire.Fault("cut_short", "the export is cut short: it ends in the middle of this line")
+	}
+	return dst, line, err
+}
+
+// An object tracks the braces and strings of one JSON object.
+type object struct {
+	depth             int
+	newlines          int64
+	inString, escaped bool
+	last              byte // outside strings, white space aside
+	// broken is set where the object cannot go on, so that a damaged line does not
+	// swallow those after it.
+	broken bool
+}
+
+// scan returns how many bytes of data belong to the object.
+func (o *object) scan(data []byte) int {
+	for i := 0; i < len(data); i++ {
+		c := data[i]
+		switch {
+		case o.inString && c == '\n':
+			o.broken = true
+			return i
+		case o.escaped:
+			o.escaped = false
+		case o.inString && c == '\\':
+			o.escaped = true
+		case o.inString && c == '"':
+			o.inString = false
+		case o.inString:
+			i += plainRun(data[i+1:])
+		case c == '\n':
+			o.newlines++
+		case c == ' ' || c == '\t' || c == '\r':
+		case c == '{' && o.depth > 0 && o.last != ':' && o.last != ',' && o.last != '[':
+			o.broken = true
+			return i
+		case c == '{':
+			o.depth, o.last = o.depth+1, c
+		case c == '}':
+			if o.depth, o.last = o.depth-1, c; o.depth == 0 {
+				return i + 1
+			}
+		default:
+			o.inString, o.last = c == '"', c
+		}
+	}
+	return len(data)
+}
+
+var endsRun = [256]bool{'"': true, '\\': true, '\n': true}
+
+// plainRun returns how many bytes of a string need no attention.
+func plainRun(data []byte) int {
+	for i, c := range data {
+		if endsRun[c] {
+			return i
+		}
+	}
+	return len(data)
+}

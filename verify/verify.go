@@ -1,0 +1,49 @@
+// Package verify checks an export of a Counterfoil log, offline and in one pass.
+//
+// It trusts only the keys and checkpoints that the caller brings. It checks each
+// signature and link, recomputes each digest, and replays the rules that the
+// writer applied, so a log that broke a rule fails even if every signature is good.
+//
+// It opens no connection. For a long log it keeps older actions in a file in
+// [os.TempDir], which it removes; if it cannot make one, they stay in memory.
+package verify
+
+import (
+	"context"
+	"io"
+
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/spill"
+	"github.com/counterfoil/counterfoil/keys"
+)
+
+// Options hold what the auditor brings.
+type Options struct {
+	// Keys must include the log's first key, and each must have signed.
+	// With none, the best verdict is Consistent.
+	Keys []keys.Public
+	// Checkpoints were taken from the log earlier, and each must match a prefix of
+	// the export. One is a signed note, or the last line of an export.
+	Checkpoints [][]byte
+	// Progress, if set, is called now and then with the number of receipts that
+	// have passed. Calls come from another goroutine, one at a time.
+	Progress func(receipts int64)
+}
+
+// Read checks the export in r, which may be compressed with gzip, in UTF-8 or
+// UTF-16, and spaced in any way.
+//
+// The error is nil only if the export is valid under the caller's key. Otherwise
+// it is the report's Error: the first fault in the file. The report is never nil.
+// Read notices the end of ctx between reads from r, and is done with r when it returns.
+func Read(ctx context.Context, r io.Reader, opts Options) (*Report, error) {
+	records := spill.New()
+	defer records.Close()
+	p := &replay{opts: opts, state: rules.Replay(records.Get, records.Put), signers: map[string]bool{}}
+	err := p.run(ctx, r)
+	report := p.report(err)
+	if report.Error != nil {
+		return report, report.Error
+	}
+	return report, nil
+}
