@@ -26,6 +26,8 @@ const (
 	// level0Limit is the number of tables, one left by each short-lived
 	// process, at which the next such process compacts them.
 	level0Limit = 32
+	// busyAfter is the number of commits that shows a process not to be short-lived.
+	busyAfter = 8
 )
 
 // A database is Badger with versions set by us: batch n is version n, so a
@@ -34,6 +36,7 @@ type database struct {
 	*badger.DB
 	dir        string
 	memTable   int   // the number of the write-ahead log in use
+	commits    int   // since opening
 	tableBytes int64 // as of the last change of memTable
 }
 
@@ -41,7 +44,7 @@ type database struct {
 // takes a damaged block for an empty one, and compaction then drops it for good.
 func badgerOptions(dir string) badger.Options {
 	return badger.DefaultOptions(dir).WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
-		WithSyncWrites(true).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
+		WithSyncWrites(badgerSyncs).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(2).
 		WithNumLevelZeroTables(8).WithNumLevelZeroTablesStall(2 * level0Limit).
 		WithBaseTableSize(8 << 20).WithBaseLevelSize(32 << 20).
@@ -175,14 +178,28 @@ func stage(txn *badger.Txn, key, record []byte) (err error) {
 }
 
 // commit makes txn durable. When Badger has moved on to a new write-ahead log,
-// that takes a sync of the folder, which Badger omits.
+// that takes a sync of the folder too, which Badger omits.
 func (d *database) commit(txn *badger.Txn, version uint64) error {
 	if err := txn.CommitAt(version, nil); err != nil {
 		return err
 	}
-	if !exists(d.dir, fmt.Sprintf("%05d.mem", d.memTable+1)) {
-		return nil
+	moved := exists(d.dir, walName(d.memTable+1))
+	if moved {
+		if _, err := d.survey(); err != nil {
+			return err
+		}
+		if err := syncDir(d.dir); err != nil {
+			return err
+		}
 	}
-	_, err := d.survey()
-	return errors.Join(err, syncDir(d.dir))
+	f, err := os.OpenFile(filepath.Join(d.dir, walName(d.memTable)), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	if d.commits++; moved || d.commits == busyAfter {
+		warmWAL(f)
+	}
+	return errors.Join(syncWAL(f), f.Close())
 }
+
+func walName(number int) string { return fmt.Sprintf("%05d.mem", number) }

@@ -1,0 +1,29 @@
+package disk
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Badger's SyncWrites flushes the disk twice a commit, once for a value log that
+// we never use. On Linux a sync of the file covers Badger's map of it, so we
+// sync the write-ahead log ourselves.
+const badgerSyncs = false
+
+func syncWAL(f *os.File) error {
+	for {
+		if err := unix.Fdatasync(int(f.Fd())); err != unix.EINTR { //nolint:errorlint // a bare errno
+			return os.NewSyscallError("fdatasync", err)
+		}
+	}
+}
+
+// warmWAL has the kernel cache the file in single pages. Left to read ahead for
+// the map, it uses units of up to 2 MiB, and each sync writes a whole one.
+func warmWAL(f *os.File) {
+	const step = 128 << 10 // the kernel may cut a longer request short
+	for at := int64(0); at < memTableSize; at += step {
+		_ = unix.Fadvise(int(f.Fd()), at, step, unix.FADV_WILLNEED)
+	}
+}

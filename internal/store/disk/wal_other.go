@@ -1,0 +1,13 @@
+//go:build !linux
+
+package disk
+
+import "os"
+
+// Only Badger can sync its own map here.
+const badgerSyncs = true
+
+// syncWAL adds the flush of the drive's cache, which on macOS Badger's sync omits.
+func syncWAL(f *os.File) error { return f.Sync() }
+
+func warmWAL(*os.File) {}
