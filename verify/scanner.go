@@ -19,8 +19,9 @@ const maxValue = 1 << 20
 // errEnd stands after the last value.
 var errEnd = errors.New("the end of the export")
 
-// errFileCut is for an end in the middle of gzip's data or of a character.
-var errFileCut = wire.Fault("cut_short", "the export is cut short: the file ends too soon")
+// errFileCut is for an end in the middle of gzip's data or of a character. It is
+// wrapped because errors.Is takes any two faults of one code for the same.
+var errFileCut = fmt.Errorf("%w: the file ends too soon", wire.Fault("cut_short", "the export is cut short"))
 
 // A scanner cuts a stream into JSON objects. It only finds where each ends;
 // wire.Parse judges what is inside.

@@ -31,6 +31,7 @@ type Log struct {
 	Name string             // for the checkpoint; the first receipt sets it
 	Key  ed25519.PrivateKey // signs whatever comes next
 
+	last  *sig.Signer
 	lines []byte
 	prev  [sha256.Size]byte
 	tree  *compact.Range
@@ -65,16 +66,23 @@ func (l *Log) Append(r receipt.Receipt) {
 // AppendBytes signs and adds the bytes of a receipt just as they are.
 func (l *Log) AppendBytes(canonical []byte) {
 	e := wire.Entry{Bytes: canonical, Hash: wire.LeafHash(canonical)}
-	e.Sig = ed25519.Sign(l.Key, e.Message())
+	e.Sig = must(l.signer().Sign(e.Message()))
 	l.lines, l.prev = append(append(l.lines, e.Line()...), '\n'), e.Hash
 	check(l.tree.Append(e.Hash[:], nil))
+}
+
+func (l *Log) signer() *sig.Signer {
+	if l.last == nil || !l.last.Public().Equal(l.Key.Public()) {
+		l.last = must(sig.NewSigner(l.Key))
+	}
+	return l.last
 }
 
 // Checkpoint returns the signed note for the receipts so far.
 func (l *Log) Checkpoint() []byte {
 	root := must(l.tree.GetRootHash(nil))
 	c := wire.Checkpoint{Name: cmp.Or(l.Name, "forged"), Size: int64(l.tree.End()), Root: [sha256.Size]byte(root)}
-	return must(c.Sign(must(sig.NewSigner(l.Key))))
+	return must(c.Sign(l.signer()))
 }
 
 // Export returns the receipts so far and their checkpoint.
