@@ -86,10 +86,10 @@ func runVerify(c *cli.Context) error {
 
 // advice is the message for stderr, where the report leaves something to do.
 func advice(report *verify.Report) error {
-	switch {
-	case report.Verdict == verify.Consistent:
+	switch report.Verdict {
+	case verify.Consistent:
 		return errors.New("this is no pass: get the log's public key from its owner, and give it with --key")
-	case report.Verdict == verify.Unchecked:
+	case verify.Unchecked:
 		return fmt.Errorf("cannot check: %w", report.Error)
 	}
 	return nil
