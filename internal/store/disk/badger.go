@@ -43,11 +43,14 @@ type database struct {
 // badgerOptions leaves compression and block checksums off: with either, Badger
 // takes a damaged block for an empty one, and compaction then drops it for good.
 func badgerOptions(dir string) badger.Options {
-	return badger.DefaultOptions(dir).WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
+	opt := badger.DefaultOptions(dir)
+	// Compaction builds some twenty tables at once in memory, so they stay small at every level.
+	opt.TableSizeMultiplier = 1
+	return opt.WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
 		WithSyncWrites(badgerSyncs).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(2).
 		WithNumLevelZeroTables(8).WithNumLevelZeroTablesStall(2 * level0Limit).
-		WithBaseTableSize(8 << 20).WithBaseLevelSize(32 << 20).
+		WithBaseTableSize(4 << 20).WithBaseLevelSize(32 << 20).
 		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)
 }
 
