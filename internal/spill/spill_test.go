@@ -67,3 +67,19 @@ func TestFailedReadIsNotAbsence(t *testing.T) {
 		}
 	}
 }
+
+// The verifier has 100 bytes for an action's four keys, and the garbage collector doubles what is live.
+func TestIndexIsSmall(t *testing.T) {
+	const keys = 300_000
+	m, slots := New(), 0
+	defer m.Close()
+	for i := range keys {
+		m.Put(fmt.Sprint(i), nil)
+	}
+	for _, s := range m.shards {
+		slots += cap(s.slots)
+	}
+	if perKey := 8 * float64(slots) / keys; perKey > 12 {
+		t.Errorf("%.1f bytes a key", perKey)
+	}
+}
