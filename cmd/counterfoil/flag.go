@@ -1,0 +1,118 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// operands checks that the command was given just the operands named.
+func operands(c *cli.Context, names ...string) error {
+	switch n := c.NArg(); {
+	case n < len(names):
+		return shell.Usage(c, "%s is missing", names[n])
+	case n > len(names):
+		return shell.Usage(c, "unexpected argument %.80q", c.Args().Get(len(names)))
+	}
+	return nil
+}
+
+// need checks that each flag was given, with a value.
+func need(c *cli.Context, names ...string) error {
+	for _, name := range names {
+		if !c.IsSet(name) {
+			return shell.Usage(c, "--%s is missing", name)
+		}
+	}
+	return notEmpty(c, names...)
+}
+
+// notEmpty refuses a flag that was given with no value. That is most likely an
+// unset shell variable, and to leave the flag out would mean something else.
+func notEmpty(c *cli.Context, names ...string) error {
+	for _, name := range names {
+		if c.IsSet(name) && strings.TrimSpace(c.String(name)) == "" {
+			return shell.Usage(c, "--%s is empty", name)
+		}
+	}
+	return nil
+}
+
+// listFlag returns the items of a flag that may be repeated or hold commas.
+func listFlag(c *cli.Context, name string) (items []string) {
+	for _, value := range c.StringSlice(name) {
+		for item := range strings.SplitSeq(value, ",") {
+			items = append(items, strings.TrimSpace(item))
+		}
+	}
+	return items
+}
+
+// folded returns a word or hex digits as they are stored, however they were typed.
+func folded(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+
+func parseStatus(c *cli.Context, flag, word string, allowed ...receipt.Status) (receipt.Status, error) {
+	status := receipt.Status(folded(word))
+	if !slices.Contains(allowed, status) {
+		choices := strings.ReplaceAll(strings.Trim(fmt.Sprint(allowed), "[]"), " ", ", ")
+		return "", shell.Usage(c, "--%s must be one of %s, not %.40q", flag, choices, word)
+	}
+	return status, nil
+}
+
+// timeFlag reads a date, a time, or a span such as 24h that counts back from now.
+func timeFlag(c *cli.Context, name string) (time.Time, error) {
+	if !c.IsSet(name) {
+		return time.Time{}, nil
+	}
+	if ago, err := time.ParseDuration(c.String(name)); err == nil {
+		return time.Now().Add(-ago.Abs()), nil
+	}
+	t, err := text.ParseTime(c.String(name))
+	if err != nil {
+		return t, fmt.Errorf("--%s: %w", name, err)
+	}
+	return t, nil
+}
+
+// jsonFlag returns the text of a JSON|@FILE flag, not yet parsed, or nil if the
+// flag was not given. The file "-" is stdin.
+func jsonFlag(c *cli.Context, name string) (json.RawMessage, error) {
+	if !c.IsSet(name) {
+		return nil, nil
+	}
+	var source io.Reader = strings.NewReader(c.String(name))
+	if path, isFile := strings.CutPrefix(c.String(name), "@"); isFile {
+		f, err := shell.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("--%s: %w", name, err)
+		}
+		defer func() { _ = f.Close() }()
+		source = f
+	}
+	data, err := readInput(text.NewReader(source))
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", name, err)
+	}
+	return data, nil
+}
+
+// readInput reads what goes into an intent, and stops at the limit.
+func readInput(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, form.MaxBody+1))
+	if len(data) > form.MaxBody {
+		return nil, errors.New("the input is past the limit of 16 MiB")
+	}
+	return data, err
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// The help sorts groups of flags by name.
+const (
+	actionGroup  = "Action (calls that agree in all of these are one action):"
+	claimGroup   = "Claim:"
+	contextGroup = "Context (signed, but free to change between retries):"
+)
+
+// intentFlags returns the flags that readIntent reads.
+func intentFlags() []cli.Flag {
+	flag := func(group, name, usage string) cli.Flag {
+		return &cli.StringFlag{Category: group, Name: name, Usage: usage}
+	}
+	return []cli.Flag{
+		flag(actionGroup, "agent", "the `NAME` of who acts (required)"),
+		flag(actionGroup, "type", "the `TYPE` of action, such as payment.send (required)"),
+		flag(actionGroup, "scope", "the `THING` acted on, such as invoice:1042 (required)"),
+		flag(actionGroup, "id", "your own `ID` for the action"),
+		flag(actionGroup, "args", "its arguments, as `JSON|@FILE`; @- is stdin"),
+		flag(actionGroup, "amount", "`N` whole minor units: 4200 is $42.00"),
+		flag(actionGroup, "currency", "a `CODE` such as USD, or a token's name"),
+		flag(actionGroup, "payee", "the `ID` of who is paid"),
+		flag(actionGroup, "payer", "the `ID` of who pays"),
+		flag(actionGroup, "provider", "the `NAME` of who moves the money"),
+		flag(actionGroup, "reverses", "the `REF` of the action that this one undoes"),
+
+		&cli.DurationFlag{Category: claimGroup, Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for sending", DefaultText: "5m"},
+		&cli.BoolFlag{Category: claimGroup, Name: "tagged", Usage: "the payment will carry the action_ref and key", DisableDefaultText: true},
+		flag(claimGroup, "timestamp", "a `TIME` for the action_ref, to match another system's"),
+
+		flag(contextGroup, "task", "the `ID` of the run or job"),
+		flag(contextGroup, "step", "the `ID` of the step within it"),
+		flag(contextGroup, "event", "the `ID` of the message or call that set it off"),
+		flag(contextGroup, "inputs", "what the agent read, as `JSON|@FILE`; only digested"),
+		flag(contextGroup, "inputs-digest", "that digest in `HEX`, in place of --inputs"),
+		flag(contextGroup, "tool", "the tool's `NAME`"),
+		flag(contextGroup, "tool-version", "the tool's `VERSION`"),
+		flag(contextGroup, "operation", "the `NAME` of the tool's operation"),
+		flag(contextGroup, "policy", "the `ID` of your policy that allowed it"),
+		flag(contextGroup, "policy-version", "that policy's `VERSION`"),
+		flag(contextGroup, "reason", "why, in free `TEXT`"),
+	}
+}
+
+// readIntent checks what only a command line can get wrong. The log checks the rest.
+func readIntent(c *cli.Context) (in chain.Intent, err error) {
+	err = cmp.Or(need(c, "agent", "type", "scope"),
+		notEmpty(c, "id", "args", "amount", "currency", "payee", "payer", "provider", "reverses", "timestamp", "inputs", "inputs-digest"))
+	if err != nil {
+		return in, err
+	}
+	in = chain.Intent{
+		Agent: c.String("agent"), Type: c.String("type"), Scope: c.String("scope"), ID: c.String("id"),
+		Reverses: folded(c.String("reverses")), Reason: c.String("reason"),
+		Lease: c.Duration("lease"), Tagged: c.Bool("tagged"), Timestamp: c.String("timestamp"),
+	}
+	if in.Lease <= 0 {
+		return in, shell.Usage(c, "--lease must be above zero, such as 30s")
+	}
+	if in.Payment, err = readPayment(c); err != nil {
+		return in, err
+	}
+	if in.Context, err = readContext(c); err != nil {
+		return in, err
+	}
+	args, err := jsonFlag(c, "args")
+	if args != nil {
+		in.Args = args
+	}
+	return in, err
+}
+
+func readPayment(c *cli.Context) (*receipt.Payment, error) {
+	for _, name := range []string{"amount", "currency", "payee", "payer", "provider"} {
+		if !c.IsSet(name) {
+			continue
+		}
+		if !c.IsSet("amount") || !c.IsSet("currency") {
+			return nil, shell.Usage(c, "--%s is part of a payment, which needs both --amount and --currency", name)
+		}
+		return &receipt.Payment{Amount: c.String("amount"), Currency: c.String("currency"),
+			Payee: c.String("payee"), Payer: c.String("payer"), Provider: c.String("provider")}, nil
+	}
+	return nil, nil
+}
+
+func readContext(c *cli.Context) (receipt.Context, error) {
+	x := receipt.Context{
+		Task: c.String("task"), Step: c.String("step"), Event: c.String("event"), InputsDigest: folded(c.String("inputs-digest")),
+		Tool: c.String("tool"), ToolVersion: c.String("tool-version"), Operation: c.String("operation"),
+		Policy: c.String("policy"), PolicyVersion: c.String("policy-version"),
+	}
+	switch {
+	case !c.IsSet("inputs"):
+		return x, nil
+	case c.IsSet("inputs-digest"):
+		return x, shell.Usage(c, "give --inputs or --inputs-digest, not both")
+	case c.String("inputs") == "@-" && c.String("args") == "@-":
+		return x, shell.Usage(c, "--args and --inputs cannot both read stdin")
+	}
+	inputs, err := jsonFlag(c, "inputs")
+	if err != nil {
+		return x, err
+	}
+	if x.InputsDigest, err = receipt.Digest(inputs); err != nil {
+		return x, fmt.Errorf("--inputs: %w", err)
+	}
+	return x, nil
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"crypto"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/keys"
+)
+
+func logFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "log", EnvVars: []string{"COUNTERFOIL_LOG"}, Usage: "the `DIR` that holds the log"},
+		&cli.StringFlag{Name: "key-file", EnvVars: []string{"COUNTERFOIL_KEY_FILE"}, Usage: "its key `FILE`, if kept elsewhere"},
+		&cli.StringFlag{Name: "actor", EnvVars: []string{"COUNTERFOIL_ACTOR"}, Usage: "the `NAME` of who is asking"},
+	}
+}
+
+// withLog opens the log for as long as fn runs. Other processes wait meanwhile,
+// so fn must not read stdin or write to stdout; see report.
+func withLog(c *cli.Context, fn func(*chain.Log) error) error {
+	log, err := openLog(c)
+	if err != nil {
+		return err
+	}
+	defer closeLog(c, log)
+	return fn(log)
+}
+
+// report is withLog for a command that prints what it reads. A slow reader of
+// stdout, such as a pager, does not keep the log from others.
+func report(c *cli.Context, fn func(*chain.Log, io.Writer) error) error {
+	out := newSpool(c.App.Writer)
+	defer out.discard()
+	if err := withLog(c, func(log *chain.Log) error { return fn(log, out) }); err != nil {
+		return err
+	}
+	return out.deliver()
+}
+
+func openLog(c *cli.Context) (log *chain.Log, err error) {
+	dir, opts, err := logOptions(c)
+	if err != nil {
+		return nil, err
+	}
+	err = withPassphrase(c, func(passphrase []byte) (err error) {
+		opts.Passphrase = passphrase
+		log, err = chain.Open(c.Context, dir, opts)
+		return err
+	})
+	switch {
+	case !errors.Is(err, chain.ErrNoLog):
+		return log, err
+	case c.Command.Category == agents:
+		// A new log would allow everything again, so an agent is not told to make one.
+		return nil, fmt.Errorf("%w; check --log or COUNTERFOIL_LOG, and if that is right, stop and ask a person to set up the log", err)
+	}
+	return nil, fmt.Errorf("%w; check --log or COUNTERFOIL_LOG, or if there has never been one, run 'counterfoil init'", err)
+}
+
+// closeLog only warns. What the log has answered is durable, and an error here
+// would strand a PROCEED that nobody had heard.
+func closeLog(c *cli.Context, log *chain.Log) {
+	if err := log.Close(); err != nil {
+		tell(c, "warning: the log did not close cleanly: %v", err)
+	}
+}
+
+// outsideKey is what --key-file holds. It is read once, since it may be a pipe.
+var outsideKey crypto.Signer
+
+// logOptions reads the flags that every command has.
+func logOptions(c *cli.Context) (dir string, opts *chain.Options, err error) {
+	if dir, err = logDir(c); err != nil {
+		return "", nil, err
+	}
+	if path := c.String("key-file"); path != "" && outsideKey == nil {
+		err = withPassphrase(c, func(passphrase []byte) (err error) {
+			outsideKey, err = keys.Load(path, passphrase)
+			return err
+		})
+		if err != nil {
+			return "", nil, fmt.Errorf("--key-file: %w", err)
+		}
+	}
+	return dir, &chain.Options{Signer: outsideKey, Actor: c.String("actor")}, nil
+}
+
+func logDir(c *cli.Context) (string, error) {
+	if dir := c.String("log"); dir != "" {
+		return dir, nil
+	}
+	if c.IsSet("log") {
+		// Most likely an unset shell variable, and the default is some other log.
+		return "", errors.New("--log or COUNTERFOIL_LOG is empty; give the log's folder")
+	}
+	state, err := stateDir()
+	if err != nil {
+		return "", fmt.Errorf("there is no default place for the log (%w); give --log or COUNTERFOIL_LOG", err)
+	}
+	return filepath.Join(state, "counterfoil", "log"), nil
+}
+
+func stateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	switch runtime.GOOS {
+	case "windows":
+		return cmp.Or(os.Getenv("LocalAppData"), filepath.Join(home, "AppData", "Local")), err
+	case "darwin":
+		return filepath.Join(home, "Library", "Application Support"), err
+	}
+	return filepath.Join(home, ".local", "state"), err
+}

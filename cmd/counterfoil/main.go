@@ -1,0 +1,70 @@
+// Counterfoil guards actions that must not run twice, and keeps signed receipts
+// of what was allowed and what happened. docs/cli.md is its manual.
+//
+// Each command has a file, whose init function calls register.
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+)
+
+// The help groups commands by who uses them.
+const (
+	agents    = "Agents"
+	operators = "Operators"
+	auditors  = "Auditors"
+)
+
+// commands holds each command under its parent's name, or under "".
+var commands = map[string][]*cli.Command{}
+
+// register adds a command. Its Usage must fit a line of the help: 64 columns.
+func register(category string, command *cli.Command) {
+	command.Category = category
+	registerUnder("", command)
+}
+
+// registerUnder adds a subcommand, such as "rotate" under "key".
+func registerUnder(parent string, command *cli.Command) {
+	commands[parent] = append(commands[parent], command)
+}
+
+func commandsUnder(parent string) []*cli.Command {
+	list := commands[parent]
+	slices.SortFunc(list, func(a, b *cli.Command) int { return cmp.Compare(a.Name, b.Name) })
+	return list
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:                  "counterfoil",
+		Usage:                 "take an irreversible action once, and prove it afterwards",
+		Version:               shell.Version(),
+		Flags:                 logFlags(),
+		Commands:              commandsUnder(""),
+		CustomAppHelpTemplate: appHelp,
+	}
+	for _, command := range app.Commands {
+		command.Subcommands = append(command.Subcommands, commandsUnder(command.Name)...)
+	}
+	shell.FailWith(app, "run", exitRunFault)
+	return app
+}
+
+func main() {
+	takePassphrase()
+	os.Exit(shell.Run(newApp(), os.Args))
+}
+
+// tell writes a message on stderr.
+func tell(c *cli.Context, format string, args ...any) {
+	_, _ = fmt.Fprintf(c.App.ErrWriter, "%s: %s\n", c.App.Name, text.Safe(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/body"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	register(operators, &cli.Command{
+		Name:      "show",
+		Usage:     "tell one action's story",
+		UsageText: "counterfoil show REF [--json]",
+		Description: `Shows what was meant, where it stands, what to do next, and each receipt in
+order. REF is an action_ref, as list prints it. Long arguments and results
+are cut short; --json has them whole.
+
+Examples:
+  counterfoil show "$ref"
+  counterfoil show "$ref" --json | jq -r .state`,
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}},
+		Action: showAction,
+	})
+}
+
+func showAction(c *cli.Context) error {
+	if err := operands(c, "REF"); err != nil {
+		return err
+	}
+	return report(c, func(log *chain.Log, w io.Writer) (err error) {
+		s := &story{w: w}
+		if s.action, err = findAction(c, log); err != nil {
+			return err
+		}
+		if s.receipts, err = log.Receipts(c.Context, s.action.Ref); err != nil {
+			return err
+		}
+		s.read = func(digest string) ([]byte, error) { return log.Body(c.Context, s.action.Ref, digest) }
+		if c.Bool("json") {
+			return s.writeJSON()
+		}
+		return s.write()
+	})
+}
+
+// findAction returns the action that the command's operand names.
+func findAction(c *cli.Context, log *chain.Log) (receipt.Action, error) {
+	action, err := log.Action(c.Context, c.Args().First())
+	if errors.Is(err, chain.ErrNoAction) {
+		err = fmt.Errorf("%w; 'counterfoil list' shows those that it has", err)
+	}
+	return action, err
+}
+
+func (s *story) writeJSON() error {
+	out := struct {
+		receipt.Action
+		Args     json.RawMessage   `json:"args,omitzero"`
+		Result   json.RawMessage   `json:"result,omitzero"`
+		Binary   []byte            `json:"result_base64,omitzero"`
+		Reasons  map[string]string `json:"reasons,omitempty"` // by reason_digest
+		Receipts []receipt.Receipt `json:"receipts"`
+	}{Action: s.action, Args: s.body(s.action.Intent.ArgsDigest), Reasons: map[string]string{}, Receipts: s.receipts}
+	result := s.body(s.action.ResultDigest)
+	if out.Result = body.JSON(result); out.Result == nil {
+		out.Binary = result
+	}
+	for _, r := range s.receipts {
+		if reason := s.body(r.ReasonDigest); reason != nil {
+			out.Reasons[r.ReasonDigest] = string(reason)
+		}
+	}
+	return cmp.Or(s.err, shell.JSON(s.w, out))
+}
