@@ -73,7 +73,7 @@ func pay(ctx context.Context, log *chain.Log, n int64) error {
 		}, nil
 	})
 	if err == nil && answer.Status != chain.Proceed {
-		return fmt.Errorf("payment %d was answered %s, and so did not run", n, answer.Status)
+		return fmt.Errorf("payment %d was answered %s, and so did not run", n, string(answer.Status))
 	}
 	return err
 }
