@@ -54,6 +54,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 		{`--args {"n":[9007199254740993]}`, "n[0]"},
 		{"--args " + strings.Repeat("[", 201) + strings.Repeat("]", 201), "200"},
 		{"--args @huge", "16 MiB"},
+		{"--args huge", "write @huge"},
 		{"--args @absent", "absent"},
 		{"--args @-", "args"},
 		{"--id=", "--id is empty"},

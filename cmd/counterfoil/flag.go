@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -71,10 +73,15 @@ func parseStatus(c *cli.Context, flag, word string, allowed ...receipt.Status) (
 	return status, nil
 }
 
-// timeFlag reads a date, a time, or a span such as 24h that counts back from now.
+// timeFlag reads a date, a time, or a span such as 24h or 7d that counts back from now.
 func timeFlag(c *cli.Context, name string) (time.Time, error) {
 	if !c.IsSet(name) {
 		return time.Time{}, nil
+	}
+	if digits, ok := strings.CutSuffix(c.String(name), "d"); ok {
+		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
+			return time.Now().UTC().AddDate(0, 0, -int(days)), nil
+		}
 	}
 	if ago, err := time.ParseDuration(c.String(name)); err == nil {
 		return time.Now().Add(-ago.Abs()), nil
@@ -100,6 +107,8 @@ func jsonFlag(c *cli.Context, name string) (json.RawMessage, error) {
 		}
 		defer func() { _ = f.Close() }()
 		source = f
+	} else if _, err := os.Stat(path); err == nil && !json.Valid([]byte(path)) {
+		return nil, fmt.Errorf("--%s takes JSON; to read that file, write @%s", name, path)
 	}
 	data, err := readInput(text.NewReader(source))
 	if err != nil {

@@ -26,7 +26,7 @@ func init() {
 		UsageText: "counterfoil list [--state STATE]... [FLAGS]",
 		Description: `The states are pending, succeeded, failed, unknown and disputed. The last
 two wait for a person. A TIME is a date, a date and time (UTC unless it says
-otherwise), or a span such as 24h that counts back from now.
+otherwise), or a span such as 24h or 7d that counts back from now.
 
 Examples:
   counterfoil list --state unknown --state disputed
