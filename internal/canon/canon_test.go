@@ -1,0 +1,158 @@
+package canon
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestTransform(t *testing.T) {
+	deep := func(n int) string { return strings.Repeat("[", n) + strings.Repeat("]", n) }
+	for in, want := range map[string]string{
+		`{"\uff01":1,"\ud83d\ude00":2,"n":"\u00e9<&>\u2028"}`: "{\"n\":\"é<&>\u2028\",\"😀\":2,\"！\":1}",
+		`[1e-06,1e-7,1.0,-0.0,4.50]`:                          `[0.000001,1e-7,1,0,4.5]`,
+		" \r\n[9007199254740991, -9007199254740991]\r\n":      `[9007199254740991,-9007199254740991]`,
+		`{"a":{"a":1},"b":[{"a":1},{"a":2}],"\\ud800":""}`:    `{"\\ud800":"","a":{"a":1},"b":[{"a":1},{"a":2}]}`,
+		` "x" `: `"x"`, `null`: `null`, `1.50`: `1.5`, `"\ufffd"`: "\"\ufffd\"", deep(200): deep(200),
+	} {
+		if got, err := Transform([]byte(in)); string(got) != want {
+			t.Errorf("%.60s: got %.60s, %v; want %.60s", in, got, err, want)
+		}
+	}
+	for in, want := range map[string]string{
+		`{"a":[0,{"n":9007199254740992}]}`: "at $.a[1].n: the integer 9007199254740992 is beyond",
+		`[-9007199254740993]`:              "at $[0]: the integer",
+		`{"a":1,"b":2,"\u0061":3}`:         "at $.a: duplicate member",
+		`{"":1,"":2}`:                      `at $[""]: duplicate member`,
+		`{"a b":"\ud800"}`:                 `at $["a b"]: broken Unicode`,
+		`["\udc00\ud800"]`:                 "broken Unicode",
+		"[\"\xff\"]":                       "at $[0]: broken Unicode",
+		`[1e999]`:                          "out of range",
+		`[1 2]`:                            "not valid JSON at byte 4",
+		``:                                 "empty",
+		deep(201):                          "200 levels",
+		deep(20000):                        "200 levels",
+	} {
+		if _, err := Transform([]byte(in)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.60q: got %v, want %q", in, err, want)
+		}
+	}
+}
+
+func TestJSONRefusesStringsThatWouldShareADigest(t *testing.T) {
+	if _, err := JSON(map[string]string{"a": "\xfe"}); err == nil {
+		t.Error("invalid UTF-8 was accepted")
+	}
+	for _, s := range []string{"\ufffd", `\ufffd`} {
+		if _, err := JSON(s); err != nil {
+			t.Errorf("%q: %v", s, err)
+		}
+	}
+}
+
+type sample struct {
+	Text  string    `json:"text"`
+	Count int64     `json:"count,omitzero"`
+	Flag  bool      `json:"flag,omitzero"`
+	When  time.Time `json:"at,omitzero"`
+	List  []string  `json:"text_list,omitzero"`
+	Inner *sample   `json:"inner,omitzero" canon:"closed"`
+}
+
+func randomSample(rng *rand.Rand) *sample {
+	alphabet := []rune("a\"\\/\b\t\n\f\r\x00\x1f\x7f<é\u2028\ufffd😀")
+	text := func() string {
+		runes := make([]rune, rng.IntN(6))
+		for i := range runes {
+			runes[i] = alphabet[rng.IntN(len(alphabet))]
+		}
+		return string(runes)
+	}
+	s := &sample{Text: text(), Count: rng.Int64N(2) * rng.Int64N(MaxInt), Flag: rng.IntN(2) == 0}
+	if rng.IntN(2) == 0 {
+		s.When, s.List, s.Inner = time.UnixMilli(rng.Int64N(1<<42)).UTC(), []string{text(), text()}, randomSample(rng)
+	}
+	return s
+}
+
+// The fast path must agree with jcs, and accept nothing that jcs would change.
+func TestFastPathAgreesWithJCS(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 3000 {
+		want := randomSample(rng)
+		data := Append(nil, want)
+		if oracle, err := Transform(data); !bytes.Equal(oracle, data) {
+			t.Fatalf("wrote %s; jcs gives %s, %v", data, oracle, err)
+		}
+		var got sample
+		if !Exact(data, &got) || !reflect.DeepEqual(&got, want) {
+			t.Fatalf("%s read back as %+v", data, got)
+		}
+		const noise = "\"\\,:{}[] 0e.-u\x00\xff"
+		data[rng.IntN(len(data))] = noise[rng.IntN(len(noise))]
+		if got = (sample{}); Exact(data, &got) && !bytes.Equal(Append(nil, &got), data) {
+			t.Fatalf("accepted %s, which is not canonical", data)
+		}
+	}
+}
+
+func TestDecode(t *testing.T) {
+	for in, want := range map[string]string{
+		`{"TEXT":"b","new":{"x":[1.5,"}"]},"text":"a","zz":null}`: "",
+		`{"TEXT":"a"}`:                           "text: is missing",
+		`{"text":null}`:                          "text: must be a string",
+		`{"count":0,"text":""}`:                  "count: must be left out",
+		`{"count":1.5,"text":""}`:                "count: must be a whole number",
+		`{"count":-1,"text":""}`:                 "count: must be a whole number",
+		`{"at":"2026-05-23T00:00:00Z"}`:          "at: must be a time",
+		`{"at":"2026-05-23T00:00:00,000Z"}`:      "at: must be a time",
+		`{"at":"2026-02-30T00:00:00.000Z"}`:      "at: must be a time",
+		`{"inner":{"text":"","x":1},"text":"a"}`: `inner: has an unknown member "x"`,
+	} {
+		var s sample
+		err := Decode([]byte(in), &s)
+		if want == "" && (err != nil || s.Text != "a") || want != "" && !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %+v, %v; want %q", in, s, err, want)
+		}
+	}
+}
+
+func TestPublishedVectors(t *testing.T) {
+	root := os.Getenv("COUNTERFOIL_VECTORS")
+	if root == "" {
+		t.Skip("COUNTERFOIL_VECTORS is not set")
+	}
+	read := func(parts ...string) []byte {
+		data, err := os.ReadFile(filepath.Join(append([]string{root, "rfc8785", "testdata"}, parts...)...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return data
+	}
+	for _, name := range strings.Fields("arrays french structures unicode values weird") {
+		if got, err := Transform(read("input", name+".json")); !bytes.Equal(got, read("output", name+".json")) {
+			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+	lines := strings.Fields(string(read("es6-numbers-1000.txt")))
+	for _, line := range lines {
+		hex, want, _ := strings.Cut(line, ",")
+		bits, _ := strconv.ParseUint(hex, 16, 64)
+		in := json.RawMessage(strconv.FormatFloat(math.Float64frombits(bits), 'e', -1, 64))
+		if got, err := Transform(in); string(got) != want {
+			t.Errorf("%s: got %s, %v; want %s", in, got, err, want)
+		}
+	}
+	if len(lines) != 1000 {
+		t.Errorf("ran %d numbers, want 1000", len(lines))
+	}
+}
