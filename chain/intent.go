@@ -129,7 +129,7 @@ func (req *request) setArgs(args any) error {
 
 // note drafts the receipt for any answer but Proceed.
 func (req *request) note(ruling rules.Ruling) receipt.Receipt {
-	r := receipt.Receipt{V: 1, Kind: receipt.Replay, Actor: req.draft.Actor, Context: req.draft.Context, Count: 1}
+	r := receipt.Receipt{V: 1, Kind: receipt.Replay, Time: time.Unix(0, 0), Actor: req.draft.Actor, Context: req.draft.Context, Count: 1}
 	if ruling.Action != nil {
 		r.Ref = ruling.Action.Ref
 	}

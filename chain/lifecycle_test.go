@@ -169,6 +169,9 @@ func TestRetryIsTheSameAction(t *testing.T) {
 	if got := l.Report(first, receipt.Succeeded).State; got != receipt.Disputed {
 		t.Errorf("a late success left the action %s", got)
 	}
+	if err := find(t, l, first.Ref, receipt.Failed); !strings.Contains(fmt.Sprint(err), "still be under way") {
+		t.Errorf("failing it beside a live attempt: %v", err)
+	}
 	l.Verified()
 }
 
@@ -258,9 +261,9 @@ func TestOneProviderIDConfirmsOneAction(t *testing.T) {
 
 func TestFindingsNeedGrounds(t *testing.T) {
 	l := logtest.New(t)
-	untagged := payment("untagged", "1")
-	untagged.Tagged = false
-	a, b := l.Expect(payment("tagged", "1"), chain.Proceed), l.Expect(untagged, chain.Proceed)
+	tagged, untagged := payment("tagged", "1"), payment("untagged", "1")
+	tagged.Payment.Provider, untagged.Tagged = "BANK", false
+	a, b := l.Expect(tagged, chain.Proceed), l.Expect(untagged, chain.Proceed)
 	l.Advance(6 * time.Minute)
 	if err := find(t, l, a.Ref, receipt.Missing); !strings.Contains(fmt.Sprint(err), "too early") {
 		t.Errorf("at the end of the wait: %v", err)
@@ -268,6 +271,15 @@ func TestFindingsNeedGrounds(t *testing.T) {
 	l.Advance(time.Millisecond)
 	if err := find(t, l, b.Ref, receipt.Missing); !strings.Contains(fmt.Sprint(err), "not tagged") {
 		t.Errorf("untagged: %v", err)
+	}
+	for want, lookup := range map[string]receipt.Lookup{
+		"check the clocks": {Provider: "Bank", Started: l.Now().Add(time.Second)},
+		"another provider": {Provider: "stripe", Started: l.Now()},
+	} {
+		_, err := l.Append(t.Context(), receipt.Receipt{Kind: receipt.Finding, Ref: a.Ref, Saw: a.Claim, Status: receipt.Missing, Lookup: &lookup})
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 	must(t, find(t, l, a.Ref, receipt.Missing))
 

@@ -18,6 +18,7 @@ type modelAction struct {
 	expires  time.Time
 	attempts []chain.Answer
 	reported map[string]bool
+	heard    bool // from the latest attempt
 }
 
 func (m *modelAction) at(now time.Time) receipt.Status {
@@ -64,7 +65,7 @@ func (m *modelAction) settle(attempt int, status receipt.Status) {
 	case m.state == receipt.Pending:
 		m.state = receipt.Unknown
 	}
-	m.reported[key] = true
+	m.reported[key], m.heard = true, m.heard || attempt == len(m.attempts)-1
 }
 
 // A worker that never settles has crashed; so has one whose log restarts.
@@ -87,6 +88,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 				answers[want]++
 				if a := l.Expect(m.in, want); want == chain.Proceed {
 					m.state, m.expires, m.attempts = receipt.Pending, l.Now().Add(5*time.Minute), append(m.attempts, a)
+					m.heard = false
 				}
 			case dice < 75:
 				attempt, status := max(0, len(m.attempts)-1-rng.IntN(5)/4), statuses[rng.IntN(len(statuses))]
@@ -94,6 +96,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 				l.Report(m.attempts[attempt], status)
 			case dice < 90:
 				allowed := m.at(l.Now()) == receipt.Unknown || m.state == receipt.Disputed
+				allowed = allowed && (m.heard || !l.Now().Before(m.expires))
 				if err := find(t, l, m.attempts[0].Ref, receipt.Failed); (err == nil) != allowed {
 					t.Fatalf("seed %d step %d: failing a %s action: %v", seed, step, m.at(l.Now()), err)
 				} else if allowed {

@@ -43,7 +43,7 @@ func (r *Receipt) Check() error {
 	shape.checkMembers(r, &c)
 	if c.Err == nil {
 		c.Hex("prev", r.Prev)
-		c.Time("time", r.Time)
+		c.NeedTime("time", r.Time)
 		c.Text("actor", r.Actor)
 		c.Hex("action_ref", r.Ref)
 		c.Hex("reason_digest", r.ReasonDigest)
@@ -126,7 +126,7 @@ func checkFinding(r *Receipt, c *form.Checker) {
 	}
 	form.OneOf(c, "status", r.Status, Matched, Missing, Mismatched, Unknown)
 	c.Need("lookup.provider", r.Lookup.Provider)
-	c.Time("lookup.started", r.Lookup.Started)
+	c.NeedTime("lookup.started", r.Lookup.Started)
 	c.Text("lookup.provider_status", r.Lookup.Status)
 	if r.Lookup.WaitSeconds < 0 || r.Lookup.WaitSeconds > 1<<31-1 {
 		c.Failf("lookup.wait_seconds must be from 0 to 2^31-1")

@@ -17,8 +17,8 @@ const (
 	MaxBody    = 16 << 20  // arguments, or a result that is kept
 )
 
-// A Checker remembers the first fault that it finds. Each method but Need
-// accepts an empty value, which stands for an absent member.
+// A Checker remembers the first fault that it finds. Each method but Need and
+// NeedTime accepts an empty value, which stands for an absent member.
 type Checker struct{ Err error }
 
 // Failf notes a fault.
@@ -96,7 +96,14 @@ func Currency(s string) string {
 
 // Time checks that a time can be written with a four-digit year.
 func (c *Checker) Time(name string, t time.Time) {
-	if year := t.UTC().Year(); !t.IsZero() && (year < 1970 || year > 9999) {
+	if !t.IsZero() {
+		c.NeedTime(name, t)
+	}
+}
+
+// NeedTime is Time for a value that must be there.
+func (c *Checker) NeedTime(name string, t time.Time) {
+	if year := t.UTC().Year(); year < 1970 || year > 9999 {
 		c.Failf("%s must be in the years 1970 to 9999", name)
 	}
 }

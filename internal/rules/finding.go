@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/wire"
@@ -33,7 +34,8 @@ func (s *State) find(e *wire.Entry) error {
 		case p.State != receipt.Failed:
 			p.State, p.Code = receipt.Failed, "missing"
 		}
-		if p.State != before {
+		// Word of a payment must reach an operator who is about to fail a dispute.
+		if p.State != before || before == receipt.Disputed && (r.Status == receipt.Matched || r.Status == receipt.Mismatched) {
 			a.revise(e)
 		}
 		return nil
@@ -50,10 +52,32 @@ func admit(a *action, r *receipt.Receipt) error {
 			a.Public.Expires.Format(time.RFC3339))
 	case r.Status == receipt.Failed && state != receipt.Unknown && state != receipt.Disputed:
 		return wire.Fault("bad_finding", "the action has %s; only an unknown or disputed action can be marked failed", state)
+	case r.Status == receipt.Failed && len(a.Reports) == 0 && r.Time.Before(a.Public.Expires):
+		return wire.Fault("bad_finding", "attempt %d may still be under way until %s, and cannot be marked failed before then",
+			a.Public.Attempt, a.Public.Expires.Format(time.RFC3339))
+	case r.Lookup != nil && r.Lookup.Started.After(r.Time):
+		return wire.Fault("bad_finding", "the lookup started later than the log's own time; check the clocks")
+	case r.Lookup != nil && !Serves(r.Lookup.Provider, &a.Public.Intent):
+		return wire.Fault("bad_finding", "the payment went to another provider than %.40q", r.Lookup.Provider)
 	case r.Status == receipt.Missing:
 		return Final(&a.Public, r.Lookup)
 	}
 	return nil
+}
+
+// Serves reports whether an action could have gone to a provider.
+func Serves(provider string, in *receipt.Intent) bool {
+	return in.Payment == nil || in.Payment.Provider == "" || fold(in.Payment.Provider) == fold(provider)
+}
+
+// fold lower-cases ASCII only, so that every language folds alike.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, name)
 }
 
 // Final says whether a lookup that found nothing proves that nothing was paid.

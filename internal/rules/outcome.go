@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/wire"
@@ -116,7 +115,8 @@ func (s *State) succeed(a *action, r *receipt.Receipt) {
 	case p.State == receipt.Succeeded && p.ProviderID != "" && r.ProviderID != "" && r.ProviderID != p.ProviderID:
 		doubt = "second_effect"
 	}
-	if !s.own(p, cmp.Or(r.ProviderID, p.ProviderID)) {
+	id := cmp.Or(r.ProviderID, p.ProviderID)
+	if accepted := p.State == receipt.Succeeded && id == p.ProviderID; !s.own(p, id) && !accepted {
 		doubt = "shared_provider_id"
 	}
 	if p.State == receipt.Disputed {
@@ -144,11 +144,7 @@ func (s *State) own(a *receipt.Action, providerID string) bool {
 	if providerID == "" {
 		return true
 	}
-	var provider string
-	if a.Intent.Payment != nil {
-		provider = a.Intent.Payment.Provider
-	}
-	key := effectKey(provider, providerID)
+	key := effectKey(&a.Intent, providerID)
 	owner, found := get[string](s, key)
 	if !found {
 		put(s, key, a.Ref)
@@ -156,20 +152,18 @@ func (s *State) own(a *receipt.Action, providerID string) bool {
 	return !found || owner == a.Ref
 }
 
-// effectKey folds the case of the provider's name, in ASCII only so that every
-// language folds alike.
-func effectKey(provider, providerID string) string {
-	return hashed("effect/", strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, provider), providerID)
+// effectKey places an id with the payment's provider or, for an action that is
+// no payment, with its type: a ticket and an e-mail may both be number 1042.
+func effectKey(in *receipt.Intent, providerID string) string {
+	if in.Payment == nil {
+		return hashed("effect/", in.Type, providerID, "")
+	}
+	return hashed("effect/", fold(in.Payment.Provider), providerID)
 }
 
-// Owner returns the action that first succeeded with a provider's id, or "".
-func (s *State) Owner(provider, providerID string) (string, error) {
-	ref, _ := get[string](s, effectKey(provider, providerID))
+// Owner returns the action like this intent that first succeeded with a provider's id, or "".
+func (s *State) Owner(like *receipt.Intent, providerID string) (string, error) {
+	ref, _ := get[string](s, effectKey(like, providerID))
 	return ref, s.finish(nil)
 }
 
