@@ -32,7 +32,7 @@ func ExampleLog_Do() {
 		fmt.Println(answer.Status, string(answer.Result), err)
 	}
 	// Output:
-	// charging with key x
+	// charging with key 9eb1591a9da366233742d0f7c9e8eaf6
 	// PROCEED paid <nil>
 	// SKIP paid <nil>
 }

@@ -38,7 +38,7 @@ func TestCallersAtOnceMakeOneChain(t *testing.T) {
 	}
 	wg.Wait()
 	l.Restart()
-	if report := l.Verified(); proceeded.Load() != 2 || report.Actions.Succeeded != 1600 || report.Refusals != 1598 {
+	if report := l.Verified(); proceeded.Load() != 2 || report.Actions[receipt.Succeeded] != 1600 || report.Refusals != 1598 {
 		t.Errorf("%d shared claims proceeded; report %+v", proceeded.Load(), report)
 	}
 }
