@@ -17,7 +17,7 @@ import (
 type Source func(key string) ([]byte, error)
 
 // generation is how many records a State touches before it forgets the older ones.
-const generation = 16 << 10
+const generation = 4 << 10
 
 // A State is all that the receipts so far imply. It is for one goroutine.
 type State struct {
