@@ -38,6 +38,8 @@ type Answer struct {
 	// Claim is what [Log.Settle] takes. Only Proceed has one.
 	Claim   string `json:"claim,omitzero"`
 	Attempt int    `json:"attempt,omitzero"`
+	// Amount is what to pay: the intent's, unless a mandate has clamped it.
+	Amount string `json:"amount,omitzero"`
 	// Expires is the end of the lease: send nothing after it.
 	Expires time.Time `json:"expires,omitzero"`
 
@@ -58,6 +60,9 @@ type Answer struct {
 	Fields []string `json:"fields,omitzero"`
 	// BlockedBy is the action_ref of another action that stands in the way.
 	BlockedBy string `json:"blocked_by,omitzero"`
+	// Limit is the one that denied the claim; Request, the approval that it awaits.
+	Limit   *receipt.Limit `json:"limit,omitzero"`
+	Request string         `json:"request,omitzero"`
 }
 
 // MarshalJSON gives the result as "result" if it is JSON or text, and as
@@ -83,7 +88,8 @@ func (a *Answer) err() error {
 }
 
 func newAnswer(ruling rules.Ruling) Answer {
-	a := Answer{Status: Status(ruling.Answer), Code: ruling.Code, Reason: ruling.Reason, Fields: ruling.Fields, BlockedBy: ruling.BlockedBy}
+	a := Answer{Status: Status(ruling.Answer), Code: ruling.Code, Reason: ruling.Reason, Fields: ruling.Fields, BlockedBy: ruling.BlockedBy,
+		Limit: ruling.Limit, Request: ruling.Request}
 	action := ruling.Action
 	if action == nil {
 		return a
@@ -104,9 +110,10 @@ func newAnswer(ruling rules.Ruling) Answer {
 func (a *Answer) setEffect(action *receipt.Action) {
 	a.ResultDigest, a.ResultOmitted = action.ResultDigest, action.ResultOmitted
 	a.ProviderID, a.Confirmed, a.Settled = action.ProviderID, action.Confirmed, action.Updated
+	a.Amount = action.Amount()
 }
 
 func proceed(action *receipt.Action) Answer {
 	return Answer{Status: Proceed, Ref: action.Ref, IdempotencyKey: action.IdempotencyKey,
-		Claim: action.Claim, Attempt: action.Attempt, Expires: action.Expires}
+		Claim: action.Claim, Attempt: action.Attempt, Expires: action.Expires, Amount: action.Amount()}
 }

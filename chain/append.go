@@ -12,8 +12,9 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// Append signs a receipt that no other method writes, such as a finding from a
-// provider's record. The log fills in v, seq, prev and time, and applies the
+// Append signs a receipt that no other method writes, such as a mandate, a
+// delivery or a cosignature, and returns it; or returns a zero receipt if the log
+// already holds the same fact. The log fills in v, seq, prev and time, and applies the
 // rules that the verifier will. Bodies are the result and the reason whose
 // digests the draft holds. Receipts that answer a claim come only from [Log.Claim].
 func (l *Log) Append(ctx context.Context, draft receipt.Receipt, bodies ...[]byte) (receipt.Receipt, error) {
@@ -33,7 +34,8 @@ func (l *Log) append(ctx context.Context, draft receipt.Receipt, bodies ...[]byt
 }
 
 // writersOwn are the kinds that no caller may draft.
-var writersOwn = []receipt.Kind{receipt.Genesis, receipt.Authorization, receipt.Replay, receipt.Refusal}
+var writersOwn = []receipt.Kind{receipt.KindGenesis, receipt.KindAuthorization, receipt.KindReplay, receipt.KindRefusal,
+	receipt.KindRequest, receipt.KindPresumption}
 
 func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]byte) (out appended, err error) {
 	if slices.Contains(writersOwn, draft.Kind) {
@@ -60,15 +62,15 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 }
 
 func (b *batch) append(r receipt.Receipt, bodies []store.Body) (out appended, err error) {
-	if r.Kind == receipt.Outcome && r.Ref == "" {
+	if r.Claim != "" && r.Ref == "" {
 		if r.Ref, err = b.state.RefOf(r.Claim); err != nil {
 			return out, err
 		}
 	}
-	// Settling twice alike is harmless, and leaves nothing new.
+	// Saying the same twice is harmless, and leaves nothing new.
 	if _, err = b.add(&r, bodies...); err == nil {
 		out.Receipt = r
-	} else if wire.Code(err) != "repeated_outcome" {
+	} else if wire.Code(err) != "repeated" {
 		return out, err
 	}
 	if r.Ref == "" {
@@ -83,6 +85,9 @@ func bodiesOf(r *receipt.Receipt, data [][]byte) (bodies []store.Body, err error
 	wanted := map[string]bool{r.ReasonDigest: true}
 	if !r.ResultOmitted {
 		wanted[r.ResultDigest] = true
+	}
+	if r.Dispatch != nil {
+		wanted[r.Dispatch.Digest] = true
 	}
 	delete(wanted, "")
 	for _, body := range data {

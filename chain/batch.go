@@ -18,6 +18,7 @@ import (
 // the store, so nothing read from it may be told to a caller before the commit.
 type batch struct {
 	state  *rules.State
+	keys   *keyring
 	signer *sig.Signer // of the next receipt
 	now    time.Time
 
@@ -34,19 +35,37 @@ type batch struct {
 func (b *batch) add(r *receipt.Receipt, bodies ...store.Body) (*wire.Entry, error) {
 	r.V, r.Seq, r.Prev, r.Time = 1, b.state.Head.Size, b.state.Head.Prev(), b.now
 	e, err := wire.Encode(r)
+	next := b.signer
+	if err == nil && r.Kind == receipt.KindRotation { // never hand the log to a key that is not at hand
+		next, err = b.keys.signer(r.Key)
+	}
 	if err == nil {
 		err = b.state.Apply(e)
 	}
 	if err != nil {
 		return nil, err
 	}
-	b.entries, b.signers = append(b.entries, e), append(b.signers, b.signer)
-	b.opens = b.opens || r.Kind == receipt.Authorization
+	b.entries, b.signers, b.signer = append(b.entries, e), append(b.signers, b.signer), next
+	b.opens = b.opens || r.Intent != nil && r.Kind != receipt.KindRefusal
 	for _, body := range bodies {
-		body.Ref = r.Ref
+		body.Ref = shelf(e)
 		b.bodies = append(b.bodies, body)
 	}
 	return e, nil
+}
+
+// shelf returns what a receipt's bodies are kept under: its action_ref or, where
+// there is no action, the fingerprint that it is about, or else its own hash.
+func shelf(e *wire.Entry) string {
+	switch r := &e.Receipt; {
+	case r.Ref != "":
+		return r.Ref
+	case r.Kind == receipt.KindRequest:
+		return r.Intent.Fingerprint()
+	case r.Kind == receipt.KindApproval:
+		return r.Target
+	}
+	return e.ID
 }
 
 // seal signs the receipts, on all cores, and returns the transaction.

@@ -3,10 +3,18 @@ package chain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// The pauses between the tries of a claim that waits.
+const (
+	firstPause   = 10 * time.Millisecond
+	longestPause = time.Second
 )
 
 // Claim asks leave to act. The error is nil only when the answer is [Proceed],
@@ -28,11 +36,32 @@ func (l *Log) request(in Intent) (*request, error) {
 }
 
 func (l *Log) claim(ctx context.Context, req *request) (Answer, error) {
-	answer, err := l.backend.claim(ctx, req)
-	if err != nil {
-		return Answer{}, err
+	giveUp, reconciled := time.Now().Add(req.given.Wait), l.opts.Reconcile == nil
+	for pause := firstPause; ; {
+		last := !time.Now().Before(giveUp)
+		req.quiet = !last || !reconciled
+		answer, err := l.backend.claim(ctx, req)
+		blocker := cmp.Or(answer.BlockedBy, answer.Ref)
+		switch {
+		case err != nil:
+			return Answer{}, err
+		case answer.Status == Proceed || answer.Status == Skip || !req.quiet:
+			return answer, answer.err()
+		case !reconciled && blocker != "" && (answer.Status == Pending || answer.Status == Unknown || answer.Code == "paused"):
+			l.opts.Reconcile(ctx, l, blocker)
+		case !last && (answer.Status == Pending || answer.Code == "awaiting_approval"):
+			select {
+			case <-ctx.Done():
+				return answer, errors.Join(answer.err(), ctx.Err())
+			case <-time.After(min(pause, time.Until(giveUp))):
+			}
+			pause, reconciled = min(2*pause, longestPause), l.opts.Reconcile == nil
+			continue
+		default:
+			giveUp = time.Time{} // waiting will not help; ask once more, for the record
+		}
+		reconciled = true
 	}
-	return answer, answer.err()
 }
 
 func (w *writer) claim(ctx context.Context, req *request) (answer Answer, err error) {
@@ -44,7 +73,7 @@ func (w *writer) claim(ctx context.Context, req *request) (answer Answer, err er
 		return answer, err
 	}
 	if answer.ResultOmitted {
-		answer.Reason += "; its result was not kept, only the digest"
+		answer.Reason += "; the log has only the digest of its result"
 		return answer, nil
 	}
 	if answer.Result, err = readBody(ctx, w, answer.Ref, answer.ResultDigest); err == nil && answer.Result == nil {
@@ -62,13 +91,25 @@ func (b *batch) claim(req *request) (Answer, error) {
 		return Answer{}, err
 	case ruling.Repeat:
 		return proceed(ruling.Action), nil
-	case ruling.Answer != rules.Proceed:
-		b.notes = append(b.notes, newNote(req.note(ruling), req.fingerprint))
+	case ruling.Writes == "":
+		if !req.quiet || ruling.Answer == rules.Skip {
+			b.notes = append(b.notes, newNote(req.note(ruling), req.fingerprint))
+		}
 		return newAnswer(ruling), nil
 	}
 	e, err := b.add(&r, req.bodies...)
 	if err != nil {
 		return Answer{}, err
 	}
-	return proceed(&receipt.Action{Ref: r.Ref, IdempotencyKey: r.IdempotencyKey, Claim: e.ID, Attempt: r.Attempt, Expires: r.Expires}), nil
+	action := &receipt.Action{Ref: r.Ref, Intent: *r.Intent, IdempotencyKey: r.IdempotencyKey, Claim: e.ID,
+		Attempt: r.Attempt, Expires: r.Expires, Grant: r.Grant}
+	switch r.Kind {
+	case receipt.KindRequest:
+		ruling.Request = e.ID
+	case receipt.KindPresumption:
+		ruling.Action = action
+	default:
+		return proceed(action), nil
+	}
+	return newAnswer(ruling), nil
 }

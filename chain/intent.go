@@ -40,6 +40,12 @@ type Intent struct {
 	// Context and Reason say what led to the claim, and may change between retries.
 	Context receipt.Context
 	Reason  string
+	// Mandate names the one to draw on, where several cover the action. Admission
+	// is the signed verdict that a mandate with an issuer asks for.
+	Mandate, Admission string
+	// Wait is how long to go on asking while the answer is [Pending], or the action
+	// awaits approval.
+	Wait time.Duration
 	// Lease is the time allowed for sending. The default is five minutes.
 	Lease time.Duration
 	// Tagged promises that the caller puts the action_ref and the first
@@ -62,19 +68,27 @@ type request struct {
 	fingerprint string
 	lease       time.Duration
 	bodies      []store.Body
+	quiet       bool // the claim will be made again, so a refusal needs no receipt
 }
 
 // request does the slow part of a claim, outside the sequencer.
 func (in *Intent) request() (*request, error) {
 	signed := &receipt.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID, ArgsDigest: in.ArgsDigest, Reverses: in.Reverses}
 	req := &request{given: in, lease: cmp.Or(in.Lease, defaultLease).Truncate(time.Millisecond), draft: receipt.Receipt{
-		Kind: receipt.Authorization, Actor: in.Actor, Intent: signed, Context: in.Context, Tagged: in.Tagged,
+		Kind: receipt.KindAuthorization, Actor: in.Actor, Intent: signed, Context: in.Context, Tagged: in.Tagged, Admission: in.Admission,
 	}}
 	if in.Payment != nil {
 		signed.Payment = new(*in.Payment)
 		signed.Payment.Currency = form.Currency(in.Payment.Currency)
 	}
+	if in.Mandate != "" {
+		req.draft.Grant = &receipt.Grant{Mandate: in.Mandate}
+	}
 	var c form.Checker
+	c.Text("mandate", in.Mandate)
+	if len(in.Admission) > form.MaxReceipt {
+		c.Failf("the admission is past the limit of 128 KiB for a receipt")
+	}
 	c.Text("reason", in.Reason)
 	c.Text("secret", in.Secret)
 	if req.lease <= 0 || req.lease > maxLease {
@@ -129,13 +143,13 @@ func (req *request) setArgs(args any) error {
 
 // note drafts the receipt for any answer but Proceed.
 func (req *request) note(ruling rules.Ruling) receipt.Receipt {
-	r := receipt.Receipt{V: 1, Kind: receipt.Replay, Time: time.Unix(0, 0), Actor: req.draft.Actor, Context: req.draft.Context, Count: 1}
+	r := receipt.Receipt{V: 1, Kind: receipt.KindReplay, Time: time.Unix(0, 0), Actor: req.draft.Actor, Context: req.draft.Context, Count: 1}
 	if ruling.Action != nil {
 		r.Ref = ruling.Action.Ref
 	}
 	if ruling.Answer != rules.Skip {
-		r.Kind, r.Intent = receipt.Refusal, req.draft.Intent
-		r.Answer, r.Code, r.BlockedBy = ruling.Answer, ruling.Code, ruling.BlockedBy
+		r.Kind, r.Intent = receipt.KindRefusal, req.draft.Intent
+		r.Answer, r.Code, r.BlockedBy, r.Limit = ruling.Answer, ruling.Code, ruling.BlockedBy, ruling.Limit
 	}
 	return r
 }

@@ -24,7 +24,7 @@ func find(t *testing.T, l *logtest.Log, ref string, status receipt.Status) error
 		_, err := l.Resolve(t.Context(), seen, chain.Outcome{Status: status, Reason: "checked the dashboard"})
 		return err
 	}
-	_, err := l.Append(t.Context(), receipt.Receipt{Kind: receipt.Finding, Ref: ref, Saw: seen.Revision, Status: status,
+	_, err := l.Append(t.Context(), receipt.Receipt{Kind: receipt.KindFinding, Ref: ref, Saw: seen.Revision, Status: status,
 		Lookup: &receipt.Lookup{Provider: "bank", Started: l.Now(), WaitSeconds: 60}})
 	return err
 }
@@ -276,7 +276,7 @@ func TestFindingsNeedGrounds(t *testing.T) {
 		"check the clocks": {Provider: "Bank", Started: l.Now().Add(time.Second)},
 		"another provider": {Provider: "stripe", Started: l.Now()},
 	} {
-		_, err := l.Append(t.Context(), receipt.Receipt{Kind: receipt.Finding, Ref: a.Ref, Saw: a.Claim, Status: receipt.Missing, Lookup: &lookup})
+		_, err := l.Append(t.Context(), receipt.Receipt{Kind: receipt.KindFinding, Ref: a.Ref, Saw: a.Claim, Status: receipt.Missing, Lookup: &lookup})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

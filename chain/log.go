@@ -54,6 +54,10 @@ type Options struct {
 	// Redact rewrites each result, and the text of each error or reason given with
 	// an outcome, before it is digested and stored. A replay gets what it returns.
 	Redact func([]byte) []byte
+	// Reconcile, if set, is called with the action that blocks a claim by being
+	// pending or unknown, and the claim is then made again. Package reconcile has
+	// one that asks the provider.
+	Reconcile func(ctx context.Context, log *Log, ref string)
 	// Clock replaces time.Now.
 	Clock func() time.Time
 }
@@ -62,6 +66,7 @@ type Options struct {
 type Log struct {
 	backend backend
 	opts    Options
+	keys    *keyring
 	flights sync.Map // fingerprint to *flight
 }
 
@@ -90,7 +95,7 @@ func (l *Log) Key(ctx context.Context) (keys.Public, error) {
 	if err != nil {
 		return keys.Public{}, err
 	}
-	return keys.Public{Name: state.Head.Name, Key: rules.PublicKey(state.Head.FirstKey)}, nil
+	return keys.Public{Name: state.Head.FirstName, Key: rules.PublicKey(state.Head.FirstKey)}, nil
 }
 
 // Close finishes the calls that are queued and lets go of the log.

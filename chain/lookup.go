@@ -55,7 +55,8 @@ func (l *Log) entries(ctx context.Context, ref string) (entries []*wire.Entry, e
 }
 
 // Body returns the arguments, result or reason that an action keeps under a
-// digest, or nil if the log holds only the digest.
+// digest, or nil if the log holds only the digest. For a request or an approval,
+// ref is the fingerprint; for any other receipt about no action, its hash.
 func (l *Log) Body(ctx context.Context, ref, digest string) ([]byte, error) {
 	ref, err := hexID("an action_ref", ref)
 	if err != nil || digest == "" {

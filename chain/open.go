@@ -50,7 +50,7 @@ func genesis(o *Options) (*store.Batch, error) {
 	}
 	b := &batch{state: state, signer: signer, now: o.now()}
 	name := cmp.Or(o.Name, "counterfoil/"+strings.ToLower(rand.Text()[:16]))
-	_, err = b.add(&receipt.Receipt{Kind: receipt.Genesis, Actor: o.Actor, Name: name, Key: hex.EncodeToString(signer.Public())})
+	_, err = b.add(&receipt.Receipt{Kind: receipt.KindGenesis, Actor: o.Actor, Name: name, Key: hex.EncodeToString(signer.Public())})
 	if err != nil {
 		return nil, err
 	}
@@ -65,11 +65,12 @@ func Open(ctx context.Context, dir string, opts *Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := startWriter(ctx, st, &keyring{dir: dir, opts: &o}, &o)
+	ring := &keyring{dir: dir, opts: &o}
+	w, err := startWriter(ctx, st, ring, &o)
 	if err != nil {
 		return nil, errors.Join(err, st.Close())
 	}
-	return &Log{backend: w, opts: o}, nil
+	return &Log{backend: w, opts: o, keys: ring}, nil
 }
 
 func openDisk(ctx context.Context, dir string) (store.Store, error) {

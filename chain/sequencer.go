@@ -159,6 +159,7 @@ func (w *writer) try(ctx context.Context, jobs []*job) error {
 		}
 	}
 	w.folds.keep(folded)
+	w.keys.settle(b.state.Head.Key)
 	return nil
 }
 
@@ -205,7 +206,11 @@ func (w *writer) begin(ctx context.Context) (*batch, error) {
 		w.state = state
 	}
 	signer, err := w.keys.signer(w.state.Head.Key)
-	return &batch{state: w.state, signer: signer, now: w.opts.now()}, err
+	if err != nil {
+		return nil, err
+	}
+	w.keys.settle(w.state.Head.Key)
+	return &batch{state: w.state, keys: w.keys, signer: signer, now: w.opts.now()}, nil
 }
 
 // load reads the head, and holds it against the last receipt.

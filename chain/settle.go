@@ -43,7 +43,7 @@ func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Acti
 	// An outcome is too important to refuse for its reason.
 	o.Reason = strings.ToValidUTF8(o.Reason[:min(len(o.Reason), form.MaxText)], "?")
 	draft, bodies := l.draft(o)
-	draft.Kind, draft.Claim = receipt.Outcome, claim
+	draft.Kind, draft.Claim = receipt.KindOutcome, claim
 	out, err := l.append(ctx, draft, bodies...)
 	return out.Action, err
 }
@@ -60,7 +60,7 @@ func (l *Log) Resolve(ctx context.Context, seen receipt.Action, o Outcome) (rece
 		return receipt.Action{}, invalid(c.Err)
 	}
 	draft, bodies := l.draft(o)
-	draft.Kind, draft.Ref, draft.Saw = receipt.Finding, seen.Ref, seen.Revision
+	draft.Kind, draft.Ref, draft.Saw = receipt.KindFinding, seen.Ref, seen.Revision
 	out, err := l.append(ctx, draft, bodies...)
 	return out.Action, err
 }

@@ -22,6 +22,11 @@ type Action struct {
 	IdempotencyKey string    `json:"idempotency_key"`
 	Task           string    `json:"task,omitzero"`
 	Tagged         bool      `json:"tagged,omitzero"`
+	Grant          *Grant    `json:"grant,omitzero"`
+	// Dispatch is the last signed payment of any attempt.
+	Dispatch *Dispatch `json:"dispatch,omitzero"`
+	// Since, after a restore, is the earliest that a forgotten attempt can have run.
+	Since time.Time `json:"since,omitzero"`
 
 	// What is known of the effect.
 	ProviderID    string    `json:"provider_id,omitzero"`
@@ -31,6 +36,32 @@ type Action struct {
 	// Code is the short cause of the state, if one was given or found.
 	Code string `json:"code,omitzero"`
 
+	// Matched says that the provider's record confirms the success.
+	Matched bool `json:"matched,omitzero"`
+	// Cosigners are the keys, in hex, that have co-signed one of its outcomes.
+	Cosigners []string `json:"cosigners,omitzero"`
+
+	// After the payment.
+	Delivered  time.Time `json:"delivered,omitzero"`
+	Cleared    time.Time `json:"cleared,omitzero"`
+	OrderID    string    `json:"order_id,omitzero"`
+	DeliveryID string    `json:"delivery_id,omitzero"`
+	// ReversedBy are the actions that name this one as what they reverse.
+	ReversedBy []string `json:"reversed_by,omitzero"`
+	// Erased is when the bodies that it then had were removed.
+	Erased time.Time `json:"erased,omitzero"`
+
 	Replays  int64 `json:"replays,omitzero"`
 	Refusals int64 `json:"refusals,omitzero"`
+}
+
+// Amount returns the amount that was authorized, or "" if it is no payment.
+func (a *Action) Amount() string {
+	switch {
+	case a.Intent.Payment == nil:
+		return ""
+	case a.Grant != nil && a.Grant.Amount != "":
+		return a.Grant.Amount
+	}
+	return a.Intent.Payment.Amount
 }

@@ -3,37 +3,13 @@ package receipt
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/form"
 )
 
-// A shape lists the optional members that a kind needs and those it may have,
-// and checks their values.
-type shape struct {
-	needs, may []string
-	check      func(*Receipt, *form.Checker)
-}
-
-func shaped(needs, may string, check func(*Receipt, *form.Checker)) shape {
-	return shape{strings.Fields(needs), strings.Fields("actor " + may), check}
-}
-
-const effect = "provider_id confirmed result_digest result_omitted reason_digest code"
-
-var shapes = map[Kind]shape{
-	Genesis: shaped("name key", "", checkGenesis),
-	Authorization: shaped("action_ref attempt expires intent preimage idempotency_key",
-		"context reason_digest tagged secret_digest", checkClaim),
-	Outcome: shaped("action_ref authorization status", effect, checkOutcome),
-	Finding: shaped("action_ref saw status", effect+" lookup", checkFinding),
-	Replay:  shaped("action_ref count", "context", checkClaim),
-	Refusal: shaped("answer code count intent", "action_ref blocked_by context", checkClaim),
-}
-
 // Check applies the rules that need no other receipt: the members of its kind,
-// their spelling, and the digests. Its error is an [*Error].
+// their spelling, the digests and any endorsement. Its error is an [*Error].
 func (r *Receipt) Check() error {
 	shape, known := shapes[r.Kind]
 	if r.V != 1 || !known {
@@ -48,13 +24,20 @@ func (r *Receipt) Check() error {
 		c.Hex("action_ref", r.Ref)
 		c.Hex("reason_digest", r.ReasonDigest)
 		c.Text("code", r.Code)
+		c.Name("name", r.Name)
+		c.Hex("key", r.Key)
+		c.Hex("authorization", r.Claim)
+	}
+	if c.Err == nil && shape.check != nil {
 		shape.check(r, &c)
 	}
-	if c.Err != nil {
+	switch {
+	case c.Err != nil:
 		return &Error{"bad_receipt", c.Err.Error()}
-	}
-	if r.Kind == Authorization {
+	case r.Preimage != nil:
 		return r.checkRef()
+	case r.Endorsement != nil:
+		return r.checkEndorsement()
 	}
 	return nil
 }
@@ -88,17 +71,13 @@ func (r *Receipt) checkRef() error {
 	return nil
 }
 
-func checkGenesis(r *Receipt, c *form.Checker) {
-	c.Name("name", r.Name)
-	c.Hex("key", r.Key)
-}
-
-// checkClaim covers the three kinds that answer a claim.
+// checkClaim covers the kinds that answer a claim.
 func checkClaim(r *Receipt, c *form.Checker) {
 	if r.Intent != nil {
 		r.Intent.check(c)
 	}
 	r.Context.check(c)
+	checkGrant(r, c)
 	c.Time("expires", r.Expires)
 	c.Hex("secret_digest", r.SecretDigest)
 	c.Hex("blocked_by", r.BlockedBy)
@@ -109,8 +88,20 @@ func checkClaim(r *Receipt, c *form.Checker) {
 }
 
 func checkOutcome(r *Receipt, c *form.Checker) {
-	c.Hex("authorization", r.Claim)
 	form.OneOf(c, "status", r.Status, Succeeded, Failed, Declined, Unknown)
+	checkEffect(r, c)
+}
+
+func checkDispatch(r *Receipt, c *form.Checker) {
+	c.Need("dispatch.id", r.Dispatch.ID)
+	c.Need("dispatch.digest", r.Dispatch.Digest)
+	c.Hex("dispatch.digest", r.Dispatch.Digest)
+	c.Time("dispatch.expires", r.Dispatch.Expires)
+}
+
+func checkFollowUp(r *Receipt, c *form.Checker) {
+	c.Text("order_id", r.OrderID)
+	c.Text("delivery_id", r.DeliveryID)
 	checkEffect(r, c)
 }
 

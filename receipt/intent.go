@@ -28,6 +28,8 @@ type Payment struct {
 	Provider string `json:"provider,omitzero"`
 	Payee    string `json:"payee,omitzero"`
 	Payer    string `json:"payer,omitzero"`
+	// UpTo lets a mandate clamp Amount to what is left. Pay what the answer says.
+	UpTo bool `json:"up_to,omitzero"`
 }
 
 // Fingerprint returns the digest of the intent.

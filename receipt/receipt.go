@@ -11,26 +11,13 @@ import (
 	"github.com/counterfoil/counterfoil/internal/canon"
 )
 
-// A Kind says what a receipt records, and so which members it has.
-type Kind string
-
-// The kinds of receipt.
-const (
-	Genesis       Kind = "genesis"       // names the log and its first key
-	Authorization Kind = "authorization" // lets one attempt at an action proceed
-	Outcome       Kind = "outcome"       // what the caller saw happen in an attempt
-	Finding       Kind = "finding"       // what an operator or the provider's record says
-	Replay        Kind = "replay"        // claims answered with the recorded result
-	Refusal       Kind = "refusal"       // claims that were turned away
-)
-
 // A Status is the state of an action, or what an outcome or a finding reports.
 type Status string
 
 // An action is Pending, Succeeded, Failed, Unknown or Disputed. An outcome
 // reports Succeeded, Failed, Declined or Unknown. An operator finds Succeeded or
 // Failed; a look at the provider's record finds Matched, Missing, Mismatched or
-// Unknown.
+// Unknown. A request is Pending, Approved or Rejected.
 const (
 	Pending    Status = "pending"    // authorized, and the lease still runs
 	Succeeded  Status = "succeeded"  // it took effect
@@ -41,6 +28,8 @@ const (
 	Matched    Status = "matched"    // the provider holds the payment as intended
 	Missing    Status = "missing"    // the provider holds none, and none can still arrive
 	Mismatched Status = "mismatched" // the provider holds something else
+	Approved   Status = "approved"   // an approver allows it
+	Rejected   Status = "rejected"   // an approver forbids it
 )
 
 // A Receipt is one signed link of the chain. Its kind decides which of the
@@ -56,11 +45,13 @@ type Receipt struct {
 	// ReasonDigest names the free text that explains the receipt.
 	ReasonDigest string `json:"reason_digest,omitzero"`
 
-	// Genesis.
+	// Genesis and rotation. Name is the log's, also in an endorsed receipt.
 	Name string `json:"name,omitzero"`
 	Key  string `json:"key,omitzero"` // an Ed25519 public key, in hex
 
-	// Authorization.
+	Endorsement *Endorsement `json:"endorsement,omitzero" canon:"closed"`
+
+	// Authorization, presumption and request.
 	Attempt        int       `json:"attempt,omitzero"`
 	Expires        time.Time `json:"expires,omitzero"`
 	Intent         *Intent   `json:"intent,omitzero" canon:"closed"`
@@ -71,6 +62,9 @@ type Receipt struct {
 	Tagged bool `json:"tagged,omitzero"`
 	// SecretDigest lets the same call ask again for an answer that was lost.
 	SecretDigest string `json:"secret_digest,omitzero"`
+	Grant        *Grant `json:"grant,omitzero" canon:"closed"`
+	// Admission is the verdict of a mandate's issuer, as a compact JWS.
+	Admission string `json:"admission,omitzero"`
 
 	// Outcome and finding.
 	Claim        string    `json:"authorization,omitzero"` // the hash of the authorization
@@ -90,10 +84,43 @@ type Receipt struct {
 	Answer    string `json:"answer,omitzero"`
 	BlockedBy string `json:"blocked_by,omitzero"`
 	Count     int64  `json:"count,omitzero"`
+	Limit     *Limit `json:"limit,omitzero"`
+
+	// Delivery and clearing.
+	OrderID    string `json:"order_id,omitzero"`
+	DeliveryID string `json:"delivery_id,omitzero"`
+
+	// Cosignature: the hash of an outcome or a finding, and "counterparty" or "reviewer".
+	Outcome string `json:"outcome,omitzero"`
+	Role    string `json:"role,omitzero"`
+
+	// Control is "revoke" (a mandate); "release", "freeze" or "unfreeze" (an agent);
+	// "trust" or "distrust" (a key, in the Role "owner" or "cosigner"); or "require",
+	// "waive", "seal" or "lift". Target is what it applies to. In an approval the
+	// target is a fingerprint, and Request is the hash of the request.
+	Control string `json:"control,omitzero"`
+	Target  string `json:"target,omitzero"`
+	Request string `json:"request,omitzero"`
+
+	Dispatch *Dispatch `json:"dispatch,omitzero"`
+	Mandate  *Mandate  `json:"mandate,omitzero" canon:"closed"`
+	Anchor   *Anchor   `json:"anchor,omitzero"`
+	// Lost, in a restore, is a checkpoint that the log can no longer extend.
+	Lost string `json:"lost,omitzero"`
 }
 
 // MarshalJSON returns the RFC 8785 form.
 func (r Receipt) MarshalJSON() ([]byte, error) { return canon.Append(nil, &r), nil }
+
+// UnmarshalJSON reads a receipt by the strict rules of an export. It checks no signature.
+func (r *Receipt) UnmarshalJSON(data []byte) error {
+	canonical, err := canon.Transform(data)
+	if err != nil {
+		return err
+	}
+	*r = Receipt{}
+	return canon.Decode(canonical, r)
+}
 
 // Context says what led to a claim. It is signed, but it is no part of the
 // action's identity, because it changes from one retry to the next.
@@ -125,6 +152,14 @@ type Confirmed struct {
 	Time time.Time `json:"time,omitzero"`
 	// PaymentHash is the transaction that carried a payment on a blockchain.
 	PaymentHash string `json:"payment_hash,omitzero"`
+}
+
+// A Dispatch is a signed payment, recorded before it is sent. Whoever holds it can
+// settle it until it expires, so a retry sends the same one and signs no other.
+type Dispatch struct {
+	ID      string    `json:"id"`     // by which the provider will know it, such as a nonce
+	Digest  string    `json:"digest"` // of the body that holds it
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // A Lookup describes one look at a provider's record.

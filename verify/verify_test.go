@@ -70,8 +70,8 @@ func story() []receipt.Receipt {
 	paid.Actor = `Zoë "😀" {\`
 	return []receipt.Receipt{
 		genesis, paid, success(paid), failed, forge.Outcome(failed, receipt.Failed), lapsed, open,
-		{V: 1, Kind: receipt.Replay, Time: open.Time, Ref: paid.Ref, Count: 3},
-		{V: 1, Kind: receipt.Refusal, Time: open.Time, Ref: lapsed.Ref, Count: 2, Answer: "UNKNOWN", Code: "unresolved", Intent: lapsed.Intent},
+		{V: 1, Kind: receipt.KindReplay, Time: open.Time, Ref: paid.Ref, Count: 3},
+		{V: 1, Kind: receipt.KindRefusal, Time: open.Time, Ref: lapsed.Ref, Count: 2, Answer: "UNKNOWN", Code: "unresolved", Intent: lapsed.Intent},
 	}
 }
 

@@ -9,11 +9,11 @@ import (
 )
 
 func init() {
-	tellers[receipt.Authorization] = tellAuthorization
-	tellers[receipt.Outcome] = tellOutcome
-	tellers[receipt.Finding] = tellFinding
-	tellers[receipt.Replay] = tellReplay
-	tellers[receipt.Refusal] = tellRefusal
+	tellers[receipt.KindAuthorization] = tellAuthorization
+	tellers[receipt.KindOutcome] = tellOutcome
+	tellers[receipt.KindFinding] = tellFinding
+	tellers[receipt.KindReplay] = tellReplay
+	tellers[receipt.KindRefusal] = tellRefusal
 }
 
 func tellAuthorization(s *story, r *receipt.Receipt) {

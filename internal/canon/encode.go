@@ -3,6 +3,7 @@ package canon
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -37,17 +38,22 @@ func appendValue(dst []byte, v reflect.Value) []byte {
 		if v.Type() == timeType {
 			return append(appendTime(append(dst, '"'), *v.Addr().Interface().(*time.Time)), '"')
 		}
-		return appendStruct(dst, v)
+		return appendStruct(dst, v, nil)
 	}
 	panic("canon: cannot encode " + v.Type().String())
 }
 
-func appendStruct(dst []byte, v reflect.Value) []byte {
+// Without returns the canonical form of a struct, less the named members.
+func Without(v any, names ...string) []byte {
+	return appendStruct(nil, reflect.ValueOf(v).Elem(), names)
+}
+
+func appendStruct(dst []byte, v reflect.Value, without []string) []byte {
 	dst = append(dst, '{')
 	start := len(dst)
 	for _, f := range fieldsOf(v.Type()) {
 		member := v.Field(f.index)
-		if f.optional && empty(member) {
+		if f.optional && empty(member) || slices.Contains(without, f.name) {
 			continue
 		}
 		if len(dst) > start {

@@ -110,14 +110,14 @@ func Hash(r receipt.Receipt) string {
 // Genesis returns the first receipt of a log.
 func Genesis(name string, key ed25519.PrivateKey, at time.Time) receipt.Receipt {
 	public := key.Public().(ed25519.PublicKey)
-	return receipt.Receipt{V: 1, Kind: receipt.Genesis, Time: at, Name: name, Key: hex.EncodeToString(public)}
+	return receipt.Receipt{V: 1, Kind: receipt.KindGenesis, Time: at, Name: name, Key: hex.EncodeToString(public)}
 }
 
 // Authorization returns a first attempt at an intent, with a lease of five minutes.
 func Authorization(in receipt.Intent, at time.Time) receipt.Receipt {
 	preimage := in.Preimage(at)
 	return receipt.Receipt{
-		V: 1, Kind: receipt.Authorization, Time: at, Ref: must(preimage.Ref()), Attempt: 1, Expires: at.Add(5 * time.Minute),
+		V: 1, Kind: receipt.KindAuthorization, Time: at, Ref: must(preimage.Ref()), Attempt: 1, Expires: at.Add(5 * time.Minute),
 		Intent: &in, Preimage: preimage, IdempotencyKey: receipt.IdempotencyKey(in.Fingerprint(), 0),
 	}
 }
@@ -125,7 +125,7 @@ func Authorization(in receipt.Intent, at time.Time) receipt.Receipt {
 // Outcome returns an outcome for an authorization, one second after it.
 func Outcome(authorization receipt.Receipt, status receipt.Status) receipt.Receipt {
 	return receipt.Receipt{
-		V: 1, Kind: receipt.Outcome, Time: authorization.Time.Add(time.Second),
+		V: 1, Kind: receipt.KindOutcome, Time: authorization.Time.Add(time.Second),
 		Ref: authorization.Ref, Claim: Hash(authorization), Status: status,
 	}
 }

@@ -40,8 +40,22 @@ func (c *Checker) Need(name, value string) {
 func (c *Checker) Text(name, value string) {
 	if len(value) > MaxText {
 		c.Failf("%s is %d bytes long, past the limit of 4 KiB for a text field", name, len(value))
-	} else if !utf8.ValidString(value) {
+	}
+	c.Note(name, value)
+}
+
+// Note checks a signed note or a token, which only the receipt's own limit bounds.
+func (c *Checker) Note(name, value string) {
+	if !utf8.ValidString(value) {
 		c.Failf("%s has broken Unicode (it is not UTF-8)", name)
+	}
+}
+
+// Each checks the items of a list, none of which may be empty.
+func (c *Checker) Each(name string, values []string, check func(name, value string)) {
+	for _, value := range values {
+		c.Need("an item of "+name, value)
+		check("an item of "+name, value)
 	}
 }
 

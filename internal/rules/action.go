@@ -13,6 +13,9 @@ import (
 // history does not make each new receipt dearer.
 const pageSize = 64
 
+// maxOutcomes is how many of an action's newest outcomes can be co-signed.
+const maxOutcomes = 16
+
 // An action is the record kept under an action_ref. Its state is as the last
 // receipt left it: pending may since have lapsed.
 type action struct {
@@ -25,6 +28,15 @@ type action struct {
 	Secret    string `json:"secret,omitzero"`
 	// Reports are short digests of the latest attempt's outcomes.
 	Reports []string `json:"reports,omitzero"`
+	// Outcomes are the hashes of the newest outcomes and findings, to co-sign.
+	Outcomes []string `json:"outcomes,omitzero"`
+	// Facts are short digests of its deliveries, clearings and cosignatures.
+	Facts   []string `json:"facts,omitzero"`
+	Period  string   `json:"period,omitzero"`  // of its mandate, in which it was authorized
+	Vouched bool     `json:"vouched,omitzero"` // by a trusted co-signer
+	Blamed  bool     `json:"blamed,omitzero"`  // it has been disputed
+	// Checked is the seq of the last receipt that showed what a restore had lost of it.
+	Checked int64 `json:"checked,omitzero"`
 	// Seqs are the newest receipts about the action; Pages full lists came before.
 	Seqs  []int64 `json:"seqs"`
 	Pages int     `json:"pages,omitzero"`
@@ -54,18 +66,17 @@ func (a *action) revise(e *wire.Entry) {
 	a.Public.Revision, a.Public.Updated = e.ID, e.Receipt.Time
 }
 
+// witness notes an outcome or a finding that someone may co-sign.
+func (a *action) witness(e *wire.Entry) {
+	a.Outcomes = append(a.Outcomes[max(0, len(a.Outcomes)-(maxOutcomes-1)):], e.ID)
+}
+
 func noAction(ref string) error {
 	return wire.Fault("no_action", "no action in the log has the action_ref %.64s", ref)
 }
 
 // named returns an action that another record names.
-func (s *State) named(ref string) action {
-	a, found := get[action](s, actionKey(ref))
-	if s.err == nil {
-		s.err = expected(found, actionKey(ref))
-	}
-	return a
-}
+func (s *State) named(ref string) action { return need[action](s, actionKey(ref)) }
 
 // update lets fn change the action that r is about.
 func (s *State) update(r *receipt.Receipt, fn func(*action) error) error {
@@ -73,7 +84,7 @@ func (s *State) update(r *receipt.Receipt, fn func(*action) error) error {
 	if !found {
 		return noAction(r.Ref)
 	}
-	before := a.Public
+	before := a
 	if err := fn(&a); err != nil {
 		return err
 	}
@@ -82,12 +93,15 @@ func (s *State) update(r *receipt.Receipt, fn func(*action) error) error {
 }
 
 // save stores an action after receipt seq, with all that follows from its state.
-func (s *State) save(before *receipt.Action, a *action, seq int64) {
-	if before.State != a.Public.State {
-		s.Head.tally(before.State, -1)
+func (s *State) save(before, a *action, seq int64) {
+	a.Blamed = a.Blamed || a.Public.State == receipt.Disputed
+	if before.Public.State != a.Public.State {
+		s.Head.tally(before.Public.State, -1)
 		s.Head.tally(a.Public.State, +1)
-		s.track(before, &a.Public)
+		s.track(&before.Public, &a.Public)
 	}
+	s.post(before, a)
+	s.credit(before, a, seq)
 	if len(a.Seqs) == pageSize {
 		put(s, pageKey(a.Public.Ref, a.Pages), a.Seqs)
 		a.Seqs, a.Pages = nil, a.Pages+1
@@ -124,11 +138,7 @@ func (s *State) History(ref string) ([]int64, error) {
 	}
 	var older []int64
 	for page := range a.Pages {
-		seqs, found := get[[]int64](s, pageKey(ref, page))
-		if !found {
-			return nil, s.finish(expected(found, pageKey(ref, page)))
-		}
-		older = append(older, seqs...)
+		older = append(older, need[[]int64](s, pageKey(ref, page))...)
 	}
 	return slices.Concat(older, a.Seqs), s.finish(nil)
 }

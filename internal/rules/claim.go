@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -34,12 +33,21 @@ type Ruling struct {
 	BlockedBy string   // another action that stands in the way
 	// Repeat says that this very call was already told to proceed.
 	Repeat bool
+	// Limit is the one that denied the claim; Request, the one that it waits on.
+	Limit   *receipt.Limit
+	Request string
+	// Writes is the kind of receipt that the claim calls for, if that is not a
+	// replay or a refusal: an authorization, a presumption or a request.
+	Writes receipt.Kind
 
-	own *action
+	own   *action
+	grant *receipt.Grant
+	nonce string // the key under which to spend an admission
 }
 
 // Claim rules on a draft authorization: its time, intent, context and, if the
-// caller chose one, its preimage. On Proceed it fills in the rest of the draft.
+// caller chose them, its preimage, mandate and admission. If the ruling writes a
+// receipt, the draft becomes that receipt.
 func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
 	if r.Preimage == nil {
 		r.Preimage = r.Intent.Preimage(r.Time)
@@ -48,10 +56,20 @@ func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
 	fingerprint := r.Intent.Fingerprint()
 	ruling, err := s.judge(r, fingerprint)
 	own := ruling.own
+	r.Kind, r.Grant = ruling.Writes, ruling.grant
+	if ruling.nonce == "" {
+		r.Admission = "" // no mandate asked for it, and nobody has checked it
+	}
+	if r.Kind == receipt.KindPresumption {
+		r.Expires, r.SecretDigest = s.Head.Hold.Time.Add(r.Expires.Sub(r.Time)), ""
+	}
 	switch {
-	case ruling.Answer == Proceed && own == nil:
+	case r.Kind == receipt.KindRequest:
+		*r = receipt.Receipt{Kind: r.Kind, Actor: r.Actor, Intent: r.Intent, Context: r.Context,
+			ReasonDigest: r.ReasonDigest, Grant: r.Grant, Admission: r.Admission}
+	case r.Kind != "" && own == nil:
 		r.Attempt, r.IdempotencyKey = 1, receipt.IdempotencyKey(fingerprint, 0)
-	case ruling.Answer == Proceed:
+	case r.Kind != "":
 		r.Attempt, r.IdempotencyKey = own.Public.Attempt+1, receipt.IdempotencyKey(fingerprint, own.Declines)
 		r.Ref, r.Preimage = own.Public.Ref, own.preimage()
 	case ruling.Code == "already_open":
@@ -73,7 +91,8 @@ func (a *action) preimage() *receipt.Preimage {
 	return p
 }
 
-// judge tests a claim in order: conflict, the action's own state, the pause.
+// judge tests a claim in order: conflict, the action's own state, what a
+// restore may have lost, then the freeze, the pause and the mandate.
 func (s *State) judge(r *receipt.Receipt, fingerprint string) (Ruling, error) {
 	own, others := s.kin(r.Intent, fingerprint)
 	ruling := s.conflict(r, own, others)
@@ -85,10 +104,15 @@ func (s *State) judge(r *receipt.Receipt, fingerprint string) (Ruling, error) {
 			return Ruling{}, fmt.Errorf("reverses: %w", noAction(r.Intent.Reverses))
 		}
 	}
-	if ruling.Answer == "" {
-		ruling = s.pause(r)
+	if ruling.Answer == "" || ruling.Answer == Pending {
+		s.held(r, own, &ruling)
 	}
-	ruling.Answer = cmp.Or(ruling.Answer, Proceed)
+	if ruling.Answer == "" {
+		ruling = s.permit(r, own, fingerprint)
+	}
+	if ruling.Answer == "" {
+		ruling.Answer, ruling.Writes = Proceed, receipt.KindAuthorization
+	}
 	if ruling.own = own; own != nil && ruling.Action == nil {
 		ruling.Action = new(own.at(r.Time))
 	}
@@ -143,52 +167,4 @@ func standing(own *action, others []action, now time.Time) Ruling {
 		return disputed
 	}
 	return Ruling{}
-}
-
-func (s *State) authorize(e *wire.Entry) error {
-	r := &e.Receipt
-	fingerprint := r.Intent.Fingerprint()
-	ruling, err := s.judge(r, fingerprint)
-	if err != nil {
-		return err
-	}
-	if ruling.Answer != Proceed {
-		cause, _, _ := strings.Cut(ruling.Reason, ";")
-		return wire.Fault(ruling.Code, "the log authorized a claim that it had to answer with %s: %s", ruling.Answer, cause)
-	}
-	a := ruling.own
-	if a == nil {
-		a = &action{Public: receipt.Action{Ref: r.Ref, Intent: *r.Intent, Seq: r.Seq, Created: r.Time}}
-		a.Given = r.Preimage.Scope == r.Intent.Scope
-		if r.Preimage.Timestamp != canon.FormatTime(r.Time) {
-			a.Timestamp = r.Preimage.Timestamp
-		}
-	}
-	switch key := receipt.IdempotencyKey(fingerprint, a.Declines); {
-	case r.Ref != a.Public.Ref:
-		return wire.Fault("bad_attempt", "a retry must keep the action_ref of the first attempt, %s", a.Public.Ref)
-	case r.Attempt != a.Public.Attempt+1:
-		return wire.Fault("bad_attempt", "this is attempt %d, not attempt %d", a.Public.Attempt+1, r.Attempt)
-	case r.IdempotencyKey != key:
-		return wire.Fault("bad_idempotency_key", "after %d declines the idempotency_key must be %s", a.Declines, key)
-	}
-	before := a.Public
-	s.beginAttempt(a, e)
-	s.identify(&a.Public, fingerprint)
-	s.save(&before, a, r.Seq)
-	return nil
-}
-
-func (s *State) beginAttempt(a *action, e *wire.Entry) {
-	r, p := &e.Receipt, &a.Public
-	if len(a.Reports) > 0 {
-		put(s, attemptKey(p.Claim), attempt{Ref: p.Ref, Reports: a.Reports})
-	}
-	put(s, attemptKey(e.ID), attempt{Ref: p.Ref})
-	a.Declined, a.Secret, a.Reports = false, r.SecretDigest, nil
-	p.State, p.Attempt, p.Claim, p.Expires = receipt.Pending, r.Attempt, e.ID, r.Expires
-	p.IdempotencyKey, p.Task, p.Tagged = r.IdempotencyKey, r.Context.Task, r.Tagged
-	p.Code = ""
-	forgetEffect(p)
-	a.revise(e)
 }

@@ -12,11 +12,17 @@ import (
 func (s *State) find(e *wire.Entry) error {
 	r := &e.Receipt
 	return s.update(r, func(a *action) error {
-		if err := admit(a, r); err != nil {
+		if err := admissible(a, r); err != nil {
 			return err
 		}
 		p := &a.Public
 		before := p.State
+		if r.Status != receipt.Unknown {
+			a.witness(e)
+		}
+		if s.Head.Hold != nil && r.Status == receipt.Failed {
+			a.Checked = r.Seq
+		}
 		switch {
 		case r.Status == receipt.Succeeded:
 			s.succeed(a, r)
@@ -42,8 +48,8 @@ func (s *State) find(e *wire.Entry) error {
 	})
 }
 
-// admit says whether a finding may be made on the action as it stands.
-func admit(a *action, r *receipt.Receipt) error {
+// admissible says whether a finding may be made on the action as it stands.
+func admissible(a *action, r *receipt.Receipt) error {
 	switch state := a.stateAt(r.Time); {
 	case r.Saw != a.Public.Revision:
 		return wire.Fault("stale_finding", "the action has changed since it was looked at, and is now %s; look again", state)
@@ -52,7 +58,7 @@ func admit(a *action, r *receipt.Receipt) error {
 			a.Public.Expires.Format(time.RFC3339))
 	case r.Status == receipt.Failed && state != receipt.Unknown && state != receipt.Disputed:
 		return wire.Fault("bad_finding", "the action has %s; only an unknown or disputed action can be marked failed", state)
-	case r.Status == receipt.Failed && len(a.Reports) == 0 && r.Time.Before(a.Public.Expires):
+	case r.Status == receipt.Failed && len(a.Reports) == 0 && a.Public.Code != "restored" && r.Time.Before(a.Public.Expires):
 		return wire.Fault("bad_finding", "attempt %d may still be under way until %s, and cannot be marked failed before then",
 			a.Public.Attempt, a.Public.Expires.Format(time.RFC3339))
 	case r.Lookup != nil && r.Lookup.Started.After(r.Time):
@@ -85,7 +91,11 @@ func Final(a *receipt.Action, lookup *receipt.Lookup) error {
 	if !a.Tagged {
 		return wire.Fault("bad_finding", "the payment is not tagged, so its absence proves nothing")
 	}
-	if after := a.Expires.Add(time.Duration(lookup.WaitSeconds) * time.Second); !lookup.Started.After(after) {
+	sent := a.Expires
+	if a.Dispatch != nil && a.Dispatch.Expires.After(sent) {
+		sent = a.Dispatch.Expires
+	}
+	if after := sent.Add(time.Duration(lookup.WaitSeconds) * time.Second); !lookup.Started.After(after) {
 		return wire.Fault("bad_finding", "the payment could still appear until %s, so it is too early to call it missing",
 			after.Format(time.RFC3339))
 	}

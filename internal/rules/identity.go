@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -95,6 +96,7 @@ func differences(a, b *receipt.Intent) (names []string) {
 		{"id", a.ID, b.ID}, {"args", a.ArgsDigest, b.ArgsDigest}, {"reverses", a.Reverses, b.Reverses},
 		{"amount", p.Amount, q.Amount}, {"currency", p.Currency, q.Currency},
 		{"provider", p.Provider, q.Provider}, {"payee", p.Payee, q.Payee}, {"payer", p.Payer, q.Payer},
+		{"up_to", strconv.FormatBool(p.UpTo), strconv.FormatBool(q.UpTo)},
 	} {
 		if f[1] != f[2] {
 			names = append(names, f[0])

@@ -53,10 +53,11 @@ func (s *State) settle(e *wire.Entry) error {
 		}
 		this := report(r)
 		if slices.Contains(*reports, this) {
-			return wire.Fault("repeated_outcome", "the same outcome is already recorded for this attempt")
+			return repeated(r)
 		}
 		*reports = append(*reports, this)
 		a.revise(e)
+		a.witness(e)
 		if latest {
 			s.settleLatest(a, r)
 			return nil
@@ -105,7 +106,8 @@ func (s *State) dispute(a *action, code string) {
 }
 
 // succeed records a success. Unless an operator reports it, it ends no dispute,
-// and begins one if it makes two effects of one action or two actions of one effect.
+// and begins one if it makes two effects of one action or two actions of one effect,
+// or confirms more than a mandate holds for it.
 func (s *State) succeed(a *action, r *receipt.Receipt) {
 	p := &a.Public
 	var doubt string
@@ -119,23 +121,27 @@ func (s *State) succeed(a *action, r *receipt.Receipt) {
 	if accepted := p.State == receipt.Succeeded && id == p.ProviderID; !s.own(p, id) && !accepted {
 		doubt = "shared_provider_id"
 	}
-	if p.State == receipt.Disputed {
-		doubt = p.Code
-	}
-	if doubt == "" || r.Kind == receipt.Finding && r.Lookup == nil {
-		p.State, p.Code = receipt.Succeeded, ""
-		p.ProviderID = cmp.Or(r.ProviderID, p.ProviderID)
-	} else {
-		p.State, p.Code = receipt.Disputed, doubt
-		p.ProviderID = cmp.Or(p.ProviderID, r.ProviderID)
-	}
 	// What was replayed once stays the result. The provider's own figures, in a
 	// finding, outrank the caller's.
 	if p.ResultDigest == "" {
 		p.ResultDigest, p.ResultOmitted = r.ResultDigest, r.ResultOmitted
 	}
-	if none := (receipt.Confirmed{}); p.Confirmed == none || r.Kind == receipt.Finding && r.Confirmed != none {
-		p.Confirmed = r.Confirmed
+	if none := (receipt.Confirmed{}); r.Confirmed != none && (p.Confirmed == none || r.Kind == receipt.KindFinding) {
+		known := paid(p)
+		if p.Confirmed = r.Confirmed; p.Grant != nil && less(p.Amount(), paid(p)) && paid(p) != known {
+			doubt = "over_hold"
+		}
+	}
+	p.Matched = p.Matched || r.Status == receipt.Matched
+	if p.State == receipt.Disputed {
+		doubt = p.Code
+	}
+	if doubt == "" || r.Kind == receipt.KindFinding && r.Lookup == nil {
+		p.State, p.Code = receipt.Succeeded, ""
+		p.ProviderID = cmp.Or(r.ProviderID, p.ProviderID)
+	} else {
+		p.State, p.Code = receipt.Disputed, doubt
+		p.ProviderID = cmp.Or(p.ProviderID, r.ProviderID)
 	}
 }
 
@@ -169,4 +175,5 @@ func (s *State) Owner(like *receipt.Intent, providerID string) (string, error) {
 
 func forgetEffect(a *receipt.Action) {
 	a.ProviderID, a.Confirmed, a.ResultDigest, a.ResultOmitted = "", receipt.Confirmed{}, "", false
+	a.Matched = false
 }

@@ -23,6 +23,7 @@ const generation = 4 << 10
 type State struct {
 	Head Head
 	tree *compact.Range
+	tail []byte // the leaves past the last full tile
 
 	source Source
 	spill  func(key string, value []byte) // nil when changes are collected instead
@@ -93,6 +94,15 @@ func get[T any](s *State, key string) (record T, found bool) {
 	return *c.value.(*T), true
 }
 
+// need is get for a record that other records say must be there.
+func need[T any](s *State, key string) T {
+	record, found := get[T](s, key)
+	if !found && s.err == nil {
+		s.err = fmt.Errorf("the record %s is missing", key)
+	}
+	return record
+}
+
 func read[T any](s *State, key string) (value any, ok bool) {
 	data, err := s.source(key)
 	if err == nil && data != nil {
@@ -147,6 +157,9 @@ func (s *State) forget() {
 		s.hot = make(map[string]cell, generation)
 	}
 }
+
+// nthKey is the key of one item in a numbered list.
+func nthKey(list string, n int64) string { return fmt.Sprint(list, "/", n) }
 
 // hashed makes a short key from users' text. Lengths keep the parts apart.
 func hashed(prefix string, parts ...string) string {

@@ -6,23 +6,29 @@ import (
 	"fmt"
 
 	"github.com/transparency-dev/merkle/compact"
+	"github.com/transparency-dev/merkle/proof"
 
 	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
-// StoredLevel is the lowest level of the RFC 6962 tree that is kept. A node
-// below it is hashed again from its few receipts.
-const StoredLevel = 5
+// The RFC 6962 tree is kept as tiles of 16 leaves and the nodes above them, so any
+// root or proof costs a few look-ups and a receipt costs an eighth of a record.
+const (
+	tileLevel = 4
+	tileBytes = sha256.Size << tileLevel
+)
 
-var trees = compact.RangeFactory{Hash: func(left, right []byte) []byte {
+var trees = compact.RangeFactory{Hash: hashChildren}
+
+func hashChildren(left, right []byte) []byte {
 	buf := [1 + 2*sha256.Size]byte{1}
 	copy(buf[1:], left)
 	copy(buf[1+sha256.Size:], right)
 	sum := sha256.Sum256(buf[:])
 	return sum[:]
-}}
+}
 
-func nodeKey(id compact.NodeID) string { return fmt.Sprintf("node/%d/%d", id.Level, id.Index) }
+func nodeKey(level uint, index uint64) string { return fmt.Sprintf("tree/%d/%d", level, index) }
 
 func (s *State) loadTree() (err error) {
 	hashes := make([][]byte, len(s.Head.Frontier))
@@ -31,25 +37,99 @@ func (s *State) loadTree() (err error) {
 			return err
 		}
 	}
+	if s.tail, err = hex.DecodeString(s.Head.Tail); err != nil {
+		return err
+	}
 	s.tree, err = trees.NewRange(0, uint64(s.Head.Size), hashes)
 	return err
 }
 
 func (s *State) grow(leaf [sha256.Size]byte) error {
+	s.tail = append(s.tail, leaf[:]...)
 	return s.tree.Append(leaf[:], func(id compact.NodeID, hash []byte) {
-		if id.Level >= StoredLevel {
-			put(s, nodeKey(id), hex.EncodeToString(hash))
+		if id.Level == tileLevel {
+			put(s, nodeKey(id.Level, id.Index), hex.EncodeToString(s.tail))
+			s.tail = s.tail[:0]
+		} else if id.Level > tileLevel {
+			put(s, nodeKey(id.Level, id.Index), hex.EncodeToString(hash))
 		}
 	})
 }
 
-// Node returns the hash of a complete subtree at or above StoredLevel.
-func (s *State) Node(id compact.NodeID) ([]byte, error) {
-	text, found := get[string](s, nodeKey(id))
-	if err := s.finish(expected(found, nodeKey(id))); err != nil {
+// node returns the hash of a complete subtree.
+func (s *State) node(id compact.NodeID) []byte {
+	if id.Level > tileLevel {
+		return s.stored(nodeKey(id.Level, id.Index), sha256.Size)
+	}
+	first, _ := id.Coverage()
+	tile := s.tail
+	if first>>tileLevel < s.tree.End()>>tileLevel {
+		tile = s.stored(nodeKey(tileLevel, first>>tileLevel), tileBytes)
+	}
+	return rootOf(tile[first*sha256.Size%tileBytes:][:sha256.Size<<id.Level])
+}
+
+func (s *State) stored(key string, size int) []byte {
+	out := make([]byte, size)
+	text := need[string](s, key)
+	_, _ = hex.Decode(out, []byte(text[:min(len(text), 2*size)])) // the store vouches for it
+	return out
+}
+
+func rootOf(leaves []byte) []byte {
+	if len(leaves) == sha256.Size {
+		return append([]byte(nil), leaves...)
+	}
+	return hashChildren(rootOf(leaves[:len(leaves)/2]), rootOf(leaves[len(leaves)/2:]))
+}
+
+func (s *State) nodes(ids []compact.NodeID) [][]byte {
+	hashes := make([][]byte, len(ids))
+	for i, id := range ids {
+		hashes[i] = s.node(id)
+	}
+	return hashes
+}
+
+func (s *State) root(size int64) (root [sha256.Size]byte) {
+	// Neither call fails for a range that starts at 0 and has all its nodes.
+	tree, _ := trees.NewRange(0, uint64(size), s.nodes(compact.RangeNodes(0, uint64(size), nil)))
+	hash, _ := tree.GetRootHash(nil)
+	copy(root[:], hash)
+	return root
+}
+
+// Root returns the root of the first size receipts.
+func (s *State) Root(size int64) ([sha256.Size]byte, error) {
+	if size < 1 || size > s.Head.Size {
+		return [sha256.Size]byte{}, fmt.Errorf("the log has %d receipts, not %d", s.Head.Size, size)
+	}
+	return s.root(size), s.finish(nil)
+}
+
+// Inclusion proves that receipt seq is among the first size.
+func (s *State) Inclusion(seq, size int64) ([][]byte, error) {
+	return s.prove(proof.Inclusion, seq, size)
+}
+
+// Consistency proves that the first size receipts extend the first old.
+func (s *State) Consistency(old, size int64) ([][]byte, error) {
+	return s.prove(proof.Consistency, old, size)
+}
+
+func (s *State) prove(plan func(uint64, uint64) (proof.Nodes, error), n, size int64) ([][]byte, error) {
+	if n < 0 || size < n || size > s.Head.Size {
+		return nil, fmt.Errorf("a log of %d receipts has no proof from %d to %d", s.Head.Size, n, size)
+	}
+	nodes, err := plan(uint64(n), uint64(size))
+	if err != nil {
 		return nil, err
 	}
-	return hex.DecodeString(text)
+	hashes := s.nodes(nodes.IDs)
+	if err := s.finish(nil); err != nil {
+		return nil, err
+	}
+	return nodes.Rehash(hashes, hashChildren)
 }
 
 // Checkpoint returns the checkpoint of the receipts so far.
@@ -58,12 +138,4 @@ func (s *State) Checkpoint() wire.Checkpoint {
 	root, _ := s.tree.GetRootHash(nil) // fails only for a range that starts past 0
 	copy(c.Root[:], root)
 	return c
-}
-
-// expected is the error for a record that other records say must be there.
-func expected(found bool, key string) error {
-	if found {
-		return nil
-	}
-	return fmt.Errorf("the record %s is missing", key)
 }

@@ -1,0 +1,187 @@
+package rules
+
+import (
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// These bound a list of totals. A payment in a further currency, or with a longer
+// amount or currency, is guarded as any other but adds to no total.
+const (
+	maxCurrencies = 256
+	maxTallied    = 128
+)
+
+type agent struct {
+	Record receipt.Record `json:"record"`
+	// Once an agent has had a mandate, actions of that sort need one.
+	BoundPayments bool  `json:"bound_payments,omitzero"`
+	BoundAll      bool  `json:"bound_all,omitzero"`
+	LastDispute   int64 `json:"last_dispute,omitzero"`
+}
+
+func agentKey(name string) string { return hashed("agent/", name) }
+func dayKey(t time.Time) string   { return "day/" + strconv.FormatInt(t.Unix()/(24*60*60), 10) }
+
+// changeAgent lets fn change an agent's record, and makes it if need be.
+func (s *State) changeAgent(name string, fn func(*agent)) {
+	key := agentKey(name)
+	a, found := get[agent](s, key)
+	if !found {
+		a.Record.Agent = strings.Clone(name)
+		put(s, nthKey("agents", s.Head.Agents), a.Record.Agent)
+		s.Head.Agents++
+	}
+	fn(&a)
+	put(s, key, a)
+}
+
+func totalIn(totals []receipt.Total, currency string) receipt.Total {
+	if i := slices.IndexFunc(totals, func(t receipt.Total) bool { return t.Currency == currency }); i >= 0 {
+		return totals[i]
+	}
+	return receipt.Total{Currency: currency, Spent: "0", Prevented: "0", Vouched: "0", Disputed: "0", Scale: "0"}
+}
+
+// withTotal returns a copy of totals in which fn has changed one currency's.
+func withTotal(totals []receipt.Total, currency string, fn func(*receipt.Total)) []receipt.Total {
+	t := totalIn(totals, currency)
+	if fn(&t); max(len(currency), len(t.Scale)) > maxTallied {
+		return totals
+	}
+	i, found := slices.BinarySearchFunc(totals, currency, func(t receipt.Total, c string) int { return strings.Compare(t.Currency, c) })
+	switch {
+	case found && totals[i] != t:
+		totals = slices.Clone(totals)
+		totals[i] = t
+	case !found && len(totals) < maxCurrencies:
+		totals = slices.Insert(slices.Clone(totals), i, t)
+	}
+	return totals
+}
+
+// bind notes that an agent has had a mandate, and the scale of what it grants.
+func (s *State) bind(m *receipt.Mandate) {
+	s.changeAgent(m.Agent, func(a *agent) {
+		if m.Currency == "" {
+			a.BoundAll = true
+			return
+		}
+		a.BoundPayments = true
+		a.Record.Totals = withTotal(a.Record.Totals, m.Currency, func(t *receipt.Total) {
+			t.Scale = larger(t.Scale, m.MaxAmount)
+			for _, tier := range m.Tiers {
+				t.Scale = larger(t.Scale, tier.MaxAmount)
+			}
+		})
+	})
+}
+
+// A share is what one action adds to its agent's record.
+type share struct {
+	actions, succeeded, failed, disputes, replays int64
+	spent, vouched, disputed, prevented           string
+}
+
+func shareOf(a *action) (sh share) {
+	p := &a.Public
+	if p.State == "" {
+		return sh
+	}
+	sh = share{actions: 1, replays: p.Replays, spent: Spent(p)}
+	switch p.State {
+	case receipt.Succeeded:
+		sh.succeeded = 1
+	case receipt.Failed:
+		sh.failed = 1
+	}
+	if len(sh.spent) > maxTallied {
+		sh.spent = ""
+	}
+	// Only another's word counts, and money that went back earns nothing.
+	if (p.Matched || a.Vouched) && !a.Blamed && p.Intent.Reverses == "" && len(p.ReversedBy) == 0 {
+		sh.vouched = sh.spent
+	}
+	if a.Blamed {
+		sh.disputes, sh.disputed = 1, p.Amount()
+	}
+	if p.Replays > 0 && p.Intent.Payment != nil {
+		n := number(p.Amount())
+		sh.prevented = n.Mul(n, big.NewInt(p.Replays)).String()
+	}
+	return sh
+}
+
+// credit moves the agent's record, and the totals of the day of the first claim,
+// by the change in an action's share.
+func (s *State) credit(before, after *action, seq int64) {
+	from, to := shareOf(before), shareOf(after)
+	p := &after.Public
+	disputed := p.State == receipt.Disputed && before.Public.State != receipt.Disputed
+	if from == to && !disputed {
+		return
+	}
+	move := func(t *receipt.Total) {
+		t.Spent, t.Prevented = shift(t.Spent, from.spent, to.spent), shift(t.Prevented, from.prevented, to.prevented)
+		t.Vouched, t.Disputed = shift(t.Vouched, from.vouched, to.vouched), shift(t.Disputed, from.disputed, to.disputed)
+		t.Scale = larger(t.Scale, p.Amount())
+	}
+	s.changeAgent(p.Intent.Agent, func(a *agent) {
+		r := &a.Record
+		r.Actions, r.Succeeded, r.Failed = r.Actions-from.actions+to.actions, r.Succeeded-from.succeeded+to.succeeded, r.Failed-from.failed+to.failed
+		r.Disputes, r.Replays = r.Disputes-from.disputes+to.disputes, r.Replays-from.replays+to.replays
+		if disputed {
+			a.LastDispute = seq
+		}
+		if p.Intent.Payment != nil {
+			r.Totals = withTotal(r.Totals, p.Intent.Payment.Currency, move)
+		}
+	})
+	if p.Intent.Payment != nil && from != (share{}) {
+		totals, _ := get[[]receipt.Total](s, dayKey(p.Created))
+		put(s, dayKey(p.Created), withTotal(totals, p.Intent.Payment.Currency, move))
+	}
+}
+
+// score is 100·V / (V + 10·D + K), rounded down: V is the amount vouched for, D the
+// amount ever disputed, and K ten times the scale but at least 100,000. Only value
+// counts, so many tiny actions buy nothing.
+func score(t receipt.Total) int {
+	ten, v := big.NewInt(10), number(t.Vouched)
+	below := number(plus(t.Disputed, larger(t.Scale, "10000")))
+	below.Add(below.Mul(below, ten), v)
+	return int(v.Div(v.Mul(v, big.NewInt(100)), below).Int64())
+}
+
+// Record returns an agent's track record, or a fault with the code no_action.
+func (s *State) Record(name string) (receipt.Record, error) {
+	a, found := get[agent](s, agentKey(name))
+	if !found {
+		return receipt.Record{}, s.finish(wire.Fault("no_action", "the log has nothing about the agent %.80q", name))
+	}
+	r := a.Record
+	r.Totals = slices.Clone(r.Totals)
+	for i := range r.Totals {
+		if r.Totals[i].Score = score(r.Totals[i]); i == 0 || r.Totals[i].Score < r.Score {
+			r.Score = r.Totals[i].Score
+		}
+	}
+	return r, s.finish(nil)
+}
+
+// NthRecord returns the record of the nth agent to appear, from 0 to Head.Agents-1.
+func (s *State) NthRecord(n int64) (receipt.Record, error) {
+	return s.Record(need[string](s, nthKey("agents", n)))
+}
+
+// Day returns the totals of the payments first claimed on a UTC day. They have no score.
+func (s *State) Day(t time.Time) ([]receipt.Total, error) {
+	totals, _ := get[[]receipt.Total](s, dayKey(t))
+	return totals, s.finish(nil)
+}

@@ -1,0 +1,67 @@
+package rules
+
+import (
+	"cmp"
+	"math/big"
+	"strconv"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// Amounts are decimal strings of any length. Here "" is zero.
+
+func number(s string) *big.Int {
+	n, _ := new(big.Int).SetString(cmp.Or(s, "0"), 10)
+	return n
+}
+
+// shift returns total - from + to.
+func shift(total, from, to string) string {
+	if from == to {
+		return cmp.Or(total, "0")
+	}
+	if max(len(total), len(from), len(to)) > 18 {
+		n := number(total)
+		return n.Add(n.Sub(n, number(from)), number(to)).String()
+	}
+	small := func(s string) int64 {
+		n, _ := strconv.ParseInt(cmp.Or(s, "0"), 10, 64)
+		return n
+	}
+	return strconv.FormatInt(small(total)-small(from)+small(to), 10)
+}
+
+func plus(a, b string) string { return shift(a, "", b) }
+
+// less compares amounts that are not below zero.
+func less(a, b string) bool {
+	a, b = cmp.Or(a, "0"), cmp.Or(b, "0")
+	return len(a) < len(b) || len(a) == len(b) && a < b
+}
+
+func larger(a, b string) string {
+	if less(a, b) {
+		return b
+	}
+	return cmp.Or(a, "0")
+}
+
+// remaining returns what is left of a limit, and never less than zero.
+func remaining(limit, used string) string { return shift(larger(limit, used), used, "") }
+
+// paid returns what a payment has cost if it succeeded: the amount confirmed in
+// its own currency, or else all that was authorized.
+func paid(a *receipt.Action) string {
+	if pay, c := a.Intent.Payment, &a.Confirmed; pay != nil && c.Amount != "" && (c.Currency == "" || c.Currency == pay.Currency) {
+		return c.Amount
+	}
+	return a.Amount()
+}
+
+// Spent returns what an action has cost: nothing unless it has succeeded.
+func Spent(a *receipt.Action) string {
+	if a.State != receipt.Succeeded {
+		return ""
+	}
+	return paid(a)
+}

@@ -1,0 +1,85 @@
+package rules
+
+import (
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// justify demands that a receipt is the one that its claim called for.
+func (s *State) justify(r *receipt.Receipt, fingerprint string) (Ruling, error) {
+	ruling, err := s.judge(r, fingerprint)
+	cause, _, _ := strings.Cut(ruling.Reason, ";")
+	switch {
+	case err != nil:
+	case ruling.Writes != r.Kind && ruling.Answer == Proceed:
+		err = wire.Fault("bad_attempt", "the log wrote a %s for a claim that it had to answer with PROCEED", r.Kind)
+	case ruling.Writes != r.Kind:
+		err = wire.Fault(ruling.Code, "the log wrote this %s for a claim that it had to answer with %s: %s", r.Kind, ruling.Answer, cause)
+	case (r.Grant == nil) != (ruling.grant == nil) || r.Grant != nil && *r.Grant != *ruling.grant, (r.Admission == "") != (ruling.nonce == ""):
+		err = wire.Fault("bad_grant", "the grant is not the one that the agent's mandate gives")
+	}
+	return ruling, err
+}
+
+// authorize begins an attempt: a real one, or one that a restore may have lost.
+func (s *State) authorize(e *wire.Entry) error {
+	r := &e.Receipt
+	fingerprint := r.Intent.Fingerprint()
+	ruling, err := s.justify(r, fingerprint)
+	if err != nil {
+		return err
+	}
+	var before action
+	a := ruling.own
+	if a != nil {
+		before = *a
+	} else {
+		a = &action{Public: receipt.Action{Ref: r.Ref, Intent: *r.Intent, Seq: r.Seq, Created: r.Time}}
+		a.Given = r.Preimage.Scope == r.Intent.Scope
+		if r.Preimage.Timestamp != canon.FormatTime(r.Time) {
+			a.Timestamp = r.Preimage.Timestamp
+		}
+	}
+	switch key := receipt.IdempotencyKey(fingerprint, a.Declines); {
+	case r.Ref != a.Public.Ref:
+		return wire.Fault("bad_attempt", "a retry must keep the action_ref of the first attempt, %s", a.Public.Ref)
+	case r.Attempt != a.Public.Attempt+1:
+		return wire.Fault("bad_attempt", "this is attempt %d, not attempt %d", a.Public.Attempt+1, r.Attempt)
+	case r.IdempotencyKey != key:
+		return wire.Fault("bad_idempotency_key", "after %d declines the idempotency_key must be %s", a.Declines, key)
+	}
+	if ruling.nonce != "" {
+		put(s, ruling.nonce, fingerprint)
+	}
+	if r.Attempt == 1 && r.Intent.Reverses != "" {
+		s.noteReversal(r)
+	}
+	s.beginAttempt(a, e)
+	s.identify(&a.Public, fingerprint)
+	s.save(&before, a, r.Seq)
+	return nil
+}
+
+func (s *State) beginAttempt(a *action, e *wire.Entry) {
+	r, p := &e.Receipt, &a.Public
+	if len(a.Reports) > 0 {
+		put(s, attemptKey(p.Claim), attempt{Ref: p.Ref, Reports: a.Reports})
+	}
+	a.Declined, a.Secret, a.Reports = false, r.SecretDigest, nil
+	p.State, p.Attempt, p.Claim, p.Expires = receipt.Pending, r.Attempt, e.ID, r.Expires
+	p.IdempotencyKey, p.Task, p.Tagged = r.IdempotencyKey, r.Context.Task, r.Tagged
+	p.Code, p.Grant, a.Period, a.Vouched = "", r.Grant, s.periodOf(r), false
+	if s.Head.Hold != nil {
+		a.Checked = r.Seq
+	}
+	if r.Kind == receipt.KindPresumption { // nobody holds its claim id, so nobody can settle it
+		p.State, p.Code, p.Since = receipt.Unknown, "restored", s.Head.Hold.Since
+	} else {
+		put(s, attemptKey(e.ID), attempt{Ref: p.Ref})
+	}
+	forgetEffect(p)
+	a.revise(e)
+}

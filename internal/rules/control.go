@@ -1,0 +1,65 @@
+package rules
+
+import (
+	"github.com/counterfoil/counterfoil/internal/sig"
+	"github.com/counterfoil/counterfoil/internal/wire"
+)
+
+// A key's roles are "owner", "cosigner" and, for one that has ever signed the log, "log".
+func trustKey(role, key string) string { return "trust/" + role + "/" + key }
+
+func (s *State) trusted(role, key string) bool {
+	trusted, _ := get[bool](s, trustKey(role, key))
+	return trusted
+}
+
+func (s *State) control(e *wire.Entry) error {
+	switch r := &e.Receipt; r.Control {
+	case "revoke":
+		m, found := get[mandate](s, mandateKey(r.Target))
+		if !found {
+			return noMandate(r.Target)
+		}
+		m.Revoked = true
+		put(s, mandateKey(r.Target), m)
+	case "release":
+		s.changeAgent(r.Target, func(a *agent) { a.BoundPayments, a.BoundAll = false, false })
+	case "freeze", "unfreeze":
+		s.changeAgent(r.Target, func(a *agent) { a.Record.Frozen = r.Control == "freeze" })
+	case "trust", "distrust":
+		put(s, trustKey(r.Role, r.Target), r.Control == "trust")
+	case "require", "waive":
+		s.Head.Required = r.Control == "require"
+	case "seal":
+		s.Head.Sealed = true
+	case "lift":
+		if s.Head.Hold == nil {
+			return repeated(r)
+		}
+		s.Head.Hold = nil
+	}
+	return nil
+}
+
+// rotate hands the log to the key that endorsed the receipt. No key comes back:
+// one may have been retired because it was stolen.
+func (s *State) rotate(e *wire.Entry) error {
+	r := &e.Receipt
+	if r.Key == s.Head.Key {
+		return repeated(r)
+	}
+	if s.trusted("log", r.Key) {
+		return wire.Fault("retired_key", "the key %s was retired, and cannot sign again", r.Key)
+	}
+	s.Head.Handovers = append(s.Head.Handovers, r.Seq)
+	return s.adopt(r.Key)
+}
+
+func (s *State) adopt(key string) error {
+	if err := sig.CheckKey(PublicKey(key)); err != nil {
+		return wire.Fault("bad_genesis", "the log's key is not usable: %v", err)
+	}
+	s.Head.Key = key
+	put(s, trustKey("log", key), true)
+	return nil
+}

@@ -1,0 +1,105 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// maxFacts bounds an action's deliveries, clearings and cosignatures together,
+// and the reversals that it lists.
+const maxFacts = 1000
+
+// learn notes a fact about an action, unless it is known already.
+func (a *action) learn(r *receipt.Receipt, parts ...string) error {
+	fact := hashed("", append(parts, string(r.Kind))...)[:32]
+	if slices.Contains(a.Facts, fact) {
+		return repeated(r)
+	}
+	if len(a.Facts) >= maxFacts {
+		return wire.Fault("too_large", "an action can have %d deliveries, clearings and cosignatures at most", maxFacts)
+	}
+	a.Facts = append(a.Facts, fact)
+	return nil
+}
+
+// followUp records a delivery or a clearing. Neither changes the state: paid,
+// delivered and finally settled are three facts, and may arrive in any order.
+func (s *State) followUp(e *wire.Entry) error {
+	r := &e.Receipt
+	return s.update(r, func(a *action) error {
+		p := &a.Public
+		p.OrderID, p.DeliveryID = cmp.Or(r.OrderID, p.OrderID), cmp.Or(r.DeliveryID, p.DeliveryID)
+		if r.Kind == receipt.KindDelivery {
+			p.Delivered = r.Time
+		} else {
+			p.Cleared = r.Time
+		}
+		return a.learn(r, r.OrderID, r.DeliveryID, r.ProviderID, canon.Digest(&r.Confirmed))
+	})
+}
+
+func (s *State) cosign(e *wire.Entry) error {
+	r := &e.Receipt
+	return s.update(r, func(a *action) error {
+		p, key := &a.Public, r.Endorsement.Key
+		switch {
+		case !slices.Contains(a.Outcomes, r.Outcome):
+			return wire.Fault("bad_endorsement", "%s is not one of the action's last %d outcomes and findings", r.Outcome, maxOutcomes)
+		case s.trusted("log", key):
+			return wire.Fault("bad_endorsement", "a second signature cannot be by the log's own key")
+		case !slices.Contains(p.Cosigners, key):
+			p.Cosigners = append(p.Cosigners, key)
+		}
+		// An agent can make any number of keys, so only a trusted one earns it a score.
+		current := r.Outcome == p.Revision || r.Outcome == a.Outcomes[len(a.Outcomes)-1]
+		a.Vouched = a.Vouched || current && p.State == receipt.Succeeded && s.trusted("cosigner", key)
+		return a.learn(r, key, r.Outcome, r.Role)
+	})
+}
+
+// dispatch records a signed payment before it is sent.
+func (s *State) dispatch(e *wire.Entry) error {
+	r := &e.Receipt
+	return s.update(r, func(a *action) error {
+		switch p := &a.Public; {
+		case r.Claim != p.Claim || a.stateAt(r.Time) != receipt.Pending:
+			return wire.Fault("bad_dispatch", "only the attempt that is pending can send")
+		case p.Dispatch != nil && p.Dispatch.ID == r.Dispatch.ID && p.Dispatch.Digest == r.Dispatch.Digest:
+			return repeated(r)
+		case p.Dispatch != nil && r.Time.Before(p.Dispatch.Expires):
+			return wire.Fault("bad_dispatch", "an earlier payment can settle until %s; send that one again", p.Dispatch.Expires.Format(time.RFC3339))
+		}
+		a.Public.Dispatch = r.Dispatch
+		a.revise(e)
+		return nil
+	})
+}
+
+// noteReversal lists a refund with what it reverses. The refund's receipts are
+// about the refund, so the history of the other action does not grow.
+func (s *State) noteReversal(r *receipt.Receipt) {
+	before := s.named(r.Intent.Reverses)
+	if a := before; len(a.Public.ReversedBy) < maxFacts {
+		a.Public.ReversedBy = append(a.Public.ReversedBy, r.Ref)
+		s.credit(&before, &a, r.Seq)
+		put(s, actionKey(r.Intent.Reverses), a)
+	}
+}
+
+// erase notes that bodies are gone: an action's or, by their target, those of a
+// request or of a receipt that is about no action.
+func (s *State) erase(e *wire.Entry) error {
+	r := &e.Receipt
+	if r.Ref == "" {
+		return nil
+	}
+	return s.update(r, func(a *action) error {
+		a.Public.Erased, a.Public.ResultOmitted = r.Time, a.Public.ResultDigest != ""
+		return nil
+	})
+}

@@ -1,0 +1,108 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+type mandate struct {
+	Terms   *receipt.Mandate `json:"terms"`
+	Seq     int64            `json:"seq"`
+	Owner   string           `json:"owner,omitzero"`
+	Revoked bool             `json:"revoked,omitzero"`
+}
+
+func mandateKey(id string) string { return hashed("mandate/", id) }
+
+// A roster lists an agent's mandates that may still be used, newest last. It is
+// only where to look when a claim names none, so no verdict depends on it.
+func rosterKey(agent string) string { return hashed("roster/", agent) }
+
+func noMandate(id string) error {
+	return wire.Fault("no_mandate", "the log has no mandate %.80q", id)
+}
+
+func (s *State) issue(e *wire.Entry) error {
+	r := &e.Receipt
+	m := mandate{Terms: r.Mandate, Seq: r.Seq}
+	if r.Endorsement != nil {
+		m.Owner = r.Endorsement.Key
+	}
+	old, found := get[mandate](s, mandateKey(m.Terms.ID))
+	switch {
+	case m.Owner != "" && !s.trusted("owner", m.Owner):
+		return wire.Fault("bad_mandate", "the log was not told to trust the owner %s", m.Owner)
+	case !found && m.Terms.Version != 1:
+		return wire.Fault("bad_mandate", "a new mandate has version 1")
+	case !found:
+		put(s, nthKey("mandates", s.Head.Mandates), m.Terms.ID)
+		s.Head.Mandates++
+	case old.Revoked:
+		return wire.Fault("bad_mandate", "mandate %.80q is revoked; a new one needs a new id", m.Terms.ID)
+	case m.Terms.Version != old.Terms.Version+1:
+		return wire.Fault("bad_mandate", "mandate %.80q is at version %d, so the next is %d", m.Terms.ID, old.Terms.Version, old.Terms.Version+1)
+	case m.Owner != old.Owner || m.Terms.Agent != old.Terms.Agent || m.Terms.Currency != old.Terms.Currency:
+		return wire.Fault("bad_mandate", "a new version of a mandate keeps its signer, agent and currency")
+	}
+	put(s, mandateKey(m.Terms.ID), m)
+	s.enrol(m.Terms, r.Time)
+	s.bind(m.Terms)
+	return nil
+}
+
+// enrol adds a mandate to its agent's roster and drops those that are over, so
+// that a claim costs no more for the mandates that came before.
+func (s *State) enrol(terms *receipt.Mandate, now time.Time) {
+	roster, _ := get[[]string](s, rosterKey(terms.Agent))
+	roster = slices.Clone(roster)
+	// Pruning at each power of two keeps issuing cheap for an agent with many.
+	if n := len(roster); n < 16 || n&(n-1) == 0 {
+		roster = slices.DeleteFunc(roster, func(id string) bool {
+			m := need[mandate](s, mandateKey(id))
+			return m.Terms == nil || m.Revoked || expired(m.Terms, now) || s.usedUp(m.Terms)
+		})
+	}
+	roster = slices.DeleteFunc(roster, func(id string) bool { return id == terms.ID })
+	put(s, rosterKey(terms.Agent), append(roster, terms.ID))
+}
+
+func expired(terms *receipt.Mandate, now time.Time) bool {
+	return !terms.Expires.IsZero() && !now.Before(terms.Expires)
+}
+
+// usedUp reports whether successes alone have exhausted a mandate.
+func (s *State) usedUp(terms *receipt.Mandate) bool {
+	d, _ := get[draw](s, drawKey(terms.ID, ""))
+	return terms.Uses > 0 && d.Uses-d.Open >= terms.Uses || terms.Budget != "" && len(terms.Tiers) == 0 && !less(d.Spent, terms.Budget)
+}
+
+// uncovered names the member by which a mandate does not cover a claim, or "".
+func uncovered(m *mandate, r *receipt.Receipt, a *agent) string {
+	among := func(list []string, value string) bool { return len(list) == 0 || slices.Contains(list, value) }
+	switch t, pay := m.Terms, r.Intent.Payment; {
+	case t.Agent != r.Intent.Agent:
+		return "agent_id"
+	case t.Currency != "" && (pay == nil || pay.Currency != t.Currency),
+		// A mandate that says nothing of money is no way around one that does.
+		t.Currency == "" && pay != nil && a.BoundPayments:
+		return "currency"
+	case !among(t.Types, r.Intent.Type):
+		return "action_types"
+	case !among(t.Scopes, r.Intent.Scope):
+		return "scopes"
+	case t.Task != "" && t.Task != r.Context.Task:
+		return "task"
+	case pay != nil && !among(t.Payees, pay.Payee):
+		return "payees"
+	case m.Revoked:
+		return "revoked"
+	case r.Time.Before(t.Starts):
+		return "starts"
+	case expired(t, r.Time):
+		return "expires"
+	}
+	return ""
+}

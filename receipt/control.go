@@ -1,0 +1,39 @@
+package receipt
+
+import "github.com/counterfoil/counterfoil/internal/form"
+
+func checkControl(r *Receipt, c *form.Checker) {
+	hasRole := false
+	switch r.Control {
+	case "revoke", "release", "freeze", "unfreeze": // a mandate, or an agent
+		c.Need("target", r.Target)
+	case "trust", "distrust": // a key
+		c.Need("target", r.Target)
+		c.Hex("target", r.Target)
+		form.OneOf(c, "role", r.Role, "owner", "cosigner")
+		hasRole = true
+	case "require", "waive", "seal", "lift": // the whole log
+		if r.Target != "" {
+			c.Failf("the control %s takes no target", r.Control)
+		}
+	default:
+		c.Failf("there is no control %.40q", r.Control)
+	}
+	if hasRole != (r.Role != "") {
+		c.Failf("a role goes with trust and distrust, and only with them")
+	}
+}
+
+func checkErasure(r *Receipt, c *form.Checker) {
+	c.Hex("target", r.Target)
+	if (r.Ref == "") == (r.Target == "") {
+		c.Failf("an erasure has either an action_ref or a target")
+	}
+}
+
+func checkRestore(r *Receipt, c *form.Checker) {
+	c.Note("lost", r.Lost)
+	if (r.Name == "") != (r.Lost == "") {
+		c.Failf("a successor has both a new name and the checkpoint that was lost")
+	}
+}

@@ -1,0 +1,63 @@
+package receipt
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/sig"
+)
+
+// An Endorsement is a signature by a key other than the log's: a co-signer's, an
+// approver's, an owner's, or the next key's. It sits inside the receipt, where it
+// cannot be stripped.
+type Endorsement struct {
+	Key string `json:"key"` // an Ed25519 public key, in hex
+	Sig string `json:"sig"` // in standard base64
+}
+
+// Endorse signs a draft for the log with the given name. The signature covers
+// every member but seq, prev, time and actor, which the log fills in, so it can
+// be made with no access to the log.
+func (r *Receipt) Endorse(logName string, key crypto.Signer) error {
+	signer, err := sig.NewSigner(key)
+	if err != nil {
+		return err
+	}
+	r.V, r.Name = 1, logName
+	signature, err := signer.Sign(r.statement())
+	if err != nil {
+		return err
+	}
+	r.Endorsement = &Endorsement{hex.EncodeToString(signer.Public()), base64.StdEncoding.EncodeToString(signature)}
+	return nil
+}
+
+func (r *Receipt) statement() []byte {
+	sum := sha256.Sum256(canon.Without(r, "seq", "prev", "time", "actor", "endorsement"))
+	return append([]byte("counterfoil endorsement v1\n"), sum[:]...)
+}
+
+func (r *Receipt) checkEndorsement() error {
+	key, _ := hex.DecodeString(r.Endorsement.Key)
+	signature, _ := base64.StdEncoding.DecodeString(r.Endorsement.Sig)
+	if !form.IsHex(r.Endorsement.Key, 64) || base64.StdEncoding.EncodeToString(signature) != r.Endorsement.Sig ||
+		!sig.Verify(key, r.statement(), signature) {
+		return &Error{"bad_endorsement", "the endorsement is not a good signature over this " + string(r.Kind)}
+	}
+	return nil
+}
+
+func checkCosignature(r *Receipt, c *form.Checker) {
+	c.Hex("outcome", r.Outcome)
+	form.OneOf(c, "role", r.Role, "counterparty", "reviewer")
+}
+
+func checkRotation(r *Receipt, c *form.Checker) {
+	if r.Endorsement.Key != r.Key {
+		c.Failf("a rotation must be endorsed by the new key")
+	}
+}

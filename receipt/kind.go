@@ -1,0 +1,71 @@
+package receipt
+
+import (
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/form"
+)
+
+// A Kind says what a receipt records, and so which members it has.
+type Kind string
+
+// The kinds of receipt.
+const (
+	KindGenesis       Kind = "genesis"       // names the log and its first key
+	KindAuthorization Kind = "authorization" // lets one attempt at an action proceed
+	KindDispatch      Kind = "dispatch"      // what an attempt is about to send
+	KindOutcome       Kind = "outcome"       // what the caller saw happen in an attempt
+	KindFinding       Kind = "finding"       // what an operator or the provider's record says
+	KindReplay        Kind = "replay"        // claims answered with the recorded result
+	KindRefusal       Kind = "refusal"       // claims that were turned away
+	KindDelivery      Kind = "delivery"      // what was paid for has arrived
+	KindClearing      Kind = "clearing"      // the funds have finally settled
+	KindCosignature   Kind = "cosignature"   // someone else vouches for an outcome
+	KindErasure       Kind = "erasure"       // an action's bodies were removed
+	KindMandate       Kind = "mandate"       // grants an agent limits to act within
+	KindRequest       Kind = "request"       // a claim that waits for approval
+	KindApproval      Kind = "approval"      // an approver's decision on a request
+	KindControl       Kind = "control"       // an operator's order, such as a freeze
+	KindRotation      Kind = "rotation"      // hands the log to a new key
+	KindAnchor        Kind = "anchor"        // outside evidence of a checkpoint
+	KindRestore       Kind = "restore"       // the log goes on from a backup
+	KindPresumption   Kind = "presumption"   // an action that a restored log may have forgotten
+)
+
+// A shape lists the optional members that a kind needs and those it may have,
+// and checks their values.
+type shape struct {
+	needs, may []string
+	check      func(*Receipt, *form.Checker)
+}
+
+func shaped(needs, may string, check func(*Receipt, *form.Checker)) shape {
+	return shape{strings.Fields(needs), strings.Fields("actor " + may), check}
+}
+
+const (
+	attemptMembers = "action_ref attempt expires intent preimage idempotency_key"
+	effectMembers  = "provider_id confirmed result_digest result_omitted reason_digest code"
+)
+
+var shapes = map[Kind]shape{
+	KindGenesis:       shaped("name key", "", nil),
+	KindAuthorization: shaped(attemptMembers, "context reason_digest tagged secret_digest grant admission", checkClaim),
+	KindDispatch:      shaped("action_ref authorization dispatch", "", checkDispatch),
+	KindOutcome:       shaped("action_ref authorization status", effectMembers, checkOutcome),
+	KindFinding:       shaped("action_ref saw status", effectMembers+" lookup", checkFinding),
+	KindReplay:        shaped("action_ref count", "context", checkClaim),
+	KindRefusal:       shaped("answer code count intent", "action_ref blocked_by context limit", checkClaim),
+	KindDelivery:      shaped("action_ref", "order_id delivery_id reason_digest", checkFollowUp),
+	KindClearing:      shaped("action_ref", "order_id delivery_id provider_id confirmed reason_digest", checkFollowUp),
+	KindCosignature:   shaped("name endorsement action_ref outcome role", "", checkCosignature),
+	KindErasure:       shaped("", "action_ref target code", checkErasure),
+	KindMandate:       shaped("mandate", "name endorsement reason_digest", checkMandate),
+	KindRequest:       shaped("intent grant", "context reason_digest admission", checkClaim),
+	KindApproval:      shaped("name endorsement request target status expires", "reason_digest", checkApproval),
+	KindControl:       shaped("control", "target role reason_digest", checkControl),
+	KindRotation:      shaped("name endorsement key", "", checkRotation),
+	KindAnchor:        shaped("anchor", "", checkAnchor),
+	KindRestore:       shaped("", "name lost reason_digest", checkRestore),
+	KindPresumption:   shaped(attemptMembers, "context reason_digest tagged grant", checkClaim),
+}

@@ -1,0 +1,168 @@
+package receipt
+
+import (
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/form"
+)
+
+// A Mandate is a grant of limits to one agent. A zero field sets no limit.
+// Amounts are whole minor units of Currency.
+type Mandate struct {
+	ID string `json:"id"`
+	// Version counts from 1. A new version replaces the limits and keeps the account.
+	Version int    `json:"version"`
+	Agent   string `json:"agent_id"`
+
+	// What it covers. Names match exactly. With a Currency it is about money,
+	// and covers payments only.
+	Types    []string  `json:"action_types,omitzero"`
+	Scopes   []string  `json:"scopes,omitzero"`
+	Task     string    `json:"task,omitzero"`
+	Payees   []string  `json:"payees,omitzero"`
+	Currency string    `json:"currency,omitzero"`
+	Starts   time.Time `json:"starts,omitzero"`
+	Expires  time.Time `json:"expires,omitzero"` // it is invalid from this instant
+
+	MinAmount string `json:"min_amount,omitzero"`
+	MaxAmount string `json:"max_amount,omitzero"`
+	Budget    string `json:"budget,omitzero"`
+	Uses      int64  `json:"uses,omitzero"`
+	MaxOpen   int64  `json:"max_open,omitzero"`
+	// Period is "hour", "day", "week", "fortnight", "month", "quarter" or "year",
+	// by the UTC calendar. Weeks start on Monday.
+	Period       string `json:"period,omitzero"`
+	PeriodBudget string `json:"period_budget,omitzero"`
+	PeriodUses   int64  `json:"period_uses,omitzero"`
+
+	// One of Approvers, which are public keys in hex, must approve each amount
+	// above ApproveAbove; and every action if ApproveAll is set, or if
+	// ApproveAfterDispute is and the agent has had a dispute under this version.
+	Approvers           []string `json:"approvers,omitzero"`
+	ApproveAbove        string   `json:"approve_above,omitzero"`
+	ApproveAll          bool     `json:"approve_all,omitzero"`
+	ApproveAfterDispute bool     `json:"approve_after_dispute,omitzero"`
+
+	// Issuer, if set, must admit each action with a signed verdict.
+	Issuer *Issuer `json:"issuer,omitzero"`
+	// Tiers, in order of score, replace limits as the agent's track record grows.
+	Tiers []Tier `json:"tiers,omitzero"`
+	// Source names the document that the mandate was imported from.
+	Source string `json:"source,omitzero"`
+}
+
+// An Issuer is an outside party whose verdicts admit actions.
+type Issuer struct {
+	ID   string   `json:"id"`
+	Keys []string `json:"keys"` // Ed25519 public keys, in hex
+	// Subject is the issuer's name for the agent, if that is not its agent_id.
+	Subject string `json:"subject,omitzero"`
+}
+
+// A Tier holds the limits of a mandate from a score upward.
+type Tier struct {
+	Score        int    `json:"score"`
+	MaxAmount    string `json:"max_amount,omitzero"`
+	Budget       string `json:"budget,omitzero"`
+	PeriodBudget string `json:"period_budget,omitzero"`
+	ApproveAbove string `json:"approve_above,omitzero"`
+}
+
+// A Grant says why an action was allowed, and for how much.
+type Grant struct {
+	Mandate string `json:"mandate_id"`
+	Version int    `json:"version"`
+	// Reason is "within_limits" or "approved"; in a request, why it needs approval.
+	Reason string `json:"reason"`
+	// Amount is what a payment of "up to" an amount was clamped to.
+	Amount   string `json:"amount,omitzero"`
+	Tier     int    `json:"tier,omitzero"`     // the score of the tier that applied
+	Approval string `json:"approval,omitzero"` // the hash of the approval
+}
+
+// A Limit is the one that a claim ran into.
+type Limit struct {
+	Mandate string `json:"mandate_id"`
+	Name    string `json:"name"`          // the member of the mandate
+	Left    string `json:"left,omitzero"` // an amount or a count
+}
+
+func checkMandate(r *Receipt, c *form.Checker) {
+	m := r.Mandate
+	c.Need("the mandate's id", m.ID)
+	c.Need("agent_id", m.Agent)
+	c.Each("action_types", m.Types, c.Text)
+	c.Each("scopes", m.Scopes, c.Text)
+	c.Each("payees", m.Payees, c.Text)
+	c.Each("approvers", m.Approvers, c.Hex)
+	c.Text("task", m.Task)
+	c.Text("source", m.Source)
+	c.Currency("currency", m.Currency)
+	c.Time("starts", m.Starts)
+	c.Time("expires", m.Expires)
+	form.OneOf(c, "period", m.Period, "hour", "day", "week", "fortnight", "month", "quarter", "year")
+	if m.Issuer != nil {
+		c.Need("issuer.id", m.Issuer.ID)
+		c.Each("issuer.keys", m.Issuer.Keys, c.Hex)
+		c.Text("issuer.subject", m.Issuer.Subject)
+	}
+	c.Amount("min_amount", m.MinAmount)
+	base, score := Tier{0, m.MaxAmount, m.Budget, m.PeriodBudget, m.ApproveAbove}, -1
+	for _, t := range append([]Tier{base}, m.Tiers...) {
+		t.check(&base, c)
+		if t.Score <= score || t.Score > 100 {
+			c.Failf("the scores of tiers must rise, from 1 to 100")
+		}
+		score = t.Score
+	}
+	money := base != Tier{} || m.MinAmount != "" || len(m.Payees) > 0 || m.Issuer != nil || len(m.Tiers) > 0
+	switch approvals := m.ApproveAbove != "" || m.ApproveAll || m.ApproveAfterDispute; {
+	case m.Version < 1 || m.Uses < 0 || m.MaxOpen < 0 || m.PeriodUses < 0:
+		c.Failf("version, uses, max_open and period_uses must be above zero")
+	case money && m.Currency == "":
+		c.Failf("a mandate with amounts, payees, tiers or an issuer needs a currency")
+	case (m.Period != "") != (m.PeriodBudget != "" || m.PeriodUses > 0):
+		c.Failf("period goes with period_budget or period_uses")
+	case approvals != (len(m.Approvers) > 0):
+		c.Failf("approvers go with approve_above, approve_all or approve_after_dispute")
+	case !m.Expires.IsZero() && !m.Starts.Before(m.Expires):
+		c.Failf("a mandate must start before it expires")
+	case m.Issuer != nil && len(m.Issuer.Keys) == 0:
+		c.Failf("an issuer needs a key")
+	case (r.Endorsement == nil) != (r.Name == ""):
+		c.Failf("name and endorsement go together")
+	}
+}
+
+func (t *Tier) check(base *Tier, c *form.Checker) {
+	for _, f := range [...][3]string{
+		{"max_amount", t.MaxAmount, base.MaxAmount}, {"budget", t.Budget, base.Budget},
+		{"period_budget", t.PeriodBudget, base.PeriodBudget}, {"approve_above", t.ApproveAbove, base.ApproveAbove},
+	} {
+		if c.Amount(f[0], f[1]); f[1] != "" && f[2] == "" {
+			c.Failf("a tier can set %s only if the mandate does", f[0])
+		}
+	}
+}
+
+func checkGrant(r *Receipt, c *form.Checker) {
+	c.Note("admission", r.Admission)
+	if g := r.Grant; g != nil {
+		c.Need("mandate_id", g.Mandate)
+		c.Text("grant.reason", g.Reason)
+		c.Amount("grant.amount", g.Amount)
+		c.Hex("grant.approval", g.Approval)
+	}
+	if l := r.Limit; l != nil {
+		c.Need("limit.mandate_id", l.Mandate)
+		c.Need("limit.name", l.Name)
+		c.Amount("limit.left", l.Left)
+	}
+}
+
+func checkApproval(r *Receipt, c *form.Checker) {
+	c.Hex("request", r.Request)
+	c.Hex("target", r.Target)
+	c.Time("expires", r.Expires)
+	form.OneOf(c, "status", r.Status, Approved, Rejected)
+}
