@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/sig"
+	"github.com/counterfoil/counterfoil/internal/spill"
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/keys"
 )
@@ -24,6 +26,8 @@ type replay struct {
 	held       []held // the auditor's checkpoints not yet reached, by size
 	matched    []int64
 	unreadable error // about one of them; it waits for the end, so that it hides no forgery
+
+	refs spill.List // of the actions, if the caller wants them
 
 	began     time.Time
 	stepsBack int64
@@ -62,7 +66,27 @@ func (p *replay) apply(e *wire.Entry) error {
 	if e.Fault != nil {
 		return e.Fault
 	}
-	return p.state.Apply(e)
+	if err := p.state.Apply(e); err != nil {
+		return err
+	}
+	if r := &e.Receipt; p.opts.Action != nil && r.Attempt == 1 {
+		p.refs.Add(r.Ref)
+	}
+	if p.opts.Receipt != nil {
+		p.opts.Receipt(&e.Receipt, e.ID)
+	}
+	return nil
+}
+
+func (p *replay) listActions(ctx context.Context) error {
+	return p.refs.Each(func(ref string) error {
+		a, err := p.state.Action(ref, p.state.Head.Time)
+		if err != nil {
+			return err
+		}
+		p.opts.Action(&a)
+		return ctx.Err()
+	})
 }
 
 // begin judges the first receipt, which names the key that signs it.

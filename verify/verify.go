@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/spill"
 	"github.com/counterfoil/counterfoil/keys"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // Options hold what the auditor brings.
@@ -28,6 +29,13 @@ type Options struct {
 	// Progress, if set, is called now and then with the number of receipts that
 	// have passed. Calls come from another goroutine, one at a time.
 	Progress func(receipts int64)
+	// Receipt, if set, is called in the same way with each receipt that has passed,
+	// in order, and its hash in hex. It must not change the receipt. What it sees is
+	// evidence only if the whole input passes.
+	Receipt func(r *receipt.Receipt, hash string)
+	// Action, if set, is called with each action as it stands after the last
+	// receipt, in order of Seq. That is once the input is valid or consistent.
+	Action func(*receipt.Action)
 }
 
 // Read checks the export in r, which may be compressed with gzip, in UTF-8 or
@@ -40,7 +48,11 @@ func Read(ctx context.Context, r io.Reader, opts Options) (*Report, error) {
 	records := spill.New()
 	defer records.Close()
 	p := &replay{opts: opts, state: rules.Replay(records.Get, records.Put), signers: map[string]bool{}}
+	defer p.refs.Close()
 	err := p.run(ctx, r)
+	if err == nil {
+		err = p.listActions(ctx)
+	}
 	report := p.report(err)
 	if report.Error != nil {
 		return report, report.Error

@@ -11,39 +11,68 @@ import (
 )
 
 // describe writes a report for a person. It is empty if there is no result.
-func describe(r *verify.Report) string {
-	var b strings.Builder
-	line := func(format string, args ...any) { b.WriteString(text.Safe(fmt.Sprintf(format, args...)) + "\n") }
-	switch r.Verdict {
-	case verify.Unchecked:
+func describe(r *result) string {
+	if r.Verdict == verify.Unchecked {
 		return ""
-	case verify.Invalid:
-		line("INVALID at line %d (%s): %s", r.Error.Line, r.Error.Code, r.Error.Cause)
-		return b.String()
-	case verify.Consistent:
-		line("CONSISTENT, but not verified: no key was given, so anyone could have made this export")
-	case verify.Valid:
-		line("VALID: %s, signed by your key", count(r.Receipts, "receipt"))
 	}
-	line("")
-	line("  log         %s", r.Name)
-	line("  key         %s", r.Key)
-	line("  receipts    %d, from %s to %s", r.Receipts, canon.FormatTime(r.First), canon.FormatTime(r.Last))
-	line("  actions     %s", actions(r.Actions))
-	line("  replays     %d (retries that got the recorded result)", r.Replays)
-	line("  refusals    %d", r.Refusals)
+	var b strings.Builder
+	list := func(title, indent string, lines []string) {
+		if len(lines) == 0 {
+			return
+		}
+		if b.WriteString("\n"); title != "" {
+			b.WriteString(text.Safe(title) + ":\n")
+		}
+		for _, line := range lines {
+			b.WriteString(indent + text.Safe(line) + "\n")
+		}
+	}
+	b.WriteString(text.Safe(headline(r)) + "\n")
+	if !r.sound {
+		return b.String()
+	}
+	if r.facts == nil {
+		r.facts = logFacts(r.Report)
+	}
+	list("", "  ", r.facts)
+	for _, s := range r.sections {
+		list(s.title, "  ", s.lines)
+	}
+	list("Not checked", "  - ", r.NotChecked)
+	return b.String()
+}
+
+func headline(r *result) string {
+	switch {
+	case r.Verdict == verify.Invalid && r.Error.Line == 0:
+		return fmt.Sprintf("INVALID (%s): %s", r.Error.Code, r.Error.Cause)
+	case r.Verdict == verify.Invalid:
+		return fmt.Sprintf("INVALID at line %d (%s): %s", r.Error.Line, r.Error.Code, r.Error.Cause)
+	case r.headline != "":
+		return r.headline
+	case r.Verdict == verify.Consistent:
+		return "CONSISTENT, but not verified: no key was given, so anyone could have made this export"
+	}
+	return fmt.Sprintf("VALID: %s, signed by your key", count(r.Receipts, "receipt"))
+}
+
+func logFacts(r *verify.Report) (facts []string) {
+	fact := func(name, format string, args ...any) {
+		facts = append(facts, fmt.Sprintf("%-11s %s", name, fmt.Sprintf(format, args...)))
+	}
+	fact("log", "%s", r.Name)
+	fact("key", "%s", r.Key)
+	fact("receipts", "%d, from %s to %s", r.Receipts, canon.FormatTime(r.First), canon.FormatTime(r.Last))
+	fact("actions", "%s", actions(r.Actions))
+	fact("replays", "%d (retries that got the recorded result)", r.Replays)
+	fact("refusals", "%d", r.Refusals)
 	if r.ClockStepsBack > 0 {
-		line("  clock       stepped back %s", count(r.ClockStepsBack, "time"))
+		fact("clock", "stepped back %s", count(r.ClockStepsBack, "time"))
 	}
 	for _, size := range r.Checkpoints {
-		line("  checkpoint  yours matches the first %s", count(size, "receipt"))
+		fact("checkpoint", "yours matches the first %s", count(size, "receipt"))
 	}
-	line("")
-	line("Not checked:")
-	for _, gap := range r.NotChecked {
-		line("  - %s", gap)
-	}
-	return b.String()
+	return facts
 }
 
 func actions(byState map[receipt.Status]int64) string {

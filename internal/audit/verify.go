@@ -3,10 +3,12 @@
 package audit
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -35,6 +37,16 @@ func Verifier() *cli.App {
 }
 
 func verifyCommand(typed string) *cli.Command {
+	var help string
+	var flags []cli.Flag
+	for _, e := range extensions {
+		if e.help != "" {
+			help += e.help + "\n\n"
+		}
+		if e.flags != nil {
+			flags = append(flags, e.flags()...)
+		}
+	}
 	return &cli.Command{
 		Name:      "verify",
 		Usage:     "check an exported log, offline",
@@ -44,7 +56,7 @@ FILE may be compressed with gzip; "-" is stdin. Get the key from the log's owner
 apart from the export. Keep each export's last line: given as --checkpoint next
 time, it shows whether receipts were dropped or rewritten since.
 
-Exit codes:
+%[2]sExit codes:
   0  valid under your key
   1  invalid
   2  could not check: bad usage, unreadable input or a newer format
@@ -53,14 +65,14 @@ Exit codes:
 Examples:
   %[1]s log.jsonl --key log.pub
   %[1]s june.jsonl.gz --key log.pub --checkpoint may.checkpoint
-  counterfoil export | %[1]s - --key log.pub --json`, typed),
-		Flags: []cli.Flag{
+  counterfoil export | %[1]s - --key log.pub --json`, typed, help),
+		Flags: append([]cli.Flag{
 			&cli.StringSliceFlag{Name: "key", KeepSpace: true,
 				Usage: "the log's public `KEY`, as a file or as text: a C2SP line, PEM, OpenSSH, JWK or hex"},
 			&cli.StringSliceFlag{Name: "checkpoint", KeepSpace: true,
 				Usage: "a `FILE` with an earlier checkpoint, which the export must extend"},
 			&cli.BoolFlag{Name: "json", DisableDefaultText: true, Usage: "print the report as JSON"},
-		},
+		}, flags...),
 		Action: runVerify,
 	}
 }
@@ -69,10 +81,8 @@ func runVerify(c *cli.Context) error {
 	if c.NArg() != 1 {
 		return shell.Usage(c, `give one FILE to check, or "-" for stdin`)
 	}
-	report, err := check(c)
-	if err != nil {
-		report = &verify.Report{Verdict: verify.Unchecked, Error: &verify.Error{Code: "unreadable", Cause: err.Error()}}
-	}
+	report := check(c)
+	var err error
 	if c.Bool("json") {
 		err = shell.JSON(c.App.Writer, report)
 	} else {
@@ -81,7 +91,7 @@ func runVerify(c *cli.Context) error {
 	if err != nil || report.Valid {
 		return err
 	}
-	return shell.Exit(exitCodes[report.Verdict], advice(report))
+	return shell.Exit(exitCodes[report.Verdict], advice(report.Report))
 }
 
 // advice is the message for stderr, where the report leaves something to do.
@@ -95,23 +105,68 @@ func advice(report *verify.Report) error {
 	return nil
 }
 
-func check(c *cli.Context) (*verify.Report, error) {
-	opts, err := options(c)
+func check(c *cli.Context) *result {
+	r := &run{Context: c}
+	res, err := r.read()
+	for i := 0; err == nil && res.sound && i < len(r.ends); i++ {
+		err = r.ends[i](res)
+	}
 	if err != nil {
+		res = couldNot(err)
+	}
+	for _, step := range r.closes {
+		if err := step(res); err != nil && res.Verdict != verify.Unchecked {
+			res = couldNot(err)
+		}
+	}
+	return res
+}
+
+func (r *run) read() (_ *result, err error) {
+	if r.opts, err = options(r.Context); err != nil {
 		return nil, err
 	}
-	file, err := shell.Open(c.Args().First())
+	file, err := shell.Open(r.Args().First())
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	var export io.Reader = file
+	var source io.Reader = file
 	if bar := newProgress(os.Stderr, file); bar != nil {
-		export, opts.Progress = bar, bar.show
+		source, r.opts.Progress = bar, bar.show
 		defer bar.clear()
 	}
-	report, _ := verify.Read(c.Context, export, opts) // the report holds the error
-	return report, nil
+	in := bufio.NewReaderSize(source, headSize)
+	if f := claimant(in); f != nil {
+		return r.readForeign(f, in)
+	}
+	for _, e := range extensions {
+		if e.start == nil {
+			continue
+		}
+		if err := e.start(r); err != nil {
+			return nil, err
+		}
+	}
+	report, _ := verify.Read(r.Context.Context, in, r.opts) // the report holds the error
+	return &result{Report: report, sound: report.Valid || report.Verdict == verify.Consistent}, nil
+}
+
+func (r *run) readForeign(f *foreign, in *bufio.Reader) (*result, error) {
+	for _, name := range r.LocalFlagNames() {
+		if !slices.Contains([]string{"key", "json", "log"}, name) {
+			return nil, fmt.Errorf("--%s is for Counterfoil's own exports and packets, and this file is in another format", name)
+		}
+	}
+	plain, err := decoded(in)
+	if err != nil {
+		return nil, err
+	}
+	res, err := f.read(r, plain)
+	if err == nil {
+		res.sound = res.Valid || res.Verdict == verify.Consistent
+	}
+	return res, err
 }
 
 func options(c *cli.Context) (opts verify.Options, err error) {

@@ -1,0 +1,107 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+// An extension adds to the verify command. Its file calls extend from init.
+type extension struct {
+	// flags returns new flags each time. One that is set is refused for a foreign
+	// format, so that no check that was asked for is silently left out.
+	flags func() []cli.Flag
+	help  string // a paragraph of the description
+	// start reads the flags and says what to observe. It runs before the input is read.
+	start func(*run) error
+}
+
+var extensions []extension
+
+func extend(e extension) { extensions = append(extensions, e) }
+
+// A run is one check of an export or a packet.
+type run struct {
+	*cli.Context
+	opts   verify.Options
+	ends   []func(*result) error
+	closes []func(*result) error
+}
+
+// onReceipt adds an observer, as [verify.Options.Receipt] describes.
+func (r *run) onReceipt(fn func(rc *receipt.Receipt, hash string)) {
+	before := r.opts.Receipt
+	r.opts.Receipt = func(rc *receipt.Receipt, hash string) {
+		if before != nil {
+			before(rc, hash)
+		}
+		fn(rc, hash)
+	}
+}
+
+// onAction adds an observer, as [verify.Options.Action] describes.
+func (r *run) onAction(fn func(*receipt.Action)) {
+	before := r.opts.Action
+	r.opts.Action = func(a *receipt.Action) {
+		if before != nil {
+			before(a)
+		}
+		fn(a)
+	}
+}
+
+// onEnd adds a step that may change the result. It runs only if the input itself
+// is valid or consistent. Its error means "could not check".
+func (r *run) onEnd(fn func(*result) error) { r.ends = append(r.ends, fn) }
+
+// onClose adds a step that runs last and always, when the verdict is final.
+// The result that it gets is never nil. Its error means "could not check".
+func (r *run) onClose(fn func(*result) error) { r.closes = append(r.closes, fn) }
+
+// A foreign format is another implementation's.
+type foreign struct {
+	// claims gets the start of the input, as UTF-8 and not compressed.
+	claims func(head []byte) bool
+	// read gets all of it in that form. The auditor's keys are in the run's options.
+	read func(r *run, in io.Reader) (*result, error)
+}
+
+var foreigners []foreign
+
+func recognise(f foreign) { foreigners = append(foreigners, f) }
+
+const headSize = 64 << 10
+
+// claimant returns the foreign format of the input, or nil.
+func claimant(in *bufio.Reader) *foreign {
+	raw, _ := in.Peek(headSize) // the reader that follows meets any error again
+	start, err := decoded(bufio.NewReader(bytes.NewReader(raw)))
+	if err != nil {
+		return nil
+	}
+	head, _ := io.ReadAll(io.LimitReader(start, headSize))
+	for _, f := range foreigners {
+		if f.claims(head) {
+			return &f
+		}
+	}
+	return nil
+}
+
+func decoded(in *bufio.Reader) (io.Reader, error) {
+	if magic, _ := in.Peek(2); string(magic) != "\x1f\x8b" {
+		return text.NewReader(in), nil
+	}
+	plain, err := gzip.NewReader(in)
+	if err != nil {
+		return nil, err
+	}
+	return text.NewReader(plain), nil
+}
