@@ -16,13 +16,15 @@ type Mandate struct {
 
 	// What it covers. Names match exactly. With a Currency it is about money,
 	// and covers payments only.
-	Types    []string  `json:"action_types,omitzero"`
-	Scopes   []string  `json:"scopes,omitzero"`
-	Task     string    `json:"task,omitzero"`
-	Payees   []string  `json:"payees,omitzero"`
-	Currency string    `json:"currency,omitzero"`
-	Starts   time.Time `json:"starts,omitzero"`
-	Expires  time.Time `json:"expires,omitzero"` // it is invalid from this instant
+	Types     []string  `json:"action_types,omitzero"`
+	Scopes    []string  `json:"scopes,omitzero"`
+	Task      string    `json:"task,omitzero"`
+	Payees    []string  `json:"payees,omitzero"`
+	Payers    []string  `json:"payers,omitzero"`
+	Providers []string  `json:"providers,omitzero"`
+	Currency  string    `json:"currency,omitzero"`
+	Starts    time.Time `json:"starts,omitzero"`
+	Expires   time.Time `json:"expires,omitzero"` // it is invalid from this instant
 
 	MinAmount string `json:"min_amount,omitzero"`
 	MaxAmount string `json:"max_amount,omitzero"`
@@ -94,6 +96,8 @@ func checkMandate(r *Receipt, c *form.Checker) {
 	c.Each("action_types", m.Types, c.Text)
 	c.Each("scopes", m.Scopes, c.Text)
 	c.Each("payees", m.Payees, c.Text)
+	c.Each("payers", m.Payers, c.Text)
+	c.Each("providers", m.Providers, c.Text)
 	c.Each("approvers", m.Approvers, c.Hex)
 	c.Text("task", m.Task)
 	c.Text("source", m.Source)
@@ -115,20 +119,20 @@ func checkMandate(r *Receipt, c *form.Checker) {
 		}
 		score = t.Score
 	}
-	money := base != Tier{} || m.MinAmount != "" || len(m.Payees) > 0 || m.Issuer != nil || len(m.Tiers) > 0
+	money := base != Tier{} || m.MinAmount != "" || len(m.Payees)+len(m.Payers)+len(m.Providers) > 0 || m.Issuer != nil || len(m.Tiers) > 0
 	switch approvals := m.ApproveAbove != "" || m.ApproveAll || m.ApproveAfterDispute; {
 	case m.Version < 1 || m.Uses < 0 || m.MaxOpen < 0 || m.PeriodUses < 0:
 		c.Failf("version, uses, max_open and period_uses must be above zero")
 	case money && m.Currency == "":
-		c.Failf("a mandate with amounts, payees, tiers or an issuer needs a currency")
+		c.Failf("a mandate with amounts, payees, payers, providers, tiers or an issuer needs a currency")
 	case (m.Period != "") != (m.PeriodBudget != "" || m.PeriodUses > 0):
 		c.Failf("period goes with period_budget or period_uses")
 	case approvals != (len(m.Approvers) > 0):
 		c.Failf("approvers go with approve_above, approve_all or approve_after_dispute")
 	case !m.Expires.IsZero() && !m.Starts.Before(m.Expires):
 		c.Failf("a mandate must start before it expires")
-	case m.Issuer != nil && len(m.Issuer.Keys) == 0:
-		c.Failf("an issuer needs a key")
+	case m.Issuer != nil && (len(m.Issuer.Keys) == 0 || m.Currency != "USD"):
+		c.Failf("an issuer needs a key, and a mandate in USD: its verdicts are in dollars")
 	case (r.Endorsement == nil) != (r.Name == ""):
 		c.Failf("name and endorsement go together")
 	}

@@ -97,6 +97,10 @@ func uncovered(m *mandate, r *receipt.Receipt, a *agent) string {
 		return "task"
 	case pay != nil && !among(t.Payees, pay.Payee):
 		return "payees"
+	case pay != nil && !among(t.Payers, pay.Payer):
+		return "payers"
+	case pay != nil && !among(t.Providers, pay.Provider):
+		return "providers"
 	case m.Revoked:
 		return "revoked"
 	case r.Time.Before(t.Starts):

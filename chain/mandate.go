@@ -1,0 +1,104 @@
+package chain
+
+import (
+	"context"
+	"crypto"
+	"crypto/rand"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// Issue records a mandate, and returns it with its account. From then on each of
+// the agent's actions of that sort needs one. An empty ID is made up, and a zero
+// Version becomes the next. owner, if not nil, is a key that the log was told to
+// trust, and endorses it.
+//
+// To revoke a mandate or freeze an agent, [Log.Append] a control receipt.
+func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer) (receipt.Account, error) {
+	state, err := l.state(ctx)
+	if err != nil {
+		return receipt.Account{}, err
+	}
+	if m.Currency = form.Currency(m.Currency); m.ID == "" {
+		m.ID = "m-" + strings.ToLower(rand.Text()[:12])
+	}
+	if m.Version == 0 {
+		last, err := state.Account(m.ID, l.opts.now())
+		if err != nil && wire.Code(err) != "no_mandate" {
+			return receipt.Account{}, err
+		}
+		m.Version = last.Mandate.Version + 1
+	}
+	draft := receipt.Receipt{Kind: receipt.KindMandate, Mandate: &m}
+	if owner != nil {
+		if err := draft.Endorse(state.Head.Name, owner); err != nil {
+			return receipt.Account{}, err
+		}
+	}
+	if _, err := l.append(ctx, draft); err != nil {
+		return receipt.Account{}, err
+	}
+	if state, err = l.state(ctx); err != nil {
+		return receipt.Account{}, err
+	}
+	return state.Account(m.ID, l.opts.now())
+}
+
+// Mandates yields each mandate with what is spent, held and left, newest first.
+// An error ends it.
+func (l *Log) Mandates(ctx context.Context) iter.Seq2[receipt.Account, error] {
+	return func(yield func(receipt.Account, error) bool) {
+		state, err := l.state(ctx)
+		if err != nil {
+			yield(receipt.Account{}, err)
+			return
+		}
+		for n := state.Head.Mandates - 1; n >= 0; n-- {
+			if account, err := state.NthAccount(n, l.opts.now()); !yield(account, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Requests returns the claims that wait for approval, oldest first. [Log.Body]
+// has the arguments of each, under its fingerprint.
+func (l *Log) Requests(ctx context.Context) ([]receipt.Request, error) {
+	state, err := l.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return state.Waiting()
+}
+
+// Decide records an approver's decision on a request that they have seen:
+// [receipt.Approved] or [receipt.Rejected]. It covers that one intent, and
+// stands until expires. The mandate must name the approver's key.
+func (l *Log) Decide(ctx context.Context, seen receipt.Request, status receipt.Status, expires time.Time, reason string, approver crypto.Signer) error {
+	state, err := l.state(ctx)
+	if err != nil {
+		return err
+	}
+	draft, bodies := l.draft(Outcome{Status: status, Reason: reason})
+	draft.Kind, draft.Request, draft.Target, draft.Expires = receipt.KindApproval, seen.ID, seen.Fingerprint, expires
+	if err := draft.Endorse(state.Head.Name, approver); err != nil {
+		return err
+	}
+	_, err = l.append(ctx, draft, bodies...)
+	return err
+}
+
+// Record returns an agent's track record, or [ErrNoAction] if the log has never
+// heard of it.
+func (l *Log) Record(ctx context.Context, agent string) (receipt.Record, error) {
+	state, err := l.state(ctx)
+	if err != nil {
+		return receipt.Record{}, err
+	}
+	return state.Record(agent)
+}
