@@ -1,0 +1,77 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// Stored500 is the Code for an unknown outcome that the provider stored under the
+// idempotency key. It may still complete such a request while it keeps the key.
+const Stored500 = "stored_500"
+
+// A Provider reads one provider's records. It never writes to them.
+type Provider struct {
+	// Name is what a payment gives as its Provider.
+	Name string
+
+	// KeyLifetime is how long the provider keeps an idempotency key.
+	KeyLifetime time.Duration
+	// FlightTime is how long after the lease a request can still take effect.
+	FlightTime time.Duration
+	// LookupLag is how long an effect can then take to show in what Find reads.
+	LookupLag time.Duration
+
+	// Covers, if set, says whether an action is of a kind that this provider handles.
+	Covers func(*receipt.Action) bool
+	// Find returns the evidence for each query, in order. It must report a record
+	// that it could not read as an error, and never as no record. It may be called
+	// from several goroutines.
+	Find func(context.Context, []Query) ([]Evidence, error)
+	// Batch is the most queries for one call of Find. The default is 1,000.
+	Batch int
+}
+
+// A Query asks what the provider holds for an action, in any of its attempts.
+type Query struct {
+	Action receipt.Action
+	// FirstKey is the first idempotency key. Unlike the action_ref, it is the same
+	// in a payment that was made before the log was restored.
+	FirstKey string
+	// Since is the earliest that a request can have been sent, by the log's clock.
+	Since time.Time
+	// Dispatches are the bodies of the action's dispatches, oldest first. One that
+	// has been erased is nil.
+	Dispatches [][]byte
+}
+
+// Evidence is the answer to one Query.
+type Evidence struct {
+	Records []Record
+	// Time is the provider's own time, no later than the start of the lookup.
+	// Without it an action is missing only once this process has itself watched
+	// the lease and the flight time pass.
+	Time time.Time
+	// Err says that the records could not all be read.
+	Err error
+}
+
+// A Record is one payment, or other effect, as the provider holds it.
+type Record struct {
+	ID string `json:"id"`
+	// Alias is a second id of the same payment, such as a PaymentIntent's charge.
+	Alias string `json:"alias,omitzero"`
+	// State is [receipt.Succeeded], [receipt.Pending] while it could still take
+	// effect, or [receipt.Failed]. Status is the provider's own word.
+	State  receipt.Status `json:"state"`
+	Status string         `json:"status,omitzero"`
+	receipt.Confirmed
+	// Refunded is how much of the amount has been given back.
+	Refunded string `json:"refunded,omitzero"`
+	// Cleared says that the funds have finally settled.
+	Cleared bool `json:"cleared,omitzero"`
+	// Mismatch is a short code for a fault that only the provider can see, such as
+	// "charged_back". It makes the action disputed.
+	Mismatch string `json:"mismatch,omitzero"`
+}

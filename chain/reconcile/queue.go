@@ -1,0 +1,153 @@
+package reconcile
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+const (
+	// claimPatience is how long a claim waits for the provider.
+	claimPatience = 10 * time.Second
+	// roundLimit ends a lookup that would hold up those behind it.
+	roundLimit = time.Minute
+	// Claims set off at most quotaLooks looks at one action in a quotaPeriod.
+	quotaLooks  = 5
+	quotaPeriod = 10 * time.Second
+)
+
+// OnClaim is for [chain.Options].Reconcile. It asks about the action that blocks a
+// claim, at a bounded rate and for at most ten seconds. If it learns nothing, the
+// claim stays blocked.
+func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) {
+	ctx, cancel := context.WithTimeout(ctx, claimPatience)
+	defer cancel()
+	a, err := log.Action(ctx, ref)
+	if err != nil || a.State != receipt.Pending && a.State != receipt.Unknown {
+		return
+	}
+	period := inside.Of(log).Now().Truncate(quotaPeriod)
+	if i, _ := r.route(&a); i < 0 || refusedSince(ctx, log, ref, period) >= quotaLooks {
+		return
+	}
+	if round := r.enqueue(log, ref, period); round != nil {
+		_, _ = round.await(ctx, ref) // the claim is made again, and gets its answer from the log
+	}
+}
+
+// Ask is Check for one action. Calls that overlap share a lookup, and lookups are
+// spaced out, so it suits a webhook.
+func (r *Reconciler) Ask(ctx context.Context, log *chain.Log, ref string) (Result, error) {
+	a, err := log.Action(ctx, ref)
+	if err != nil {
+		return Result{}, err
+	}
+	return r.enqueue(log, a.Ref, time.Time{}).await(ctx, a.Ref)
+}
+
+// refusedSince counts an action's latest refusals. They bound the rate of a loop
+// that starts a new process for each claim.
+func refusedSince(ctx context.Context, log *chain.Log, ref string, since time.Time) (n int64) {
+	state, err := inside.Of(log).State(ctx)
+	if err != nil {
+		return 0
+	}
+	seqs, _ := state.History(ref) // the lookup will meet the same error
+	for _, seq := range seqs[max(0, len(seqs)-quotaLooks):] {
+		_ = inside.Of(log).Entries(ctx, seq, seq+1, func(e *wire.Entry) error {
+			if r := &e.Receipt; r.Kind == receipt.KindRefusal && r.Time.Truncate(quotaPeriod).Equal(since) {
+				n += r.Count
+			}
+			return nil
+		})
+	}
+	return n
+}
+
+// A quota counts the looks at each action in the current period.
+type quota struct {
+	period time.Time
+	looks  map[string]int
+}
+
+func (q *quota) take(ref string, period time.Time) bool {
+	if !q.period.Equal(period) {
+		q.period, q.looks = period, map[string]int{}
+	}
+	q.looks[ref]++
+	return q.looks[ref] <= quotaLooks
+}
+
+// A queue exists while a goroutine serves it.
+type queue struct{ next *round }
+
+// A round is one Check on behalf of all who asked before it began.
+type round struct {
+	results map[string]Result
+	err     error
+	over    chan struct{}
+}
+
+// enqueue adds an action to the next round. Given a period, it returns nil
+// instead if the action has used up its quota.
+func (r *Reconciler) enqueue(log *chain.Log, ref string, period time.Time) *round {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	q := r.queues[log]
+	if q == nil {
+		q = &queue{}
+		r.queues[log] = q
+		go r.serve(log, q)
+	}
+	if q.next != nil {
+		if _, queued := q.next.results[ref]; queued {
+			return q.next
+		}
+	}
+	if !period.IsZero() && !r.asked.take(ref, period) {
+		return nil
+	}
+	if q.next == nil {
+		q.next = &round{results: map[string]Result{}, over: make(chan struct{})}
+	}
+	q.next.results[ref] = Result{}
+	return q.next
+}
+
+func (r *Reconciler) serve(log *chain.Log, q *queue) {
+	for {
+		r.mu.Lock()
+		round := q.next
+		if q.next = nil; round == nil {
+			delete(r.queues, log)
+		}
+		r.mu.Unlock()
+		if round == nil {
+			return
+		}
+		// No one caller may cancel what others wait for.
+		ctx, cancel := context.WithTimeout(context.Background(), roundLimit)
+		round.err = r.Check(ctx, log, slices.Sorted(maps.Keys(round.results)), func(result Result) { round.results[result.Action.Ref] = result })
+		cancel()
+		close(round.over)
+		time.Sleep(r.gap)
+	}
+}
+
+func (r *round) await(ctx context.Context, ref string) (Result, error) {
+	select {
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	case <-r.over:
+	}
+	if result := r.results[ref]; result.Verdict != "" {
+		return result, nil
+	}
+	return Result{}, r.err
+}

@@ -1,0 +1,196 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// The codes of an unknown verdict that casts doubt on a settled action too.
+const (
+	lookupFailed = "lookup_failed"
+	processing   = "processing"
+)
+
+type verdict struct {
+	status       receipt.Status
+	code, reason string
+	record       Record
+}
+
+func unknown(code, format string, args ...any) verdict {
+	return verdict{status: receipt.Unknown, code: code, reason: clip(fmt.Sprintf(format, args...))}
+}
+
+func mismatched(r Record, code, format string, args ...any) verdict {
+	return verdict{receipt.Mismatched, code, clip(fmt.Sprintf(format, args...)), r}
+}
+
+func (l *look) judge(ctx context.Context) (v verdict, err error) {
+	records, err := l.records()
+	if err != nil {
+		return unknown(lookupFailed, "%s: %v", l.provider.Name, err), nil
+	}
+	live := slices.DeleteFunc(slices.Clone(records), func(r Record) bool { return r.State == receipt.Failed })
+	paid := slices.IndexFunc(live, func(r Record) bool { return r.State == receipt.Succeeded })
+	switch {
+	case len(live) == 0:
+		v = l.judgeAbsence(records)
+	case paid < 0:
+		v = unknown(processing, "%s has not finished with %s", l.provider.Name, live[0].ID)
+		v.record = Record{ID: live[0].ID, Status: live[0].Status}
+	case len(live) > 1:
+		var ids []string
+		for _, r := range live {
+			ids = append(ids, r.ID)
+		}
+		v = mismatched(live[paid], "second_effect", "%s holds %d for it: %s", l.provider.Name, len(live), strings.Join(ids, ", "))
+	default:
+		v, err = l.judgeEffect(ctx, live[0])
+	}
+	if l.Action.State == receipt.Pending && v.status == receipt.Mismatched {
+		v = unknown("too_early", "it is still pending, but %s", v.reason)
+	}
+	return v, err
+}
+
+// records returns the evidence checked, in order of id, with each record once.
+func (l *look) records() ([]Record, error) {
+	if l.evidence.Err != nil {
+		return nil, l.evidence.Err
+	}
+	records := slices.Clone(l.evidence.Records)
+	var c form.Checker
+	for i := range records {
+		r := &records[i]
+		if r.Alias != "" && r.Alias == l.Action.ProviderID {
+			r.ID, r.Alias = r.Alias, r.ID
+		}
+		r.Currency, r.ConvertedCurrency = form.Currency(r.Currency), form.Currency(r.ConvertedCurrency)
+		c.Need("a record's id", r.ID)
+		c.Need("a record's state", string(r.State))
+		form.OneOf(&c, "a record's state", r.State, receipt.Succeeded, receipt.Pending, receipt.Failed)
+		c.Text("a record's status", r.Status)
+		c.Amount("a record's amount", r.Amount)
+		c.Amount("a record's refunded amount", r.Refunded)
+		if r.State == receipt.Succeeded && l.Action.Intent.Payment != nil {
+			c.Need("a record's amount", r.Amount)
+			c.Need("a record's currency", r.Currency)
+		}
+	}
+	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.Compact(records), c.Err
+}
+
+// judgeAbsence is for an action of which the provider holds only failures, if anything.
+func (l *look) judgeAbsence(failures []Record) verdict {
+	a, v := &l.Action, verdict{status: receipt.Missing}
+	for _, r := range failures {
+		v.record = Record{Status: r.Status}
+		if a.State == receipt.Succeeded && r.ID == a.ProviderID {
+			return mismatched(Record{ID: r.ID, Status: r.Status}, "contradicted", "%s did not take effect", r.ID)
+		}
+	}
+	final := func(started time.Time) error {
+		return rules.Final(a, &receipt.Lookup{Started: started, WaitSeconds: l.waitSeconds()})
+	}
+	if err := final(l.started); err != nil && !a.Tagged {
+		return unknown("untagged", "%v", err)
+	} else if err != nil {
+		return unknown("too_early", "%v", err)
+	}
+	// The log's clock may have stepped forward, so one that cannot must agree.
+	if final(l.evidence.Time) != nil && final(l.attempt[0].Time.Add(l.watched)) != nil {
+		if l.evidence.Time.IsZero() {
+			return unknown("no_clock", "%s holds nothing, but did not give its time, and this machine's clock alone is no proof", l.provider.Name)
+		}
+		return unknown("too_early", "by the clock of %s it is %s, and too early to call it missing", l.provider.Name,
+			l.evidence.Time.UTC().Format(time.RFC3339))
+	}
+	if a.State == receipt.Succeeded {
+		v.code, v.reason = "contradicted", "it was reported as done, but "+l.provider.Name+" holds nothing for it"
+	}
+	return v
+}
+
+// waitSeconds is how long after the lease an effect could still appear.
+func (l *look) waitSeconds() int64 {
+	flight := l.provider.FlightTime
+	if slices.ContainsFunc(l.attempt, func(r receipt.Receipt) bool { return r.Code == Stored500 }) {
+		flight = max(flight, l.provider.KeyLifetime)
+	}
+	return int64((max(flight, 0) + max(l.provider.LookupLag, 0) + time.Second - 1) / time.Second)
+}
+
+// judgeEffect compares the one effect that the provider holds with what was meant.
+func (l *look) judgeEffect(ctx context.Context, r Record) (verdict, error) {
+	a := &l.Action
+	state, err := inside.Of(l.log).State(ctx)
+	if err != nil {
+		return verdict{}, err
+	}
+	for _, id := range []string{r.ID, r.Alias} {
+		if owner, err := state.Owner(&a.Intent, id); err != nil {
+			return verdict{}, err
+		} else if owner != "" && owner != a.Ref {
+			return mismatched(r, "shared_provider_id", "%s already confirms action %s", id, owner), nil
+		}
+	}
+	p := a.Intent.Payment
+	switch {
+	case r.Mismatch != "":
+		return mismatched(r, r.Mismatch, "%s is marked %s", r.ID, r.Mismatch), nil
+	case a.State == receipt.Succeeded && a.ProviderID != "" && a.ProviderID != r.ID:
+		return mismatched(r, "second_effect", "it was reported as %s, but %s holds %s", a.ProviderID, l.provider.Name, r.ID), nil
+	case p == nil:
+		return verdict{status: receipt.Matched, record: r}, nil
+	case r.Currency != p.Currency || r.Amount != a.Amount():
+		return mismatched(r, "other_amount", "%s is for %s, not %s", r.ID, money.Format(r.Amount, r.Currency), money.Format(a.Amount(), p.Currency)), nil
+	case r.Payee != "" && p.Payee != "" && !samePayee(r.Payee, p.Payee):
+		return mismatched(r, "other_payee", "%s went to %s, not %s", r.ID, r.Payee, p.Payee), nil
+	}
+	outside, err := l.refundedOutside(state, r.Refunded)
+	if outside.Sign() > 0 {
+		return mismatched(r, "refunded", "%s of %s was refunded, but not through this log", money.Format(outside.String(), p.Currency), r.ID), err
+	}
+	return verdict{status: receipt.Matched, record: r}, err
+}
+
+// samePayee allows for the checksum that an EVM address keeps in its letter case.
+func samePayee(a, b string) bool {
+	return a == b || strings.HasPrefix(a, "0x") && strings.EqualFold(a, b)
+}
+
+// refundedOutside returns the part of a refunded amount that no refund in the log
+// can account for. The state is newer than the lookup, so it has every refund
+// that the provider can have seen.
+func (l *look) refundedOutside(state *rules.State, refunded string) (*big.Int, error) {
+	rest := number(refunded)
+	if rest.Sign() == 0 {
+		return rest, nil
+	}
+	a, err := state.Action(l.Action.Ref, l.started)
+	for i := 0; i < len(a.ReversedBy) && err == nil; i++ {
+		var refund receipt.Action
+		if refund, err = state.Action(a.ReversedBy[i], l.started); refund.State != receipt.Failed {
+			rest.Sub(rest, number(cmp.Or(refund.Amount(), a.Amount())))
+		}
+	}
+	return rest, err
+}
+
+// number reads an amount that has been checked. None is zero.
+func number(amount string) *big.Int {
+	n, _ := new(big.Int).SetString(cmp.Or(amount, "0"), 10)
+	return n
+}
