@@ -129,6 +129,9 @@ func (r *Reconciler) route(a *receipt.Action) (index int, why string) {
 		}
 		index = i
 	}
+	if p := a.Intent.Payment; p != nil && p.Provider != "" {
+		return index, fmt.Sprintf("it went to %.40q, and none of the providers given handles it", p.Provider)
+	}
 	return index, "none of the providers given handles it"
 }
 

@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+const providerGroup = "Providers:"
+
+// A providerKind is a provider that is built in. Its file declares it with
+//
+//	var _ = registerProvider("name", providerKind{...})
+//
+// which runs before the init functions that list its flags.
+type providerKind struct {
+	// flags each have an environment variable, for the commands that lack them.
+	flags []*cli.StringFlag
+	// ready says whether it has what it needs, such as a key.
+	ready func(settings) bool
+	build func(settings) (reconcile.Provider, error)
+}
+
+var providerKinds = map[string]providerKind{}
+
+func registerProvider(name string, kind providerKind) bool {
+	providerKinds[name] = kind
+	return true
+}
+
+// settings returns the value of one of providerFlags, by its name.
+type settings func(flag string) string
+
+func providerFlag(name, env, usage string) *cli.StringFlag {
+	return &cli.StringFlag{Category: providerGroup, Name: name, EnvVars: []string{env}, Usage: usage}
+}
+
+// providerFlags are the flags of the commands that reconcile.
+func providerFlags() []cli.Flag {
+	flags := []cli.Flag{
+		providerFlag("provider", "COUNTERFOIL_RECONCILE", "the `NAMES` to ask"),
+		providerFlag("exec", "COUNTERFOIL_RECONCILE_EXEC", "ask with `CMD`"),
+		providerFlag("flight-time", "COUNTERFOIL_FLIGHT_TIME", "`TIME` in flight"),
+		providerFlag("lookup-lag", "COUNTERFOIL_LOOKUP_LAG", "`TIME` to show up"),
+		providerFlag("key-lifetime", "COUNTERFOIL_KEY_LIFETIME", "`TIME` keys last"),
+	}
+	for _, name := range slices.Sorted(maps.Keys(providerKinds)) {
+		for _, f := range providerKinds[name].flags {
+			flags = append(flags, new(*f))
+		}
+	}
+	return flags
+}
+
+// settingsOf reads the flags if the command has them, and else their variables:
+// the --provider of claim is part of the intent.
+func settingsOf(c *cli.Context) settings {
+	if c.Command != nil && slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return f.Names()[0] == "flight-time" }) {
+		return func(flag string) string { return strings.TrimSpace(c.String(flag)) }
+	}
+	env := map[string]string{}
+	for _, f := range providerFlags() {
+		env[f.Names()[0]] = strings.TrimSpace(os.Getenv(f.(*cli.StringFlag).EnvVars[0]))
+	}
+	return func(flag string) string { return env[flag] }
+}
+
+// readProviders returns the providers that were named or, if none was, those that
+// are ready. One that nobody named is asked only about payments that name it.
+func readProviders(get settings) (providers []reconcile.Provider, err error) {
+	names, command := commaList(strings.ToLower(get("provider"))), get("exec")
+	slices.Sort(names)
+	names = slices.Compact(names)
+	var others []string
+	for _, name := range names {
+		if _, known := providerKinds[name]; !known {
+			others = append(others, name)
+		}
+	}
+	switch {
+	case command == "" && len(others) > 0:
+		return nil, fmt.Errorf("the providers built in are %s; to ask %.40q, give --exec",
+			strings.Join(slices.Sorted(maps.Keys(providerKinds)), ", "), others[0])
+	case command != "" && len(others) == 0:
+		others = []string{"exec"}
+	}
+	for _, name := range others {
+		providers = append(providers, execProvider(name, command))
+	}
+	for _, name := range slices.Sorted(maps.Keys(providerKinds)) {
+		kind, named := providerKinds[name], slices.Contains(names, name)
+		if !named && (len(names) > 0 || !kind.ready(get)) {
+			continue
+		}
+		p, err := kind.build(get)
+		if err != nil {
+			return nil, err
+		}
+		if covers := p.Covers; !named {
+			p.Covers = func(a *receipt.Action) bool {
+				return a.Intent.Payment != nil && a.Intent.Payment.Provider != "" && (covers == nil || covers(a))
+			}
+		}
+		providers = append(providers, p)
+	}
+	return providers, setTimings(get, providers)
+}
+
+// setTimings applies settings such as "15m" or "stripe=15m,bank=72h".
+func setTimings(get settings, providers []reconcile.Provider) error {
+	for _, flag := range []string{"flight-time", "lookup-lag", "key-lifetime"} {
+		for _, item := range commaList(get(flag)) {
+			name, value, named := strings.Cut(item, "=")
+			if !named {
+				value = item
+			}
+			d, err := time.ParseDuration(folded(value))
+			if err != nil || d < 0 || d > 366*24*time.Hour {
+				return fmt.Errorf("--%s takes a time from 0s to a year, such as 15m or stripe=72h, not %.40q", flag, item)
+			}
+			used := !named
+			for i := range providers {
+				if p := &providers[i]; !named || folded(name) == p.Name {
+					*map[string]*time.Duration{"flight-time": &p.FlightTime, "lookup-lag": &p.LookupLag, "key-lifetime": &p.KeyLifetime}[flag] = d
+					used = true
+				}
+			}
+			// A misspelt name would leave a shorter wait than was meant.
+			if _, known := providerKinds[folded(name)]; !used && !known {
+				return fmt.Errorf("--%s names %.40q, which is not among the providers", flag, name)
+			}
+		}
+	}
+	return nil
+}
+
+func commaList(s string) (items []string) {
+	for item := range strings.SplitSeq(s, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// shared is the process's one Reconciler, so that all its callers share one rate.
+var shared struct {
+	once       sync.Once
+	reconciler *reconcile.Reconciler
+	err        error
+}
+
+// reconcilerOf returns nil if no provider is configured.
+func reconcilerOf(c *cli.Context) (*reconcile.Reconciler, error) {
+	shared.once.Do(func() {
+		var providers []reconcile.Provider
+		if providers, shared.err = readProviders(settingsOf(c)); shared.err == nil && len(providers) > 0 {
+			shared.reconciler = reconcile.New(providers...)
+		}
+	})
+	return shared.reconciler, shared.err
+}
+
+// askProvider is chain.Options.Reconcile for every command. Bad settings leave a
+// claim blocked, and keep nothing else from working.
+func askProvider(c *cli.Context) func(context.Context, *chain.Log, string) {
+	r, err := reconcilerOf(c)
+	if err != nil {
+		warn := sync.OnceFunc(func() { tell(c, "warning: the provider was not asked: %v", err) })
+		return func(context.Context, *chain.Log, string) { warn() }
+	}
+	if r == nil {
+		return nil
+	}
+	return r.OnClaim
+}

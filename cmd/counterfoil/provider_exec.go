@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// execLimit is how long the command has for one action.
+const execLimit = 30 * time.Second
+
+// execProvider asks by running a shell command, for four actions at a time.
+func execProvider(name, command string) reconcile.Provider {
+	return reconcile.Provider{Name: name, KeyLifetime: 24 * time.Hour, FlightTime: 15 * time.Minute, LookupLag: time.Minute, Batch: 4,
+		Find: func(ctx context.Context, queries []reconcile.Query) ([]reconcile.Evidence, error) {
+			evidence := make([]reconcile.Evidence, len(queries))
+			var group sync.WaitGroup
+			for i := range queries {
+				group.Go(func() {
+					printed, err := runLookup(ctx, command, &queries[i])
+					if err == nil {
+						evidence[i], err = parseEvidence(printed)
+					}
+					evidence[i].Err = err
+				})
+			}
+			group.Wait()
+			return evidence, nil
+		}}
+}
+
+func runLookup(ctx context.Context, command string, q *reconcile.Query) ([]byte, error) {
+	input, err := json.Marshal(struct {
+		receipt.Action
+		FirstKey string    `json:"first_key"`
+		Since    time.Time `json:"since"`
+		Amount   string    `json:"amount,omitzero"`
+	}{q.Action, q.FirstKey, q.Since, q.Action.Amount()})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, execLimit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	if runtime.GOOS == "windows" {
+		cmd = exec.CommandContext(ctx, "cmd", "/C", command)
+	}
+	var stdout, stderr result
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(append(input, '\n')), &stdout, &stderr, time.Second
+	cmd.Env = append(os.Environ(), "COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_IDEMPOTENCY_KEY="+q.Action.IdempotencyKey)
+	switch err := cmd.Run(); {
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("the command did not finish within %v", execLimit)
+	case err != nil:
+		return nil, errors.New(joined(": ", "the command failed", err.Error(), shorten(strings.TrimSpace(string(stderr.data)), 200)))
+	case stdout.digest != nil:
+		return nil, errors.New("the command printed more than 16 MiB")
+	}
+	return stdout.data, nil
+}
+
+// parseEvidence is strict about names: a misspelt one must not read as no payment.
+func parseEvidence(printed []byte) (e reconcile.Evidence, err error) {
+	const want = `the command must print {"time":...,"records":[...]}`
+	var reply struct {
+		Time    string           `json:"time"`
+		Records []map[string]any `json:"records"`
+	}
+	if printed, err = readInput(text.NewReader(bytes.NewReader(printed))); err == nil {
+		printed, err = canon.Transform(printed)
+	}
+	if err == nil {
+		err = decodeStrictly(printed, &reply)
+	}
+	if err != nil {
+		return e, fmt.Errorf("%s: %w", want, err)
+	} else if reply.Records == nil {
+		return e, errors.New(want + ", with an empty list if the provider holds nothing")
+	}
+	if reply.Time != "" {
+		if e.Time, err = parseProviderTime(reply.Time); err != nil {
+			return e, err
+		}
+	}
+	e.Records = make([]reconcile.Record, len(reply.Records))
+	for i, members := range reply.Records {
+		if err := parseRecord(members, &e.Records[i]); err != nil {
+			return e, fmt.Errorf("record %d: %w", i+1, err)
+		}
+	}
+	return e, nil
+}
+
+// parseRecord takes a number where a string of digits is due, as most APIs give one.
+func parseRecord(members map[string]any, r *reconcile.Record) (err error) {
+	for name, value := range members {
+		if n, ok := value.(json.Number); ok {
+			members[name] = n.String()
+		}
+	}
+	if at, ok := members["time"].(string); ok {
+		if members["time"], err = parseProviderTime(at); err != nil {
+			return err
+		}
+	}
+	data, err := json.Marshal(members)
+	if err == nil {
+		err = decodeStrictly(data, r)
+	}
+	r.State = receipt.Status(folded(string(r.State)))
+	return err
+}
+
+// parseProviderTime also reads an HTTP Date header.
+func parseProviderTime(s string) (time.Time, error) {
+	if t, err := time.Parse("Mon, 02 Jan 2006 15:04:05 GMT", strings.TrimSpace(s)); err == nil {
+		return t, nil
+	}
+	return text.ParseTime(s)
+}
+
+func decodeStrictly(data []byte, v any) error {
+	d := json.NewDecoder(bytes.NewReader(data))
+	d.DisallowUnknownFields()
+	d.UseNumber()
+	return d.Decode(v)
+}
