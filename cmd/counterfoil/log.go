@@ -46,10 +46,19 @@ func report(c *cli.Context, fn func(*chain.Log, io.Writer) error) error {
 	return out.deliver()
 }
 
+// optionAdjusters may change the options each time that a command opens the log.
+// A file adds its own from init.
+var optionAdjusters []func(*cli.Context, *chain.Options) error
+
 func openLog(c *cli.Context) (log *chain.Log, err error) {
 	dir, opts, err := logOptions(c)
 	if err != nil {
 		return nil, err
+	}
+	for _, adjust := range optionAdjusters {
+		if err := adjust(c, opts); err != nil {
+			return nil, err
+		}
 	}
 	err = withPassphrase(c, func(passphrase []byte) (err error) {
 		opts.Passphrase = passphrase

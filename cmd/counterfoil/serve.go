@@ -1,0 +1,174 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/service"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/token"
+)
+
+// memoryLimit makes the collector work harder before the process passes 600 MiB.
+// The rest is for the store's mapped files.
+const memoryLimit = 400 << 20
+
+var serveCommand = &cli.Command{
+	Name:      "serve",
+	Usage:     "answer for the log over HTTP",
+	UsageText: "counterfoil serve [--listen ADDR] [FLAGS]",
+	Description: `Holds the key and the files, so that agents need only a URL and a token.
+Prints its URL as JSON once it is ready, and logs JSON lines on stderr.
+SIGINT or SIGTERM stops it after the calls under way. The API is described
+at /v1/openapi.yaml.
+
+--sidecar is for a program that starts its own service: it listens on a free
+loopback port, prints the URL with a one-off token that acts as any agent,
+and exits when its stdin closes.
+
+Example:
+  counterfoil token create billing --role agent > billing.token
+  counterfoil serve --listen 127.0.0.1:8787`,
+	Flags: []cli.Flag{
+		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
+		tokensFlag(),
+		&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one", DisableDefaultText: true},
+		&cli.StringFlag{Name: "tls-cert", Usage: "a PEM `FILE` with the certificate chain"},
+		&cli.StringFlag{Name: "tls-key", Usage: "a PEM `FILE` with its private key"},
+		&cli.Float64Flag{Name: "rate", Value: 1000, Usage: "`N` calls a second a token; 0 is any"},
+		&cli.StringFlag{Name: "log-level", Usage: "`LEVEL`: debug, info, warn, error", DefaultText: "info"},
+	},
+	Action: serveAction,
+}
+
+func init() { register(operators, serveCommand) }
+
+var serveExtensions []func(*cli.Context, *service.Server) error
+
+// extendServe gives serve more flags, and a function that adds routes, loops and
+// metrics once the log is open. An error from it stops serve from starting.
+func extendServe(flags []cli.Flag, setUp func(*cli.Context, *service.Server) error) {
+	serveCommand.Flags = append(serveCommand.Flags, flags...)
+	serveExtensions = append(serveExtensions, setUp)
+}
+
+func serveAction(c *cli.Context) error {
+	if err := cmp.Or(operands(c), notEmpty(c, "listen", "tokens", "tls-cert", "tls-key", "log-level")); err != nil {
+		return err
+	}
+	config, address, err := serveConfig(c)
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	surviveBrokenPipe()
+	return withLog(c, func(log *chain.Log) error {
+		server := service.New(log, config)
+		for _, setUp := range serveExtensions {
+			if err := setUp(c, server); err != nil {
+				return err
+			}
+		}
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with --listen", err)
+		}
+		defer func() { _ = listener.Close() }()
+		ctx, stop := untilStopped(c)
+		defer stop()
+		if err := announce(c, &config, listener.Addr().(*net.TCPAddr)); err != nil {
+			return err
+		}
+		defer config.Logger.Info("stopped")
+		return server.Serve(ctx, listener)
+	})
+}
+
+func serveConfig(c *cli.Context) (config service.Config, address string, err error) {
+	config, address = service.Config{Open: c.Bool("open"), Rate: c.Float64("rate")}, c.String("listen")
+	sidecar, level := c.Bool("sidecar"), slog.LevelInfo
+	if sidecar { // its parent may never read stderr
+		config.SidecarToken, address, level = token.NewSecret(), "127.0.0.1:0", slog.LevelError
+	}
+	if (sidecar || config.Open) && !c.IsSet("rate") {
+		config.Rate = 0
+	}
+	switch host, _, err := net.SplitHostPort(address); {
+	case sidecar && (config.Open || c.IsSet("listen") || c.IsSet("tls-cert")):
+		return config, "", shell.Usage(c, "--sidecar takes no --open, --listen or --tls-cert")
+	case err != nil:
+		return config, "", shell.Usage(c, "--listen takes HOST:PORT, such as 127.0.0.1:8787, not %.80q", address)
+	case config.Open && !service.IsLoopback(host):
+		return config, "", shell.Usage(c, "--open works only on a loopback address such as 127.0.0.1; elsewhere, use tokens")
+	case config.Rate < 0 || math.IsNaN(config.Rate):
+		return config, "", shell.Usage(c, "--rate must not be below zero")
+	case c.IsSet("tls-cert") != c.IsSet("tls-key"):
+		return config, "", shell.Usage(c, "--tls-cert and --tls-key go together")
+	case c.IsSet("log-level") && level.UnmarshalText([]byte(c.String("log-level"))) != nil:
+		return config, "", shell.Usage(c, "--log-level must be debug, info, warn or error")
+	}
+	config.Logger = slog.New(slog.NewJSONHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level}))
+	if c.IsSet("tls-cert") {
+		if config.TLS, err = service.TLS(c.String("tls-cert"), c.String("tls-key")); err != nil {
+			return config, "", err
+		}
+	}
+	if !sidecar {
+		config.Tokens, err = tokensPath(c)
+	}
+	return config, address, err
+}
+
+// untilStopped returns a context that a signal ends; a second signal kills. A
+// sidecar outlasts the Ctrl-C that its parent also gets, to record its outcomes.
+func untilStopped(c *cli.Context) (context.Context, context.CancelFunc) {
+	if !c.Bool("sidecar") {
+		ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+		context.AfterFunc(ctx, stop)
+		return ctx, stop
+	}
+	signal.Ignore(os.Interrupt)
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGTERM)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		stop()
+	}()
+	return ctx, stop
+}
+
+// announce says where the service is, and what about it would surprise.
+func announce(c *cli.Context, config *service.Config, at *net.TCPAddr) error {
+	tokens, err := token.Read(config.Tokens)
+	if err != nil {
+		return err
+	}
+	url := "http://" + at.String()
+	if config.TLS != nil {
+		url = "https://" + at.String()
+	} else if !at.IP.IsLoopback() {
+		config.Logger.Warn("tokens will cross the network in clear; give --tls-cert and --tls-key, or put a TLS proxy in front")
+	}
+	if len(tokens) == 0 && !config.Open {
+		config.Logger.Warn("there are no tokens yet, so every call is refused; run 'counterfoil token create'", "tokens", config.Tokens)
+	}
+	config.Logger.Info("listening", "url", url, "open", config.Open, "version", c.App.Version)
+	return shell.JSON(c.App.Writer, struct {
+		URL   string `json:"url"`
+		Token string `json:"token,omitzero"`
+	}{url, config.SidecarToken})
+}

@@ -1,0 +1,89 @@
+package service
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// meters count what this node has answered.
+type meters struct {
+	calls, claims *prometheus.CounterVec
+	seconds       *prometheus.HistogramVec
+	handler       http.Handler
+}
+
+func (s *Server) registerMetrics() {
+	s.meters = meters{
+		calls: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_http_requests_total",
+			Help: "Calls, by route and HTTP status."}, []string{"route", "code"}),
+		claims: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_claims_total",
+			Help: "Claims over HTTP, by answer."}, []string{"answer"}),
+		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "counterfoil_http_request_duration_seconds",
+			Help: "The time to answer, by route.", Buckets: prometheus.ExponentialBuckets(0.0005, 3, 11)}, []string{"route"}),
+		handler: promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{}),
+	}
+	for _, answer := range []chain.Status{chain.Proceed, chain.Skip, chain.Pending, chain.Unknown, chain.Conflict, chain.Denied} {
+		s.meters.claims.WithLabelValues(string(answer))
+	}
+	s.Metrics.MustRegister(s.meters.calls, s.meters.claims, s.meters.seconds, logGauges{s.Log},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+}
+
+func (c *call) metrics() error {
+	// A caller who may act as any agent can already read all that these count.
+	if c.Agent != "" {
+		return c.may(Auditors)
+	}
+	c.server.meters.handler.ServeHTTP(c, c.request)
+	return nil
+}
+
+var (
+	receiptsGauge = prometheus.NewDesc("counterfoil_receipts", "Receipts in the log.", nil, nil)
+	actionsGauge  = prometheus.NewDesc("counterfoil_actions", "Actions in the log, by state.", []string{"state"}, nil)
+	oldestGauge   = prometheus.NewDesc("counterfoil_oldest_unresolved_seconds",
+		"The age of the oldest action that is unknown or disputed; 0 if there is none.", nil, nil)
+)
+
+// logGauges reads the log at each scrape, so it counts every writer's work.
+type logGauges struct{ log *chain.Log }
+
+func (logGauges) Describe(to chan<- *prometheus.Desc) {
+	to <- receiptsGauge
+	to <- actionsGauge
+	to <- oldestGauge
+}
+
+func (g logGauges) Collect(to chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), headerTime)
+	defer cancel()
+	counts := map[receipt.Status]int64{receipt.Pending: 0, receipt.Unknown: 0, receipt.Disputed: 0}
+	now, oldest := inside.Of(g.log).Now(), time.Duration(0)
+	state, err := inside.Of(g.log).State(ctx)
+	if err == nil {
+		err = state.Open(now, func(a receipt.Action) {
+			if counts[a.State]++; a.State != receipt.Pending {
+				oldest = max(oldest, now.Sub(a.Created))
+			}
+		})
+	}
+	if err != nil {
+		to <- prometheus.NewInvalidMetric(receiptsGauge, err)
+		return
+	}
+	counts[receipt.Succeeded], counts[receipt.Failed] = state.Head.Succeeded, state.Head.Failed
+	for status, n := range counts {
+		to <- prometheus.MustNewConstMetric(actionsGauge, prometheus.GaugeValue, float64(n), string(status))
+	}
+	to <- prometheus.MustNewConstMetric(receiptsGauge, prometheus.GaugeValue, float64(state.Head.Size))
+	to <- prometheus.MustNewConstMetric(oldestGauge, prometheus.GaugeValue, oldest.Seconds())
+}

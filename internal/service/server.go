@@ -1,0 +1,108 @@
+// Package service answers for a log over HTTP. openapi.yaml describes its routes,
+// and docs/service.md is its manual.
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/token"
+)
+
+// The limits on time.
+const (
+	headerTime = 10 * time.Second
+	readTime   = time.Minute
+	writeTime  = 2 * time.Minute // from the headers; a download gets it for each part
+	drainTime  = 10 * time.Second
+)
+
+// A Config says who may call, and how often.
+type Config struct {
+	// Tokens is the path of the token file, if there is one.
+	Tokens string
+	// Open lets a call with no token act as any agent. It is for loopback only.
+	Open bool
+	// SidecarToken, if set, is a secret that acts as any agent.
+	SidecarToken string
+	// Rate is the calls a second allowed to each token; zero sets no limit.
+	Rate float64
+	// TLS, if set, is used by Serve.
+	TLS    *tls.Config
+	Logger *slog.Logger
+}
+
+// A Server is the service of one log. Add to it before it serves.
+type Server struct {
+	Log     *chain.Log
+	Logger  *slog.Logger
+	Metrics *prometheus.Registry
+
+	config  Config
+	tokens  token.File
+	mux     *http.ServeMux
+	loops   []func(context.Context)
+	meters  meters
+	buckets sync.Map            // bucket to *rate.Limiter
+	room    *semaphore.Weighted // for large requests, in bytes
+
+	stopping context.Context
+	stop     context.CancelFunc
+}
+
+// New returns the service of a log.
+func New(log *chain.Log, config Config) *Server {
+	s := &Server{Log: log, Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), Metrics: prometheus.NewRegistry(),
+		config: config, tokens: token.File{Path: config.Tokens}, mux: http.NewServeMux(), room: semaphore.NewWeighted(largeRoom)}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.registerMetrics()
+	s.mountRoutes()
+	return s
+}
+
+// Go runs a loop while the service serves. Its context ends at shutdown, and the
+// log stays open until it has returned.
+func (s *Server) Go(loop func(context.Context)) { s.loops = append(s.loops, loop) }
+
+// Serve answers on a listener until ctx ends, and then lets the calls under way finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: s, TLSConfig: s.config.TLS, ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: headerTime, ReadTimeout: readTime, WriteTimeout: writeTime, IdleTimeout: writeTime, MaxHeaderBytes: 64 << 10}
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, loop := range s.loops {
+		running.Go(func() { loop(s.stopping) })
+	}
+	failed := make(chan error, 1)
+	running.Go(func() {
+		if s.config.TLS != nil {
+			failed <- server.ServeTLS(listener, "", "")
+		} else {
+			failed <- server.Serve(listener)
+		}
+	})
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	s.stop()
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	if server.Shutdown(drain) != nil {
+		s.Logger.Warn("some calls did not finish in time, and were cut off")
+		err = errors.Join(err, server.Close())
+	}
+	return err
+}
