@@ -3,7 +3,9 @@ package chain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/form"
@@ -46,13 +48,14 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 		return out, err
 	}
 	// The rules must see what the verifier will: a private copy, with times cut
-	// to milliseconds. A draft that does not survive that fails its check in add.
+	// to milliseconds.
 	var copied receipt.Receipt
-	if canon.Exact(canon.Append(nil, draft), &copied) {
-		draft = &copied
+	draft.V, draft.Seq, draft.Prev, draft.Time = 1, 0, "", time.Unix(0, 0)
+	if encoded := canon.Append(nil, draft); !canon.Exact(encoded, &copied) {
+		return out, cmp.Or(draft.Check(), invalid(canon.Decode(encoded, new(receipt.Receipt))), invalid(errors.New("the draft cannot be encoded")))
 	}
 	err = w.submit(ctx, func(b *batch) (err error) {
-		out, err = b.append(*draft, bodies)
+		out, err = b.append(copied, bodies)
 		return err
 	})
 	if err != nil {

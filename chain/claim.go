@@ -101,15 +101,13 @@ func (b *batch) claim(req *request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	action := &receipt.Action{Ref: r.Ref, Intent: *r.Intent, IdempotencyKey: r.IdempotencyKey, Claim: e.ID,
-		Attempt: r.Attempt, Expires: r.Expires, Grant: r.Grant}
-	switch r.Kind {
-	case receipt.KindRequest:
+	if r.Kind == receipt.KindRequest {
 		ruling.Request = e.ID
-	case receipt.KindPresumption:
-		ruling.Action = action
-	default:
-		return proceed(action), nil
+		return newAnswer(ruling), nil
 	}
-	return newAnswer(ruling), nil
+	action, err := b.state.Action(r.Ref, b.now)
+	if ruling.Action = &action; r.Kind == receipt.KindPresumption {
+		return newAnswer(ruling), err
+	}
+	return proceed(&action), err
 }

@@ -73,7 +73,7 @@ func (l *Log) Requests(ctx context.Context) ([]receipt.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return state.Waiting()
+	return state.Waiting(l.opts.now())
 }
 
 // Decide records an approver's decision on a request that they have seen:

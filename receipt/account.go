@@ -11,11 +11,12 @@ type Account struct {
 	Owner   string  `json:"owner,omitzero"` // the key that endorsed it, if any
 	Revoked bool    `json:"revoked,omitzero"`
 
-	Spent string `json:"spent"`
-	Held  string `json:"held"`
-	Left  string `json:"left,omitzero"` // absent without a budget
-	Uses  int64  `json:"uses"`          // actions that have not failed
-	Open  int64  `json:"open"`
+	Budget string `json:"budget,omitzero"` // the mandate's, or that of the tier earned
+	Spent  string `json:"spent"`
+	Held   string `json:"held"`
+	Left   string `json:"left,omitzero"` // absent without a budget
+	Uses   int64  `json:"uses"`          // actions that have not failed
+	Open   int64  `json:"open"`
 	// What has been drawn in the current period.
 	PeriodUsed string `json:"period_used,omitzero"`
 	PeriodUses int64  `json:"period_uses,omitzero"`

@@ -23,6 +23,8 @@ type Action struct {
 	Task           string    `json:"task,omitzero"`
 	Tagged         bool      `json:"tagged,omitzero"`
 	Grant          *Grant    `json:"grant,omitzero"`
+	// Clamped is the amount that a mandate fixed for a payment of "up to" an amount.
+	Clamped string `json:"clamped,omitzero"`
 	// Dispatch is the last signed payment of any attempt.
 	Dispatch *Dispatch `json:"dispatch,omitzero"`
 	// Since, after a restore, is the earliest that a forgotten attempt can have run.
@@ -60,8 +62,8 @@ func (a *Action) Amount() string {
 	switch {
 	case a.Intent.Payment == nil:
 		return ""
-	case a.Grant != nil && a.Grant.Amount != "":
-		return a.Grant.Amount
+	case a.Clamped != "":
+		return a.Clamped
 	}
 	return a.Intent.Payment.Amount
 }

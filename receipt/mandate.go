@@ -153,7 +153,10 @@ func checkGrant(r *Receipt, c *form.Checker) {
 	c.Note("admission", r.Admission)
 	if g := r.Grant; g != nil {
 		c.Need("mandate_id", g.Mandate)
-		c.Text("grant.reason", g.Reason)
+		c.Need("grant.reason", g.Reason)
+		if g.Version < 1 {
+			c.Failf("grant.version must be above zero")
+		}
 		c.Amount("grant.amount", g.Amount)
 		c.Hex("grant.approval", g.Approval)
 	}

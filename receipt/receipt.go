@@ -157,9 +157,9 @@ type Confirmed struct {
 // A Dispatch is a signed payment, recorded before it is sent. Whoever holds it can
 // settle it until it expires, so a retry sends the same one and signs no other.
 type Dispatch struct {
-	ID      string    `json:"id"`     // by which the provider will know it, such as a nonce
-	Digest  string    `json:"digest"` // of the body that holds it
-	Expires time.Time `json:"expires,omitzero"`
+	ID      string    `json:"id"`               // by which the provider will know it, such as a nonce
+	Digest  string    `json:"digest"`           // of the body that holds it
+	Expires time.Time `json:"expires,omitzero"` // absent if it cannot outlast the attempt
 }
 
 // A Lookup describes one look at a provider's record.

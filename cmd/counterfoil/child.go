@@ -66,7 +66,8 @@ func (ch *child) command(answer chain.Answer) *exec.Cmd {
 	for _, word := range ch.words[1:] {
 		cmd.Args = append(cmd.Args, strings.ReplaceAll(word, "{idempotency_key}", answer.IdempotencyKey))
 	}
-	cmd.Env = append(os.Environ(), "COUNTERFOIL_ACTION_REF="+answer.Ref, "COUNTERFOIL_IDEMPOTENCY_KEY="+answer.IdempotencyKey)
+	cmd.Env = append(os.Environ(), "COUNTERFOIL_ACTION_REF="+answer.Ref, "COUNTERFOIL_IDEMPOTENCY_KEY="+answer.IdempotencyKey,
+		"COUNTERFOIL_AMOUNT="+answer.Amount)
 	cmd.Stderr = os.Stderr
 	if ch.stdin != nil {
 		cmd.Stdin = bytes.NewReader(ch.stdin)

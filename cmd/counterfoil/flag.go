@@ -74,17 +74,22 @@ func parseStatus(c *cli.Context, flag, word string, allowed ...receipt.Status) (
 }
 
 // timeFlag reads a date, a time, or a span such as 24h or 7d that counts back from now.
-func timeFlag(c *cli.Context, name string) (time.Time, error) {
-	if !c.IsSet(name) {
+func timeFlag(c *cli.Context, name string) (time.Time, error) { return instant(c, name, -1) }
+
+// futureFlag is timeFlag where a span counts forward.
+func futureFlag(c *cli.Context, name string) (time.Time, error) { return instant(c, name, +1) }
+
+func instant(c *cli.Context, name string, direction int) (time.Time, error) {
+	if !c.IsSet(name) && c.String(name) == "" {
 		return time.Time{}, nil
 	}
 	if digits, ok := strings.CutSuffix(c.String(name), "d"); ok {
 		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			return time.Now().UTC().AddDate(0, 0, -int(days)), nil
+			return time.Now().UTC().AddDate(0, 0, direction*int(days)), nil
 		}
 	}
-	if ago, err := time.ParseDuration(c.String(name)); err == nil {
-		return time.Now().Add(-ago.Abs()), nil
+	if span, err := time.ParseDuration(c.String(name)); err == nil {
+		return time.Now().Add(time.Duration(direction) * span.Abs()), nil
 	}
 	t, err := text.ParseTime(c.String(name))
 	if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -35,10 +36,13 @@ func intentFlags() []cli.Flag {
 		flag(actionGroup, "payee", "the `ID` of who is paid"),
 		flag(actionGroup, "payer", "the `ID` of who pays"),
 		flag(actionGroup, "provider", "the `NAME` of who moves the money"),
+		&cli.BoolFlag{Category: actionGroup, Name: "up-to", Usage: "a mandate may lower the amount to what is left", DisableDefaultText: true},
 		flag(actionGroup, "reverses", "the `REF` of the action that this one undoes"),
 
 		&cli.DurationFlag{Category: claimGroup, Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for sending", DefaultText: "5m"},
 		&cli.BoolFlag{Category: claimGroup, Name: "tagged", Usage: "the payment will carry the action_ref and key", DisableDefaultText: true},
+		flag(claimGroup, "mandate", "the `ID` of the mandate to draw on, if several fit"),
+		flag(claimGroup, "admission", "the verdict of the mandate's issuer, as a `JWS`"),
 		flag(claimGroup, "timestamp", "a `TIME` for the action_ref, to match another system's"),
 
 		flag(contextGroup, "task", "the `ID` of the run or job"),
@@ -58,7 +62,7 @@ func intentFlags() []cli.Flag {
 // readIntent checks what only a command line can get wrong. The log checks the rest.
 func readIntent(c *cli.Context) (in chain.Intent, err error) {
 	err = cmp.Or(need(c, "agent", "type", "scope"),
-		notEmpty(c, "id", "args", "amount", "currency", "payee", "payer", "provider", "reverses", "timestamp", "inputs", "inputs-digest"))
+		notEmpty(c, "id", "args", "amount", "currency", "payee", "payer", "provider", "reverses", "timestamp", "mandate", "inputs", "inputs-digest"))
 	if err != nil {
 		return in, err
 	}
@@ -66,6 +70,7 @@ func readIntent(c *cli.Context) (in chain.Intent, err error) {
 		Agent: c.String("agent"), Type: c.String("type"), Scope: c.String("scope"), ID: c.String("id"),
 		Reverses: folded(c.String("reverses")), Reason: c.String("reason"),
 		Lease: c.Duration("lease"), Tagged: c.Bool("tagged"), Timestamp: c.String("timestamp"),
+		Mandate: c.String("mandate"), Admission: strings.TrimSpace(c.String("admission")),
 	}
 	if in.Lease <= 0 {
 		return in, shell.Usage(c, "--lease must be above zero, such as 30s")
@@ -84,7 +89,7 @@ func readIntent(c *cli.Context) (in chain.Intent, err error) {
 }
 
 func readPayment(c *cli.Context) (*receipt.Payment, error) {
-	for _, name := range []string{"amount", "currency", "payee", "payer", "provider"} {
+	for _, name := range []string{"amount", "currency", "payee", "payer", "provider", "up-to"} {
 		if !c.IsSet(name) {
 			continue
 		}
@@ -92,7 +97,7 @@ func readPayment(c *cli.Context) (*receipt.Payment, error) {
 			return nil, shell.Usage(c, "--%s is part of a payment, which needs both --amount and --currency", name)
 		}
 		return &receipt.Payment{Amount: c.String("amount"), Currency: c.String("currency"),
-			Payee: c.String("payee"), Payer: c.String("payer"), Provider: c.String("provider")}, nil
+			Payee: c.String("payee"), Payer: c.String("payer"), Provider: c.String("provider"), UpTo: c.Bool("up-to")}, nil
 	}
 	return nil, nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto"
 	"errors"
 	"fmt"
 	"os"
@@ -20,6 +21,18 @@ var keyPassphrase []byte
 func takePassphrase() {
 	keyPassphrase = []byte(os.Getenv(passphraseVariable))
 	_ = os.Unsetenv(passphraseVariable)
+}
+
+// privateKey loads the key file that a flag names.
+func privateKey(c *cli.Context, flag string) (key crypto.Signer, err error) {
+	err = withPassphrase(c, func(passphrase []byte) (err error) {
+		key, err = keys.Load(c.String(flag), passphrase)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	return key, nil
 }
 
 // withPassphrase calls unlock, and again with what the user types if the key

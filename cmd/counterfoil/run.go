@@ -39,7 +39,8 @@ unless you list it as a definite failure.
 The command's words are the action's arguments unless you give --args; only
 their digest is kept. A payment needs --id or --args. The command gets
 COUNTERFOIL_ACTION_REF and COUNTERFOIL_IDEMPOTENCY_KEY, and
-{idempotency_key} in its arguments is replaced.
+{idempotency_key} in its arguments is replaced. With --up-to, it must pay
+COUNTERFOIL_AMOUNT.
 
 Exits with the command's own code, or: 0 if it was already done, 81 PENDING,
 82 UNKNOWN, 83 CONFLICT, 84 DENIED, 125 for a fault of Counterfoil's, 127 if

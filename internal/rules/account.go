@@ -92,8 +92,8 @@ func (s *State) account(m *mandate, now time.Time) receipt.Account {
 	a := receipt.Account{Mandate: *m.Terms, Seq: m.Seq, Owner: m.Owner, Revoked: m.Revoked,
 		Spent: plus(d.Spent, ""), Held: plus(d.Held, ""), Uses: d.Uses, Open: d.Open}
 	agent, _ := get[agent](s, agentKey(m.Terms.Agent))
-	if budget := limitsOf(m.Terms, &agent).Budget; budget != "" {
-		a.Left = shift(budget, d.used(), "")
+	if a.Budget = limitsOf(m.Terms, &agent).Budget; a.Budget != "" {
+		a.Left = shift(a.Budget, d.used(), "")
 	}
 	if period := periodAt(m.Terms.Period, now); period != "" {
 		d, _ = get[draw](s, drawKey(m.Terms.ID, period))

@@ -29,17 +29,30 @@ type action struct {
 	// Reports are short digests of the latest attempt's outcomes.
 	Reports []string `json:"reports,omitzero"`
 	// Outcomes are the hashes of the newest outcomes and findings, to co-sign.
-	Outcomes []string `json:"outcomes,omitzero"`
+	Outcomes []outcome `json:"outcomes,omitzero"`
 	// Facts are short digests of its deliveries, clearings and cosignatures.
-	Facts   []string `json:"facts,omitzero"`
-	Period  string   `json:"period,omitzero"`  // of its mandate, in which it was authorized
-	Vouched bool     `json:"vouched,omitzero"` // by a trusted co-signer
-	Blamed  bool     `json:"blamed,omitzero"`  // it has been disputed
+	Facts      []string `json:"facts,omitzero"`
+	Period     string   `json:"period,omitzero"`     // of its mandate, in which it was authorized
+	Vouched    bool     `json:"vouched,omitzero"`    // by a trusted co-signer
+	Blamed     bool     `json:"blamed,omitzero"`     // it has been disputed
+	Refunded   bool     `json:"refunded,omitzero"`   // its own agent has claimed to reverse it
+	Dispatched bool     `json:"dispatched,omitzero"` // in the latest attempt
+	Fixed      bool     `json:"fixed,omitzero"`      // an authorization has fixed its amount
 	// Checked is the seq of the last receipt that showed what a restore had lost of it.
 	Checked int64 `json:"checked,omitzero"`
 	// Seqs are the newest receipts about the action; Pages full lists came before.
 	Seqs  []int64 `json:"seqs"`
 	Pages int     `json:"pages,omitzero"`
+}
+
+type outcome struct {
+	ID      string `json:"id"`
+	Success bool   `json:"ok,omitzero"`
+}
+
+// inFlight reports whether a signed payment of the action can still settle.
+func (a *action) inFlight(now time.Time) bool {
+	return a.Public.Dispatch != nil && now.Before(a.Public.Dispatch.Expires)
 }
 
 func actionKey(ref string) string         { return "action/" + ref }
@@ -68,7 +81,8 @@ func (a *action) revise(e *wire.Entry) {
 
 // witness notes an outcome or a finding that someone may co-sign.
 func (a *action) witness(e *wire.Entry) {
-	a.Outcomes = append(a.Outcomes[max(0, len(a.Outcomes)-(maxOutcomes-1)):], e.ID)
+	a.Outcomes = append(a.Outcomes[max(0, len(a.Outcomes)-(maxOutcomes-1)):],
+		outcome{e.ID, e.Receipt.Status == receipt.Succeeded || e.Receipt.Status == receipt.Matched})
 }
 
 func noAction(ref string) error {

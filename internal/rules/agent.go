@@ -23,6 +23,7 @@ type agent struct {
 	// Once an agent has had a mandate, actions of that sort need one.
 	BoundPayments bool  `json:"bound_payments,omitzero"`
 	BoundAll      bool  `json:"bound_all,omitzero"`
+	Asked         bool  `json:"asked,omitzero"` // it has had a request for approval
 	LastDispute   int64 `json:"last_dispute,omitzero"`
 }
 
@@ -105,8 +106,10 @@ func shareOf(a *action) (sh share) {
 		sh.spent = ""
 	}
 	// Only another's word counts, and money that went back earns nothing.
-	if (p.Matched || a.Vouched) && !a.Blamed && p.Intent.Reverses == "" && len(p.ReversedBy) == 0 {
-		sh.vouched = sh.spent
+	if (p.Matched || a.Vouched) && !a.Blamed && p.Intent.Reverses == "" && !a.Refunded {
+		if sh.vouched = sh.spent; less(p.Amount(), sh.spent) {
+			sh.vouched = p.Amount()
+		}
 	}
 	if a.Blamed {
 		sh.disputes, sh.disputed = 1, p.Amount()

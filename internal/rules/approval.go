@@ -4,13 +4,29 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// maxWaiting bounds what one agent can put before its approvers.
-const maxWaiting = 1000
+const (
+	// maxWaiting bounds what one agent can put before its approvers.
+	maxWaiting = 1000
+	// requestLife is how long a request waits. A claim after that asks anew.
+	requestLife = 7 * 24 * time.Hour
+)
+
+type waiter struct {
+	Fingerprint string    `json:"fingerprint"`
+	Until       time.Time `json:"until"`
+}
+
+// waiting returns a copy of the list of an agent's requests that still wait.
+func (s *State) waiting(agent string, now time.Time) []waiter {
+	list, _ := get[[]waiter](s, waitingKey(agent))
+	return slices.DeleteFunc(slices.Clone(list), func(w waiter) bool { return !now.Before(w.Until) })
+}
 
 // The newest request for an intent is kept under its fingerprint, and the
 // fingerprints of those that wait under their agent.
@@ -21,17 +37,14 @@ func waitingKey(agent string) string       { return hashed("waiting/", agent) }
 func (s *State) approve(m *receipt.Mandate, why string, r *receipt.Receipt, fingerprint string, ruling *Ruling) {
 	req, found := get[receipt.Request](s, requestKey(fingerprint))
 	current := found && req.Grant.Mandate == m.ID
-	decided := current && r.Time.Before(req.Expires)
-	if decided && req.State == receipt.Approved && slices.Contains(m.Approvers, req.Approver) && !less(req.Grant.Amount, ruling.grant.Amount) {
+	if current && r.Time.Before(req.Expires) && req.State == receipt.Approved && slices.Contains(m.Approvers, req.Approver) && !less(req.Grant.Amount, ruling.grant.Amount) {
 		ruling.grant.Reason, ruling.grant.Approval = "approved", req.Approval
 		return
 	}
 	ruling.Answer, ruling.Code, ruling.Limit = Denied, "awaiting_approval", &receipt.Limit{Mandate: m.ID, Name: why}
 	ruling.Reason = fmt.Sprintf("mandate %s needs a person to approve this action (%s); wait for the decision", m.ID, why)
-	switch waiting, _ := get[[]string](s, waitingKey(m.Agent)); {
-	case decided && req.State == receipt.Rejected:
-		ruling.Code, ruling.Request, ruling.Reason = "rejected", req.ID, "an approver has rejected this action; do not send it"
-	case current && req.State == receipt.Pending:
+	switch waiting := s.waiting(m.Agent, r.Time); {
+	case current && slices.ContainsFunc(waiting, func(w waiter) bool { return w.Fingerprint == fingerprint }):
 		ruling.Request = req.ID
 	case len(waiting) >= maxWaiting:
 		ruling.Code, ruling.Reason = "over_limit", fmt.Sprintf("%d actions of this agent wait for approval, which is the limit; wait for them", len(waiting))
@@ -49,17 +62,21 @@ func (s *State) request(e *wire.Entry) error {
 	put(s, requestKey(fingerprint), receipt.Request{ID: e.ID, Fingerprint: fingerprint, Seq: r.Seq, Time: r.Time,
 		Intent: *r.Intent, Grant: *r.Grant, State: receipt.Pending})
 	put(s, requestIDKey(e.ID), fingerprint)
-	s.setWaiting(r.Intent.Agent, fingerprint, true)
+	s.changeAgent(r.Intent.Agent, func(a *agent) { a.Asked = true })
+	s.setWaiting(r.Intent.Agent, fingerprint, r.Time, true)
 	return nil
 }
 
 func requestIDKey(id string) string { return "requested/" + id }
 
-func (s *State) setWaiting(agent, fingerprint string, waits bool) {
-	waiting, _ := get[[]string](s, waitingKey(agent))
-	waiting = slices.DeleteFunc(slices.Clone(waiting), func(f string) bool { return f == fingerprint })
+func (s *State) setWaiting(agent, fingerprint string, now time.Time, waits bool) {
+	this := func(w waiter) bool { return w.Fingerprint == fingerprint }
+	if list, _ := get[[]waiter](s, waitingKey(agent)); !waits && !slices.ContainsFunc(list, this) {
+		return
+	}
+	waiting := slices.DeleteFunc(s.waiting(agent, now), this)
 	if waits {
-		waiting = append(waiting, fingerprint)
+		waiting = append(waiting, waiter{fingerprint, now.Add(requestLife)})
 	}
 	put(s, waitingKey(agent), waiting)
 }
@@ -84,7 +101,7 @@ func (s *State) decide(e *wire.Entry) error {
 	}
 	req.State, req.Approval, req.Approver, req.Expires = r.Status, e.ID, r.Endorsement.Key, r.Expires
 	put(s, requestKey(r.Target), req)
-	s.setWaiting(req.Intent.Agent, r.Target, false)
+	s.setWaiting(req.Intent.Agent, r.Target, r.Time, false)
 	return nil
 }
 
@@ -99,12 +116,13 @@ func (s *State) Request(id string) (receipt.Request, error) {
 	return req, s.finish(nil)
 }
 
-// Waiting returns the requests that wait for a decision, oldest first.
-func (s *State) Waiting() (requests []receipt.Request, err error) {
+// Waiting returns the requests that wait for a decision under a mandate that
+// still holds, oldest first.
+func (s *State) Waiting(now time.Time) (requests []receipt.Request, err error) {
 	for n := range s.Head.Agents {
-		waiting, _ := get[[]string](s, waitingKey(need[string](s, nthKey("agents", n))))
-		for _, fingerprint := range waiting {
-			if req := need[receipt.Request](s, requestKey(fingerprint)); req.State == receipt.Pending {
+		for _, w := range s.waiting(need[string](s, nthKey("agents", n)), now) {
+			req := need[receipt.Request](s, requestKey(w.Fingerprint))
+			if m := need[mandate](s, mandateKey(req.Grant.Mandate)); req.State == receipt.Pending && m.Terms != nil && !m.Revoked && !expired(m.Terms, now) {
 				requests = append(requests, req)
 			}
 		}

@@ -14,6 +14,9 @@ func (s *State) justify(r *receipt.Receipt, fingerprint string) (Ruling, error) 
 	cause, _, _ := strings.Cut(ruling.Reason, ";")
 	switch {
 	case err != nil:
+	case r.Grant == nil && r.Kind == receipt.KindAuthorization && (ruling.grant != nil || ruling.Limit != nil) && ruling.Code != "rejected" && ruling.Code != "restored":
+		// Whichever mandate our search found, the receipt names none.
+		err = wire.Fault("no_mandate", "the log authorized an action that needs a mandate, and names none")
 	case ruling.Writes != r.Kind && ruling.Answer == Proceed:
 		err = wire.Fault("bad_attempt", "the log wrote a %s for a claim that it had to answer with PROCEED", r.Kind)
 	case ruling.Writes != r.Kind:
@@ -54,6 +57,9 @@ func (s *State) authorize(e *wire.Entry) error {
 	if ruling.nonce != "" {
 		put(s, ruling.nonce, fingerprint)
 	}
+	if agent, _ := get[agent](s, agentKey(r.Intent.Agent)); agent.Asked {
+		s.setWaiting(r.Intent.Agent, fingerprint, r.Time, false)
+	}
 	if r.Attempt == 1 && r.Intent.Reverses != "" {
 		s.noteReversal(r)
 	}
@@ -68,7 +74,7 @@ func (s *State) beginAttempt(a *action, e *wire.Entry) {
 	if len(a.Reports) > 0 {
 		put(s, attemptKey(p.Claim), attempt{Ref: p.Ref, Reports: a.Reports})
 	}
-	a.Declined, a.Secret, a.Reports = false, r.SecretDigest, nil
+	a.Declined, a.Dispatched, a.Secret, a.Reports = false, false, r.SecretDigest, nil
 	p.State, p.Attempt, p.Claim, p.Expires = receipt.Pending, r.Attempt, e.ID, r.Expires
 	p.IdempotencyKey, p.Task, p.Tagged = r.IdempotencyKey, r.Context.Task, r.Tagged
 	p.Code, p.Grant, a.Period, a.Vouched = "", r.Grant, s.periodOf(r), false
@@ -79,6 +85,9 @@ func (s *State) beginAttempt(a *action, e *wire.Entry) {
 		p.State, p.Code, p.Since = receipt.Unknown, "restored", s.Head.Hold.Since
 	} else {
 		put(s, attemptKey(e.ID), attempt{Ref: p.Ref})
+		if a.Fixed = true; r.Grant != nil {
+			p.Clamped = r.Grant.Amount
+		}
 	}
 	forgetEffect(p)
 	a.revise(e)

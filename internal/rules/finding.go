@@ -35,6 +35,7 @@ func (s *State) find(e *wire.Entry) error {
 			s.succeed(a, r)
 		case r.Status == receipt.Mismatched:
 			s.dispute(a, cmp.Or(r.Code, "mismatched"))
+			a.confirm(r)
 		case p.State == receipt.Succeeded: // and yet missing
 			s.dispute(a, "contradicted")
 		case p.State != receipt.Failed:
@@ -61,6 +62,9 @@ func admissible(a *action, r *receipt.Receipt) error {
 	case r.Status == receipt.Failed && len(a.Reports) == 0 && a.Public.Code != "restored" && r.Time.Before(a.Public.Expires):
 		return wire.Fault("bad_finding", "attempt %d may still be under way until %s, and cannot be marked failed before then",
 			a.Public.Attempt, a.Public.Expires.Format(time.RFC3339))
+	case r.Status == receipt.Failed && a.inFlight(r.Time):
+		return wire.Fault("bad_finding", "its signed payment can settle until %s, so it cannot be marked failed before then",
+			a.Public.Dispatch.Expires.Format(time.RFC3339))
 	case r.Lookup != nil && r.Lookup.Started.After(r.Time):
 		return wire.Fault("bad_finding", "the lookup started later than the log's own time; check the clocks")
 	case r.Lookup != nil && !Serves(r.Lookup.Provider, &a.Public.Intent):

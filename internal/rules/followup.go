@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/wire"
@@ -47,8 +46,9 @@ func (s *State) cosign(e *wire.Entry) error {
 	r := &e.Receipt
 	return s.update(r, func(a *action) error {
 		p, key := &a.Public, r.Endorsement.Key
+		i := slices.IndexFunc(a.Outcomes, func(o outcome) bool { return o.ID == r.Outcome })
 		switch {
-		case !slices.Contains(a.Outcomes, r.Outcome):
+		case i < 0:
 			return wire.Fault("bad_endorsement", "%s is not one of the action's last %d outcomes and findings", r.Outcome, maxOutcomes)
 		case s.trusted("log", key):
 			return wire.Fault("bad_endorsement", "a second signature cannot be by the log's own key")
@@ -56,8 +56,7 @@ func (s *State) cosign(e *wire.Entry) error {
 			p.Cosigners = append(p.Cosigners, key)
 		}
 		// An agent can make any number of keys, so only a trusted one earns it a score.
-		current := r.Outcome == p.Revision || r.Outcome == a.Outcomes[len(a.Outcomes)-1]
-		a.Vouched = a.Vouched || current && p.State == receipt.Succeeded && s.trusted("cosigner", key)
+		a.Vouched = a.Vouched || a.Outcomes[i].Success && p.State == receipt.Succeeded && s.trusted("cosigner", key)
 		return a.learn(r, key, r.Outcome, r.Role)
 	})
 }
@@ -71,10 +70,10 @@ func (s *State) dispatch(e *wire.Entry) error {
 			return wire.Fault("bad_dispatch", "only the attempt that is pending can send")
 		case p.Dispatch != nil && p.Dispatch.ID == r.Dispatch.ID && p.Dispatch.Digest == r.Dispatch.Digest:
 			return repeated(r)
-		case p.Dispatch != nil && r.Time.Before(p.Dispatch.Expires):
-			return wire.Fault("bad_dispatch", "an earlier payment can settle until %s; send that one again", p.Dispatch.Expires.Format(time.RFC3339))
+		case a.Dispatched || a.inFlight(r.Time):
+			return wire.Fault("bad_dispatch", "an earlier signed payment may have settled, or still can; send that one again")
 		}
-		a.Public.Dispatch = r.Dispatch
+		a.Public.Dispatch, a.Dispatched = r.Dispatch, true
 		a.revise(e)
 		return nil
 	})
@@ -86,6 +85,7 @@ func (s *State) noteReversal(r *receipt.Receipt) {
 	before := s.named(r.Intent.Reverses)
 	if a := before; len(a.Public.ReversedBy) < maxFacts {
 		a.Public.ReversedBy = append(a.Public.ReversedBy, r.Ref)
+		a.Refunded = a.Refunded || a.Public.Intent.Agent == r.Intent.Agent
 		s.credit(&before, &a, r.Seq)
 		put(s, actionKey(r.Intent.Reverses), a)
 	}

@@ -24,6 +24,12 @@ func (s *State) permit(r *receipt.Receipt, own *action, fingerprint string) Ruli
 	if paused := s.pause(r); paused.Answer != "" {
 		return paused
 	}
+	if a.Asked { // a rejection stands, whichever mandate would now allow the action
+		if req, _ := get[receipt.Request](s, requestKey(fingerprint)); req.State == receipt.Rejected && r.Time.Before(req.Expires) {
+			return Ruling{Answer: Denied, Code: "rejected", Request: req.ID, Limit: &receipt.Limit{Mandate: req.Grant.Mandate, Name: req.Grant.Reason},
+				Reason: "an approver has rejected this action; do not send it"}
+		}
+	}
 	m, denial := s.choose(r, &a)
 	if m == nil {
 		return denial
@@ -148,7 +154,7 @@ func (s *State) fit(m *receipt.Mandate, limits receipt.Tier, caps []ceiling, r *
 		}
 	}
 	amount, clamp := pay.Amount, pay.UpTo
-	if own != nil { // the first authorization fixed it
+	if own != nil && own.Fixed { // the first authorization fixed it
 		amount, clamp = own.Public.Amount(), false
 	}
 	if less(amount, m.MinAmount) {

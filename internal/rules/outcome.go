@@ -84,6 +84,8 @@ func (s *State) settleLatest(a *action, r *receipt.Receipt) {
 	case p.State == receipt.Disputed:
 	case failure && p.State == receipt.Succeeded:
 		s.dispute(a, "contradicted")
+	case failure && p.State != receipt.Failed && a.inFlight(r.Time): // whoever holds it can still settle it
+		p.State, p.Code = receipt.Unknown, "in_flight"
 	case failure:
 		if r.Status == receipt.Declined && !a.Declined {
 			a.Declines, a.Declined = a.Declines+1, true
@@ -121,16 +123,13 @@ func (s *State) succeed(a *action, r *receipt.Receipt) {
 	if accepted := p.State == receipt.Succeeded && id == p.ProviderID; !s.own(p, id) && !accepted {
 		doubt = "shared_provider_id"
 	}
-	// What was replayed once stays the result. The provider's own figures, in a
-	// finding, outrank the caller's.
+	// What was replayed once stays the result.
 	if p.ResultDigest == "" {
 		p.ResultDigest, p.ResultOmitted = r.ResultDigest, r.ResultOmitted
 	}
-	if none := (receipt.Confirmed{}); r.Confirmed != none && (p.Confirmed == none || r.Kind == receipt.KindFinding) {
-		known := paid(p)
-		if p.Confirmed = r.Confirmed; p.Grant != nil && less(p.Amount(), paid(p)) && paid(p) != known {
-			doubt = "over_hold"
-		}
+	known := paid(p)
+	if a.confirm(r); p.Grant != nil && less(larger(p.Amount(), known), paid(p)) {
+		doubt = "over_hold"
 	}
 	p.Matched = p.Matched || r.Status == receipt.Matched
 	if p.State == receipt.Disputed {
@@ -142,6 +141,22 @@ func (s *State) succeed(a *action, r *receipt.Receipt) {
 	} else {
 		p.State, p.Code = receipt.Disputed, doubt
 		p.ProviderID = cmp.Or(p.ProviderID, r.ProviderID)
+	}
+}
+
+// confirm takes the figures in a report of a payment. A finding's outrank the
+// caller's, and once there is an amount or a witness the caller can only raise it.
+func (a *action) confirm(r *receipt.Receipt) {
+	p, none := &a.Public, receipt.Confirmed{}
+	reported := *p
+	reported.Confirmed = r.Confirmed
+	switch {
+	case r.Status == receipt.Matched && r.Confirmed == none:
+		p.Confirmed.Amount, p.Confirmed.Currency = "", "" // a match is of the amount authorized
+	case r.Confirmed == none:
+	case r.Kind == receipt.KindFinding, p.Confirmed.Amount == "" && !p.Matched && !a.Vouched,
+		r.Confirmed.Amount != "" && less(paid(p), paid(&reported)):
+		p.Confirmed = r.Confirmed
 	}
 }
 

@@ -57,8 +57,5 @@ func (s *State) held(r *receipt.Receipt, own *action, ruling *Ruling) {
 	a, _ := get[agent](s, agentKey(r.Intent.Agent))
 	if m, _ := s.choose(r, &a); m != nil {
 		ruling.grant = &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "presumed"}
-		if own != nil && own.Public.Grant != nil {
-			ruling.grant.Amount = own.Public.Grant.Amount
-		}
 	}
 }

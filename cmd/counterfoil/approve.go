@@ -1,0 +1,149 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	register(operators, decisionCommand("approve", "list what waits for approval, or approve one request", receipt.Approved))
+	register(operators, decisionCommand("reject", "reject a request, or withdraw an approval", receipt.Rejected))
+}
+
+func decisionCommand(name, usage string, status receipt.Status) *cli.Command {
+	return &cli.Command{
+		Name: name, Usage: usage,
+		UsageText: "counterfoil " + name + " [REQUEST [--key FILE]] [FLAGS]",
+		Description: `With no REQUEST, lists those that wait. With one, shows its payment and
+arguments; with --key too, signs your decision, after asking on a terminal.
+The decision covers that one intent, until it expires.
+
+Example:
+  counterfoil ` + name + ` "$request" --key cfo.pem`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "key", Usage: "the approver's private key `FILE`"},
+			&cli.StringFlag{Name: "expires", Value: "24h", Usage: "the `TIME` at which, or span after which, it runs out"},
+			&cli.StringFlag{Name: "reason", Usage: "why, in free `TEXT`"},
+			&cli.BoolFlag{Name: "yes", Usage: "do not ask first", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "json", Usage: "list as a JSON array", DisableDefaultText: true},
+		},
+		Action: func(c *cli.Context) error {
+			if c.NArg() == 0 && !c.IsSet("key") {
+				return report(c, func(log *chain.Log, w io.Writer) error { return listRequests(c, log, w) })
+			}
+			return decide(c, status)
+		},
+	}
+}
+
+func listRequests(c *cli.Context, log *chain.Log, w io.Writer) error {
+	requests, err := log.Requests(c.Context)
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("json"):
+		return shell.JSON(w, append([]receipt.Request{}, requests...))
+	case len(requests) == 0:
+		tell(c, "nothing waits for approval")
+		return nil
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "REQUEST\tASKED\tPAYMENT\tAGENT\tTYPE\tSCOPE")
+	for _, r := range requests {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.ID, when(r.Time), cell(asked(&r)), cell(r.Intent.Agent), cell(r.Intent.Type), cell(r.Intent.Scope))
+	}
+	return table.Flush()
+}
+
+func asked(r *receipt.Request) string {
+	pay := r.Intent.Payment
+	if pay == nil {
+		return ""
+	}
+	return money.Format(cmp.Or(r.Grant.Amount, pay.Amount), pay.Currency) + " to " + cmp.Or(pay.Payee, "an unnamed payee")
+}
+
+func decide(c *cli.Context, status receipt.Status) error {
+	expires, err := futureFlag(c, "expires")
+	if err = cmp.Or(operands(c, "REQUEST"), notEmpty(c, "key", "expires"), err); err != nil {
+		return err
+	}
+	var request receipt.Request
+	err = report(c, func(log *chain.Log, w io.Writer) error {
+		state, err := inside.Of(log).State(c.Context)
+		if err == nil {
+			request, err = state.Request(folded(c.Args().First()))
+		}
+		if err != nil {
+			return err
+		}
+		args, err := log.Body(c.Context, request.Fingerprint, request.Intent.ArgsDigest)
+		return cmp.Or(err, writeRequest(w, &request, args))
+	})
+	if err != nil {
+		return err
+	}
+	if !c.IsSet("key") {
+		return shell.Usage(c, "nothing was signed; to %s it, add --key", c.Command.Name)
+	}
+	approver, err := privateKey(c, "key")
+	if err != nil {
+		return err
+	}
+	if !c.Bool("yes") && !confirmed(c) {
+		return errors.New("nothing was signed")
+	}
+	return withLog(c, func(log *chain.Log) error {
+		err := log.Decide(c.Context, request, status, expires, c.String("reason"), approver)
+		if err == nil {
+			tell(c, "%s until %s", status, when(expires))
+		}
+		return err
+	})
+}
+
+// writeRequest cuts nothing short: the approver signs all of it.
+func writeRequest(w io.Writer, r *receipt.Request, args []byte) error {
+	in, pay := &r.Intent, cmp.Or(r.Intent.Payment, &receipt.Payment{})
+	if args == nil && in.ArgsDigest != "" {
+		args = []byte("not kept; their digest is " + in.ArgsDigest)
+	}
+	var out strings.Builder
+	for _, row := range [][2]string{
+		{"Request", r.ID}, {"State", string(r.State)}, {"Asked", when(r.Time)}, {"Agent", in.Agent}, {"Type", in.Type}, {"Scope", in.Scope},
+		{"ID", in.ID}, {"Payment", asked(r)}, {"Payer", pay.Payer}, {"Provider", pay.Provider}, {"Reverses", in.Reverses},
+		{"Arguments", string(args)}, {"Mandate", r.Grant.Mandate + " (" + r.Grant.Reason + ")"},
+	} {
+		if row[1] != "" {
+			fmt.Fprintf(&out, "%-10s %s\n", row[0], text.Safe(row[1]))
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// confirmed asks only a person at a terminal.
+func confirmed(c *cli.Context) bool {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return true
+	}
+	_, _ = fmt.Fprintf(c.App.ErrWriter, "Sign to %s this? [y/N] ", c.Command.Name)
+	line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	return folded(line) == "y" || folded(line) == "yes"
+}

@@ -1,0 +1,196 @@
+package main
+
+import (
+	"cmp"
+	"crypto"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/allowance"
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/keys"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	registerUnder("mandate", &cli.Command{
+		Name:      "issue",
+		Usage:     "grant a mandate, or replace one with its next version",
+		UsageText: "counterfoil mandate issue --agent NAME [FLAGS]",
+		Description: `Amounts are whole minor units: 4200 is $42.00. Names match exactly. With an
+--id that exists, all limits are replaced and the account is kept.
+Prints the mandate and its account as JSON.
+
+Example:
+  counterfoil mandate issue --agent billing --currency USD --budget 500000 \
+    --max-amount 50000 --approve-above 20000 --approver cfo.pub --expires 30d`,
+		Flags:  append(grantFlags(), limitFlags()...),
+		Action: func(c *cli.Context) error { return issue(c, mandateFromFlags) },
+	})
+	registerUnder("mandate", &cli.Command{
+		Name:      "import",
+		Usage:     "grant what an ACP allowance or an AP2 mandate allows",
+		UsageText: "counterfoil mandate import FILE --agent NAME [--signed-by JWK]",
+		Description: `FILE is JSON, or an SD-JWT. A constraint that is not known is refused.
+No signature is checked unless --signed-by is given.
+
+Example:
+  counterfoil mandate import allowance.json --agent shopper`,
+		Flags:  append(grantFlags(), &cli.StringFlag{Name: "signed-by", Usage: "the SD-JWT must be signed by the key in this JWK `FILE`"}),
+		Action: func(c *cli.Context) error { return issue(c, mandateFromFile) },
+	})
+}
+
+func grantFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "agent", Usage: "the `NAME` of the agent (required)"},
+		&cli.StringFlag{Name: "key", Usage: "endorse it with this private key `FILE` of a trusted owner"},
+	}
+}
+
+func limitFlags() []cli.Flag {
+	const covers, limits, people = "What it covers:", "Limits:", "Other parties:"
+	one := func(group, name, usage string) cli.Flag {
+		return &cli.StringFlag{Category: group, Name: name, Usage: usage}
+	}
+	many := func(group, name, usage string) cli.Flag {
+		return &cli.StringSliceFlag{Category: group, Name: name, Usage: usage}
+	}
+	count := func(name, usage string) cli.Flag {
+		return &cli.Int64Flag{Category: limits, Name: name, Usage: usage, Base: 10, DefaultText: "any"}
+	}
+	return []cli.Flag{
+		one("", "id", "the mandate's `ID`; the default is random"),
+		many(covers, "type", "an action `TYPE`"), many(covers, "scope", "a scope, the `THING` acted on"),
+		many(covers, "payee", "a payee's `ID`"), many(covers, "payer", "a payer's `ID`"), many(covers, "provider", "a provider's `NAME`"),
+		one(covers, "task", "one task's `ID`"), one(covers, "currency", "payments in this `CODE`, and nothing else"),
+		one(covers, "starts", "from this `TIME`, or after a span such as 2h"), one(covers, "expires", "until this `TIME`, or for a span such as 30d"),
+		one(limits, "min-amount", "`N` at least in one payment"), one(limits, "max-amount", "`N` at most in one payment"),
+		one(limits, "budget", "`N` in all"), count("uses", "`N` actions in all"), count("max-open", "`N` actions open at once"),
+		one(limits, "period", "a `PERIOD` in UTC: hour, day, week, fortnight, month, quarter, year"),
+		one(limits, "period-budget", "`N` in each period"), count("period-uses", "`N` actions in each period"),
+		many(limits, "tier", "other limits from a score up, as `50:budget=N,max-amount=N`"),
+		many(people, "approver", "an approver's public `KEY`"), one(people, "approve-above", "amounts above `N` need approval"),
+		&cli.BoolFlag{Category: people, Name: "approve-all", Usage: "every action needs approval", DisableDefaultText: true},
+		&cli.BoolFlag{Category: people, Name: "approve-after-dispute", Usage: "so it does after a dispute", DisableDefaultText: true},
+		one(people, "issuer", "each payment needs a verdict from the issuer `DID`"), many(people, "issuer-key", "that issuer's public `KEY`"),
+		one(people, "subject", "the issuer's `DID` for the agent, if not its name"),
+	}
+}
+
+func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error)) error {
+	// A limit that came out empty must not read as no limit.
+	if err := cmp.Or(need(c, "agent"), notEmpty(c, c.LocalFlagNames()...)); err != nil {
+		return err
+	}
+	m, err := read(c)
+	if err != nil {
+		return err
+	}
+	if m.Agent = c.String("agent"); !m.Expires.IsZero() && m.Expires.Before(time.Now()) {
+		tell(c, "warning: the mandate expired at %s, so it allows nothing", when(m.Expires))
+	}
+	var owner crypto.Signer
+	if c.IsSet("key") {
+		if owner, err = privateKey(c, "key"); err != nil {
+			return err
+		}
+	}
+	return withLog(c, func(log *chain.Log) error {
+		account, err := log.Issue(c.Context, m, owner)
+		if err != nil {
+			return err
+		}
+		return shell.JSON(c.App.Writer, account)
+	})
+}
+
+func mandateFromFile(c *cli.Context) (m receipt.Mandate, err error) {
+	if err := operands(c, "FILE"); err != nil {
+		return m, err
+	}
+	var jwk []byte
+	document, err := text.ReadFile(c.Args().First(), form.MaxReceipt)
+	if err == nil && c.IsSet("signed-by") {
+		jwk, err = text.ReadFile(c.String("signed-by"), form.MaxReceipt)
+		jwk = append([]byte{}, jwk...) // an empty file is still a demand for a signature
+	}
+	if err != nil {
+		return m, err
+	}
+	if m, err = allowance.Read(document, jwk); err != nil {
+		return m, fmt.Errorf("%s: %w", c.Args().First(), err)
+	}
+	if jwk == nil {
+		tell(c, "no signature was checked; the mandate rests on your word")
+	}
+	return m, nil
+}
+
+func mandateFromFlags(c *cli.Context) (receipt.Mandate, error) {
+	m := receipt.Mandate{
+		ID: c.String("id"), Types: c.StringSlice("type"), Scopes: c.StringSlice("scope"), Task: c.String("task"),
+		Payees: c.StringSlice("payee"), Payers: c.StringSlice("payer"), Providers: c.StringSlice("provider"), Currency: c.String("currency"),
+		MinAmount: c.String("min-amount"), MaxAmount: c.String("max-amount"), Budget: c.String("budget"),
+		Uses: c.Int64("uses"), MaxOpen: c.Int64("max-open"),
+		Period: folded(c.String("period")), PeriodBudget: c.String("period-budget"), PeriodUses: c.Int64("period-uses"),
+		ApproveAbove: c.String("approve-above"), ApproveAll: c.Bool("approve-all"), ApproveAfterDispute: c.Bool("approve-after-dispute"),
+	}
+	for _, name := range []string{"uses", "max-open", "period-uses"} {
+		if c.IsSet(name) && c.Int64(name) < 1 {
+			return m, shell.Usage(c, "--%s must be above zero; to stop an agent, freeze it", name)
+		}
+	}
+	var errs [5]error
+	m.Starts, errs[0] = futureFlag(c, "starts")
+	m.Expires, errs[1] = futureFlag(c, "expires")
+	m.Approvers, errs[2] = publicKeys(c.StringSlice("approver")...)
+	m.Tiers, errs[3] = readTiers(c)
+	if c.IsSet("issuer") || c.IsSet("issuer-key") || c.IsSet("subject") {
+		m.Issuer = &receipt.Issuer{ID: c.String("issuer"), Subject: c.String("subject")}
+		m.Issuer.Keys, errs[4] = publicKeys(c.StringSlice("issuer-key")...)
+	}
+	return m, cmp.Or(operands(c), cmp.Or(errs[:]...))
+}
+
+func readTiers(c *cli.Context) (tiers []receipt.Tier, err error) {
+	for _, value := range c.StringSlice("tier") {
+		var t receipt.Tier
+		limits := map[string]*string{"max-amount": &t.MaxAmount, "budget": &t.Budget, "period-budget": &t.PeriodBudget, "approve-above": &t.ApproveAbove}
+		score, list, _ := strings.Cut(value, ":")
+		t.Score, err = strconv.Atoi(strings.TrimSpace(score))
+		for item := range strings.SplitSeq(list, ",") {
+			name, amount, _ := strings.Cut(folded(item), "=")
+			if err != nil || limits[name] == nil || amount == "" {
+				return nil, shell.Usage(c, "--tier is a score, a colon and any of max-amount=N, budget=N, period-budget=N, approve-above=N; not %.80q", value)
+			}
+			*limits[name] = amount
+		}
+		tiers = append(tiers, t)
+	}
+	slices.SortFunc(tiers, func(a, b receipt.Tier) int { return a.Score - b.Score })
+	return tiers, nil
+}
+
+// publicKeys returns the keys in files or literals, in hex.
+func publicKeys(sources ...string) (list []string, err error) {
+	for _, source := range sources {
+		found, err := keys.LoadPublic(source)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range found {
+			list = append(list, hex.EncodeToString(key.Key))
+		}
+	}
+	return list, nil
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	register(operators, &cli.Command{
+		Name:      "mandate",
+		Usage:     "limit what an agent may do: issue, list, revoke",
+		UsageText: "counterfoil mandate COMMAND [FLAGS]",
+		Description: `A mandate grants one agent limits to act within. Once an agent has had
+one, each new action of that sort needs one, so expiry never means freedom.
+
+Example:
+  counterfoil mandate issue --agent billing --currency USD --budget 50000
+  counterfoil mandate list`,
+	})
+	registerUnder("mandate", &cli.Command{
+		Name:      "list",
+		Usage:     "list mandates, with what is spent, held and left",
+		UsageText: "counterfoil mandate list [--agent NAME] [--json]",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "agent", Usage: "only those of the agent `NAME`"},
+			&cli.BoolFlag{Name: "json", Usage: "print a JSON array, with every limit", DisableDefaultText: true},
+		},
+		Action: listMandates,
+	})
+}
+
+func listMandates(c *cli.Context) error {
+	if err := cmp.Or(operands(c), notEmpty(c, "agent")); err != nil {
+		return err
+	}
+	return report(c, func(log *chain.Log, w io.Writer) error {
+		accounts := []receipt.Account{}
+		for account, err := range log.Mandates(c.Context) {
+			if err != nil {
+				return err
+			}
+			if agent := account.Mandate.Agent; cmp.Or(c.String("agent"), agent) == agent {
+				accounts = append(accounts, account)
+			}
+		}
+		switch {
+		case c.Bool("json"):
+			return shell.JSON(w, accounts)
+		case len(accounts) == 0:
+			tell(c, "no mandates found")
+			return nil
+		}
+		return writeAccounts(w, accounts)
+	})
+}
+
+func writeAccounts(w io.Writer, accounts []receipt.Account) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "MANDATE\tVERSION\tAGENT\tSTATE\tBUDGET\tSPENT\tHELD\tLEFT\tUSES\tEXPIRES")
+	for _, a := range accounts {
+		m, uses, expires := &a.Mandate, fmt.Sprint(a.Uses), "-"
+		sum := func(amount string) string {
+			if m.Currency == "" {
+				return "-"
+			}
+			if len(amount) > 1 && amount[0] == '-' {
+				return "-" + cell(money.Format(amount[1:], m.Currency))
+			}
+			return cell(money.Format(amount, m.Currency))
+		}
+		if m.Uses > 0 {
+			uses += fmt.Sprint(" of ", m.Uses)
+		}
+		if !m.Expires.IsZero() {
+			expires = when(m.Expires)
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", text.Safe(m.ID), m.Version, cell(m.Agent),
+			standing(&a), sum(a.Budget), sum(a.Spent), sum(a.Held), sum(a.Left), uses, expires)
+	}
+	return table.Flush()
+}
+
+func standing(a *receipt.Account) string {
+	switch m, now := &a.Mandate, time.Now(); {
+	case a.Revoked:
+		return "revoked"
+	case now.Before(m.Starts):
+		return "not started"
+	case !m.Expires.IsZero() && !now.Before(m.Expires):
+		return "expired"
+	case m.Uses > 0 && a.Uses >= m.Uses, a.Left == "0":
+		return "used up"
+	}
+	return "active"
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	register(auditors, &cli.Command{
+		Name:      "record",
+		Usage:     "print an agent's track record and score",
+		UsageText: "counterfoil record AGENT [--json]",
+		Description: `In each currency the score is 100 V / (V + 10 D + 10 S), rounded down.
+V is the spend that a provider's record or a trusted co-signer vouches for,
+D all that was ever disputed, and S the largest amount granted (at least
+10000). The agent's score is the lowest of them. verify recomputes it.
+
+Example:
+  counterfoil record billing`,
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}},
+		Action: func(c *cli.Context) error {
+			if err := operands(c, "AGENT"); err != nil {
+				return err
+			}
+			return report(c, func(log *chain.Log, w io.Writer) error {
+				record, err := log.Record(c.Context, c.Args().First())
+				switch {
+				case err != nil:
+					return err
+				case c.Bool("json"):
+					return shell.JSON(w, record)
+				}
+				return writeRecord(w, &record)
+			})
+		},
+	})
+}
+
+func writeRecord(w io.Writer, r *receipt.Record) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintf(table, "Agent    %s\nScore    %d of 100\nActions  %d: %d succeeded, %d failed, %d open; %d ever disputed\nReplays  %d\n",
+		text.Safe(r.Agent), r.Score, r.Actions, r.Succeeded, r.Failed, r.Actions-r.Succeeded-r.Failed, r.Disputes, r.Replays)
+	if r.Frozen {
+		_, _ = fmt.Fprintln(table, "It is frozen.")
+	}
+	for i, t := range r.Totals {
+		if i == 0 {
+			_, _ = fmt.Fprintln(table, "\nCURRENCY\tSCORE\tSPENT\tVOUCHED\tDISPUTED\tLARGEST\tPREVENTED")
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%d", cell(t.Currency), t.Score)
+		for _, amount := range []string{t.Spent, t.Vouched, t.Disputed, t.Scale, t.Prevented} {
+			_, _ = fmt.Fprint(table, "\t", cell(money.Format(amount, t.Currency)))
+		}
+		_, _ = fmt.Fprintln(table)
+	}
+	return table.Flush()
+}
