@@ -123,11 +123,8 @@ func TestPublishedVectors(t *testing.T) {
 	for _, v := range id.Scenarios {
 		run(v.Signed.JWS, idKey.FillBytes(make([]byte, 32)), v.Verdict)
 	}
-	// The fifth is signed by a production key that the file does not hold.
-	if _, err := admission.Open(id.Live.JWS, []ed25519.PublicKey{idKey.FillBytes(make([]byte, 32))}); ran != 8 || id.Live.JWS == "" {
-		t.Errorf("ran %d vectors", ran)
-	} else {
-		t.Log(err)
+	if run(id.Live.JWS, idKey.FillBytes(make([]byte, 32)), "deny"); ran != 9 {
+		t.Errorf("ran %d vectors, want 9", ran)
 	}
 	l.Verified()
 }
