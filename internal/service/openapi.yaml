@@ -387,7 +387,7 @@ paths:
                 properties:
                   swept: {type: integer, enum: [0]}
                   stale_pending: {type: integer}
-                  requires_reconciliation: {}
+                  requires_reconciliation: {type: integer}
                   action: {type: string, enum: [none]}
         default: {$ref: "#/components/responses/Detail"}
 components:

@@ -1,6 +1,73 @@
 package service
 
+import (
+	_ "embed"
+	"net/http"
+
+	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+const plainText = "text/plain; charset=utf-8"
+
+// routes are those of openapi.yaml; a test holds the two together.
+var routes = []struct {
+	pattern string
+	access  Access
+	answer  route
+}{
+	{"POST /v1/claims", Agents, (*call).claim},
+	{"POST /v1/claims/{claim}/outcome", Agents, (*call).settle},
+	{"POST /v1/claims/{claim}/dispatch", Agents, (*call).dispatch},
+	{"POST /v1/actions/{ref}/delivery", Agents, followUp(receipt.KindDelivery)},
+	{"POST /v1/actions/{ref}/clearing", Agents, followUp(receipt.KindClearing)},
+	{"POST /v1/actions/{ref}/finding", Operators, (*call).resolve},
+	{"POST /v1/receipts", Agents, (*call).draft},
+
+	{"GET /v1/actions", Readers, (*call).list},
+	{"GET /v1/actions/{ref}", Readers, (*call).show},
+	{"GET /v1/actions/{ref}/receipts", Readers, (*call).receipts},
+	{"GET /v1/actions/{ref}/bodies/{digest}", Readers, (*call).stored},
+	{"GET /v1/mandates", Readers, (*call).mandates},
+	{"GET /v1/requests", Readers, (*call).requests},
+	{"GET /v1/record", Readers, (*call).record},
+	{"GET /v1/key", Readers, (*call).key},
+
+	{"GET /v1/export", Auditors, (*call).export},
+	{"GET /v1/checkpoint", Auditors, (*call).checkpoint},
+	{"GET /v1/receipts", Auditors, (*call).lines},
+	{"GET /v1/state", Auditors, (*call).state},
+
+	{"GET /v1/openapi.yaml", Anyone, (*call).describe},
+	{"GET /health", Anyone, (*call).health},
+	{"GET /metrics", Readers, (*call).metrics},
+
+	{"POST /claim", Agents, (*call).safeAgentClaim},
+	{"POST /claim/test", Agents, (*call).safeAgentClaim},
+	{"POST /settle/{request_id}", Agents, (*call).safeAgentSettle},
+	{"GET /audit", Readers, (*call).safeAgentAudit},
+	{"POST /sweep", Readers, (*call).safeAgentSweep},
+}
+
 func (s *Server) mountRoutes() {
 	s.mount("/", Anyone, noRoute)
-	s.mount("GET /metrics", Readers, (*call).metrics)
+	for _, r := range routes {
+		s.mount(r.pattern, r.access, r.answer)
+	}
+}
+
+func (c *call) describe() error {
+	c.send(http.StatusOK, plainText, openAPI)
+	return nil
+}
+
+func (c *call) health() error {
+	if _, err := c.server.Log.Key(c.ctx); err != nil {
+		c.server.Logger.Error("the log cannot be read", "error", err)
+		return api.Errorf(api.Unavailable, "the log cannot be read")
+	}
+	return c.json(http.StatusOK, map[string]string{"status": "ok"})
 }

@@ -54,6 +54,7 @@ type Server struct {
 	mux     *http.ServeMux
 	loops   []func(context.Context)
 	meters  meters
+	owners  owners
 	buckets sync.Map            // bucket to *rate.Limiter
 	room    *semaphore.Weighted // for large requests, in bytes
 

@@ -1,0 +1,78 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/body"
+	"github.com/counterfoil/counterfoil/internal/rules"
+)
+
+// maxShown is the largest result that an answer gives twice: as bytes and as a value.
+const maxShown = 1 << 20
+
+func (c *call) claim() error {
+	var sent api.Claim
+	if err := c.read(&sent); err != nil {
+		return err
+	}
+	in, err := sent.Intent()
+	if err != nil {
+		return err
+	}
+	answer, err := c.ask(chain.Intent(in))
+	if err != nil {
+		return err
+	}
+	type members chain.Answer // without its MarshalJSON, which respells a result
+	out := struct {
+		members
+		Exact []byte          `json:"result_base64,omitzero"`
+		Shown json.RawMessage `json:"result,omitzero"`
+	}{members: members(answer), Exact: answer.Result}
+	if 0 < len(answer.Result) && len(answer.Result) <= maxShown {
+		out.Shown = body.JSON(answer.Result)
+	}
+	if answer.Status == chain.Proceed {
+		return c.json(http.StatusOK, &out)
+	}
+	return c.json(http.StatusConflict, &out)
+}
+
+// ask claims an intent for the caller. Its error means that there is no answer.
+func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
+	if in.Agent, err = c.as(in.Agent); err != nil {
+		return answer, err
+	}
+	if in.Agent == rules.OwnAgent {
+		return answer, api.Errorf(api.Forbidden, "the agent %q is the log's own", rules.OwnAgent)
+	}
+	if in.Reverses != "" {
+		if _, err := c.action(in.Reverses); err != nil {
+			return answer, fmt.Errorf("reverses: %w", err)
+		}
+	}
+	ctx := c.ctx
+	if in.Actor = c.Actor(in.Actor); in.Wait > 0 { // a wait must not hold up a shutdown
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(c.server.stopping, cancel)()
+	}
+	answer, err = c.server.Log.Claim(ctx, in)
+	switch {
+	case answer.Status == "":
+		return answer, err
+	case answer.Status == chain.Proceed:
+		c.server.owners.add(answer.Claim, in.Agent)
+	case ctx.Err() != nil:
+		return answer, api.Errorf(api.Unavailable, "the service is stopping; ask again")
+	}
+	c.ref = answer.Ref
+	c.server.meters.claims.WithLabelValues(string(answer.Status)).Inc()
+	return answer, nil
+}

@@ -1,0 +1,149 @@
+package service
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/token"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// operatorsKinds may be drafted by an operator, beside [api.AgentsKinds]. The
+// rest come with work on the log's own files, such as a new key.
+var operatorsKinds = []receipt.Kind{receipt.KindFinding, receipt.KindMandate, receipt.KindControl,
+	receipt.KindApproval, receipt.KindCosignature, receipt.KindAnchor}
+
+type outcome struct {
+	Status       receipt.Status    `json:"status"`
+	Result       json.RawMessage   `json:"result"`
+	Binary       []byte            `json:"result_base64"`
+	ResultDigest string            `json:"result_digest"`
+	ProviderID   string            `json:"provider_id"`
+	Confirmed    receipt.Confirmed `json:"confirmed"`
+	Code         string            `json:"code"`
+	Reason       string            `json:"reason"`
+	Revision     string            `json:"revision"`
+	Actor        string            `json:"actor"`
+}
+
+// readOutcome returns an outcome or a finding; only a finding has a revision.
+func (c *call) readOutcome(finding bool) (o chain.Outcome, revision string, err error) {
+	var sent outcome
+	if err := c.read(&sent); err != nil {
+		return o, "", err
+	}
+	o = chain.Outcome{Status: sent.Status, Result: sent.Result, ResultDigest: sent.ResultDigest, ProviderID: sent.ProviderID,
+		Confirmed: sent.Confirmed, Code: sent.Code, Reason: sent.Reason, Actor: c.Actor(sent.Actor)}
+	if sent.Binary != nil {
+		o.Result = sent.Binary
+	}
+	switch {
+	case sent.Result != nil && sent.Binary != nil || o.Result != nil && o.ResultDigest != "":
+		err = api.BadRequest("give only one of result, result_base64 and result_digest")
+	case finding != (sent.Revision != ""):
+		err = api.BadRequest("a finding needs the revision of the action as you saw it, and an outcome takes none")
+	}
+	return o, folded(sent.Revision), err
+}
+
+func (c *call) settle() error {
+	claim := c.request.PathValue("claim")
+	o, _, err := c.readOutcome(false)
+	if err == nil {
+		err = c.holds(claim)
+	}
+	if err != nil {
+		return err
+	}
+	return c.ok(c.view(c.server.Log.Settle(c.ctx, claim, o)))
+}
+
+func (c *call) resolve() error {
+	o, revision, err := c.readOutcome(true)
+	if err != nil {
+		return err
+	}
+	seen := receipt.Action{Ref: folded(c.request.PathValue("ref")), Revision: revision}
+	return c.ok(c.view(c.server.Log.Resolve(c.ctx, seen, o)))
+}
+
+func (c *call) dispatch() error {
+	var sent struct {
+		ID      string    `json:"id"`
+		Body    []byte    `json:"body_base64"`
+		Expires time.Time `json:"expires"`
+		Actor   string    `json:"actor"`
+	}
+	if err := c.read(&sent); err != nil {
+		return err
+	}
+	if len(sent.Body) == 0 {
+		return api.BadRequest("a dispatch needs body_base64")
+	}
+	out, err := c.append(receipt.Receipt{Kind: receipt.KindDispatch, Claim: folded(c.request.PathValue("claim")), Actor: sent.Actor,
+		Dispatch: &receipt.Dispatch{ID: sent.ID, Digest: canon.Sum(sent.Body), Expires: sent.Expires}}, sent.Body)
+	return c.ok(out.Action, err)
+}
+
+func followUp(kind receipt.Kind) route {
+	return func(c *call) error {
+		var sent struct {
+			OrderID    string            `json:"order_id"`
+			DeliveryID string            `json:"delivery_id"`
+			ProviderID string            `json:"provider_id"`
+			Confirmed  receipt.Confirmed `json:"confirmed"`
+			Reason     string            `json:"reason"`
+			Actor      string            `json:"actor"`
+		}
+		if err := c.read(&sent); err != nil {
+			return err
+		}
+		r := receipt.Receipt{Kind: kind, Ref: folded(c.request.PathValue("ref")), Actor: sent.Actor,
+			OrderID: sent.OrderID, DeliveryID: sent.DeliveryID, ProviderID: sent.ProviderID, Confirmed: sent.Confirmed}
+		r.Confirmed.Currency, r.Confirmed.ConvertedCurrency = form.Currency(r.Confirmed.Currency), form.Currency(r.Confirmed.ConvertedCurrency)
+		if sent.Reason != "" {
+			r.ReasonDigest = canon.Sum([]byte(sent.Reason))
+		}
+		out, err := c.append(r, []byte(sent.Reason))
+		return c.ok(out.Action, err)
+	}
+}
+
+func (c *call) draft() error {
+	var sent api.Draft
+	if err := c.read(&sent); err != nil {
+		return err
+	}
+	out, err := c.append(sent.Receipt, sent.Bodies...)
+	return c.ok(&out, err)
+}
+
+// append has the log sign a draft, if the caller may ask for that.
+func (c *call) append(r receipt.Receipt, bodies ...[]byte) (out api.Appended, err error) {
+	switch {
+	case slices.Contains(api.AgentsKinds, r.Kind):
+	case !slices.Contains(operatorsKinds, r.Kind):
+		return out, api.Errorf(api.Forbidden, "a receipt of kind %.40q cannot be sent over HTTP", r.Kind)
+	case c.Role != token.Operator:
+		return out, c.may(Operators)
+	}
+	if r.Claim != "" {
+		err = c.holds(r.Claim)
+	}
+	if r.Ref != "" && c.Agent != "" && err == nil {
+		_, err = c.action(r.Ref)
+	}
+	if err != nil {
+		return out, err
+	}
+	r.Actor = c.Actor(r.Actor)
+	out, err = inside.Relay(c.server.Log).Append(c.ctx, r, bodies)
+	out.Action, err = c.view(out.Action, err)
+	return out, err
+}

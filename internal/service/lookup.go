@@ -1,0 +1,176 @@
+package service
+
+import (
+	"bufio"
+	"math"
+	"net/http"
+	"slices"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func (c *call) list() error {
+	q := c.query()
+	filter := chain.Query{Agent: q.agent(), Type: q.text("action_type"), Scope: q.text("scope"), ID: q.text("id"),
+		Task: q.text("task"), Payee: q.text("payee"), ProviderID: q.text("provider_id"),
+		Since: q.time("since"), Until: q.time("until"), Before: q.number("before", 0, 1, math.MaxInt64)}
+	for _, state := range q.words("state") {
+		filter.States = append(filter.States, receipt.Status(state))
+	}
+	limit := int(q.number("limit", usualPage, 1, largestPage))
+	if err := q.end(); err != nil {
+		return err
+	}
+	page := api.Page{Actions: []receipt.Action{}}
+	for a, err := range c.server.Log.List(c.ctx, filter) {
+		if a, err = c.view(a, err); err != nil {
+			return err
+		}
+		if len(page.Actions) == limit {
+			page.Next = page.Actions[limit-1].Seq
+			break
+		}
+		page.Actions = append(page.Actions, a)
+	}
+	c.ref = ""
+	return c.ok(page, nil)
+}
+
+func (c *call) show() error { return c.ok(c.action(c.request.PathValue("ref"))) }
+
+func (c *call) receipts() error {
+	a, err := c.action(c.request.PathValue("ref"))
+	if err != nil {
+		return err
+	}
+	receipts, err := c.server.Log.Receipts(c.ctx, a.Ref)
+	return c.ok(map[string]any{"receipts": receipts}, err)
+}
+
+// stored serves a body. Some are kept under no action, such as a request's
+// arguments, and those are not for agents.
+func (c *call) stored() error {
+	ref := c.request.PathValue("ref")
+	if c.may(Auditors) != nil {
+		if _, err := c.action(ref); err != nil {
+			return err
+		}
+	}
+	return c.bytes(c.server.Log.Body(c.ctx, ref, c.request.PathValue("digest")))
+}
+
+func (c *call) bytes(data []byte, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case data == nil:
+		return api.Errorf(api.NoBody, "the log keeps nothing under that name")
+	}
+	c.send(http.StatusOK, "application/octet-stream", data)
+	return nil
+}
+
+// agent reads a query that has only agent_id.
+func (c *call) agent() (string, error) {
+	q := c.query()
+	agent := q.agent()
+	return agent, q.end()
+}
+
+func (c *call) mandates() error {
+	agent, err := c.agent()
+	if err != nil {
+		return err
+	}
+	accounts := []receipt.Account{}
+	for account, err := range c.server.Log.Mandates(c.ctx) {
+		if err != nil {
+			return err
+		}
+		if agent == "" || account.Mandate.Agent == agent {
+			accounts = append(accounts, account)
+		}
+	}
+	return c.ok(map[string]any{"mandates": accounts}, nil)
+}
+
+func (c *call) requests() error {
+	agent, err := c.agent()
+	if err != nil {
+		return err
+	}
+	requests, err := c.server.Log.Requests(c.ctx)
+	requests = slices.DeleteFunc(requests, func(r receipt.Request) bool { return agent != "" && r.Intent.Agent != agent })
+	return c.ok(map[string]any{"requests": append([]receipt.Request{}, requests...)}, err)
+}
+
+func (c *call) record() error {
+	agent, err := c.agent()
+	if err != nil {
+		return err
+	}
+	if agent == "" {
+		return api.BadRequest("the parameter agent_id is missing")
+	}
+	return c.ok(c.server.Log.Record(c.ctx, agent))
+}
+
+func (c *call) key() error {
+	key, err := c.server.Log.Key(c.ctx)
+	if err == nil {
+		c.send(http.StatusOK, plainText, []byte(key.String()+"\n"))
+	}
+	return err
+}
+
+func (c *call) checkpoint() error {
+	note, err := c.server.Log.Checkpoint(c.ctx)
+	if err == nil {
+		c.send(http.StatusOK, plainText, note)
+	}
+	return err
+}
+
+const jsonLines = "application/jsonl"
+
+func (c *call) export() error {
+	c.Header().Set("Content-Type", jsonLines)
+	return c.server.Log.Export(c.ctx, c)
+}
+
+func (c *call) lines() error {
+	state, err := inside.Of(c.server.Log).State(c.ctx)
+	if err != nil {
+		return err
+	}
+	q := c.query()
+	from, to := q.number("from", -1, 0, state.Head.Size), q.number("to", -1, 0, state.Head.Size)
+	if from < 0 || to < from {
+		q.failf("give from and to, in that order")
+	}
+	if err := q.end(); err != nil {
+		return err
+	}
+	c.Header().Set("Content-Type", jsonLines)
+	out := bufio.NewWriterSize(c, 64<<10)
+	err = inside.Relay(c.server.Log).Receipts(c.ctx, from, to, func(line []byte) error {
+		_, _ = out.Write(line) // the error sticks
+		return out.WriteByte('\n')
+	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func (c *call) state() error {
+	q := c.query()
+	key := q.text("key")
+	if err := q.end(); err != nil {
+		return err
+	}
+	return c.bytes(inside.Relay(c.server.Log).Get(c.ctx, key))
+}
