@@ -26,7 +26,6 @@ func (p *replay) checkOwnCheckpoint(signed []byte) error {
 	if err := c.Verify(signed, rules.PublicKey(head.Key)); err != nil {
 		return err
 	}
-	p.signers[head.Key] = true
 	switch want := p.state.Checkpoint(); {
 	case c.Name != want.Name:
 		return wire.Fault("bad_checkpoint", "the checkpoint is of another log, %.100q", c.Name)
@@ -44,25 +43,20 @@ func (p *replay) checkOwnCheckpoint(signed []byte) error {
 type held struct {
 	wire.Checkpoint
 	signed []byte
+	line   int64 // of the receipt at which it did not match
 }
 
-// hold takes the auditor's checkpoints, once the log's name is known.
-func (p *replay) hold(files [][]byte) error {
+// hold takes the auditor's checkpoints.
+func (p *replay) hold(files [][]byte) {
 	for i, file := range files {
-		h, err := readHeld(file)
-		switch {
-		case err != nil && p.unreadable == nil:
+		if h, err := readHeld(file); err == nil {
+			p.held = append(p.held, h)
+		} else if p.unreadable == nil {
 			// Not wrapped: it is no fault of the export.
 			p.unreadable = fmt.Errorf("your checkpoint (%d of %d) cannot be read: %s", i+1, len(files), err.Error())
-		case err != nil:
-		case h.Name != p.state.Head.Name:
-			return wire.Fault("bad_checkpoint", "your checkpoint is of another log: it names %.100q, and the export %.100q", h.Name, p.state.Head.Name)
-		default:
-			p.held = append(p.held, h)
 		}
 	}
 	slices.SortStableFunc(p.held, func(a, b held) int { return cmp.Compare(a.Size, b.Size) })
-	return nil
 }
 
 func readHeld(file []byte) (h held, err error) {
@@ -102,37 +96,75 @@ func respell(note []byte) ([]byte, error) {
 var errNotANote = errors.New("expected one signed note (a name, a size, a root and signatures, each on a line), or the last line of an export")
 
 // checkHeld judges the auditor's checkpoints of the size that the log has reached.
-func (p *replay) checkHeld() error {
-	for ; len(p.held) > 0 && p.held[0].Size == p.state.Head.Size; p.held = p.held[1:] {
+func (p *replay) checkHeld(line int64) error {
+	head := &p.state.Head
+	for ; len(p.held) > 0 && p.held[0].Size == head.Size; p.held = p.held[1:] {
 		h := p.held[0]
+		if h.Name != head.Name {
+			return atLine(p.beganAt, anotherLog(h, head.Name))
+		}
 		if err := p.checkSigner(h); err != nil {
 			return err
 		}
-		if h.Root != p.state.Checkpoint().Root {
-			return wire.Fault("rewritten", "history was rewritten: the first %d receipts, which end here, are not those that your checkpoint covers", h.Size)
+		if h.line = line; h.Root == p.state.Checkpoint().Root {
+			p.matched = append(p.matched, h.Size)
+		} else {
+			p.forks = append(p.forks, h)
 		}
-		p.matched = append(p.matched, h.Size)
 	}
 	return nil
 }
 
-// checkUnreached judges the auditor's checkpoints that are longer than the export.
-func (p *replay) checkUnreached() error {
-	if len(p.held) == 0 {
-		return nil
+// firstFault puts a fork before err. It was found earlier, and waited only in
+// case a successor would declare it.
+func (p *replay) firstFault(err error) error {
+	if len(p.forks) == 0 {
+		return err
 	}
-	h := p.held[0]
+	h := p.forks[0]
+	return atLine(h.line, wire.Fault("rewritten", "history was rewritten: the first %d receipts, which end here, are not those that your checkpoint covers", h.Size))
+}
+
+// checkLoss follows a successor. The old name ends there, so each of the auditor's
+// checkpoints under it that has not matched is either declared lost or a fault.
+func (p *replay) checkLoss(note string, line int64) error {
+	lost, _ := wire.ParseCheckpoint([]byte(note)) // the rules have read it
+	seq := p.state.Head.Size - 1
+	declared := func(h held) bool {
+		if h.Name != lost.Name || h.Size >= lost.Size && h.Checkpoint != lost || p.checkSigner(h) != nil {
+			return false
+		}
+		p.loss = cmp.Or(p.loss, atLine(line, wire.Fault("declared_loss",
+			"receipts that your checkpoint of size %d covers are gone, as the log itself declares: it was restored from a backup, could not extend its checkpoint of size %d, and goes on as %.100q",
+			h.Size, lost.Size, p.state.Head.Name)))
+		return true
+	}
+	p.forks, p.held = slices.DeleteFunc(p.forks, declared), slices.DeleteFunc(p.held, declared)
+	if i := slices.IndexFunc(p.held, func(h held) bool { return h.Name == lost.Name }); i >= 0 {
+		return p.beyond(p.held[i], lost.Name, seq)
+	}
+	return nil
+}
+
+// beyond is the fault of a checkpoint that is longer than the log of that name and size.
+func (p *replay) beyond(h held, name string, size int64) error {
+	if h.Name != name {
+		return atLine(p.beganAt, anotherLog(h, name))
+	}
 	if err := p.checkSigner(h); err != nil {
 		return err
 	}
-	return wire.Fault("rollback", "the log was rolled back, or this export is older than your checkpoint: it holds %d receipts, and your checkpoint covers %d",
-		p.state.Head.Size, h.Size)
+	return wire.Fault("rollback", "the log was rolled back, or this export is older than your checkpoint: it holds %d receipts, and your checkpoint covers %d", size, h.Size)
+}
+
+func anotherLog(h held, name string) error {
+	return wire.Fault("bad_checkpoint", "your checkpoint is of another log: it names %.100q, and these receipts %.100q", h.Name, name)
 }
 
 // checkSigner comes before any comparison: a note that the log did not sign accuses nobody.
 func (p *replay) checkSigner(h held) error {
-	if h.Verify(h.signed, rules.PublicKey(p.state.Head.Key)) != nil {
-		return wire.Fault("bad_checkpoint", "your checkpoint for size %d has no good signature by the log's key: it was changed, or another key signed it", h.Size)
+	if h.Verify(h.signed, rules.PublicKey(p.eraAt(h.Size).key)) != nil {
+		return wire.Fault("bad_checkpoint", "your checkpoint for size %d has no good signature by the log's key at that size: it was changed, or another key signed it", h.Size)
 	}
 	return nil
 }

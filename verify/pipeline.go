@@ -1,10 +1,13 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"runtime"
 	"sync"
+
+	"github.com/counterfoil/counterfoil/internal/packet"
 )
 
 // maxWorkers bounds memory. More would only wait for the replay, which is serial.
@@ -16,6 +19,9 @@ func (p *replay) run(ctx context.Context, r io.Reader) error {
 	// The genesis goes first and alone, so that the others know which key to try.
 	s, first := newScanner(r), new(chunk)
 	first.read(s, 1)
+	if v := first.values[0]; v.err == nil && packet.Is(first.text) {
+		return atLine(v.line, cmp.Or(ctx.Err(), p.readPacket(first.text, s)))
+	}
 	first.parse()
 	if err := p.consume(ctx, first); err != nil {
 		return err

@@ -2,17 +2,14 @@ package verify
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
-	"slices"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/sig"
 	"github.com/counterfoil/counterfoil/internal/spill"
 	"github.com/counterfoil/counterfoil/internal/wire"
-	"github.com/counterfoil/counterfoil/keys"
 )
 
 // A replay judges the values of an export in order.
@@ -20,15 +17,21 @@ type replay struct {
 	opts      Options
 	state     *rules.State
 	likelyKey atomic.Pointer[string] // the log's key as of a moment ago
-	signers   map[string]bool        // in hex
-	sealedAt  int64                  // the line of the export's checkpoint, once it has passed
+	eras      []era
+	beganAt   int64 // the line of the genesis
+	sealedAt  int64 // the line of the export's checkpoint, once it has passed
 
 	held       []held // the auditor's checkpoints not yet reached, by size
 	matched    []int64
-	unreadable error // about one of them; it waits for the end, so that it hides no forgery
+	forks      []held // those that did not match, unless a successor has owned up to them
+	loss       error  // about the first that one has
+	unreadable error  // about one of them; it waits for the end, so that it hides no forgery
 
-	refs spill.List // of the actions, if the caller wants them
+	refs  spill.List // of the actions, if the caller wants them
+	shown *Packet
+	gaps  []string // what could not be checked in this input
 
+	receipts  int64
 	began     time.Time
 	stepsBack int64
 }
@@ -46,20 +49,27 @@ func (p *replay) step(c *chunk, i int) error {
 		p.sealedAt = v.line
 		return p.checkOwnCheckpoint(v.checkpoint)
 	case head.Size == 0:
-		return p.begin(v.entry)
+		p.beganAt = v.line
+		if err := p.begin(v.entry, p.apply); err != nil {
+			return err
+		}
+		return p.checkHeld(v.line)
 	case !c.signed(i, head.Key):
-		return errBadSignature
+		return p.badSignature(v.entry)
 	}
-	if p.signers[head.Key] = true; v.entry.Receipt.Time.Before(head.Time) && v.entry.Fault == nil {
+	if v.entry.Receipt.Time.Before(head.Time) && v.entry.Fault == nil {
 		p.stepsBack++
 	}
 	if err := p.apply(v.entry); err != nil {
 		return err
 	}
-	return p.checkHeld()
+	if lost := v.entry.Receipt.Lost; lost != "" {
+		if err := p.checkLoss(lost, v.line); err != nil {
+			return err
+		}
+	}
+	return p.checkHeld(v.line)
 }
-
-var errBadSignature = wire.Fault("bad_signature", "the signature does not match: the receipt was changed, or the log's key did not sign it")
 
 // apply judges a receipt whose signature has been dealt with.
 func (p *replay) apply(e *wire.Entry) error {
@@ -69,13 +79,24 @@ func (p *replay) apply(e *wire.Entry) error {
 	if err := p.state.Apply(e); err != nil {
 		return err
 	}
-	if r := &e.Receipt; p.opts.Action != nil && r.Attempt == 1 {
+	p.passed(e)
+	return nil
+}
+
+func (p *replay) passed(e *wire.Entry) {
+	r := &e.Receipt
+	p.receipts++
+	p.noteEra()
+	if r.Lost != "" && len(p.gaps) < maxListed {
+		lost, _ := wire.ParseCheckpoint([]byte(r.Lost))
+		p.gaps = append(p.gaps, fmt.Sprintf("what was lost: receipt %d declares that the log could not extend its checkpoint of size %d", r.Seq, lost.Size))
+	}
+	if p.opts.Action != nil && r.Attempt == 1 {
 		p.refs.Add(r.Ref)
 	}
 	if p.opts.Receipt != nil {
-		p.opts.Receipt(&e.Receipt, e.ID)
+		p.opts.Receipt(r, e.ID)
 	}
-	return nil
 }
 
 func (p *replay) listActions(ctx context.Context) error {
@@ -89,30 +110,6 @@ func (p *replay) listActions(ctx context.Context) error {
 	})
 }
 
-// begin judges the first receipt, which names the key that signs it.
-func (p *replay) begin(e *wire.Entry) error {
-	named := keys.Public{Name: e.Receipt.Name, Key: rules.PublicKey(e.Receipt.Key)}
-	signedBy := func(key keys.Public) bool { return sig.Verify(key.Key, e.Message(), e.Sig) }
-	selfSigned, trusted := signedBy(named), slices.ContainsFunc(p.opts.Keys, signedBy)
-	switch {
-	case len(p.opts.Keys) > 0 && !trusted && selfSigned:
-		return wire.Fault("wrong_key", "the log is signed by another key than yours: it names %s", named)
-	case len(p.opts.Keys) > 0 && !trusted, !trusted && !selfSigned && e.Receipt.Key != "":
-		return errBadSignature
-	}
-	if err := p.apply(e); err != nil {
-		return err
-	}
-	if !selfSigned {
-		return wire.Fault("bad_genesis", "the genesis names one key and is signed by another")
-	}
-	p.signers[p.state.Head.Key], p.began = true, e.Receipt.Time
-	if err := p.hold(p.opts.Checkpoints); err != nil {
-		return err
-	}
-	return p.checkHeld()
-}
-
 // finish judges the export as a whole.
 func (p *replay) finish() error {
 	switch size := p.state.Head.Size; {
@@ -121,13 +118,14 @@ func (p *replay) finish() error {
 	case p.sealedAt == 0:
 		return wire.Fault("cut_short", "the export is cut short: it ends after receipt %d, with no checkpoint", size-1)
 	}
-	for _, key := range p.opts.Keys {
-		if !p.signers[hex.EncodeToString(key.Key)] {
-			return atLine(p.sealedAt, wire.Fault("wrong_key", "your key %s signed nothing in this export", key))
-		}
-	}
-	if err := p.checkUnreached(); err != nil {
+	if err := p.checkKeys(); err != nil {
 		return atLine(p.sealedAt, err)
+	}
+	if len(p.held) > 0 {
+		return atLine(p.sealedAt, p.beyond(p.held[0], p.state.Head.Name, p.state.Head.Size))
+	}
+	if p.loss != nil {
+		return p.loss
 	}
 	return atLine(0, p.unreadable)
 }

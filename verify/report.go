@@ -29,9 +29,9 @@ type Report struct {
 	Verdict Verdict `json:"verdict"`
 	Error   *Error  `json:"error,omitzero"` // nil only when valid
 
-	Name     string    `json:"name,omitzero"`
-	Key      string    `json:"key,omitzero"` // the first, as a C2SP verifier-key line
-	Receipts int64     `json:"receipts"`     // the genesis counts
+	Name     string    `json:"name,omitzero"` // the last, if the log has had a successor
+	Key      string    `json:"key,omitzero"`  // the first, as a C2SP verifier-key line
+	Receipts int64     `json:"receipts"`      // the genesis counts
 	First    time.Time `json:"first_time,omitzero"`
 	Last     time.Time `json:"last_time,omitzero"`
 
@@ -43,6 +43,19 @@ type Report struct {
 	ClockStepsBack int64 `json:"clock_steps_back"`
 	// Checkpoints are the sizes of the auditor's checkpoints that matched, in order.
 	Checkpoints []int64 `json:"checkpoints,omitzero"`
+	// HeldSince, while a restored log is on hold, is when what it may have forgotten begins.
+	HeldSince time.Time `json:"held_since,omitzero"`
+
+	// Mandates and Agents are counts. Accounts and Records are those of the first
+	// hundred of each, recomputed from the receipts.
+	Mandates int64             `json:"mandates,omitzero"`
+	Agents   int64             `json:"agents,omitzero"`
+	Accounts []receipt.Account `json:"accounts,omitzero"`
+	Records  []receipt.Record  `json:"records,omitzero"`
+
+	// Packet is set if the input is a packet that is valid or consistent. The
+	// figures above then cover its receipts alone.
+	Packet *Packet `json:"packet,omitzero"`
 	// NotChecked says in plain words what a pass does not show.
 	NotChecked []string `json:"not_checked,omitzero"`
 }
@@ -96,7 +109,7 @@ func verdictOf(e *Error) Verdict {
 func (p *replay) report(err error) *Report {
 	head := &p.state.Head
 	r := &Report{
-		Name: head.Name, Receipts: head.Size, First: p.began, Last: head.Time,
+		Name: head.Name, Receipts: p.receipts, First: p.began, Last: head.Time,
 		Replays: head.Replays, Refusals: head.Refusals, ClockStepsBack: p.stepsBack, Checkpoints: p.matched,
 		Actions: map[receipt.Status]int64{
 			receipt.Succeeded: head.Succeeded, receipt.Failed: head.Failed,
@@ -104,15 +117,18 @@ func (p *replay) report(err error) *Report {
 		},
 	}
 	if head.Size > 0 {
-		r.Key = keys.Public{Name: head.Name, Key: rules.PublicKey(head.FirstKey)}.String()
+		r.Key = keys.Public{Name: head.FirstName, Key: rules.PublicKey(head.FirstKey)}.String()
 	}
 	if openErr := p.state.Open(head.Time, func(a receipt.Action) { r.Actions[a.State]++ }); err == nil {
 		err = openErr
 	}
+	if err == nil && p.shown == nil {
+		err = p.addLedger(r)
+	}
 	if err == nil {
-		r.NotChecked = p.notChecked()
+		r.Packet, r.NotChecked = p.shown, p.notChecked()
 		if len(p.opts.Keys) == 0 {
-			err = wire.Fault("no_key", "the export agrees with itself, but no key was given, so anyone could have made it")
+			err = wire.Fault("no_key", "the file agrees with itself, but no key was given, so anyone could have made it")
 		}
 	}
 	r.Error, _ = errors.AsType[*Error](atLine(0, err))
@@ -120,23 +136,59 @@ func (p *replay) report(err error) *Report {
 	return r
 }
 
-func (p *replay) notChecked() (gaps []string) {
+// maxListed bounds each list in a report.
+const maxListed = 100
+
+func (p *replay) addLedger(r *Report) error {
 	head := &p.state.Head
+	if r.Mandates, r.Agents = head.Mandates, head.Agents; head.Hold != nil {
+		r.HeldSince = head.Hold.Since
+	}
+	for n := range min(head.Mandates, maxListed) {
+		account, err := p.state.NthAccount(n, head.Time)
+		if err != nil {
+			return err
+		}
+		r.Accounts = append(r.Accounts, account)
+	}
+	for n := range min(head.Agents, maxListed) {
+		record, err := p.state.NthRecord(n)
+		if err != nil {
+			return err
+		}
+		r.Records = append(r.Records, record)
+	}
+	return nil
+}
+
+func (p *replay) notChecked() (gaps []string) {
 	if len(p.opts.Keys) == 0 {
-		gaps = append(gaps, "who signed: the only key was the one in the export")
+		gaps = append(gaps, "who signed: the only key was the one in the file")
 	}
 	for _, key := range p.opts.Keys {
-		if key.Name != "" && key.Name != head.Name {
+		if key.Name != "" && !p.wasNamed(key.Name) {
 			gaps = append(gaps, fmt.Sprintf("that this is the log you meant: your key is named %.100q, and one key can sign many logs", key.Name))
 		}
 	}
-	if len(p.matched) == 0 {
-		gaps = append(gaps, "whether the key holder dropped or rewrote receipts: no earlier checkpoint was given")
-	} else {
-		gaps = append(gaps, fmt.Sprintf("whether the key holder dropped or rewrote receipts after the first %d, where your checkpoints end", p.matched[len(p.matched)-1]))
+	gaps = append(gaps, p.gaps...)
+	bodies := "arguments and results, of which an export holds only digests"
+	if p.shown != nil {
+		bodies = "arguments and results that the packet holds only as digests"
+		gaps = append(gaps,
+			"the action's state in the log: a packet cannot show that none of its receipts is left out, or has come since",
+			"whether the key has been retired: a packet cannot show that no rotation is left out",
+			"the rules that involve other receipts (duplicates, shared provider ids, pauses, budgets): only an export shows them")
 	}
-	return append(gaps,
+	if len(p.matched) > 0 {
+		gaps = append(gaps, fmt.Sprintf("whether the key holder dropped or rewrote receipts after the first %d, where your checkpoints end", p.matched[len(p.matched)-1]))
+	} else if len(p.opts.Checkpoints) == 0 {
+		gaps = append(gaps, "whether the key holder dropped or rewrote receipts: no earlier checkpoint was given")
+	}
+	gaps = append(gaps,
 		"whether outcomes and times are true: they are what the log was told, by its callers and its clock",
-		"actions taken around the guard, which leave no receipt",
-		"arguments and results, of which an export holds only digests")
+		"actions taken around the guard, which leave no receipt")
+	if p.shown == nil || len(p.shown.Bodies) < 2 {
+		gaps = append(gaps, bodies)
+	}
+	return gaps
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/packet"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/internal/wire"
 )
@@ -31,6 +32,8 @@ type scanner struct {
 	rest []byte // of buf, not yet scanned
 	line int64  // on which rest starts
 	err  error  // from in; it counts once rest is used up
+
+	begun bool // only the first value can be a packet
 }
 
 func newScanner(r io.Reader) *scanner {
@@ -92,12 +95,16 @@ func (s *scanner) next(dst []byte) (_ []byte, line int64, err error) {
 		return dst, line, wire.Fault("malformed", "expected a JSON object but found %.16q; an export is JSON Lines, one receipt on each", s.rest)
 	}
 	var o object
+	first := !s.begun
+	s.begun = true
 	for start := len(dst); s.fill(); {
 		n := o.scan(s.rest)
 		dst, s.rest = append(dst, s.rest[:n]...), s.rest[n:]
 		s.line = line + o.newlines
 		switch {
-		case len(dst)-start > maxValue:
+		case len(dst)-start > packet.MaxSize:
+			return dst, line, wire.Fault("too_large", "the packet is past the limit of 80 MiB")
+		case len(dst)-start > maxValue && (!first || !packet.Opens(dst[start:][:4096])):
 			return dst, line, wire.Fault("too_large", "the value is past the limit of 1 MiB")
 		case o.depth == 0:
 			return dst, line, nil

@@ -1,4 +1,5 @@
-// Package verify checks an export of a Counterfoil log, offline and in one pass.
+// Package verify checks an export of a Counterfoil log, or a packet for one of its
+// actions, offline and in one pass.
 //
 // It trusts only the keys and checkpoints that the caller brings. It checks each
 // signature and link, recomputes each digest, and replays the rules that the
@@ -38,18 +39,19 @@ type Options struct {
 	Action func(*receipt.Action)
 }
 
-// Read checks the export in r, which may be compressed with gzip, in UTF-8 or
+// Read checks the export or packet in r, which may be compressed with gzip, in UTF-8 or
 // UTF-16, and spaced in any way.
 //
-// The error is nil only if the export is valid under the caller's key. Otherwise
+// The error is nil only if the input is valid under the caller's key. Otherwise
 // it is the report's Error: the first fault in the file. The report is never nil.
 // Read notices the end of ctx between reads from r, and is done with r when it returns.
 func Read(ctx context.Context, r io.Reader, opts Options) (*Report, error) {
 	records := spill.New()
 	defer records.Close()
-	p := &replay{opts: opts, state: rules.Replay(records.Get, records.Put), signers: map[string]bool{}}
+	p := &replay{opts: opts, state: rules.Replay(records.Get, records.Put)}
+	p.hold(opts.Checkpoints)
 	defer p.refs.Close()
-	err := p.run(ctx, r)
+	err := p.firstFault(p.run(ctx, r))
 	if err == nil {
 		err = p.listActions(ctx)
 	}

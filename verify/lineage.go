@@ -1,0 +1,83 @@
+package verify
+
+import (
+	"encoding/hex"
+	"slices"
+
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/sig"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/keys"
+)
+
+// An era is a stretch of the log under one key and one name. It begins with the
+// checkpoint of size from, which covers the receipt that began it.
+type era struct {
+	from      int64
+	key, name string
+}
+
+// noteEra follows the receipt that has just passed.
+func (p *replay) noteEra() {
+	head := &p.state.Head
+	if n := len(p.eras); n == 0 || p.eras[n-1].key != head.Key || p.eras[n-1].name != head.Name {
+		p.eras = append(p.eras, era{head.Size, head.Key, head.Name})
+	}
+}
+
+// eraAt returns the era of a checkpoint's size, which is at least 1.
+func (p *replay) eraAt(size int64) era {
+	i := len(p.eras) - 1
+	for p.eras[i].from > size {
+		i--
+	}
+	return p.eras[i]
+}
+
+func (p *replay) wasNamed(name string) bool {
+	return slices.ContainsFunc(p.eras, func(e era) bool { return e.name == name })
+}
+
+var errBadSignature = wire.Fault("bad_signature", "the signature does not match: the receipt was changed, or the log's key did not sign it")
+
+// badSignature is the fault of a receipt that the current key did not sign.
+func (p *replay) badSignature(e *wire.Entry) error {
+	for _, old := range p.eras {
+		if key := rules.PublicKey(old.key); sig.Verify(key, e.Message(), e.Sig) {
+			return wire.Fault("retired_key", "the receipt is signed by a key that the log had retired, %s", keys.Public{Name: old.name, Key: key})
+		}
+	}
+	return errBadSignature
+}
+
+// begin judges the first receipt, which names the key that signs it.
+func (p *replay) begin(e *wire.Entry, apply func(*wire.Entry) error) error {
+	named := keys.Public{Name: e.Receipt.Name, Key: rules.PublicKey(e.Receipt.Key)}
+	signedBy := func(key keys.Public) bool { return sig.Verify(key.Key, e.Message(), e.Sig) }
+	selfSigned, trusted := signedBy(named), slices.ContainsFunc(p.opts.Keys, signedBy)
+	switch {
+	case len(p.opts.Keys) > 0 && !trusted && selfSigned:
+		return wire.Fault("wrong_key", "the log is signed by another key than yours: it names %s as its first, from which trust must flow", named)
+	case len(p.opts.Keys) > 0 && !trusted, !trusted && !selfSigned && e.Receipt.Key != "":
+		return errBadSignature
+	}
+	if err := apply(e); err != nil {
+		return err
+	}
+	if !selfSigned {
+		return wire.Fault("bad_genesis", "the genesis names one key and is signed by another")
+	}
+	p.began = e.Receipt.Time
+	return nil
+}
+
+// checkKeys demands that each of the auditor's keys has signed. The key of every
+// era has: the first signed the genesis, and each other endorsed its rotation.
+func (p *replay) checkKeys() error {
+	for _, key := range p.opts.Keys {
+		if !slices.ContainsFunc(p.eras, func(e era) bool { return e.key == hex.EncodeToString(key.Key) }) {
+			return wire.Fault("wrong_key", "your key %s signed nothing here", key)
+		}
+	}
+	return nil
+}
