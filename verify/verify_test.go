@@ -174,7 +174,7 @@ func TestLinksNoStorageAndNoNetwork(t *testing.T) {
 	}
 	for line := range strings.Lines(string(out)) {
 		words := strings.Fields(line)
-		for _, banned := range []string{"badger", "counterfoil/internal/store", "counterfoil/chain", "database/", "net/http", "crypto/tls", "os/exec"} {
+		for _, banned := range []string{"badger", "counterfoil/internal/store", "counterfoil/chain", "database/", "net/http", "crypto/tls"} {
 			if strings.Contains(words[0], banned) {
 				t.Errorf("the verifier links %s", words[0])
 			}
@@ -182,5 +182,9 @@ func TestLinksNoStorageAndNoNetwork(t *testing.T) {
 		if slices.Contains(words[1:], "net") && words[0] != "crypto/x509" && words[0] != "golang.org/x/crypto/ssh" {
 			t.Errorf("%s imports net", words[0])
 		}
+	}
+	// The program starts others, to run the conformance kit. The library does not.
+	if out, err = exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output(); err != nil || bytes.Contains(out, []byte("os/exec")) {
+		t.Errorf("the package links os/exec, or go list failed: %v", err)
 	}
 }
