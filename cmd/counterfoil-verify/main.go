@@ -9,4 +9,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/shell"
 )
 
-func main() { os.Exit(shell.Run(audit.Verifier(), os.Args)) }
+func main() {
+	app := audit.Verifier()
+	app.Commands = append(app.Commands, audit.Conformance(app.Name))
+	os.Exit(shell.Run(app, os.Args))
+}

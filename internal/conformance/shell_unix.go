@@ -1,0 +1,17 @@
+//go:build unix
+
+package conformance
+
+import (
+	"context"
+	"os/exec"
+	"syscall"
+)
+
+// shellCommand gives the shell a process group, so that a timeout ends its children too.
+func shellCommand(ctx context.Context, line string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return cmd
+}
