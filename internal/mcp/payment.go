@@ -1,0 +1,73 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+const maxDecimals = 36
+
+// A paymentRule says which arguments make a call's payment.
+type paymentRule struct {
+	Amount   template `json:"amount"`
+	Currency template `json:"currency"`
+	Payee    template `json:"payee"`
+	Payer    template `json:"payer"`
+	Provider template `json:"provider"`
+	// Decimals is 2 for a tool that takes 42.50 where the log has 4250.
+	Decimals int  `json:"decimals"`
+	UpTo     bool `json:"up_to"`
+}
+
+func (r *paymentRule) check() error {
+	switch {
+	case r.Amount == "" || r.Currency == "":
+		return errors.New("a payment needs both amount and currency")
+	case r.Decimals < 0 || r.Decimals > maxDecimals:
+		return fmt.Errorf("decimals must be from 0 to %d", maxDecimals)
+	case r.UpTo && r.Amount.argument() == "":
+		return errors.New(`with up_to, amount must be one argument, such as "{amount}"`)
+	case !placeholder.MatchString(string(r.Amount)) && !decimal.MatchString(string(r.Amount)):
+		return errors.New(`amount must be a number or an argument in braces, such as "{amount}"`)
+	}
+	return nil
+}
+
+var decimal = regexp.MustCompile(`^([0-9]+)(?:\.([0-9]+))?$`)
+
+func (r *paymentRule) read(f *filler) *receipt.Payment {
+	p := &receipt.Payment{Currency: f.fill(r.Currency), Payee: f.fill(r.Payee), Payer: f.fill(r.Payer), Provider: f.fill(r.Provider), UpTo: r.UpTo}
+	written := f.fill(r.Amount)
+	parts := decimal.FindStringSubmatch(written)
+	if parts == nil || len(strings.TrimRight(parts[2], "0")) > r.Decimals {
+		f.fail(fmt.Errorf("the amount %.40q must be plain digits with at most %d decimals", written, r.Decimals))
+		return p
+	}
+	fraction := (parts[2] + strings.Repeat("0", r.Decimals))[:r.Decimals]
+	p.Amount = cmp.Or(strings.TrimLeft(parts[1]+fraction, "0"), "0")
+	return p
+}
+
+// written returns minor units as the tool takes them.
+func (r *paymentRule) written(amount string) string {
+	if r.Decimals == 0 {
+		return amount
+	}
+	amount = strings.Repeat("0", max(0, r.Decimals+1-len(amount))) + amount
+	return amount[:len(amount)-r.Decimals] + "." + amount[len(amount)-r.Decimals:]
+}
+
+// clamp puts an amount in place of the one asked for, as the same type of value.
+func (r *paymentRule) clamp(args object, amount string) object {
+	path := r.Amount.argument()
+	if asked, _ := args.find(path); asked[0] == '"' {
+		return args.put(path, r.written(amount))
+	}
+	return args.put(path, json.Number(r.written(amount)))
+}

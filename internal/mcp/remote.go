@@ -1,0 +1,226 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	versionHeader = "Mcp-Protocol-Version"
+	// codeRejected marks an error that the SDK's transport made, not the server.
+	codeRejected = -32005
+	listenPause  = time.Second
+)
+
+// errTurnedAway means that HTTP asked for credentials or payment before the
+// server took the request.
+var errTurnedAway = errors.New("the server did not take the request")
+
+// A remote is a server over streamable HTTP. The SDK's connection does most of
+// the work; the rest is what it does only for a session of the SDK's own.
+type remote struct {
+	sdk.Connection
+	url    string
+	header http.Header
+	client *http.Client
+
+	life     context.Context
+	end      context.CancelCauseFunc
+	incoming chan jsonrpc.Message
+	opening  atomic.Value // the jsonrpc.ID of initialize
+	version  atomic.Value // the string that initialize agreed on
+	listen   sync.Once
+	streams  sync.Map // from a request's id to the function that drops its stream
+}
+
+// A post is what Write and RoundTrip tell each other about one message.
+type post struct {
+	header http.Header
+	status atomic.Int32
+}
+
+type postKey struct{}
+
+// Dial connects to a server over streamable HTTP, with header on every request.
+func Dial(ctx context.Context, url string, header http.Header) (Server, error) {
+	r := &remote{url: url, header: header, incoming: make(chan jsonrpc.Message)}
+	// A redirect would take the headers elsewhere, and send a call a second time.
+	r.client = &http.Client{Transport: r, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	var err error
+	transport := &sdk.StreamableClientTransport{Endpoint: url, HTTPClient: r.client, MaxEventSize: maxMessage}
+	if r.Connection, err = transport.Connect(ctx); err != nil {
+		return nil, err
+	}
+	r.life, r.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() {
+		for r.life.Err() == nil {
+			if msg, err := r.Connection.Read(r.life); err != nil {
+				r.end(err)
+			} else {
+				r.deliver(msg)
+			}
+		}
+	}()
+	return r, nil
+}
+
+func (r *remote) deliver(msg jsonrpc.Message) {
+	if resp, ok := msg.(*jsonrpc.Response); ok {
+		if r.opening.Load() == resp.ID {
+			r.version.Store(asObject(resp.Result).text("protocolVersion"))
+		}
+		r.drop(resp.ID)
+	}
+	select {
+	case r.incoming <- msg:
+	case <-r.life.Done():
+	}
+}
+
+func (r *remote) drop(id jsonrpc.ID) bool {
+	cancel, ok := r.streams.LoadAndDelete(id)
+	if ok {
+		cancel.(context.CancelFunc)()
+	}
+	return ok
+}
+
+func (r *remote) Read(context.Context) (jsonrpc.Message, error) {
+	select {
+	case msg := <-r.incoming:
+		return msg, nil
+	case <-r.life.Done():
+		return nil, context.Cause(r.life)
+	}
+}
+
+func (r *remote) Write(_ context.Context, msg jsonrpc.Message) error {
+	p := &post{}
+	ctx := context.WithValue(r.life, postKey{}, p)
+	req, ok := msg.(*jsonrpc.Request)
+	if !ok {
+		return r.Connection.Write(ctx, msg)
+	}
+	params := asObject(req.Params)
+	p.header, _ = req.Extra.(http.Header)
+	switch {
+	case req.Method == "initialize":
+		r.opening.Store(req.ID)
+	case req.Method == "notifications/initialized":
+		defer r.listen.Do(func() { go r.listenOn() })
+	case req.Method == methodCancelled && r.drop(cancelledID(params)):
+		return nil
+	case req.IsCall() && stateless(params): // there, to drop the stream is to cancel
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		r.streams.Store(req.ID, cancel)
+		if strings.HasPrefix(req.Method, "tasks/") {
+			p.header = http.Header{"Mcp-Name": {headerValue(params.text("taskId"))}}
+		}
+	}
+	err := r.Connection.Write(ctx, msg)
+	if err != nil {
+		r.drop(req.ID)
+	}
+	if status := p.status.Load(); err != nil && (status == http.StatusUnauthorized || status == http.StatusPaymentRequired) {
+		return errors.Join(errTurnedAway, err)
+	}
+	return err
+}
+
+func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	p, ok := req.Context().Value(postKey{}).(*post)
+	if !ok {
+		p = &post{}
+	}
+	maps.Copy(req.Header, p.header)
+	maps.Copy(req.Header, r.header)
+	if version, _ := r.version.Load().(string); version != "" && req.Header.Get(versionHeader) == "" {
+		req.Header.Set(versionHeader, version)
+	}
+	if req.Method == http.MethodPost {
+		req.GetBody = nil // without it net/http never sends a request again
+	}
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	if err == nil && req.Method == http.MethodPost {
+		p.status.Store(int32(resp.StatusCode))
+	}
+	return resp, err
+}
+
+// listenOn relays what the server says outside any request, if it offers that.
+func (r *remote) listenOn() {
+	for r.life.Err() == nil {
+		req, err := http.NewRequestWithContext(r.life, http.MethodGet, r.url, nil)
+		if err != nil {
+			return
+		}
+		req.Header.Set("Accept", "text/event-stream")
+		if id := r.SessionID(); id != "" {
+			req.Header.Set("Mcp-Session-Id", id)
+		}
+		if resp, err := r.client.Do(req); err == nil {
+			offered := resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+			if offered {
+				r.relayEvents(resp.Body)
+			}
+			if _ = resp.Body.Close(); !offered {
+				return
+			}
+		}
+		time.Sleep(listenPause)
+	}
+}
+
+func (r *remote) relayEvents(events io.Reader) {
+	var data []byte
+	for lines := scanLines(events); lines.Scan() && len(data) <= maxMessage; {
+		if part, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
+			data = append(append(data, part...), '\n')
+		} else if len(lines.Bytes()) == 0 {
+			if msg, err := jsonrpc.DecodeMessage(data); err == nil {
+				r.deliver(msg)
+			}
+			data = nil
+		}
+	}
+}
+
+func (r *remote) Close() error {
+	r.end(io.EOF)
+	return r.Connection.Close()
+}
+
+// mirror adds the headers in which a tool's schema wants arguments repeated.
+func mirror(header http.Header, schema, args object) http.Header {
+	for _, property := range schema.child("properties") {
+		inner := asObject(property.value)
+		if name := inner.text("x-mcp-header"); name == "" {
+			mirror(header, inner, args.child(property.name))
+		} else if value, _ := scalar(args.get(property.name)); args.has(property.name) {
+			header.Set("Mcp-Param-"+name, headerValue(value))
+		}
+	}
+	return header
+}
+
+func headerValue(s string) string {
+	const prefix = "=?base64?"
+	if s != strings.TrimSpace(s) || strings.HasPrefix(s, prefix) || strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return prefix + base64.StdEncoding.EncodeToString([]byte(s)) + "?="
+	}
+	return s
+}

@@ -1,0 +1,106 @@
+package mcp
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+const (
+	relatedTask = "io.modelcontextprotocol/related-task"
+	localTTL    = 10 * time.Minute
+)
+
+// taskID returns the id in a task handle of revision 2025-11-25 or of the later extension.
+func taskID(result object) string {
+	if result.text("resultType") == "task" && result.has("taskId") {
+		return result.text("taskId")
+	}
+	return result.child("task").text("taskId")
+}
+
+// askTask relays a question about a task, and takes the outcome from the answer.
+func (p *proxy) askTask(r *request) reply {
+	params, err := parseObject(r.Params)
+	if err == nil {
+		err = params.exact("taskId")
+	}
+	if err != nil {
+		return failure(jsonrpc.CodeInvalidParams, "%v", err)
+	}
+	id := params.text("taskId")
+	known, _ := p.tasks.Load(id)
+	if local, ok := known.(*localTask); ok {
+		return local.answer(r.Method)
+	}
+	out := p.exchange(r, ownRequest(r.Method, r.Params), nil)
+	a, ok := known.(*attempt)
+	switch {
+	case !ok || out.lost != nil: // the task goes on, and the client can ask again
+	case r.Method == "tasks/result" && out.fault != nil:
+		// The error may be about the question, such as a task that has expired.
+		p.settle(a, chain.Outcome{Status: receipt.Unknown, Code: "task_error", Reason: out.text()})
+	case r.Method == "tasks/result":
+		defer p.tasks.Delete(id)
+		return p.conclude(a, out)
+	case r.Method == "tasks/cancel" && out.fault == nil:
+		p.settle(a, a.judge(reply{lost: errCancelled}))
+	case r.Method == "tasks/get":
+		if result := p.noteTask(id, asObject(out.result)); result != nil {
+			return reply{result: encode(asObject(out.result).with("result", result))}
+		}
+	}
+	return out
+}
+
+// noteTask records what a task's status says of its attempt. If the status holds
+// the tool's result, it returns that as the model should see it.
+func (p *proxy) noteTask(id string, task object) json.RawMessage {
+	known, _ := p.tasks.Load(id)
+	a, ok := known.(*attempt)
+	if !ok {
+		return nil
+	}
+	var out reply
+	switch status := task.text("status"); {
+	case status == "completed" && task.has("result"):
+		out.result = task.get("result")
+	case status == "failed" && task.has("error") && json.Unmarshal(task.get("error"), &out.fault) == nil:
+	case status == "failed" || status == "cancelled": // a result may yet say more
+		p.settle(a, chain.Outcome{Status: receipt.Unknown, Code: "task_" + status, Reason: task.text("statusMessage")})
+		return nil
+	default:
+		return nil
+	}
+	defer p.tasks.Delete(id)
+	return p.conclude(a, out).result
+}
+
+// A localTask holds a replay or a refusal for a client of revision 2025-11-25
+// that asked for a task, and so can take nothing else.
+type localTask struct{ status, result object }
+
+func (p *proxy) newLocalTask(result object) (handle object) {
+	id, now := "counterfoil-"+rand.Text(), time.Now().UTC().Format(time.RFC3339)
+	// Even a refusal is "completed": clients do not fetch the result of a failed task.
+	status := object{}.with("taskId", id).with("status", "completed").
+		with("createdAt", now).with("lastUpdatedAt", now).with("ttl", localTTL.Milliseconds())
+	p.tasks.Store(id, &localTask{status, result.withMeta(relatedTask, object{}.with("taskId", id))})
+	time.AfterFunc(localTTL, func() { p.tasks.Delete(id) })
+	return object{}.with("task", status)
+}
+
+func (t *localTask) answer(method string) reply {
+	switch method {
+	case "tasks/get":
+		return reply{result: encode(t.status)}
+	case "tasks/result":
+		return reply{result: encode(t.result)}
+	}
+	return failure(jsonrpc.CodeInvalidParams, "the task has already ended")
+}
