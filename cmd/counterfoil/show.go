@@ -19,7 +19,7 @@ func init() {
 	register(operators, &cli.Command{
 		Name:      "show",
 		Usage:     "tell one action's story",
-		UsageText: "counterfoil show REF [--json]",
+		UsageText: "counterfoil show REF [--json | --envelope]",
 		Description: `Shows what was meant, where it stands, what to do next, and each receipt in
 order. REF is an action_ref, as list prints it. Long arguments and results
 are cut short; --json has them whole.
@@ -27,7 +27,10 @@ are cut short; --json has them whole.
 Examples:
   counterfoil show "$ref"
   counterfoil show "$ref" --json | jq -r .state`,
-		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}},
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "envelope", Usage: "print the action-ref envelope that other tools read", DisableDefaultText: true},
+		},
 		Action: showAction,
 	})
 }
@@ -45,6 +48,9 @@ func showAction(c *cli.Context) error {
 			return err
 		}
 		s.read = func(digest string) ([]byte, error) { return log.Body(c.Context, s.action.Ref, digest) }
+		if c.Bool("envelope") {
+			return shell.JSON(w, envelopeOf(s.receipts))
+		}
 		if c.Bool("json") {
 			return s.writeJSON()
 		}

@@ -48,6 +48,9 @@ func (s *story) write() error {
 			prefixed("from ", p.Payer), prefixed("to ", p.Payee), prefixed("through ", p.Provider)))
 	}
 	s.field("Reverses", in.Reverses)
+	for _, ref := range a.ReversedBy {
+		s.field("Reversal", ref)
+	}
 	s.field("Arguments", s.excerpt(in.ArgsDigest))
 	s.field("Revision", a.Revision)
 	s.line("")
@@ -91,6 +94,8 @@ var causes = map[string]string{
 	"shared_provider_id": "its provider id already confirms another action",
 	"mismatched":         "the provider's record differs from what was meant",
 	"missing":            "the provider has no record of it",
+	"over_hold":          "more was confirmed than its mandate held for it",
+	"restored":           "the log was restored, and may have forgotten an attempt",
 	"not_started":        "the command did not start",
 	"signal":             "the command was interrupted",
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -14,16 +15,72 @@ func init() {
 	tellers[receipt.KindFinding] = tellFinding
 	tellers[receipt.KindReplay] = tellReplay
 	tellers[receipt.KindRefusal] = tellRefusal
+	tellers[receipt.KindPresumption] = tellPresumption
+	tellers[receipt.KindDispatch] = tellDispatch
+	tellers[receipt.KindDelivery] = tellFollowUp("Delivered")
+	tellers[receipt.KindClearing] = tellFollowUp("Cleared")
+	tellers[receipt.KindCosignature] = tellCosignature
+	tellers[receipt.KindErasure] = tellErasure
 }
 
 func tellAuthorization(s *story, r *receipt.Receipt) {
 	s.event(r, fmt.Sprintf("Attempt %d authorized", r.Attempt))
 	s.detail("lease until", when(r.Expires))
+	tellAttempt(s, r)
+}
+
+func tellPresumption(s *story, r *receipt.Receipt) {
+	s.event(r, fmt.Sprintf("Attempt %d presumed: the restored log may have forgotten it", r.Attempt))
+	tellAttempt(s, r)
+}
+
+func tellAttempt(s *story, r *receipt.Receipt) {
+	if g := r.Grant; g != nil {
+		s.detail("mandate", fmt.Sprintf("%s, version %d: %s", g.Mandate, g.Version, strings.ReplaceAll(g.Reason, "_", " ")))
+		if g.Tier > 0 {
+			s.detail("tier", fmt.Sprint("from score ", g.Tier))
+		}
+		if p := r.Intent.Payment; p != nil {
+			s.detail("granted", money.Format(g.Amount, p.Currency))
+		}
+		s.detail("approval", g.Approval)
+	}
+	if r.Admission != "" {
+		s.detail("admitted", "by a signed verdict of the mandate's issuer")
+	}
 	s.detail("provider key", r.IdempotencyKey)
 	if r.Tagged {
 		s.detail("tagged", "the provider's record should carry the action_ref")
 	}
 	tellContext(s, &r.Context)
+}
+
+func tellDispatch(s *story, r *receipt.Receipt) {
+	s.event(r, "Payment signed, to be sent")
+	s.detail("its id", r.Dispatch.ID)
+	if !r.Dispatch.Expires.IsZero() {
+		s.detail("good until", when(r.Dispatch.Expires))
+	}
+}
+
+func tellFollowUp(what string) teller {
+	return func(s *story, r *receipt.Receipt) {
+		s.event(r, what)
+		s.detail("order", r.OrderID)
+		s.detail("delivery", r.DeliveryID)
+		tellEffect(s, r)
+	}
+}
+
+func tellCosignature(s *story, r *receipt.Receipt) {
+	s.event(r, "Co-signed by a "+r.Role)
+	s.detail("key", r.Endorsement.Key)
+	s.detail("outcome", r.Outcome)
+}
+
+func tellErasure(s *story, r *receipt.Receipt) {
+	s.event(r, "Arguments, results and reasons erased")
+	s.detail("cause", r.Code)
 }
 
 func tellOutcome(s *story, r *receipt.Receipt) {
@@ -49,6 +106,9 @@ func tellReplay(s *story, r *receipt.Receipt) {
 func tellRefusal(s *story, r *receipt.Receipt) {
 	s.event(r, retries(r.Count)+" refused as "+r.Answer)
 	s.detail("blocked by", r.BlockedBy)
+	if l := r.Limit; l != nil {
+		s.detail("limit", fmt.Sprintf("%s of mandate %s", l.Name, l.Mandate))
+	}
 	if in := r.Intent; in != nil && in.Payment != nil && in.Fingerprint() != s.action.Intent.Fingerprint() {
 		s.detail("asked for", money.Format(in.Payment.Amount, in.Payment.Currency)+prefixed(" to ", in.Payment.Payee))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/counterfoil/counterfoil/internal/packet"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
@@ -87,6 +88,9 @@ func claimant(in *bufio.Reader) *foreign {
 		return nil
 	}
 	head, _ := io.ReadAll(io.LimitReader(start, headSize))
+	if bytes.Contains(head, []byte(`"`+packet.Marker+`"`)) && packet.Opens(bytes.TrimSpace(head)) {
+		return nil
+	}
 	for _, f := range foreigners {
 		if f.claims(head) {
 			return &f

@@ -1,10 +1,12 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
@@ -31,7 +33,9 @@ func describe(r *result) string {
 	if !r.sound {
 		return b.String()
 	}
-	if r.facts == nil {
+	if r.Packet != nil {
+		r.facts = packetFacts(r.Report)
+	} else if r.facts == nil {
 		r.facts = logFacts(r.Report)
 	}
 	list("", "  ", r.facts)
@@ -51,7 +55,9 @@ func headline(r *result) string {
 	case r.headline != "":
 		return r.headline
 	case r.Verdict == verify.Consistent:
-		return "CONSISTENT, but not verified: no key was given, so anyone could have made this export"
+		return "CONSISTENT, but not verified: no key was given, so anyone could have made this file"
+	case r.Packet != nil:
+		return fmt.Sprintf("VALID: a packet of %s about one action, signed by your key", count(r.Receipts, "receipt"))
 	}
 	return fmt.Sprintf("VALID: %s, signed by your key", count(r.Receipts, "receipt"))
 }
@@ -66,11 +72,42 @@ func logFacts(r *verify.Report) (facts []string) {
 	fact("actions", "%s", actions(r.Actions))
 	fact("replays", "%d (retries that got the recorded result)", r.Replays)
 	fact("refusals", "%d", r.Refusals)
+	if !r.HeldSince.IsZero() {
+		fact("hold", "still on: the log may have forgotten actions since %s", canon.FormatTime(r.HeldSince))
+	}
 	if r.ClockStepsBack > 0 {
 		fact("clock", "stepped back %s", count(r.ClockStepsBack, "time"))
 	}
 	for _, size := range r.Checkpoints {
 		fact("checkpoint", "yours matches the first %s", count(size, "receipt"))
+	}
+	return facts
+}
+
+func packetFacts(r *verify.Report) (facts []string) {
+	fact := func(name, value string) {
+		if value != "" {
+			facts = append(facts, fmt.Sprintf("%-16s %s", name, value))
+		}
+	}
+	p, a := r.Packet, &r.Packet.Action
+	fact("log", fmt.Sprintf("%s, at %s", r.Name, count(p.Size, "receipt")))
+	fact("key", r.Key)
+	fact("state", fmt.Sprintf("%s, by these receipts, as of %s", a.State, canon.FormatTime(r.Last)))
+	fact("first claimed", canon.FormatTime(a.Created))
+	if pay := a.Intent.Payment; pay != nil {
+		fact("payment", money.Format(a.Amount(), pay.Currency))
+		fact("payee", pay.Payee)
+		fact("provider", pay.Provider)
+		fact("confirmed", money.Format(a.Confirmed.Amount, cmp.Or(a.Confirmed.Currency, pay.Currency)))
+	}
+	for name := range strings.FieldsSeq(`action_ref agent_id action_type scope request_id idempotency_key provider_id tool tool_version
+		inputs_digest args_digest result_digest decision policy_id policy_version mandate_id mandate_version review`) {
+		fact(name, p.Summary[name])
+	}
+	fact("bodies checked", strings.Join(p.Bodies, ", "))
+	for _, size := range r.Checkpoints {
+		fact("checkpoint", "yours matches the first "+count(size, "receipt"))
 	}
 	return facts
 }

@@ -28,7 +28,7 @@ type section struct {
 }
 
 // add puts value in the JSON report as member, and the lines under a title in
-// the text. Lines are made safe for a terminal. With no lines the text is as it was.
+// the text. Lines are made safe for a terminal. Either part may be empty.
 func (r *result) add(member string, value any, title string, lines ...string) {
 	r.sections = append(r.sections, section{member, value, title, lines})
 }
@@ -58,6 +58,9 @@ func (r *result) MarshalJSON() ([]byte, error) {
 	}
 	out = out[:strings.LastIndexByte(string(out), '}')]
 	for _, s := range r.sections {
+		if s.member == "" {
+			continue
+		}
 		value, err := body.Marshal(s.value)
 		if err != nil {
 			return nil, err

@@ -33,6 +33,7 @@ func Verifier() *cli.App {
 	return &cli.App{
 		Name: "counterfoil-verify", Version: shell.Version(),
 		Usage: c.Usage, UsageText: c.UsageText, Description: c.Description, Flags: c.Flags, Action: c.Action,
+		Commands: []*cli.Command{Cosign("counterfoil-verify", loadKey)},
 	}
 }
 
@@ -49,12 +50,13 @@ func verifyCommand(typed string) *cli.Command {
 	}
 	return &cli.Command{
 		Name:      "verify",
-		Usage:     "check an exported log, offline",
+		Usage:     "check an exported log or a packet, offline",
 		UsageText: typed + " FILE --key KEY... [--checkpoint FILE...] [--json]",
 		Description: fmt.Sprintf(`Checks every signature, link and digest in FILE, and that the log kept its rules.
-FILE may be compressed with gzip; "-" is stdin. Get the key from the log's owner,
-apart from the export. Keep each export's last line: given as --checkpoint next
-time, it shows whether receipts were dropped or rewritten since.
+FILE is an export or a packet, and may be compressed with gzip; "-" is stdin.
+Get the log's first key from its owner, apart from the file; later keys follow
+from it. Keep each export's last line: given as --checkpoint next time,
+it shows whether receipts were dropped or rewritten since.
 
 %[2]sExit codes:
   0  valid under your key
@@ -170,12 +172,8 @@ func (r *run) readForeign(f *foreign, in *bufio.Reader) (*result, error) {
 }
 
 func options(c *cli.Context) (opts verify.Options, err error) {
-	for _, arg := range c.StringSlice("key") {
-		loaded, err := keys.LoadPublic(arg)
-		if err != nil {
-			return opts, fmt.Errorf("--key: %w", err)
-		}
-		opts.Keys = append(opts.Keys, loaded...)
+	if opts.Keys, err = publicKeys(c, "key"); err != nil {
+		return opts, err
 	}
 	for _, path := range c.StringSlice("checkpoint") {
 		note, err := text.ReadFile(path, maxCheckpointFile)
@@ -185,4 +183,15 @@ func options(c *cli.Context) (opts verify.Options, err error) {
 		opts.Checkpoints = append(opts.Checkpoints, note)
 	}
 	return opts, nil
+}
+
+func publicKeys(c *cli.Context, flag string) (all []keys.Public, err error) {
+	for _, arg := range c.StringSlice(flag) {
+		loaded, err := keys.LoadPublic(arg)
+		if err != nil {
+			return nil, fmt.Errorf("--%s: %w", flag, err)
+		}
+		all = append(all, loaded...)
+	}
+	return all, nil
 }

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"crypto"
+	"fmt"
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/keys"
+)
+
+// The form that signs is shared with counterfoil-verify. The form that appends needs the log.
+func init() {
+	command := audit.Cosign("counterfoil", func(c *cli.Context, path string) (key crypto.Signer, err error) {
+		err = withPassphrase(c, func(passphrase []byte) (err error) {
+			key, err = keys.Load(path, passphrase)
+			return err
+		})
+		return key, err
+	})
+	command.UsageText += "\ncounterfoil cosign --append DRAFT"
+	command.Description += "\n\nThe owner then adds the draft to the log:\n  counterfoil cosign --append draft.json"
+	command.Flags = append(command.Flags, &cli.StringFlag{Name: "append", Usage: `add a co-signer's ` + "`DRAFT`" + ` to the log; "-" is stdin`})
+	sign := command.Action
+	command.Action = func(c *cli.Context) error {
+		if c.IsSet("append") {
+			return appendCosignature(c)
+		}
+		return sign(c)
+	}
+	register(auditors, command)
+}
+
+func appendCosignature(c *cli.Context) error {
+	if c.NArg() > 0 || c.IsSet("key") || c.IsSet("log-key") || c.IsSet("role") {
+		return shell.Usage(c, "--append takes a draft that is already signed, and nothing else")
+	}
+	file, err := shell.Open(c.String("append"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	draft, err := audit.ReadDraft(file)
+	if err != nil {
+		return err
+	}
+	return report(c, func(log *chain.Log, w io.Writer) error {
+		signed, err := log.Append(c.Context, draft)
+		if err != nil {
+			return err
+		}
+		verb := "Recorded"
+		if signed.Kind == "" {
+			verb = "Already recorded"
+		}
+		_, err = fmt.Fprintf(w, "%s: %s %s co-signed action %s\n", verb, draft.Role, draft.Endorsement.Key, draft.Ref)
+		return err
+	})
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/keys"
+)
+
+func init() {
+	registerUnder("key", &cli.Command{
+		Name:      "rotate",
+		Usage:     "hand the log to a new key, and print its public half",
+		UsageText: "counterfoil key rotate [--key FILE | --next-key-file FILE]",
+		Description: `Appends a receipt that the old key and the new one both sign. Auditors keep the
+first key, from which trust flows forward. A retired key can never come back.
+
+The new key is made here, or is a copy of --key, and replaces the old one in the
+log's folder. If you keep the key elsewhere (--key-file), give the new one as
+--next-key-file, and as --key-file from then on. After a crash, one of the two is
+current: keep both until the log has worked with the new one.
+
+Examples:
+  counterfoil key rotate
+  counterfoil key rotate --key-file old.pem --next-key-file new.pem`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "key", Usage: "an Ed25519 private key `FILE` to copy into the log's folder"},
+			&cli.StringFlag{Name: "next-key-file", Usage: "an Ed25519 private key `FILE` that stays where it is"},
+		},
+		Action: rotateAction,
+	})
+}
+
+func rotateAction(c *cli.Context) error {
+	if err := cmp.Or(operands(c), notEmpty(c, "key", "next-key-file")); err != nil {
+		return err
+	}
+	inside, outside := c.String("key"), c.String("next-key-file")
+	switch {
+	case inside != "" && outside != "":
+		return shell.Usage(c, "give --key (copied into the log) or --next-key-file (kept outside it), not both")
+	case c.String("key-file") != "" && inside == "" && outside == "":
+		return shell.Usage(c, "this log's key is kept outside its folder; give the new one with --next-key-file, or with --key to keep it inside")
+	}
+	next := &chain.Options{KeyFile: inside}
+	if path := cmp.Or(inside, outside); path != "" {
+		// Any passphrase is asked for now, before others have to wait for the log.
+		err := withPassphrase(c, func(passphrase []byte) (err error) {
+			next.Passphrase = passphrase
+			next.Signer, err = keys.Load(path, passphrase)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("the new key: %w", err)
+		}
+	}
+	if inside != "" {
+		next.Signer = nil
+	}
+	return report(c, func(log *chain.Log, w io.Writer) error {
+		key, err := log.Rotate(c.Context, next)
+		if err != nil {
+			return err
+		}
+		if outside != "" {
+			tell(c, "from now on, give %s as --key-file", outside)
+		}
+		tell(c, "the log is signed by this key; auditors go on using the first, which 'counterfoil key' prints")
+		_, err = fmt.Fprintln(w, key)
+		return err
+	})
+}

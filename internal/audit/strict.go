@@ -1,0 +1,44 @@
+package audit
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	extend(extension{
+		flags: func() []cli.Flag {
+			return []cli.Flag{&cli.BoolFlag{Name: "strict", DisableDefaultText: true, Usage: "fail if an action is pending, unknown or disputed"}}
+		},
+		start: startStrict,
+	})
+}
+
+func startStrict(r *run) error {
+	if !r.Bool("strict") {
+		return nil
+	}
+	type open struct {
+		Ref   string         `json:"action_ref"`
+		State receipt.Status `json:"state"`
+	}
+	var unsettled sample[open]
+	byState := map[receipt.Status]int64{}
+	r.onAction(func(a *receipt.Action) {
+		if a.State != receipt.Succeeded && a.State != receipt.Failed {
+			byState[a.State]++
+			unsettled.add(open{a.Ref, a.State})
+		}
+	})
+	r.onEnd(func(res *result) error {
+		unsettled.report(res, "unsettled", "Unsettled", func(o open) string { return fmt.Sprintf("%-8s  %s", o.State, o.Ref) })
+		if unsettled.Count > 0 {
+			res.fail("unsettled", "the receipts are in order, but --strict allows no unsettled action, and found %s", actions(byState))
+		}
+		return nil
+	})
+	return nil
+}
