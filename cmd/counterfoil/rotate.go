@@ -67,8 +67,13 @@ func rotateAction(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		if outside != "" {
+		switch {
+		case outside != "":
 			tell(c, "from now on, give %s as --key-file", outside)
+		case c.String("key-file") != "":
+			tell(c, "the key is now in the log's folder; stop giving --key-file or COUNTERFOIL_KEY_FILE")
+		case inside == "" && len(keyPassphrase) > 0:
+			tell(c, "warning: the new key has no passphrase; to keep one, rotate to an encrypted --key")
 		}
 		tell(c, "the log is signed by this key; auditors go on using the first, which 'counterfoil key' prints")
 		_, err = fmt.Fprintln(w, key)

@@ -83,3 +83,23 @@ func TestIndexIsSmall(t *testing.T) {
 		t.Errorf("%.1f bytes a key", perKey)
 	}
 }
+
+func TestAListKeepsItsOrderPastMemory(t *testing.T) {
+	var list List
+	defer list.Close()
+	const items = 3 * memoryLimit / 1000
+	item := func(i int) string { return fmt.Sprintf("%01000d", i) }
+	for i := range items {
+		list.Add(item(i))
+	}
+	n := 0
+	err := list.Each(func(got string) error {
+		if n++; got != item(n-1) {
+			return fmt.Errorf("item %d differs", n-1)
+		}
+		return nil
+	})
+	if err != nil || n != items || list.items.written == 0 {
+		t.Errorf("%d items, %d bytes in the file: %v", n, list.items.written, err)
+	}
+}
