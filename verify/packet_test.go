@@ -215,16 +215,17 @@ func TestACheckpointWithAPacketIsCheckedOrSaidNotToBe(t *testing.T) {
 // action has put it in dispute.
 func TestEveryActionOfARandomLogHasAValidPacket(t *testing.T) {
 	s, random := newShop(t), rand.New(rand.NewPCG(1, 2))
-	s.add(receipt.Receipt{Kind: receipt.KindMandate, Mandate: &receipt.Mandate{ID: "m", Version: 1, Agent: "bot", Currency: "USD"}})
 	var claims []string
 	refs := []string{s.pay("first")}
+	s.add(receipt.Receipt{Kind: receipt.KindMandate, Mandate: &receipt.Mandate{ID: "m", Version: 1, Agent: "bot", Currency: "USD", MaxAmount: "5"}})
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	for step := range 700 {
 		a := s.Current(pick(refs[max(0, len(refs)-4):]...))
 		r := receipt.Receipt{ProviderID: pick("", "", "", fmt.Sprint("p", step/40)), Confirmed: receipt.Confirmed{Amount: pick("", "", "", "", "900")}}
 		switch n := random.IntN(40); {
 		case n < 14:
-			in := logtest.Payment(fmt.Sprint(step/25, pick("a", "b")), pick("1", "2"))
+			in := logtest.Payment(fmt.Sprint(step/25, pick("a", "b")), pick("1", "9"))
+			in.Payment.UpTo = in.Payment.Amount == "9"
 			in.ID, in.Reverses = pick("", in.Scope), pick("", "", "", refs[0])
 			answer, _ := s.Claim(t.Context(), in)
 			if answer.Status == chain.Proceed {
@@ -253,6 +254,9 @@ func TestEveryActionOfARandomLogHasAValidPacket(t *testing.T) {
 	}
 	s.expect("", s.export(), verify.Options{Action: func(a *receipt.Action) {
 		shown := s.expect("", s.prove(a.Ref), verify.Options{}).Packet.Action
+		if shown.Amount() != a.Amount() {
+			t.Errorf("the packet shows an amount of %s, and the log %s", shown.Amount(), a.Amount())
+		}
 		lapsed := a.Code == "lease_ended" && shown.State == receipt.Pending
 		if shown.State != a.State && !lapsed && a.Code != "shared_provider_id" && a.Code != "overtaken" {
 			t.Errorf("the packet shows %s, and the log %s (%s)", shown.State, a.State, a.Code)

@@ -15,11 +15,14 @@ func main() { os.Exit(shell.Run(newApp(os.Args[1:]), os.Args)) }
 
 func newApp(args []string) *cli.App {
 	app := audit.Verifier()
-	// The kit runs without the verifier's flags, so that a FILE named "conformance",
-	// given with --key, is an error and never a pass.
-	if kit := audit.Conformance(app.Name); len(args) > 0 && args[0] == kit.Name {
-		return &cli.App{Name: app.Name, Commands: []*cli.Command{kit}}
+	// A command runs only as the first word and without the verifier's flags, so that
+	// a FILE named "conformance" or "help", given with --key, is never a pass.
+	for _, command := range []*cli.Command{audit.Conformance(app.Name), audit.Cosign(app.Name, audit.LoadKey)} {
+		if len(args) > 0 && args[0] == command.Name {
+			return &cli.App{Name: app.Name, Commands: []*cli.Command{command}}
+		}
 	}
-	app.Description += "\n\nTo test a verifier of your own, see 'counterfoil-verify conformance --help'."
+	app.Description += "\n\nTo co-sign a packet, see 'counterfoil-verify cosign --help'."
+	app.Description += "\nTo test a verifier of your own, see 'counterfoil-verify conformance --help'."
 	return app
 }

@@ -162,7 +162,7 @@ func TestShowAndVerifyTellOfEveryKind(t *testing.T) {
 	d.write("log.pub", d.ok("key"))
 	d.wantValid()
 	out := d.ok("verify log.jsonl --key log.pub")
-	for _, part := range []string{"hold        still on", "from a backup", "the bodies of " + a.Ref, "1.00 USD held, 8.00 USD left", "bot: score 0"} {
+	for _, part := range []string{"hold        still on", "from a backup", "the bodies of " + a.Ref, "$1.00 held, $8.00 left", "bot: score 0"} {
 		d.wantIn(out, part)
 	}
 	if strings.Contains(story+d.ok("prove --bodies", a.Ref), "bearer") {

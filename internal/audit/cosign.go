@@ -159,7 +159,8 @@ func ReadDraft(in io.Reader) (receipt.Receipt, error) {
 	return receipt.Receipt{V: d.V, Kind: d.Kind, Name: d.Name, Ref: d.Ref, Outcome: d.Outcome, Role: d.Role, Endorsement: d.Endorsement}, nil
 }
 
-func loadKey(c *cli.Context, path string) (crypto.Signer, error) {
+// LoadKey is the KeyLoader of a program that has no other use for a passphrase.
+func LoadKey(c *cli.Context, path string) (crypto.Signer, error) {
 	const variable = "COUNTERFOIL_PASSPHRASE"
 	key, err := keys.Load(path, []byte(os.Getenv(variable)))
 	if !errors.Is(err, keys.ErrPassphrase) {

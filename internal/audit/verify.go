@@ -33,7 +33,6 @@ func Verifier() *cli.App {
 	return &cli.App{
 		Name: "counterfoil-verify", Version: shell.Version(),
 		Usage: c.Usage, UsageText: c.UsageText, Description: c.Description, Flags: c.Flags, Action: c.Action,
-		Commands: []*cli.Command{Cosign("counterfoil-verify", loadKey)},
 	}
 }
 
@@ -100,6 +99,9 @@ func runVerify(c *cli.Context) error {
 func advice(report *verify.Report) error {
 	switch report.Verdict {
 	case verify.Consistent:
+		if report.Error.Code == "unsigned" {
+			return errors.New("this is no pass: nothing in the file is signed")
+		}
 		return errors.New("this is no pass: get the log's public key from its owner, and give it with --key")
 	case verify.Unchecked:
 		return fmt.Errorf("cannot check: %w", report.Error)

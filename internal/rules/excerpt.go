@@ -54,7 +54,9 @@ func (s *State) authorizeAlone(e wire.Entry) error {
 	}
 	before := s.named(r.Ref)
 	a := before
-	a.Public.Grant = grant
+	if a.Public.Grant = grant; grant != nil && r.Kind == receipt.KindAuthorization {
+		a.Public.Clamped = grant.Amount
+	}
 	s.save(&before, &a, r.Seq)
 	return nil
 }
