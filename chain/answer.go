@@ -34,6 +34,8 @@ type Answer struct {
 	Ref string `json:"action_ref,omitzero"`
 	// IdempotencyKey is for the provider, who can then catch a duplicate too.
 	IdempotencyKey string `json:"idempotency_key,omitzero"`
+	// FirstKey is the key before any decline. With Ref, it tags a payment.
+	FirstKey string `json:"first_key,omitzero"`
 
 	// Claim is what [Log.Settle] takes. Only Proceed has one.
 	Claim   string `json:"claim,omitzero"`
@@ -113,7 +115,7 @@ func (a *Answer) setEffect(action *receipt.Action) {
 	a.Amount = action.Amount()
 }
 
-func proceed(action *receipt.Action) Answer {
-	return Answer{Status: Proceed, Ref: action.Ref, IdempotencyKey: action.IdempotencyKey,
+func proceed(action *receipt.Action, fingerprint string) Answer {
+	return Answer{Status: Proceed, Ref: action.Ref, IdempotencyKey: action.IdempotencyKey, FirstKey: receipt.IdempotencyKey(fingerprint, 0),
 		Claim: action.Claim, Attempt: action.Attempt, Expires: action.Expires, Amount: action.Amount()}
 }

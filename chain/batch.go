@@ -1,8 +1,10 @@
 package chain
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,10 +27,28 @@ type batch struct {
 	entries []*wire.Entry
 	signers []*sig.Signer
 	bodies  []store.Body
+	erase   []string
 	opens   bool
 
-	notes []*note // replays and refusals, not yet folded
-	flush bool    // write every folded note now
+	notes    []*note // replays and refusals, not yet folded
+	flush    bool    // write every folded note now
+	unfolded folds   // what the writer's folds were before
+
+	jobs      []*job
+	locked    bool   // it holds a shared store's lock
+	key       string // the log's, after it
+	sealed    *store.Batch
+	committed chan struct{}
+	err       error
+	sent      bool // err is the store's, so something may have been written
+}
+
+// answer releases the callers, each with its own verdict unless the batch failed.
+func (b *batch) answer(err error) {
+	for _, j := range b.jobs {
+		j.err = cmp.Or(err, j.err)
+		close(j.done)
+	}
 }
 
 // add links a draft to the chain, if the rules allow it.
@@ -47,6 +67,10 @@ func (b *batch) add(r *receipt.Receipt, bodies ...store.Body) (*wire.Entry, erro
 	}
 	b.entries, b.signers, b.signer = append(b.entries, e), append(b.signers, b.signer), next
 	b.opens = b.opens || r.Intent != nil && r.Kind != receipt.KindRefusal
+	if r.Kind == receipt.KindErasure {
+		ref := cmp.Or(r.Ref, r.Target)
+		b.erase, b.bodies = append(b.erase, ref), slices.DeleteFunc(b.bodies, func(body store.Body) bool { return body.Ref == ref })
+	}
 	for _, body := range bodies {
 		body.Ref = shelf(e)
 		b.bodies = append(b.bodies, body)
@@ -71,7 +95,7 @@ func shelf(e *wire.Entry) string {
 // seal signs the receipts, on all cores, and returns the transaction.
 func (b *batch) seal() (*store.Batch, error) {
 	n := len(b.entries)
-	out := &store.Batch{Size: b.state.Head.Size - int64(n), Lines: make([][]byte, n), Bodies: b.bodies, Opens: b.opens}
+	out := &store.Batch{Size: b.state.Head.Size - int64(n), Lines: make([][]byte, n), Bodies: b.bodies, Erase: b.erase, Opens: b.opens}
 	workers := min(n, runtime.GOMAXPROCS(0))
 	sign := func(first int) (err error) {
 		for i := first; i < n && err == nil; i += workers {
@@ -85,7 +109,9 @@ func (b *batch) seal() (*store.Batch, error) {
 	for first := 1; first < workers; first++ {
 		others.Go(func() error { return sign(first) })
 	}
-	out.State = b.state.Changes()
+	if changes := b.state.Changes(); n > 0 {
+		out.State = changes
+	}
 	mine := sign(0)
 	for _, err := range []error{others.Wait(), mine} {
 		if err != nil {

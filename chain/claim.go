@@ -65,7 +65,7 @@ func (l *Log) claim(ctx context.Context, req *request) (Answer, error) {
 }
 
 func (w *writer) claim(ctx context.Context, req *request) (answer Answer, err error) {
-	err = w.submit(ctx, func(b *batch) (err error) {
+	err = w.submit(ctx, &req.draft, func(b *batch) (err error) {
 		answer, err = b.claim(req)
 		return err
 	})
@@ -90,7 +90,7 @@ func (b *batch) claim(req *request) (Answer, error) {
 	case err != nil:
 		return Answer{}, err
 	case ruling.Repeat:
-		return proceed(ruling.Action), nil
+		return proceed(ruling.Action, req.fingerprint), nil
 	case ruling.Writes == "":
 		if !req.quiet || ruling.Answer == rules.Skip {
 			b.notes = append(b.notes, newNote(req.note(ruling), req.fingerprint))
@@ -109,5 +109,5 @@ func (b *batch) claim(req *request) (Answer, error) {
 	if ruling.Action = &action; r.Kind == receipt.KindPresumption {
 		return newAnswer(ruling), err
 	}
-	return proceed(&action), err
+	return proceed(&action, req.fingerprint), err
 }

@@ -17,7 +17,6 @@ type note struct {
 	key     string // equal for notes that may share a receipt
 	draft   receipt.Receipt
 	written time.Time // when one like it last got a receipt
-	closed  bool      // its window has passed with nothing to write
 }
 
 func newNote(draft receipt.Receipt, fingerprint string) *note {
@@ -41,53 +40,47 @@ func flushFolds(b *batch) error {
 	return nil
 }
 
-// write adds to b the notes that are due. It returns those that have changed,
-// for keep once b is durable.
-func (f folds) write(b *batch) folds {
+// write adds to b the notes that are due. It returns what it changed, as it was before.
+func (f folds) write(b *batch) (before folds) {
 	if len(f) == 0 && len(b.notes) == 0 {
 		return nil
 	}
 	due := func(n note) bool { return b.flush || b.now.Sub(n.written).Abs() >= foldWindow }
-	changed := folds{}
+	before = folds{}
 	for key, n := range f {
 		if due(n) {
-			changed[key] = n
+			before[key] = n
 		}
 	}
 	for _, fresh := range b.notes {
-		n, ok := changed[fresh.key]
-		if !ok {
-			n = f[fresh.key]
+		n := f[fresh.key]
+		if _, saved := before[fresh.key]; !saved {
+			before[fresh.key] = n
 		}
 		n.absorb(fresh)
-		changed[fresh.key] = n
+		f[fresh.key] = n
 	}
 	room := maxBatch // the rest wait, so that a batch stays within the store's limit
-	for _, key := range slices.Sorted(maps.Keys(changed)) {
-		n := changed[key]
-		switch {
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		switch n := f[key]; {
 		case !due(n):
 		case n.draft.Count == 0:
-			n.closed = true
+			delete(f, key)
 		case room > 0:
 			// A note that cannot be written must not hold up the calls beside it.
 			_, _ = b.add(new(n.draft))
 			n.draft.Count, n.written, room = 0, b.now, room-1
+			f[key] = n
 		}
-		changed[key] = n
 	}
-	return changed
+	return before
 }
 
-func (f *folds) keep(changed folds) {
-	if *f == nil {
-		*f = folds{}
-	}
-	for key, n := range changed {
-		if n.closed {
-			delete(*f, key)
-		} else {
-			(*f)[key] = n
-		}
+func (f folds) restore(before folds) { maps.Copy(f, before) }
+
+// drop forgets notes that may have been written. To count too few is the lesser fault.
+func (f folds) drop(notes folds) {
+	for key := range notes {
+		delete(f, key)
 	}
 }

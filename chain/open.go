@@ -44,7 +44,7 @@ func genesis(o *Options) (*store.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := rules.Load(func(string) ([]byte, error) { return nil, nil })
+	state, err := rules.Resume(func(string) ([]byte, error) { return nil, nil })
 	if err != nil {
 		return nil, err
 	}

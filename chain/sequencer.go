@@ -1,16 +1,13 @@
 package chain
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 const (
@@ -31,24 +28,27 @@ type writer struct {
 	stopped chan struct{}
 
 	// The sequencer's own.
-	keys   *keyring
-	state  *rules.State // nil when it may be ahead of the store
-	unsure bool         // the store must reload
-	folds  folds
+	keys      *keyring
+	state     *rules.State // nil when it may not be what the store holds
+	unsure    bool         // the store must reload
+	contended bool         // other writers are moving the head
+	folds     folds
 }
 
 // A job is one call. It is run again if its batch could not be committed as it was.
 type job struct {
-	run  func(*batch) error
-	err  error
-	done chan struct{}
+	run   func(*batch) error
+	draft *receipt.Receipt // if there is one: what run will read follows from it
+	err   error
+	done  chan struct{}
 }
 
 func startWriter(ctx context.Context, st store.Store, keys *keyring, opts *Options) (*writer, error) {
-	w := &writer{Store: st, opts: opts, keys: keys, queue: make(chan *job, maxQueue), stopped: make(chan struct{})}
+	w := &writer{Store: st, opts: opts, keys: keys, folds: folds{}, queue: make(chan *job, maxQueue), stopped: make(chan struct{})}
 	if _, err := w.begin(ctx); err != nil {
 		return nil, err
 	}
+	keys.settle(w.state.Head.Key)
 	go w.sequence()
 	return w, nil
 }
@@ -56,8 +56,8 @@ func startWriter(ctx context.Context, st store.Store, keys *keyring, opts *Optio
 // submit runs fn in the sequencer, and returns once its batch is durable. A job
 // that has been queued is waited for even if ctx ends: an authorization that
 // nobody hears of would block its action.
-func (w *writer) submit(ctx context.Context, fn func(*batch) error) error {
-	j := &job{run: fn, done: make(chan struct{})}
+func (w *writer) submit(ctx context.Context, draft *receipt.Receipt, fn func(*batch) error) error {
+	j := &job{run: fn, draft: draft, done: make(chan struct{})}
 	if err := w.enqueue(ctx, j); err != nil {
 		return err
 	}
@@ -97,136 +97,58 @@ func (w *writer) Close() error {
 func (w *writer) sequence() {
 	defer close(w.stopped)
 	ctx := context.Background()
-	jobs := make([]*job, 0, maxBatch)
 	tick := time.NewTicker(foldWindow)
 	defer tick.Stop()
-	for {
-		jobs = jobs[:0]
+	var ahead *batch // being committed by another goroutine
+	for open := true; open; {
+		var jobs []*job
+		var committed chan struct{}
+		if ahead != nil {
+			committed = ahead.committed
+		}
 		select {
-		case j, open := <-w.queue:
-			if !open {
-				if len(w.folds) > 0 {
-					w.process(ctx, []*job{{run: flushFolds}})
-				}
-				return
+		case <-committed:
+			w.finish(ctx, ahead)
+			ahead = nil
+			continue
+		case j := <-w.queue:
+			if open = j != nil; !open {
+				j = &job{run: flushFolds, done: make(chan struct{})}
 			}
 			jobs = append(jobs, j)
 		case <-tick.C:
-			if len(w.folds) == 0 {
-				continue
-			}
 		}
 		for len(jobs) < maxBatch && len(w.queue) > 0 {
 			jobs = append(jobs, <-w.queue)
 		}
-		w.process(ctx, jobs)
-		for _, j := range jobs {
-			close(j.done)
+		if open && len(jobs) > 0 || len(w.folds) > 0 {
+			ahead = w.advance(ctx, jobs, ahead)
 		}
-		clear(jobs)
+	}
+	if ahead != nil {
+		<-ahead.committed
+		w.finish(ctx, ahead)
 	}
 }
 
-// process leaves each job with its own verdict, or with the batch's error.
-func (w *writer) process(ctx context.Context, jobs []*job) {
-	err := w.try(ctx, jobs)
-	for errors.Is(err, store.ErrStale) {
-		err = w.try(ctx, jobs)
-	}
-	if len(jobs) > 1 && (errors.Is(err, store.ErrTooBig) || errors.Is(err, store.ErrFull)) {
-		w.process(ctx, jobs[:len(jobs)/2])
-		w.process(ctx, jobs[len(jobs)/2:])
-	} else if err != nil {
-		for _, j := range jobs {
-			j.err = err
+// advance builds and signs the next batch while the one ahead of it is on its way
+// to the disk. It returns the batch that is then on its way, if any.
+func (w *writer) advance(ctx context.Context, jobs []*job, ahead *batch) *batch {
+	b := w.build(ctx, jobs)
+	if ahead != nil {
+		if <-ahead.committed; ahead.err != nil { // b was built on what did not happen
+			w.abandon(b)
+			w.finish(ctx, ahead)
+			b = w.build(ctx, jobs)
+		} else {
+			w.finish(ctx, ahead)
 		}
 	}
-}
-
-func (w *writer) try(ctx context.Context, jobs []*job) error {
-	b, err := w.begin(ctx)
-	if err != nil {
-		return err
+	if len(w.queue) > 0 && !b.locked && b.err == nil {
+		go w.commit(ctx, b)
+		return b
 	}
-	for _, j := range jobs {
-		j.err = j.run(b)
-	}
-	folded := w.folds.write(b)
-	if len(b.entries) > 0 {
-		if err := w.commit(ctx, b); err != nil {
-			w.state = nil
-			return err
-		}
-	}
-	w.folds.keep(folded)
-	w.keys.settle(b.state.Head.Key)
+	w.commit(ctx, b)
+	w.finish(ctx, b)
 	return nil
-}
-
-func (w *writer) commit(ctx context.Context, b *batch) error {
-	sealed, err := b.seal()
-	if err != nil {
-		return err
-	}
-	err = w.Commit(ctx, sealed)
-	if err == nil || errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrTooBig) || errors.Is(err, store.ErrFull) {
-		return err
-	}
-	// The write may or may not have landed. Only the store, reloaded, can say.
-	w.state, w.unsure = nil, true
-	if _, reloadErr := w.begin(ctx); reloadErr != nil {
-		return fmt.Errorf("cannot write the log: %w; %w", err, reloadErr)
-	}
-	last, landed := b.entries[len(b.entries)-1], false
-	if seq := last.Receipt.Seq; seq < w.state.Head.Size {
-		_ = w.Receipts(ctx, seq, seq+1, func(line []byte) error { // unread counts as not landed
-			landed = bytes.Equal(line, last.Line())
-			return nil
-		})
-	}
-	if !landed {
-		return fmt.Errorf("cannot write the log: %w", err)
-	}
-	return nil
-}
-
-// begin starts a batch. Start-up and recovery both come through here.
-func (w *writer) begin(ctx context.Context) (*batch, error) {
-	if w.unsure {
-		if err := w.Reload(ctx); err != nil {
-			return nil, fmt.Errorf("cannot reload the log after a failed write: %w", err)
-		}
-		w.unsure = false
-	}
-	if w.state == nil {
-		state, err := w.load(ctx)
-		if err != nil {
-			return nil, err
-		}
-		w.state = state
-	}
-	signer, err := w.keys.signer(w.state.Head.Key)
-	if err != nil {
-		return nil, err
-	}
-	w.keys.settle(w.state.Head.Key)
-	return &batch{state: w.state, keys: w.keys, signer: signer, now: w.opts.now()}, nil
-}
-
-// load reads the head, and holds it against the last receipt.
-func (w *writer) load(ctx context.Context) (*rules.State, error) {
-	background := context.WithoutCancel(ctx) // the state outlives the call that loads it
-	state, err := rules.Load(func(key string) ([]byte, error) { return w.Get(background, key) })
-	if err != nil {
-		return nil, err
-	}
-	if state.Head.Size == 0 {
-		return nil, fmt.Errorf("%w: it has no head", ErrDamaged)
-	}
-	return state, eachEntry(ctx, w, state.Head.Size-1, state.Head.Size, func(e *wire.Entry) error {
-		if e.ID != state.Head.Hash {
-			return fmt.Errorf("%w: its head does not match its last receipt", ErrDamaged)
-		}
-		return nil
-	})
 }

@@ -21,15 +21,17 @@ const (
 
 // A Head sums up a log.
 type Head struct {
-	Layout   int       `json:"layout"`
-	Name     string    `json:"name"`
-	FirstKey string    `json:"first_key"`
-	Key      string    `json:"key"` // signs the next receipt, and a checkpoint of this size
-	Size     int64     `json:"size"`
-	Hash     string    `json:"hash"`
-	Time     time.Time `json:"time"`
-	Frontier []string  `json:"frontier"`
-	Tail     string    `json:"tail"` // the leaves past the last full tile, in hex
+	Layout   int                 `json:"layout"`
+	Name     string              `json:"name"`
+	FirstKey string              `json:"first_key"`
+	Key      string              `json:"key"` // signs the next receipt, and a checkpoint of this size
+	Size     int64               `json:"size"`
+	Hash     string              `json:"hash"`
+	Time     time.Time           `json:"time"`
+	Frontier []string            `json:"frontier"`
+	Tail     string              `json:"tail"`   // the leaves past the last full tile, in hex
+	InUse    string              `json:"in_use"` // inUse, in hex
+	inUse    [openLists / 8]byte // a bit for each list of open actions that is not empty
 
 	// FirstName differs from Name once the log has gone on as a successor.
 	FirstName string `json:"first_name"`
@@ -78,12 +80,15 @@ func (s *State) loadHead() error {
 		}
 		return fmt.Errorf("the record %s cannot be read", headKey)
 	}
+	if inUse, err := hex.DecodeString(s.Head.InUse); err != nil || copy(s.Head.inUse[:], inUse) != len(s.Head.inUse) && data != nil {
+		return fmt.Errorf("the record %s cannot be read", headKey)
+	}
 	return s.loadTree()
 }
 
 func (s *State) encodeHead() []byte {
 	head := s.Head
-	head.Frontier, head.Tail = nil, hex.EncodeToString(s.tail)
+	head.Frontier, head.Tail, head.InUse = nil, hex.EncodeToString(s.tail), hex.EncodeToString(head.inUse[:])
 	for _, hash := range s.tree.Hashes() {
 		head.Frontier = append(head.Frontier, hex.EncodeToString(hash))
 	}

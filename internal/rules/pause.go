@@ -53,19 +53,34 @@ var listKeys = func() (keys [openLists]string) {
 	return keys
 }()
 
-func listKey(group string) string {
-	n := 0
+func listOf(group string) (n int) {
 	for _, digit := range group[1:4] {
 		n = n*16 + strings.IndexRune("0123456789abcdef", digit)
 	}
-	return listKeys[n%openLists]
+	return n % openLists
+}
+
+// list returns one list. The head says which are empty, so those cost neither a
+// read nor a write, and what is stored for one counts for nothing.
+func (s *State) list(n int) []marker {
+	if s.Head.inUse[n/8]&(1<<(n%8)) == 0 {
+		return nil
+	}
+	return need[[]marker](s, listKeys[n])
+}
+
+func (s *State) setList(n int, list []marker) {
+	if s.Head.inUse[n/8] &^= 1 << (n % 8); len(list) > 0 {
+		s.Head.inUse[n/8] |= 1 << (n % 8)
+		put(s, listKeys[n], list)
+	}
 }
 
 // track moves an action's markers after its state has changed.
 func (s *State) track(before, after *receipt.Action) {
 	for _, group := range groupsOf(before) {
-		list, _ := get[[]marker](s, listKey(group))
-		put(s, listKey(group), slices.DeleteFunc(slices.Clone(list), func(m marker) bool {
+		n := listOf(group)
+		s.setList(n, slices.DeleteFunc(slices.Clone(s.list(n)), func(m marker) bool {
 			return m.Ref == before.Ref && m.Group == group
 		}))
 	}
@@ -75,8 +90,8 @@ func (s *State) track(before, after *receipt.Action) {
 		if after.State == receipt.Pending {
 			m.Until = after.Expires
 		}
-		list, _ := get[[]marker](s, listKey(group))
-		put(s, listKey(group), append(list, m))
+		n := listOf(group)
+		s.setList(n, append(s.list(n), m))
 	}
 }
 
@@ -88,7 +103,7 @@ func (s *State) pause(r *receipt.Receipt) (ruling Ruling) {
 	}
 	for i, group := range groups(r.Intent, r.Context.Task) {
 		shared, open := [...]string{"scope", "task"}[i], 0
-		list, _ := get[[]marker](s, listKey(group))
+		list := s.list(listOf(group))
 		for j := range list {
 			m := &list[j]
 			if m.Group != group || m.Ref == r.Intent.Reverses {
@@ -114,9 +129,8 @@ func (s *State) pause(r *receipt.Receipt) (ruling Ruling) {
 // Open calls fn with each action that is pending, unknown or disputed as of a
 // time, in no order.
 func (s *State) Open(now time.Time, fn func(receipt.Action)) error {
-	for _, key := range listKeys {
-		list, _ := get[[]marker](s, key)
-		for _, m := range list {
+	for n := range openLists {
+		for _, m := range s.list(n) {
 			if m.Group[0] == 't' {
 				continue // also listed under its scope
 			}

@@ -26,13 +26,13 @@ type State struct {
 	tail []byte // the leaves past the last full tile
 
 	source Source
-	spill  func(key string, value []byte) // nil when changes are collected instead
+	spill  func(key string, value []byte) // a verifier's
 	// Decoded records, by how lately they were used. A value is never changed in
 	// place, so a rule that fails half way leaves nothing behind.
 	hot, cold map[string]cell
-	staged    []change // by the receipt being applied
-	changed   map[string]any
-	err       error // from source, during the call under way
+	staged    []change       // by the receipt being applied
+	changed   map[string]any // a writer's
+	err       error          // from source, during the call under way
 }
 
 type cell struct {
@@ -45,10 +45,17 @@ type change struct {
 	value any
 }
 
-// Load returns the state that a store holds. Changes says what to store next.
+// Load returns a reader's view of the state that a store holds.
 func Load(source Source) (*State, error) {
-	s := &State{source: source, hot: map[string]cell{}, changed: map[string]any{}}
+	s := &State{source: source, hot: map[string]cell{}}
 	return s, s.loadHead()
+}
+
+// Resume is Load for a writer. Changes says what to store next.
+func Resume(source Source) (*State, error) {
+	s, err := Load(source)
+	s.changed = map[string]any{}
+	return s, err
 }
 
 // Replay returns the state of an empty log. To bound its memory it passes
@@ -57,7 +64,9 @@ func Replay(source Source, spill func(key string, value []byte)) *State {
 	return &State{source: source, spill: spill, hot: map[string]cell{}, tree: trees.NewEmptyRange(0)}
 }
 
-// Changes returns the records that have changed since it was last called.
+// Changes returns the records that have changed since it was last called. They
+// stay in memory until the call after that, so the next batch can be built while
+// they are being stored; from then on the source must return them.
 func (s *State) Changes() map[string][]byte {
 	out := make(map[string][]byte, len(s.changed)+1)
 	scratch := make([]byte, 0, 2048)
@@ -129,13 +138,13 @@ func (s *State) finish(err error) error {
 		for _, c := range s.staged {
 			s.hot[c.key] = cell{c.value, s.spill != nil}
 			delete(s.cold, c.key)
-			if s.spill == nil {
+			if s.changed != nil {
 				s.changed[c.key] = c.value
 			}
 		}
 	}
 	s.staged = s.staged[:0]
-	if len(s.changed) == 0 {
+	if s.changed == nil {
 		s.forget()
 	}
 	return err

@@ -55,6 +55,18 @@ type Store interface {
 	Close() error
 }
 
+// A Shared store is written by other processes too, and each read crosses a network.
+// Commit of a batch that holds nothing tells whether its Size is still the log's.
+type Shared interface {
+	Store
+	// GetMany is Get for several keys at once.
+	GetMany(ctx context.Context, keys []string) ([][]byte, error)
+	// Lock keeps other writers out until the next Commit or Unlock, and returns
+	// the log's size. It is only for fairness: Commit compares the head regardless.
+	Lock(ctx context.Context) (size int64, err error)
+	Unlock()
+}
+
 // A Batch is one transaction.
 type Batch struct {
 	// Size is the number of receipts that the log must hold for the batch to apply.
@@ -65,6 +77,8 @@ type Batch struct {
 	State map[string][]byte
 	// Bodies are the arguments, results and free text that the receipts name.
 	Bodies []Body
+	// Erase lists the refs whose bodies are removed, before Bodies are added.
+	Erase []string
 	// Opens says that the batch starts new work. A store short of room refuses
 	// such batches first, so that what is already open can still be settled.
 	Opens bool

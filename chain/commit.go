@@ -1,0 +1,160 @@
+package chain
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// build rules on the jobs in order, and signs what they write.
+func (w *writer) build(ctx context.Context, jobs []*job) *batch {
+	b, err := w.begin(ctx)
+	if b.jobs, b.err = jobs, err; err != nil {
+		return b
+	}
+	if shared, ok := w.Store.(store.Shared); ok {
+		var drafts []*receipt.Receipt
+		for _, j := range jobs {
+			if j.draft != nil {
+				drafts = append(drafts, j.draft)
+			}
+		}
+		b.state.Prefetch(drafts, b.now, func(keys []string) ([][]byte, error) { return shared.GetMany(ctx, keys) })
+	}
+	for _, j := range jobs {
+		j.err = j.run(b)
+	}
+	b.unfolded = w.folds.write(b)
+	b.key = b.state.Head.Key
+	b.sealed, b.err = b.seal()
+	return b
+}
+
+// commit stores a batch and, if that goes well, answers its callers. It touches
+// nothing of the sequencer's, so it can run beside it.
+func (w *writer) commit(ctx context.Context, b *batch) {
+	defer close(b.committed)
+	// Where others write too, even an answer that writes nothing may rest on a stale head.
+	if _, shared := w.Store.(store.Shared); b.err == nil && (len(b.entries) > 0 || shared) {
+		b.err = w.Commit(ctx, b.sealed)
+		b.sent = b.err != nil
+	}
+	if b.err == nil {
+		b.answer(nil)
+	}
+}
+
+// abandon forgets a batch that has not been committed.
+func (w *writer) abandon(b *batch) {
+	w.state = nil
+	w.folds.restore(b.unfolded)
+	if b.locked {
+		w.Store.(store.Shared).Unlock()
+	}
+}
+
+// finish follows commit, and sees that every job of the batch is answered.
+func (w *writer) finish(ctx context.Context, b *batch) {
+	if b.err == nil {
+		w.keys.settle(b.key)
+		return
+	}
+	w.abandon(b)
+	again := func(jobs []*job) {
+		next := w.build(ctx, jobs)
+		w.commit(ctx, next)
+		w.finish(ctx, next)
+	}
+	_, shared := w.Store.(store.Shared)
+	switch refused := errors.Is(b.err, store.ErrTooBig) || errors.Is(b.err, store.ErrFull); {
+	case errors.Is(b.err, store.ErrStale) && shared && !b.locked:
+		w.contended = true
+		again(b.jobs)
+	case refused && len(b.jobs) > 1:
+		again(b.jobs[:len(b.jobs)/2])
+		again(b.jobs[len(b.jobs)/2:])
+	case refused || !b.sent:
+		b.answer(b.err)
+	default:
+		b.answer(w.recover(ctx, b))
+	}
+}
+
+// recover follows a write that may or may not have landed. Only the store,
+// reloaded, can say which.
+func (w *writer) recover(ctx context.Context, b *batch) error {
+	w.unsure = true
+	if err := w.reload(ctx); err != nil {
+		return fmt.Errorf("cannot write the log: %w; %w", b.err, err)
+	}
+	landed := false
+	if n := len(b.entries); n > 0 && b.entries[n-1].Receipt.Seq < w.state.Head.Size {
+		seq := b.entries[n-1].Receipt.Seq
+		_ = w.Receipts(ctx, seq, seq+1, func(line []byte) error { // unread counts as not landed
+			landed = bytes.Equal(line, b.sealed.Lines[n-1])
+			return nil
+		})
+	}
+	if !landed {
+		return fmt.Errorf("cannot write the log: %w", b.err)
+	}
+	w.folds.drop(b.unfolded)
+	return nil
+}
+
+// begin starts a batch, which is never nil. After losing a race for the head it
+// takes the lock first, for as long as others go on writing, so that it cannot starve.
+func (w *writer) begin(ctx context.Context) (*batch, error) {
+	b := &batch{keys: w.keys, committed: make(chan struct{})}
+	if shared, ok := w.Store.(store.Shared); ok && w.contended && !w.unsure {
+		size, err := shared.Lock(ctx)
+		if b.locked, w.unsure = err == nil, err != nil; err != nil || w.state == nil || w.state.Head.Size != size {
+			w.state = nil
+		} else {
+			w.contended = false
+		}
+	}
+	err := w.reload(ctx)
+	if err == nil {
+		b.state, b.now = w.state, w.opts.now()
+		b.signer, err = w.keys.signer(w.state.Head.Key)
+	}
+	return b, err
+}
+
+// reload makes sure of the state. Start-up and recovery both come through here.
+func (w *writer) reload(ctx context.Context) error {
+	if w.unsure {
+		if err := w.Reload(ctx); err != nil {
+			return fmt.Errorf("cannot reload the log after a failed write: %w", err)
+		}
+		w.unsure = false
+	}
+	if w.state != nil {
+		return nil
+	}
+	background := context.WithoutCancel(ctx) // the state outlives the call that loads it
+	state, err := rules.Resume(func(key string) ([]byte, error) { return w.Get(background, key) })
+	if err != nil {
+		return err
+	}
+	if state.Head.Size == 0 {
+		return fmt.Errorf("%w: it has no head", ErrDamaged)
+	}
+	err = eachEntry(ctx, w, state.Head.Size-1, state.Head.Size, func(e *wire.Entry) error {
+		if e.ID != state.Head.Hash {
+			return fmt.Errorf("%w: its head does not match its last receipt", ErrDamaged)
+		}
+		return nil
+	})
+	if err == nil {
+		w.state = state
+	}
+	return err
+}

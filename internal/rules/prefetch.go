@@ -1,0 +1,76 @@
+package rules
+
+import (
+	"errors"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+var errNotFetched = errors.New("not fetched yet")
+
+// Prefetch reads the records that the rules are likely to want for some drafts,
+// in a few calls of getMany in place of one call of the source for each. It changes
+// no verdict: whatever it misses, or fails to get, is read as usual.
+func (s *State) Prefetch(drafts []*receipt.Receipt, now time.Time, getMany func(keys []string) ([][]byte, error)) {
+	defer func(source Source) { s.source, s.err = source, nil }(s.source)
+	fetched, asked := map[string][]byte{}, map[string]bool{}
+	var wanted []string
+	s.source = func(key string) ([]byte, error) {
+		if value, ok := fetched[key]; ok {
+			return value, nil
+		}
+		if !asked[key] {
+			asked[key], wanted = true, append(wanted, key)
+		}
+		return nil, errNotFetched
+	}
+	// One record names the next, so each round reaches further.
+	for len(drafts) > 0 {
+		var unfinished []*receipt.Receipt
+		for _, r := range drafts {
+			if s.touch(r, now); s.err != nil {
+				unfinished, s.err = append(unfinished, r), nil
+			}
+		}
+		if len(wanted) == 0 {
+			return
+		}
+		values, err := getMany(wanted)
+		if err != nil || len(values) != len(wanted) {
+			return
+		}
+		for i, key := range wanted {
+			fetched[key] = values[i]
+		}
+		drafts, wanted = unfinished, nil
+	}
+}
+
+func (s *State) touch(r *receipt.Receipt, now time.Time) {
+	in, task := r.Intent, r.Context.Task
+	switch {
+	case in != nil:
+		s.kin(in, in.Fingerprint())
+		get[action](s, actionKey(canon.Digest(in.Preimage(now))))
+	case r.Claim != "":
+		at, found := get[attempt](s, attemptKey(r.Claim))
+		if !found {
+			return
+		}
+		a, found := get[action](s, actionKey(at.Ref))
+		if !found {
+			return
+		}
+		if in, task = &a.Public.Intent, a.Public.Task; r.ProviderID != "" {
+			get[string](s, effectKey(in, r.ProviderID))
+		}
+	default:
+		return
+	}
+	get[agent](s, agentKey(in.Agent))
+	for _, group := range groups(in, task) {
+		s.list(listOf(group))
+	}
+}
