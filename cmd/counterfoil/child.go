@@ -67,7 +67,7 @@ func (ch *child) command(answer chain.Answer) *exec.Cmd {
 		cmd.Args = append(cmd.Args, strings.ReplaceAll(word, "{idempotency_key}", answer.IdempotencyKey))
 	}
 	cmd.Env = append(os.Environ(), "COUNTERFOIL_ACTION_REF="+answer.Ref, "COUNTERFOIL_IDEMPOTENCY_KEY="+answer.IdempotencyKey,
-		"COUNTERFOIL_AMOUNT="+answer.Amount)
+		"COUNTERFOIL_FIRST_KEY="+answer.FirstKey, "COUNTERFOIL_AMOUNT="+answer.Amount)
 	cmd.Stderr = os.Stderr
 	if ch.stdin != nil {
 		cmd.Stdin = bytes.NewReader(ch.stdin)

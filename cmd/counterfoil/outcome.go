@@ -16,6 +16,7 @@ func outcomeFlags(statusUsage, reasonUsage string) []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "status", Usage: statusUsage},
 		&cli.StringFlag{Name: "reason", Usage: reasonUsage},
+		&cli.StringFlag{Name: "code", Usage: "a short cause for programs, as a `WORD` signed in clear"},
 		&cli.StringFlag{Name: "result", Usage: "a `FILE` with what a retry should get; - is stdin"},
 		&cli.StringFlag{Name: "provider-id", Usage: "the provider's `ID` for the effect"},
 		&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that the provider confirmed"},
@@ -28,7 +29,7 @@ func readOutcome(c *cli.Context, allowed ...receipt.Status) (o chain.Outcome, er
 	if err := need(c, "status"); err != nil {
 		return o, err
 	}
-	o = chain.Outcome{ProviderID: c.String("provider-id"), Reason: c.String("reason"),
+	o = chain.Outcome{ProviderID: c.String("provider-id"), Reason: c.String("reason"), Code: c.String("code"),
 		Confirmed: receipt.Confirmed{Amount: c.String("amount"), Currency: c.String("currency"), Fee: c.String("fee")}}
 	if o.Status, err = parseStatus(c, "status", c.String("status"), allowed...); err != nil || !c.IsSet("result") {
 		return o, err
