@@ -1,0 +1,234 @@
+package postgres
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/logtest"
+	"github.com/counterfoil/counterfoil/internal/pgtest"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/store/storetest"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+var must = logtest.Must
+
+func options() *chain.Options {
+	return &chain.Options{Name: "test", Signer: ed25519.NewKeyFromSeed(make([]byte, 32))}
+}
+
+func keep(t *testing.T) func(*chain.Log, error) *chain.Log {
+	return func(log *chain.Log, err error) *chain.Log {
+		t.Helper()
+		must(t, err)
+		t.Cleanup(func() { must(t, log.Close()) })
+		return log
+	}
+}
+
+func newLog(t *testing.T, server *pgtest.Server) (log *chain.Log, name, url string) {
+	name, url, err := server.Database()
+	must(t, err)
+	return keep(t)(chain.Create(t.Context(), url, options())), name, url
+}
+
+func expect(t *testing.T, log *chain.Log, scope string, want chain.Status) chain.Answer {
+	t.Helper()
+	answer, err := log.Claim(t.Context(), logtest.Payment(scope, "1"))
+	if answer.Status != want {
+		t.Fatalf("%s: got %q, %v; want %q", scope, answer.Status, err, want)
+	}
+	return answer
+}
+
+func TestOneServer(t *testing.T) {
+	server := pgtest.New(t)
+	for name, test := range map[string]func(*testing.T, *pgtest.Server){
+		"store suite": suite, "same bytes": sameBytes, "two nodes": twoNodes, "refusals": refusals,
+		"documented role": documentedRole, "lost reply": lostReply, "gone back": goneBack,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, server) })
+	}
+}
+
+func suite(t *testing.T, server *pgtest.Server) {
+	storetest.Run(t, func(t *testing.T, first *store.Batch) func() store.Store {
+		_, url, err := server.Database()
+		must(t, err)
+		must(t, driver{}.Create(t.Context(), url, first))
+		return func() store.Store {
+			st, err := driver{}.Open(t.Context(), url)
+			must(t, err)
+			return st
+		}
+	})
+}
+
+func sameBytes(t *testing.T, server *pgtest.Server) {
+	_, url, err := server.Database()
+	must(t, err)
+	var exports [2]bytes.Buffer
+	for i, place := range []string{url, filepath.Join(t.TempDir(), "log")} {
+		opts := options()
+		opts.Clock = func() time.Time { return time.Unix(1_800_000_000, 0) }
+		log := keep(t)(chain.Create(t.Context(), place, opts))
+		_, err := log.Issue(t.Context(), receipt.Mandate{ID: "m", Agent: "bot", Currency: "USD", Budget: "20"}, nil)
+		must(t, err)
+		for n := range 20 {
+			_, err := log.Settle(t.Context(), expect(t, log, fmt.Sprint(n), chain.Proceed).Claim, chain.Outcome{Status: receipt.Succeeded, Result: []byte("\x00ok")})
+			must(t, err)
+		}
+		expect(t, log, "over", chain.Denied)
+		if got := expect(t, log, "3", chain.Skip).Result; string(got) != "\x00ok" {
+			t.Errorf("replayed %q", got)
+		}
+		must(t, log.Export(t.Context(), &exports[i]))
+	}
+	if exports[0].String() != exports[1].String() {
+		t.Error("the export differs from that of a folder")
+	}
+}
+
+// Neither node may answer from what it remembers.
+func twoNodes(t *testing.T, server *pgtest.Server) {
+	a, _, url := newLog(t, server)
+	b := keep(t)(chain.Open(t.Context(), url, options()))
+	first := expect(t, a, "order", chain.Proceed)
+	expect(t, b, "order", chain.Pending)
+	expect(t, b, "order", chain.Pending)
+	_, err := a.Settle(t.Context(), first.Claim, chain.Outcome{Status: receipt.Failed})
+	must(t, err)
+	second := expect(t, b, "order", chain.Proceed)
+	_, err = a.Settle(t.Context(), second.Claim, chain.Outcome{Status: receipt.Succeeded})
+	must(t, err)
+	expect(t, b, "order", chain.Skip)
+}
+
+func refusals(t *testing.T, server *pgtest.Server) {
+	_, empty, err := server.Database()
+	must(t, err)
+	if _, err := chain.Open(t.Context(), empty, options()); !errors.Is(err, chain.ErrNoLog) {
+		t.Errorf("an empty database: %v", err)
+	}
+	_, name, url := newLog(t, server)
+	if _, err := chain.Create(t.Context(), url, options()); !errors.Is(err, store.ErrExists) {
+		t.Errorf("a second init: %v", err)
+	}
+	refused := func(url, want string) {
+		t.Helper()
+		if _, err := chain.Open(t.Context(), url, options()); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	refused("postgres://me:hunter2@127.0.0.1:port/x", "cannot be read")
+	refused(url+"&synchronous_commit=off", "synchronous_commit is off")
+	must(t, server.Exec(name, "ALTER TABLE counterfoil_state SET UNLOGGED"))
+	refused(url, "unlogged")
+	must(t, server.Exec(name, "UPDATE counterfoil_head SET version = 2"))
+	refused(url, "newer Counterfoil")
+}
+
+func documentedRole(t *testing.T, server *pgtest.Server) {
+	_, name, _ := newLog(t, server)
+	manual, err := os.ReadFile("../../docs/postgres.md")
+	must(t, err)
+	must(t, server.Exec(name, string(regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(manual)[1])))
+
+	var warnings bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&warnings, nil)))
+	url := server.URL("counterfoil", name)
+	log := keep(t)(chain.Open(t.Context(), url, options()))
+	quiet := warnings.Len() == 0
+	root := keep(t)(chain.Open(t.Context(), server.URL("postgres", name), options()))
+	if !quiet || !strings.Contains(warnings.String(), "superuser") {
+		t.Errorf("warnings: %s", &warnings)
+	}
+	a := expect(t, root, "order", chain.Proceed) // so that the role must take the lock
+	_, err = log.Settle(t.Context(), a.Claim, chain.Outcome{Status: receipt.Succeeded, Result: []byte("secret")})
+	must(t, err)
+	_, err = log.Append(t.Context(), receipt.Receipt{Kind: receipt.KindErasure, Ref: a.Ref})
+	must(t, err)
+	replay := expect(t, log, "order", chain.Skip)
+	if body, err := log.Body(t.Context(), a.Ref, replay.ResultDigest); body != nil || err != nil {
+		t.Errorf("after erasure: %q, %v", body, err)
+	}
+
+	conn, err := pgx.Connect(t.Context(), url)
+	must(t, err)
+	defer func() { must(t, conn.Close(t.Context())) }()
+	for _, sql := range []string{"UPDATE counterfoil_receipts SET line = ''", "DELETE FROM counterfoil_receipts", "TRUNCATE counterfoil_receipts"} {
+		if _, err := conn.Exec(t.Context(), sql); sqlState(err) != "42501" {
+			t.Errorf("%s: %v", sql, err)
+		}
+	}
+}
+
+// cutter ends a connection in place of passing on the reply to an insert.
+type cutter struct {
+	io.Writer
+	armed *atomic.Bool
+}
+
+func (c cutter) Write(p []byte) (int, error) {
+	if bytes.Contains(p, []byte("INSERT 0 ")) && c.armed.CompareAndSwap(true, false) {
+		return 0, io.ErrClosedPipe
+	}
+	return c.Writer.Write(p)
+}
+
+func lostReply(t *testing.T, server *pgtest.Server) {
+	direct, _, place := newLog(t, server)
+	u, err := url.Parse(place)
+	must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer func() { must(t, listener.Close()) }()
+	var armed atomic.Bool
+	go func(target string) {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			if upstream, err := net.Dial("tcp", target); err == nil {
+				go func() { _, _ = io.Copy(upstream, client); _ = upstream.Close() }()
+				go func() { _, _ = io.Copy(cutter{client, &armed}, upstream); _ = client.Close() }()
+			}
+		}
+	}(u.Host)
+	u.Host = listener.Addr().String()
+	log := keep(t)(chain.Open(t.Context(), u.String(), options()))
+	armed.Store(true)
+	expect(t, log, "order", chain.Proceed)
+	if expect(t, direct, "order", chain.Pending); armed.Load() {
+		t.Error("no reply was lost")
+	}
+}
+
+// A failover to a replica that was behind, after which another node writes.
+func goneBack(t *testing.T, server *pgtest.Server) {
+	log, name, url := newLog(t, server)
+	must(t, server.Exec(name, "CREATE TABLE saved AS TABLE counterfoil_state"))
+	expect(t, log, "paid", chain.Proceed)
+	must(t, server.Exec(name, `DELETE FROM counterfoil_state; INSERT INTO counterfoil_state TABLE saved;
+		DELETE FROM counterfoil_receipts WHERE seq > 0; UPDATE counterfoil_head SET size = 1`))
+	expect(t, keep(t)(chain.Open(t.Context(), url, options())), "other", chain.Proceed)
+	for _, scope := range []string{"next", "paid"} {
+		if _, err := log.Claim(t.Context(), logtest.Payment(scope, "1")); !errors.Is(err, chain.ErrDamaged) {
+			t.Errorf("%s: %v", scope, err)
+		}
+	}
+}
