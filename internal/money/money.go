@@ -1,4 +1,4 @@
-// Package money shows amounts as people read them.
+// Package money shows amounts as people read them, and reads them as people write them.
 package money
 
 import (
@@ -23,16 +23,11 @@ func Format(amount, code string) string {
 	if amount == "" {
 		return ""
 	}
-	places, known := decimals(code)
-	if !known || strings.Trim(amount, "0123456789") != "" {
+	if _, known := Decimals(code); !known || strings.Trim(amount, "0123456789") != "" {
 		return strings.TrimSuffix(amount+" units of "+code, " of ")
 	}
-	amount = strings.Repeat("0", max(0, places+1-len(amount))) + amount
-	point := len(amount) - places
-	number := grouped(amount[:point])
-	if places > 0 {
-		number += "." + amount[point:]
-	}
+	whole, fraction, _ := strings.Cut(Major(amount, code), ".")
+	number := strings.TrimSuffix(Grouped(whole)+"."+fraction, ".")
 	code = strings.ToUpper(code)
 	if symbol, ok := symbols[code]; ok {
 		return symbol + number
@@ -40,8 +35,19 @@ func Format(amount, code string) string {
 	return number + " " + code
 }
 
-// decimals returns the number of places in a currency's ISO 4217 minor unit.
-func decimals(code string) (places int, known bool) {
+// Major returns an amount in minor units as a plain, exact number of major
+// units: "42.00". Where the size of a unit is not known, it stays as it is.
+func Major(amount, code string) string {
+	places, _ := Decimals(code)
+	if places == 0 || amount == "" {
+		return amount
+	}
+	amount = strings.Repeat("0", max(0, places+1-len(amount))) + amount
+	return amount[:len(amount)-places] + "." + amount[len(amount)-places:]
+}
+
+// Decimals returns the number of places in a currency's ISO 4217 minor unit.
+func Decimals(code string) (places int, known bool) {
 	switch code = strings.ToUpper(code); {
 	case slices.Contains(hundredths, code):
 		return 2, true
@@ -56,7 +62,8 @@ func decimals(code string) (places int, known bool) {
 	return places, true
 }
 
-func grouped(digits string) string {
+// Grouped puts a comma between thousands.
+func Grouped(digits string) string {
 	var b strings.Builder
 	for i := range len(digits) {
 		if i > 0 && (len(digits)-i)%3 == 0 {

@@ -1,0 +1,46 @@
+// Package statement lists a log's payments for a spreadsheet, and ties them to a
+// provider's statement. docs/statements.md is its manual.
+package statement
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A Dated action has the time by which it belongs to a period.
+type Dated struct {
+	*receipt.Action
+	Time time.Time
+}
+
+// A Calendar dates actions. It must see the receipts first.
+type Calendar map[string]time.Time
+
+// Note remembers when an action was tried again.
+func (c Calendar) Note(r *receipt.Receipt, _ string) {
+	if r.Attempt > 1 {
+		c[r.Ref] = r.Time
+	}
+}
+
+// Date takes the time that the provider confirmed, or else that of the last
+// attempt. The time of the last receipt will not do: a finding may come months later.
+func (c Calendar) Date(a *receipt.Action) Dated {
+	return Dated{a, cmp.Or(a.Confirmed.Time, c[a.Ref], a.Created).UTC()}
+}
+
+// Money returns the amount that the provider confirmed, or else the one authorized.
+// The action must be a payment.
+func (d Dated) Money() (amount, currency string) {
+	return cmp.Or(d.Confirmed.Amount, d.Amount()), cmp.Or(d.Confirmed.Currency, d.Intent.Payment.Currency)
+}
+
+// Refund reports whether the payment returns the money of another.
+func (d Dated) Refund() bool { return d.Intent.Reverses != "" }
+
+func (d Dated) feeCurrency() string {
+	_, currency := d.Money()
+	return cmp.Or(d.Confirmed.ConvertedCurrency, currency)
+}
