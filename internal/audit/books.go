@@ -56,19 +56,23 @@ func startBooks(r *run) (err error) {
 	if b.period, err = statement.ParsePeriod(r.String("from"), r.String("to")); err != nil {
 		return err
 	}
-	for _, part := range []struct {
-		flag  string
-		start func() error
-	}{{"against", b.startAgainst}, {"csv", b.startCSV}, {"html", b.startHTML}} {
-		if !r.IsSet(part.flag) {
-			continue
+	if !slices.ContainsFunc([]string{"csv", "html", "against"}, r.IsSet) {
+		if r.IsSet("from") || r.IsSet("to") {
+			return errors.New("--from and --to need --csv, --against or --html: the whole log is always verified")
 		}
-		if err := part.start(); err != nil {
-			return err
-		}
-		r.onReceipt(b.calendar.Note)
+		return nil
 	}
-	return nil
+	r.onReceipt(b.calendar.Note)
+	if r.IsSet("csv") {
+		err = b.startCSV()
+	}
+	if r.IsSet("html") && err == nil { // after --csv, whose failure it reports
+		err = b.startHTML()
+	}
+	if r.IsSet("against") && err == nil {
+		err = b.startAgainst()
+	}
+	return err
 }
 
 // checkBooksFlags refuses a flag that would have no effect, as an unset shell variable gives.
@@ -81,8 +85,6 @@ func checkBooksFlags(r *run) error {
 	csv, _ := filepath.Abs(r.String("csv"))
 	html, _ := filepath.Abs(r.String("html"))
 	switch {
-	case (r.IsSet("from") || r.IsSet("to")) && !slices.ContainsFunc([]string{"csv", "html", "against"}, r.IsSet):
-		return errors.New("--from and --to need --csv, --against or --html: the whole log is always verified")
 	case slices.ContainsFunc([]string{"column", "decimal", "provider"}, r.IsSet) && !r.IsSet("against"):
 		return errors.New("--column, --decimal and --provider describe a statement: give it with --against")
 	case r.String("csv") != "" && csv == html:
@@ -119,7 +121,7 @@ func (b *books) startAgainst() error {
 }
 
 func tallyLines(t *statement.Tally) []string {
-	lines := []string{fmt.Sprintf("%s (%s), against %s: %s", count(int64(t.Rows), "row"), t.Layout, t.Period, t.Summary())}
+	lines := []string{fmt.Sprintf("%s read as %s; period: %s", count(int64(t.Rows), "row"), t.Layout, t.Period), t.Summary()}
 	for _, g := range t.Groups() {
 		lines = append(lines, g.Title+":")
 		for _, f := range g.Findings[:min(len(g.Findings), maxFindings)] {
@@ -153,7 +155,7 @@ func (b *books) startCSV() error {
 			return err
 		}
 		res.add("csv", map[string]any{"file": b.String("csv"), "payments": listing.Rows, "period": b.period}, "Payments",
-			fmt.Sprintf("%d written to %s, for %s", listing.Rows, b.String("csv"), b.period))
+			fmt.Sprintf("%d written to %s; period: %s", listing.Rows, b.String("csv"), b.period))
 		return nil
 	})
 	return nil

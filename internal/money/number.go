@@ -2,6 +2,7 @@ package money
 
 import (
 	"errors"
+	"math/big"
 	"regexp"
 	"strings"
 	"unicode"
@@ -25,13 +26,18 @@ var (
 	errNumber = errors.New("it is not an amount")
 	errMark   = errors.New("it uses the other decimal mark")
 
-	groups  = regexp.MustCompile(`^[1-9]\d{0,2}(_\d{2,3})*_\d{3}$`) // India groups by two
-	spacers = strings.NewReplacer(" ", "_", "\u00a0", "_", "\u202f", "_", "\u2009", "_", "'", "_", "’", "_", ".", "_", ",", "_")
+	exponent = regexp.MustCompile(`^(-?)(\d)(?:[.,](\d{1,40}))?([eE][+-]\d\d?)$`)
+	groups   = regexp.MustCompile(`^[1-9]\d{0,2}(_\d{2,3})*_\d{3}$`) // India groups by two
+	spacers  = strings.NewReplacer(" ", "_", "\u00a0", "_", "\u202f", "_", "\u2009", "_", "'", "_", "’", "_", ".", "_", ",", "_")
 )
 
 // Parse reads an amount such as 1,234.50, "1 234,50 €", ($42.00) or 42.00-.
 // mark is the decimal mark, '.' or ',', or 0 if it is not known.
 func Parse(s string, mark byte) (n Number, err error) {
+	if m := exponent.FindStringSubmatch(s); m != nil {
+		exact, _ := new(big.Rat).SetString(m[2] + "." + m[3] + m[4])
+		return Number{Value: Trim(exact.FloatString(len(m[3]) + 99)), Negative: m[1] != ""}, nil
+	}
 	first, last := strings.IndexFunc(s, isDigit), strings.LastIndexFunc(s, isDigit)
 	if first < 0 || len(s) > 200 {
 		return n, errNumber

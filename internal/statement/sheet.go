@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/width"
 )
 
 // The header is looked for in this much of the file.
@@ -18,6 +19,8 @@ const (
 	maxTitleRows  = 100
 	maxTitleBytes = 256 << 10
 )
+
+const maxRow = 64 << 10
 
 // A sheet is a CSV file from its header on.
 type sheet struct {
@@ -101,7 +104,7 @@ func (s *sheet) each(fn func(line int, cells []string) error) error {
 		if slices.Equal(cells, s.header) {
 			continue
 		}
-		if err = s.tidy(cells, s.data[start:r.InputOffset()]); err == nil && slices.ContainsFunc(cells, filled) {
+		if err = s.tidy(cells, bytes.TrimLeft(s.data[start:r.InputOffset()], "\n")); err == nil && slices.ContainsFunc(cells, filled) {
 			err = fn(line, cells)
 		}
 		if err != nil {
@@ -113,16 +116,15 @@ func (s *sheet) each(fn func(line int, cells []string) error) error {
 func filled(cell string) bool { return cell != "" }
 
 func (s *sheet) tidy(cells []string, raw []byte) error {
-	// A stray quote is let pass, unless it could swallow the rows after it.
-	if slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "\n") }) {
-		strict := newCSV(raw, s.separator)
-		strict.LazyQuotes = false
-		if _, err := strict.Read(); err != nil {
-			return errors.New("a quotation mark is not closed")
-		}
+	if len(raw) > maxRow {
+		return errors.New("the row is past the limit of 64 KiB; a quotation mark may be left open")
 	}
 	for i, cell := range cells {
-		cell = strings.TrimSpace(cell)
+		// A stray quote is let pass, unless it has swallowed the rows after it.
+		if strings.Contains(cell, "\n") && !bytes.Contains(raw, []byte(`"`+strings.ReplaceAll(cell, `"`, `""`)+`"`)) {
+			return errors.New("a quotation mark is not closed")
+		}
+		cell = strings.TrimSpace(width.Fold.String(cell))
 		if len(cell) > 2 && strings.HasPrefix(cell, `="`) && strings.HasSuffix(cell, `"`) {
 			cell = cell[2 : len(cell)-1]
 		}

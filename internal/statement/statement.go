@@ -117,7 +117,7 @@ func inferMark(s *sheet) (mark byte) {
 }
 
 var (
-	totalLabel = regexp.MustCompile(`(?i)^(grand |sub-? ?)?(totals?|totaal|totale|totaux|sum|summe|gesamt(summe)?|suma|summa|合計)( ?\(.*\)| [a-z]{3})? ?:?$`)
+	totalLabel = regexp.MustCompile(`(?i)^(grand |sub-? ?)?(totals?|totaal|totale|totaux|sum|summe|gesamt(summe)?|suma|summa|合計)( ?\(.*\)| (?-i:[A-Z]{3}))? ?:?$`)
 	scientific = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
 )
 
@@ -127,7 +127,7 @@ func remark(cells []string, id, amount string) bool {
 	if totalLabel.MatchString(first) && (id == "" || id == first) || totalLabel.MatchString(id) {
 		return true
 	}
-	return amount == "" && (id == "" || strings.ContainsAny(id, " :#"))
+	return fold(amount) == "" && fold(id) == "" && !strings.Contains(amount, "#") || amount == "" && strings.ContainsAny(id, " :#")
 }
 
 func (st *Statement) addRow(line int, cells []string) error {
@@ -161,7 +161,7 @@ func (st *Statement) addRow(line int, cells []string) error {
 }
 
 func (st *Statement) readMoney(r *row, cell func(role) string) (err error) {
-	amount, currency := cell(colAmount), cmp.Or(cell(colCurrency), st.columns.unit)
+	amount, currency := cell(colAmount), cmp.Or(strings.TrimSuffix(cell(colCurrency), "."), st.columns.unit)
 	r.feeUnit = strings.ToUpper(cmp.Or(cell(colFeeCurrency), currency))
 	if cell(colFacingAmount) != "" && cell(colFacingCurrency) != "" {
 		amount, currency = cell(colFacingAmount), cell(colFacingCurrency)
