@@ -106,6 +106,9 @@ func (b *books) startAgainst() error {
 		}
 	})
 	b.onEnd(func(res *result) error {
+		if res.Packet != nil {
+			return errors.New("--against needs a whole export: a packet would leave every other row unmatched")
+		}
 		if b.tally, err = st.Finish(); err != nil {
 			return fmt.Errorf("%s: %w", b.String("against"), err)
 		}
