@@ -24,7 +24,7 @@ func init() {
 	})
 	command.UsageText += "\ncounterfoil cosign --append DRAFT"
 	command.Description += "\n\nThe owner then adds the draft to the log:\n  counterfoil cosign --append draft.json"
-	command.Flags = append(command.Flags, &cli.StringFlag{Name: "append", Usage: `add a co-signer's ` + "`DRAFT`" + ` to the log; "-" is stdin`})
+	command.Flags = append(command.Flags, &cli.StringFlag{Name: "append", Usage: "add a co-signer's `DRAFT` to the log"})
 	sign := command.Action
 	command.Action = func(c *cli.Context) error {
 		if c.IsSet("append") {

@@ -69,7 +69,12 @@ func TestACosignatureCountsOnlyOnTheSuccess(t *testing.T) {
 		d.wantValid()
 	}
 	cosign(d.attempted("failed"))
-	ref := d.attempted("succeeded")
+	retry := d.ok("claim " + payment)
+	ref := d.member(retry, "action_ref")
+	d.ok("prove -o p.json", ref)
+	d.exits(2, "cosign p.json --key seller.pem")
+	d.ok("settle --status succeeded", d.member(retry, "claim"))
+	d.ok("settle --status unknown", d.member(retry, "claim"))
 	d.wantValid()
 	d.exits(1, "verify log.jsonl --key log.pub --cosigner", seller)
 	cosign(ref)

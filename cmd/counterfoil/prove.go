@@ -21,15 +21,15 @@ func init() {
 		Name:      "prove",
 		Usage:     "print the evidence for one action, for verify or cosign",
 		UsageText: "counterfoil prove REF [--bodies] [--output FILE]",
-		Description: `Prints a packet: one JSON object with the action's receipts, the keys, mandate,
-approval and anchors that they rest on, and proof that the log holds each. It
-holds no receipt of another action.
+		Description: `Prints a packet: one JSON object with the action's receipts, the keys,
+mandate, approval and anchors that they rest on, and proof that the log holds
+each. It holds no receipt of another action.
 
 Examples:
   counterfoil prove "$ref" > order.json
   counterfoil verify order.json --key log.pub`,
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "bodies", DisableDefaultText: true, Usage: "add the arguments and the result, which may be private"},
+			&cli.BoolFlag{Name: "bodies", DisableDefaultText: true, Usage: "add the arguments and the result"},
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write `FILE`, whole or not at all"},
 		},
 		Action: proveAction,

@@ -17,20 +17,20 @@ func init() {
 		Name:      "rotate",
 		Usage:     "hand the log to a new key, and print its public half",
 		UsageText: "counterfoil key rotate [--key FILE | --next-key-file FILE]",
-		Description: `Appends a receipt that the old key and the new one both sign. Auditors keep the
-first key, from which trust flows forward. A retired key can never come back.
+		Description: `Appends a receipt that the old key and the new one both sign. Auditors keep
+the first key, from which trust flows forward. No retired key comes back.
 
-The new key is made here, or is a copy of --key, and replaces the old one in the
-log's folder. If you keep the key elsewhere (--key-file), give the new one as
---next-key-file, and as --key-file from then on. After a crash, one of the two is
-current: keep both until the log has worked with the new one.
+The new key is made here, or is a copy of --key, and replaces the old one in
+the log's folder. If you keep the key elsewhere (--key-file), give the new
+one as --next-key-file, and as --key-file from then on. After a crash one of
+the two is current: keep both until the log has worked with the new one.
 
 Examples:
   counterfoil key rotate
   counterfoil key rotate --key-file old.pem --next-key-file new.pem`,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "key", Usage: "an Ed25519 private key `FILE` to copy into the log's folder"},
-			&cli.StringFlag{Name: "next-key-file", Usage: "an Ed25519 private key `FILE` that stays where it is"},
+			&cli.StringFlag{Name: "key", Usage: "a private key `FILE` to copy into the log's folder"},
+			&cli.StringFlag{Name: "next-key-file", Usage: "a private key `FILE` that stays where it is"},
 		},
 		Action: rotateAction,
 	})

@@ -34,23 +34,23 @@ func Cosign(program string, load KeyLoader) *cli.Command {
 		Name:      "cosign",
 		Usage:     "put your own signature on the outcome in a packet",
 		UsageText: program + " cosign PACKET --key FILE [--log-key KEY] [--role ROLE]",
-		Description: `Verifies PACKET, signs its action's last outcome or finding with your key, and
-prints a draft to send back to the log's owner. It needs no log. Read the packet
-with verify first. A packet that is invalid is not signed, and the exit code is 1.
+		Description: `Verifies PACKET, signs its action's last outcome or finding with your key,
+and prints a draft to send back to the log's owner. It needs no log. Read
+the packet with verify first. An invalid one is not signed, and exits 1.
 
 Example:
-  ` + program + ` cosign order.json --key id_ed25519 --log-key log.pub > draft.json`,
+  ` + program + ` cosign p.json --key me.pem --log-key log.pub > draft.json`,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "key", Usage: "your Ed25519 private key, as a PKCS#8 or OpenSSH `FILE`"},
-			&cli.StringSliceFlag{Name: "log-key", KeepSpace: true, Usage: "the log's public `KEY`, which must have signed the packet"},
-			&cli.StringFlag{Name: "role", Value: "counterparty", Usage: "your `ROLE`: counterparty or reviewer"},
+			&cli.StringFlag{Name: "key", Usage: "your Ed25519 key, a PKCS#8 or OpenSSH `FILE`"},
+			&cli.StringSliceFlag{Name: "log-key", KeepSpace: true, Usage: "the log's public `KEY`"},
+			&cli.StringFlag{Name: "role", Usage: "`ROLE`: counterparty (default) or reviewer"},
 		},
 		Action: func(c *cli.Context) error { return runCosign(c, load) },
 	}
 }
 
 func runCosign(c *cli.Context, load KeyLoader) error {
-	role := strings.ToLower(strings.TrimSpace(c.String("role")))
+	role := cmp.Or(strings.ToLower(strings.TrimSpace(c.String("role"))), "counterparty")
 	switch {
 	case c.NArg() != 1 || c.String("key") == "":
 		return shell.Usage(c, "give one PACKET, and your private key with --key")
@@ -91,7 +91,11 @@ func readOffer(c *cli.Context) (o offer, err error) {
 		if r.Key != "" {
 			o.logKeys = append(o.logKeys, r.Key)
 		}
-		if r.Kind == receipt.KindOutcome || r.Kind == receipt.KindFinding && r.Status != receipt.Unknown {
+		switch {
+		case r.Attempt > 0:
+			o.hash = ""
+		case r.Status == receipt.Unknown && (o.hash != "" || r.Kind == receipt.KindFinding): // it undoes nothing
+		case r.Kind == receipt.KindOutcome, r.Kind == receipt.KindFinding:
 			o.outcome, o.hash = *r, hash
 		}
 	}}
@@ -110,7 +114,7 @@ func readOffer(c *cli.Context) (o offer, err error) {
 	case o.report.Packet == nil:
 		return o, errors.New("this is a whole export; ask for a packet, which 'counterfoil prove' makes for one action")
 	case o.hash == "":
-		return o, errors.New("the action has no outcome yet, so there is nothing to co-sign")
+		return o, errors.New("the action's last attempt has no outcome yet, so there is nothing to co-sign")
 	}
 	return o, nil
 }

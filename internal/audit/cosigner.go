@@ -17,8 +17,9 @@ func init() {
 	extend(extension{
 		flags: func() []cli.Flag {
 			return []cli.Flag{&cli.StringSliceFlag{Name: "cosigner", KeepSpace: true,
-				Usage: "require a co-signature on each success, by this public `KEY` or another so given"}}
+				Usage: "a public `KEY` that must co-sign"}}
 		},
+		help: "With --cosigner, each success must be co-signed by one of the keys so given,\nand each of them must have co-signed one.",
 		start: func(r *run) error {
 			listCosignatures(r)
 			return requireCosigners(r)

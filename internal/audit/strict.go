@@ -11,8 +11,9 @@ import (
 func init() {
 	extend(extension{
 		flags: func() []cli.Flag {
-			return []cli.Flag{&cli.BoolFlag{Name: "strict", DisableDefaultText: true, Usage: "fail if an action is pending, unknown or disputed"}}
+			return []cli.Flag{&cli.BoolFlag{Name: "strict", DisableDefaultText: true, Usage: "fail if an action is unsettled"}}
 		},
+		help:  "--strict fails a file with an action that is pending, unknown or disputed.",
 		start: startStrict,
 	})
 }

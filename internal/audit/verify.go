@@ -51,11 +51,11 @@ func verifyCommand(typed string) *cli.Command {
 		Name:      "verify",
 		Usage:     "check an exported log or a packet, offline",
 		UsageText: typed + " FILE --key KEY... [--checkpoint FILE...] [--json]",
-		Description: fmt.Sprintf(`Checks every signature, link and digest in FILE, and that the log kept its rules.
-FILE is an export or a packet, and may be compressed with gzip; "-" is stdin.
-Get the log's first key from its owner, apart from the file; later keys follow
-from it. Keep each export's last line: given as --checkpoint next time,
-it shows whether receipts were dropped or rewritten since.
+		Description: fmt.Sprintf(`Checks every signature, link and digest in FILE, and that the log kept its
+rules. FILE is an export or a packet, and may be compressed with gzip; "-" is
+stdin. Get the log's first key from its owner, apart from the file. Keep each
+export's last line: given as --checkpoint next time, it shows whether
+receipts were dropped or rewritten since.
 
 %[2]sExit codes:
   0  valid under your key
