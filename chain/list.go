@@ -54,6 +54,9 @@ func (l *Log) List(ctx context.Context, q Query) iter.Seq2[receipt.Action, error
 
 // list calls fn with every action that could match, until fn returns false.
 func (l *Log) list(ctx context.Context, q *Query, fn func(receipt.Action) bool) error {
+	if l.service != nil {
+		return l.service.list(ctx, q, fn)
+	}
 	var c form.Checker
 	onlyOpen := len(q.States) > 0
 	for _, s := range q.States {

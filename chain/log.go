@@ -13,7 +13,8 @@ package chain
 import (
 	"context"
 	"crypto"
-	"errors"
+	"fmt"
+	"io/fs"
 	"sync"
 	"time"
 
@@ -32,7 +33,7 @@ var (
 	// ErrNoAction means that the log certainly has no action with that action_ref.
 	ErrNoAction error = &receipt.Error{Code: "no_action", Cause: "no such action"}
 
-	errClosed = errors.New("the log is closed")
+	errClosed = fmt.Errorf("the log is closed: %w", fs.ErrClosed)
 )
 
 // Options adjust [Create] and [Open]. The zero value, or nil, keeps a key in the
@@ -49,6 +50,10 @@ type Options struct {
 	// Passphrase unlocks an encrypted key file.
 	Passphrase []byte
 
+	// Token is the credential for a service, which holds the key in place of this
+	// process. Its role decides which calls are allowed, and its name is the actor.
+	Token string
+
 	// Actor is recorded as who asked for each receipt, unless a call names another.
 	Actor string
 	// Redact rewrites each result, and the text of each error or reason given with
@@ -56,7 +61,8 @@ type Options struct {
 	Redact func([]byte) []byte
 	// Reconcile, if set, is called with the action that blocks a claim by being
 	// pending or unknown, and the claim is then made again. Package reconcile has
-	// one that asks the provider.
+	// one that asks the provider. The holder of a folder also calls its own for the
+	// claims of other processes.
 	Reconcile func(ctx context.Context, log *Log, ref string)
 	// Clock replaces time.Now.
 	Clock func() time.Time
@@ -65,9 +71,12 @@ type Options struct {
 // A Log is an open log. It is safe for concurrent use.
 type Log struct {
 	backend backend
+	service *remote // the backend, if it is one
 	opts    Options
 	keys    *keyring
 	flights sync.Map // fingerprint to *flight
+
+	reconcile func(context.Context, *Log, string) // opts.Reconcile as it was given
 }
 
 // A backend is where a Log's calls are answered. Everything else is built on it.
@@ -91,6 +100,9 @@ func (l *Log) state(ctx context.Context) (*rules.State, error) {
 
 // Key returns the log's first public key, which is all that an auditor needs.
 func (l *Log) Key(ctx context.Context) (keys.Public, error) {
+	if l.service != nil {
+		return l.service.key, nil
+	}
 	state, err := l.state(ctx)
 	if err != nil {
 		return keys.Public{}, err

@@ -16,6 +16,9 @@ func (l *Log) Action(ctx context.Context, ref string) (receipt.Action, error) {
 	if err != nil {
 		return receipt.Action{}, err
 	}
+	if l.service != nil {
+		return l.service.action(ctx, ref)
+	}
 	state, err := l.state(ctx)
 	if err != nil {
 		return receipt.Action{}, err
@@ -25,6 +28,9 @@ func (l *Log) Action(ctx context.Context, ref string) (receipt.Action, error) {
 
 // Receipts returns the receipts about an action, in order.
 func (l *Log) Receipts(ctx context.Context, ref string) ([]receipt.Receipt, error) {
+	if l.service != nil {
+		return l.service.receipts(ctx, ref)
+	}
 	entries, err := l.entries(ctx, ref)
 	var receipts []receipt.Receipt
 	for _, e := range entries {

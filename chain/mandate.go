@@ -52,6 +52,9 @@ func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer)
 // Mandates yields each mandate with what is spent, held and left, newest first.
 // An error ends it.
 func (l *Log) Mandates(ctx context.Context) iter.Seq2[receipt.Account, error] {
+	if l.service != nil {
+		return l.service.mandates(ctx)
+	}
 	return func(yield func(receipt.Account, error) bool) {
 		state, err := l.state(ctx)
 		if err != nil {
@@ -69,6 +72,9 @@ func (l *Log) Mandates(ctx context.Context) iter.Seq2[receipt.Account, error] {
 // Requests returns the claims that wait for approval, oldest first. [Log.Body]
 // has the arguments of each, under its fingerprint.
 func (l *Log) Requests(ctx context.Context) ([]receipt.Request, error) {
+	if l.service != nil {
+		return l.service.requests(ctx)
+	}
 	state, err := l.state(ctx)
 	if err != nil {
 		return nil, err
@@ -96,6 +102,9 @@ func (l *Log) Decide(ctx context.Context, seen receipt.Request, status receipt.S
 // Record returns an agent's track record, or [ErrNoAction] if the log has never
 // heard of it.
 func (l *Log) Record(ctx context.Context, agent string) (receipt.Record, error) {
+	if l.service != nil {
+		return l.service.record(ctx, agent)
+	}
 	state, err := l.state(ctx)
 	if err != nil {
 		return receipt.Record{}, err

@@ -7,10 +7,10 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	mrand "math/rand/v2"
+	"path/filepath"
 	"strings"
-	"time"
 
+	"github.com/counterfoil/counterfoil/internal/peer"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/sig"
 	"github.com/counterfoil/counterfoil/internal/store"
@@ -18,12 +18,18 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// lockWait is how long Open waits for another process to let go of a log.
-const lockWait = time.Minute
-
-// Create makes a log in the folder dir, and opens it. It fails if one is there.
-func Create(ctx context.Context, dir string, opts *Options) (*Log, error) {
+// Create makes a log in a folder, and opens it. It fails if one is there.
+func Create(ctx context.Context, place string, opts *Options) (*Log, error) {
 	o := *cmp.Or(opts, &Options{})
+	driver, err := driverOf(place)
+	switch {
+	case err != nil:
+		return nil, err
+	case isService(place):
+		return nil, errors.New("a log is made where its service runs, not through a URL")
+	case driver != nil && o.Signer == nil && o.KeyFile == "":
+		return nil, errors.New("a log that has no folder needs a key that is kept elsewhere")
+	}
 	files, err := o.newKey()
 	if err != nil {
 		return nil, err
@@ -32,10 +38,15 @@ func Create(ctx context.Context, dir string, opts *Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := disk.Create(ctx, dir, first, files); err != nil {
+	if driver != nil {
+		err = driver.Create(ctx, place, first)
+	} else {
+		err = disk.Create(ctx, place, first, files)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return Open(ctx, dir, &o)
+	return Open(ctx, place, &o)
 }
 
 // genesis returns the first batch of a new log.
@@ -57,38 +68,74 @@ func genesis(o *Options) (*store.Batch, error) {
 	return b.seal()
 }
 
-// Open opens the log in the folder dir. It never makes one: see [ErrNoLog].
-// If another process holds the log, Open waits for up to a minute.
-func Open(ctx context.Context, dir string, opts *Options) (*Log, error) {
-	o := *cmp.Or(opts, &Options{})
-	st, err := openDisk(ctx, dir)
+// Open opens the log at a place. It never makes one: see [ErrNoLog].
+//
+// Any number of processes may open one folder. The first holds it, and answers
+// the others over a socket there. When it exits or is killed another takes over,
+// and only then needs the key.
+//
+// A URL such as https://host:8787 is a service: see [Options].Token.
+func Open(ctx context.Context, place string, opts *Options) (*Log, error) {
+	l := &Log{opts: *cmp.Or(opts, &Options{})}
+	l.keys, l.reconcile = &keyring{opts: &l.opts}, l.opts.Reconcile
+	driver, err := driverOf(place)
+	switch {
+	case err != nil:
+	case driver != nil:
+		err = l.openStore(ctx, driver, place)
+	case isService(place):
+		l.service, err = openRemote(ctx, place, &l.opts)
+		l.backend = l.service
+	default:
+		err = l.openFolder(ctx, place)
+	}
 	if err != nil {
 		return nil, err
 	}
-	ring := &keyring{dir: dir, opts: &o}
-	w, err := startWriter(ctx, st, ring, &o)
-	if err != nil {
-		return nil, errors.Join(err, st.Close())
-	}
-	return &Log{backend: w, opts: o, keys: ring}, nil
+	return l, nil
 }
 
-func openDisk(ctx context.Context, dir string) (store.Store, error) {
-	giveUp := time.After(lockWait)
-	for {
-		st, err := disk.Open(ctx, dir)
-		if err == nil {
-			return st, nil
-		}
-		if !errors.Is(err, store.ErrLocked) {
-			return nil, err
-		}
-		select {
-		case <-time.After(5*time.Millisecond + mrand.N(20*time.Millisecond)):
-		case <-giveUp:
-			return nil, err
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%w: %w", err, ctx.Err())
-		}
+func isService(place string) bool {
+	return store.Scheme(place) == "http" || store.Scheme(place) == "https"
+}
+
+// driverOf returns nil for a folder or a service.
+func driverOf(place string) (store.Driver, error) {
+	scheme := store.Scheme(place)
+	driver := store.Drivers[scheme]
+	if driver == nil && scheme != "" && !isService(place) {
+		return nil, fmt.Errorf("this program cannot keep a log at a %.20q URL", scheme)
 	}
+	return driver, nil
+}
+
+func (l *Log) openStore(ctx context.Context, driver store.Driver, url string) error {
+	st, err := driver.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	if l.backend, err = startWriter(ctx, st, l.keys, &l.opts); err != nil {
+		return errors.Join(err, st.Close())
+	}
+	return nil
+}
+
+func (l *Log) openFolder(ctx context.Context, dir string) (err error) {
+	if l.keys.dir, err = filepath.Abs(dir); err != nil { // the process may change its folder later
+		return err
+	}
+	h, err := l.hold(ctx, dir)
+	if err == nil {
+		l.backend = h
+		h.listen()
+	}
+	if !errors.Is(err, store.ErrLocked) {
+		return err
+	}
+	s := &shared{log: l, guest: guest{peer.NewClient(l.keys.dir)}}
+	l.backend, l.opts.Reconcile = s, s.reconcile
+	if _, err := l.state(ctx); err != nil {
+		return errors.Join(err, s.Close())
+	}
+	return nil
 }

@@ -2,15 +2,16 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"time"
+	"os"
+	"os/signal"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/shell"
-	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // answerCodes are the exit codes for every answer but PROCEED.
@@ -19,35 +20,22 @@ var answerCodes = map[chain.Status]int{
 }
 
 func waitFlag() cli.Flag {
-	return &cli.DurationFlag{Category: claimGroup, Name: "wait", Usage: "while the answer is PENDING, wait up to this `TIME`", DefaultText: "0s"}
+	return &cli.DurationFlag{Category: claimGroup, Name: "wait", Usage: "wait up to this `TIME` while PENDING or unapproved", DefaultText: "0s"}
 }
 
 // ask returns the log's answer to a claim, after any --wait. Unlike Log.Claim's,
 // its error means that there is no answer.
-func ask(c *cli.Context, claim func(*chain.Log) (chain.Answer, error)) (answer chain.Answer, err error) {
-	if c.Duration("wait") < 0 {
+func ask(c *cli.Context, in chain.Intent, claim func(*chain.Log, chain.Intent) (chain.Answer, error)) (answer chain.Answer, err error) {
+	if in.Wait = c.Duration("wait"); in.Wait < 0 {
 		return answer, shell.Usage(c, "--wait must not be below zero")
 	}
-	giveUp := time.Now().Add(c.Duration("wait"))
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err = withLog(c, func(log *chain.Log) (err error) {
-			// Only look while nothing has changed: each claim would leave a receipt.
-			if ref := cmp.Or(answer.BlockedBy, answer.Ref); ref != "" {
-				if action, err := log.Action(c.Context, ref); err != nil || action.State == receipt.Pending {
-					return err
-				}
-			}
-			if answer, err = claim(log); answer.Status != "" {
-				return nil
-			}
-			return err
-		})
-		left := time.Until(giveUp)
-		if err != nil || answer.Status != chain.Pending || left <= 0 {
-			return answer, err
+	err = withLog(c, func(log *chain.Log) (err error) {
+		if answer, err = claim(log, in); answer.Status != "" {
+			return nil
 		}
-		time.Sleep(min(pause, left))
-	}
+		return err
+	})
+	return answer, err
 }
 
 // refusal ends the program for an answer other than PROCEED.
@@ -58,4 +46,23 @@ func refusal(answer chain.Answer) error {
 	}
 	// An answer that we do not know must not exit 0.
 	return shell.Exit(cmp.Or(answerCodes[answer.Status], answerCodes[chain.Denied]), errors.New(message))
+}
+
+// untilSignal returns a context that ends, and with it any --wait, on a signal
+// that catchStops has kept from ending the program.
+func untilSignal(parent context.Context) (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancel(parent)
+	stops := make(chan os.Signal, 1)
+	catchStops(stops)
+	go func() {
+		select {
+		case <-stops:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(stops)
+		cancel()
+	}
 }

@@ -45,7 +45,7 @@ func claimAction(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	answer, err := ask(c, func(log *chain.Log) (chain.Answer, error) { return log.Claim(c.Context, in) })
+	answer, err := ask(c, in, func(log *chain.Log, in chain.Intent) (chain.Answer, error) { return log.Claim(c.Context, in) })
 	if err != nil {
 		return err
 	}

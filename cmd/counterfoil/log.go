@@ -13,19 +13,20 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/keys"
 )
 
 func logFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "log", EnvVars: []string{"COUNTERFOIL_LOG"}, Usage: "the `DIR` that holds the log"},
+		&cli.StringFlag{Name: "log", EnvVars: []string{"COUNTERFOIL_LOG"}, Usage: "the log's `DIR`, or URL"},
 		&cli.StringFlag{Name: "key-file", EnvVars: []string{"COUNTERFOIL_KEY_FILE"}, Usage: "its key `FILE`, if kept elsewhere"},
 		&cli.StringFlag{Name: "actor", EnvVars: []string{"COUNTERFOIL_ACTOR"}, Usage: "the `NAME` of who is asking"},
 	}
 }
 
-// withLog opens the log for as long as fn runs. Other processes wait meanwhile,
-// so fn must not read stdin or write to stdout; see report.
+// withLog opens the log for as long as fn runs. Other processes may depend on this
+// one meanwhile, so fn should not wait for a person; see report.
 func withLog(c *cli.Context, fn func(*chain.Log) error) error {
 	log, err := openLog(c)
 	if err != nil {
@@ -35,8 +36,8 @@ func withLog(c *cli.Context, fn func(*chain.Log) error) error {
 	return fn(log)
 }
 
-// report is withLog for a command that prints what it reads. A slow reader of
-// stdout, such as a pager, does not keep the log from others.
+// report is withLog for a command that prints what it reads. It lets go of the log
+// first, because a pager that is suspended stops this process too.
 func report(c *cli.Context, fn func(*chain.Log, io.Writer) error) error {
 	out := newSpool(c.App.Writer)
 	defer out.discard()
@@ -55,6 +56,7 @@ func openLog(c *cli.Context) (log *chain.Log, err error) {
 	if err != nil {
 		return nil, err
 	}
+	opts.Reconcile = askProvider(c)
 	for _, adjust := range optionAdjusters {
 		if err := adjust(c, opts); err != nil {
 			return nil, err
@@ -66,6 +68,8 @@ func openLog(c *cli.Context) (log *chain.Log, err error) {
 		return err
 	})
 	switch {
+	case err != nil && api.ErrorOf(err).Code == api.Unauthorized:
+		return nil, fmt.Errorf("%w; check COUNTERFOIL_TOKEN", err)
 	case !errors.Is(err, chain.ErrNoLog):
 		return log, err
 	case c.Command.Category == agents:
@@ -100,7 +104,7 @@ func logOptions(c *cli.Context) (dir string, opts *chain.Options, err error) {
 			return "", nil, fmt.Errorf("--key-file: %w", err)
 		}
 	}
-	return dir, &chain.Options{Signer: outsideKey, Actor: c.String("actor")}, nil
+	return dir, &chain.Options{Signer: outsideKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}, nil
 }
 
 func logDir(c *cli.Context) (string, error) {

@@ -75,10 +75,12 @@ func runAction(c *cli.Context) error {
 		return err
 	}
 	surviveBrokenPipe()
-	answer, err := ask(c, func(log *chain.Log) (chain.Answer, error) {
+	answer, err := ask(c, in, func(log *chain.Log, in chain.Intent) (chain.Answer, error) {
 		// From the moment that a claim may be open, a signal must leave an outcome.
 		catchStops(cmd.stops)
-		answer, err := log.Claim(c.Context, in)
+		ctx, release := untilSignal(c.Context)
+		defer release()
+		answer, err := log.Claim(ctx, in)
 		if err == nil {
 			return answer, nil
 		}

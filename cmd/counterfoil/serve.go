@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -18,6 +19,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/token"
 )
 
@@ -127,6 +129,9 @@ func serveConfig(c *cli.Context) (config service.Config, address string, err err
 		if config.TLS, err = service.TLS(c.String("tls-cert"), c.String("tls-key")); err != nil {
 			return config, "", err
 		}
+	}
+	if place, _ := logDir(c); strings.HasPrefix(store.Scheme(place), "http") {
+		return config, "", shell.Usage(c, "--log is already a service's URL; serve needs the log itself")
 	}
 	if !sidecar {
 		config.Tokens, err = tokensPath(c)

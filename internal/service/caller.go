@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/token"
 )
 
@@ -65,14 +66,16 @@ func (c Caller) may(access Access) error {
 }
 
 // sees reports whether the caller may know of an agent's actions.
-func (c Caller) sees(agent string) bool { return c.Agent == "" || c.Agent == agent }
+func (c Caller) sees(agent string) bool {
+	return c.Role != token.Agent || c.Agent == agent || c.Agent == "" && agent != rules.OwnAgent
+}
 
 // as returns the agent that a call is about, given the one that it names, if any.
 func (c Caller) as(named string) (string, error) {
 	switch {
 	case named == "":
 		return c.Agent, nil
-	case !c.sees(named):
+	case c.Agent != "" && named != c.Agent:
 		return "", api.Errorf(api.Forbidden, "this token is for the agent %q, not %.80q", c.Agent, named)
 	}
 	return named, nil

@@ -136,7 +136,7 @@ func (c *call) append(r receipt.Receipt, bodies ...[]byte) (out api.Appended, er
 	if r.Claim != "" {
 		err = c.holds(r.Claim)
 	}
-	if r.Ref != "" && c.Agent != "" && err == nil {
+	if r.Ref != "" && c.Role == token.Agent && err == nil {
 		_, err = c.action(r.Ref)
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bufio"
+	"cmp"
 	"math"
 	"net/http"
 	"slices"
@@ -48,6 +49,19 @@ func (c *call) receipts() error {
 	}
 	receipts, err := c.server.Log.Receipts(c.ctx, a.Ref)
 	return c.ok(map[string]any{"receipts": receipts}, err)
+}
+
+func (c *call) proof() error {
+	q := c.query()
+	bodies := q.text("bodies")
+	if bodies != "" && bodies != "true" && bodies != "false" {
+		q.failf("bodies must be true or false")
+	}
+	a, err := c.action(c.request.PathValue("ref"))
+	if err = cmp.Or(q.end(), err); err != nil {
+		return err
+	}
+	return c.bytes(c.server.Log.Prove(c.ctx, a.Ref, bodies == "true"))
 }
 
 // stored serves a body. Some are kept under no action, such as a request's

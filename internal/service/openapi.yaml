@@ -116,6 +116,14 @@ paths:
       responses: &bytes
         "200": {description: The bytes as stored, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/actions/{ref}/proof:
+    parameters: [{$ref: "#/components/parameters/ref"}]
+    get:
+      operationId: prove
+      summary: Download the evidence for one action, as a packet that verifies offline
+      x-role: reader
+      parameters: [{name: bodies, in: query, description: Include the arguments and the result, schema: {type: boolean}}]
+      responses: *bytes
   /v1/actions/{ref}/delivery:
     parameters: [{$ref: "#/components/parameters/ref"}]
     post:

@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/token"
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -38,7 +39,8 @@ func (c *call) view(a receipt.Action, err error) (receipt.Action, error) {
 
 // holds checks that a claim id is the caller's.
 func (c *call) holds(claim string) error {
-	if claim = folded(claim); c.Agent == "" || c.server.owners.of(claim) == c.Agent {
+	claim = folded(claim)
+	if known := c.server.owners.of(claim); c.Role != token.Agent || known != "" && c.sees(known) {
 		return nil
 	}
 	state, err := inside.Of(c.server.Log).State(c.ctx)

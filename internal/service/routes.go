@@ -31,6 +31,7 @@ var routes = []struct {
 	{"GET /v1/actions/{ref}", Readers, (*call).show},
 	{"GET /v1/actions/{ref}/receipts", Readers, (*call).receipts},
 	{"GET /v1/actions/{ref}/bodies/{digest}", Readers, (*call).stored},
+	{"GET /v1/actions/{ref}/proof", Readers, (*call).proof},
 	{"GET /v1/mandates", Readers, (*call).mandates},
 	{"GET /v1/requests", Readers, (*call).requests},
 	{"GET /v1/record", Readers, (*call).record},
