@@ -38,13 +38,13 @@ Examples:
     --header 'Authorization: Bearer ${STRIPE_KEY}' https://mcp.stripe.com`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "agent", Value: "mcp", Usage: "the `NAME` of who acts"},
-			&cli.StringFlag{Name: "scope", Usage: "the `THING` acted on", DefaultText: "a digest of COMMAND or URL"},
+			&cli.StringFlag{Name: "scope", Usage: "the `THING` acted on", DefaultText: "from COMMAND or URL"},
 			&cli.StringFlag{Name: "rules", Usage: "a `FILE` of rules for the tools, or stripe"},
 			&cli.StringFlag{Name: "mandate", Usage: "the `ID` of the mandate to draw on"},
 			&cli.StringFlag{Name: "task", Usage: "the `ID` of the run or job"},
-			&cli.StringSliceFlag{Name: "header", Usage: "a `'NAME: VALUE'` for URL; ${VAR} is filled in"},
+			headerFlag{&cli.StringSliceFlag{Name: "header", Usage: "'NAME: VALUE' for URL; ${VAR} is filled in"}},
 			&cli.DurationFlag{Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for a call", DefaultText: "5m"},
-			&cli.DurationFlag{Name: "wait", Usage: "wait this `TIME` for an open call or an approval", DefaultText: "0s"},
+			&cli.DurationFlag{Name: "wait", Usage: "`TIME` to wait for an open call or approval", DefaultText: "0s"},
 		},
 		Action: mcpAction,
 	})
@@ -126,6 +126,11 @@ var (
 	mcpHeader   = regexp.MustCompile(`^\s*([\w-]+)\s*:\s*([^\r\n]*?)\s*$`)
 	mcpVariable = regexp.MustCompile(`\$\{\w+\}`)
 )
+
+// headerFlag keeps the help within 80 columns: a slice flag's names itself twice.
+type headerFlag struct{ *cli.StringSliceFlag }
+
+func (f headerFlag) String() string { return "--header LINE\t" + f.Usage }
 
 // readMCPHeaders never quotes a header in an error, since it may hold a key.
 func readMCPHeaders(c *cli.Context) (header http.Header, err error) {
