@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"math/big"
 	"slices"
 	"time"
 
@@ -21,6 +22,9 @@ type Query struct {
 	Agent, Type, Scope, ID, Task, Payee, ProviderID string
 	// Since and Until bound the time of the first claim; Until is left out.
 	Since, Until time.Time
+	// Undelivered picks payments that succeeded and have been neither delivered
+	// nor refunded in full. A refund is not such a payment.
+	Undelivered bool
 	// Before continues a listing: give the Seq of the last action seen.
 	Before int64
 }
@@ -38,6 +42,9 @@ func (q *Query) matches(a *receipt.Action) bool {
 			return false
 		}
 	}
+	if q.Undelivered && (a.State != receipt.Succeeded || a.Intent.Payment == nil || a.Intent.Reverses != "" || !a.Delivered.IsZero()) {
+		return false
+	}
 	return (len(q.States) == 0 || slices.Contains(q.States, a.State)) && (q.Before == 0 || a.Seq < q.Before) &&
 		!a.Created.Before(q.Since) && (q.Until.IsZero() || a.Created.Before(q.Until))
 }
@@ -45,11 +52,34 @@ func (q *Query) matches(a *receipt.Action) bool {
 // List yields the actions that match, newest first. An error ends it.
 func (l *Log) List(ctx context.Context, q Query) iter.Seq2[receipt.Action, error] {
 	return func(yield func(receipt.Action, error) bool) {
-		err := l.list(ctx, &q, func(a receipt.Action) bool { return !q.matches(&a) || yield(a, nil) })
-		if err != nil {
+		var failure error
+		err := l.list(ctx, &q, func(a receipt.Action) bool {
+			wanted := q.matches(&a)
+			if wanted && q.Undelivered && len(a.ReversedBy) > 0 {
+				wanted, failure = l.partlyKept(ctx, &a)
+			}
+			return failure == nil && (!wanted || yield(a, nil))
+		})
+		if err = cmp.Or(err, failure); err != nil {
 			yield(receipt.Action{}, err)
 		}
 	}
+}
+
+// partlyKept says whether a payment's refunds have left any of it with the payee.
+func (l *Log) partlyKept(ctx context.Context, a *receipt.Action) (bool, error) {
+	rest, _ := new(big.Int).SetString(a.Amount(), 10)
+	for _, ref := range a.ReversedBy {
+		refund, err := l.Action(ctx, ref)
+		if err != nil {
+			return false, err
+		}
+		if refund.State == receipt.Succeeded {
+			back, _ := new(big.Int).SetString(cmp.Or(refund.Amount(), a.Amount()), 10)
+			rest.Sub(rest, back)
+		}
+	}
+	return rest.Sign() > 0, nil
 }
 
 // list calls fn with every action that could match, until fn returns false.

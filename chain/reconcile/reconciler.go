@@ -147,12 +147,9 @@ func (r *Reconciler) lookUp(ctx context.Context, log *chain.Log, p *Provider, re
 		looks[i], queries[i] = l, l.Query
 	}
 	started := inside.Of(log).Now()
-	evidence, err := p.Find(ctx, queries)
+	evidence, err := find(ctx, p, queries)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
-	}
-	if err == nil && len(evidence) != len(queries) {
-		err = fmt.Errorf("%d answers to %d queries", len(evidence), len(queries))
 	}
 	for i, l := range looks {
 		if l.started, l.evidence.Err = started, err; err == nil {
@@ -160,6 +157,20 @@ func (r *Reconciler) lookUp(ctx context.Context, log *chain.Log, p *Provider, re
 		}
 	}
 	return looks, nil
+}
+
+// find turns a panic into an error: an SDK may have one over an odd reply, in a
+// goroutine that the caller cannot guard.
+func find(ctx context.Context, p *Provider, queries []Query) (evidence []Evidence, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	if evidence, err = p.Find(ctx, queries); err == nil && len(evidence) != len(queries) {
+		err = fmt.Errorf("%d answers to %d queries", len(evidence), len(queries))
+	}
+	return evidence, err
 }
 
 // A sighting is when this process first saw an attempt.

@@ -30,7 +30,8 @@ otherwise), or a span such as 24h or 7d that counts back from now.
 
 Examples:
   counterfoil list --state unknown --state disputed
-  counterfoil list --agent billing --since 24h --json`,
+  counterfoil list --agent billing --since 24h --json
+  counterfoil list --undelivered --until 3d`,
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "state", Usage: "only in this `STATE`"},
 			&cli.StringFlag{Name: "agent", Usage: "only by the agent with this `NAME`"},
@@ -42,6 +43,7 @@ Examples:
 			&cli.StringFlag{Name: "provider-id", Usage: "only with this `ID` from the provider"},
 			&cli.StringFlag{Name: "since", Usage: "only if first claimed at or after `TIME`"},
 			&cli.StringFlag{Name: "until", Usage: "only if first claimed before `TIME`"},
+			&cli.BoolFlag{Name: "undelivered", Usage: "only what was paid and not delivered", DisableDefaultText: true},
 			&cli.IntFlag{Name: "limit", Usage: "at most `N` actions", DefaultText: "all"},
 			&cli.BoolFlag{Name: "json", Usage: "print a JSON array", DisableDefaultText: true},
 		},
@@ -82,7 +84,7 @@ func readQuery(c *cli.Context) (q chain.Query, err error) {
 		return q, err
 	}
 	q = chain.Query{Agent: c.String("agent"), Type: c.String("type"), Scope: c.String("scope"), ID: c.String("id"),
-		Task: c.String("task"), Payee: c.String("payee"), ProviderID: c.String("provider-id")}
+		Task: c.String("task"), Payee: c.String("payee"), ProviderID: c.String("provider-id"), Undelivered: c.Bool("undelivered")}
 	for _, word := range listFlag(c, "state") {
 		state, err := parseStatus(c, "state", word, receipt.Pending, receipt.Succeeded, receipt.Failed, receipt.Unknown, receipt.Disputed)
 		if err != nil {

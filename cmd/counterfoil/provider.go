@@ -19,6 +19,9 @@ import (
 
 const providerGroup = "Providers:"
 
+// usualTimings are for a provider of which nothing is known.
+var usualTimings = reconcile.Provider{KeyLifetime: 24 * time.Hour, FlightTime: 15 * time.Minute, LookupLag: time.Minute}
+
 // A providerKind is a provider that is built in. Its file declares it with
 //
 //	var _ = registerProvider("name", providerKind{...})
@@ -170,6 +173,13 @@ func reconcilerOf(c *cli.Context) (*reconcile.Reconciler, error) {
 		}
 	})
 	return shared.reconciler, shared.err
+}
+
+func init() {
+	optionAdjusters = append(optionAdjusters, func(c *cli.Context, o *chain.Options) error {
+		o.Reconcile = askProvider(c)
+		return nil
+	})
 }
 
 // askProvider is chain.Options.Reconcile for every command. Bad settings leave a

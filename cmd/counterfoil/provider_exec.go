@@ -24,22 +24,24 @@ const execLimit = 30 * time.Second
 
 // execProvider asks by running a shell command, for four actions at a time.
 func execProvider(name, command string) reconcile.Provider {
-	return reconcile.Provider{Name: name, KeyLifetime: 24 * time.Hour, FlightTime: 15 * time.Minute, LookupLag: time.Minute, Batch: 4,
-		Find: func(ctx context.Context, queries []reconcile.Query) ([]reconcile.Evidence, error) {
-			evidence := make([]reconcile.Evidence, len(queries))
-			var group sync.WaitGroup
-			for i := range queries {
-				group.Go(func() {
-					printed, err := runLookup(ctx, command, &queries[i])
-					if err == nil {
-						evidence[i], err = parseEvidence(printed)
-					}
-					evidence[i].Err = err
-				})
-			}
-			group.Wait()
-			return evidence, nil
-		}}
+	p := usualTimings
+	p.Name, p.Batch = name, 4
+	p.Find = func(ctx context.Context, queries []reconcile.Query) ([]reconcile.Evidence, error) {
+		evidence := make([]reconcile.Evidence, len(queries))
+		var group sync.WaitGroup
+		for i := range queries {
+			group.Go(func() {
+				printed, err := runLookup(ctx, command, &queries[i])
+				if err == nil {
+					evidence[i], err = parseEvidence(printed)
+				}
+				evidence[i].Err = err
+			})
+		}
+		group.Wait()
+		return evidence, nil
+	}
+	return p
 }
 
 func runLookup(ctx context.Context, command string, q *reconcile.Query) ([]byte, error) {

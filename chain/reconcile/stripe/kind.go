@@ -86,14 +86,12 @@ func (l *lookup) got(id string, object any, err error) (payment, error) {
 var errNoList = errors.New("its reply is not a page of a list")
 
 // readList files every object of a listing. stripe-go takes any JSON for the last
-// page, so each page is checked: a gateway's {} must not read as no payments.
+// page, so that page is checked: a gateway's {} must not read as no payments.
 func readList[T any](ctx context.Context, l *lookup, list *sdk.V1List[*T]) error {
 	l.clock(list.LastResponse())
 	for o, err := range list.All(ctx) {
 		if err != nil {
 			return err
-		} else if o == nil {
-			return errNoList
 		}
 		l.file(paymentOf(o))
 	}
@@ -112,8 +110,6 @@ func readHits[T any](ctx context.Context, l *lookup, hits sdk.Seq2[*T, error], g
 	for o, err := range hits {
 		if err != nil {
 			return err
-		} else if o == nil {
-			return errNoList
 		}
 		if p := paymentOf(o); len(l.byTag[p.ref])+len(l.byTag[p.key]) > 0 {
 			if p, err = get(ctx, l, p.ID); err != nil {

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	tellers[receipt.KindDelivery] = tellFollowUp
+	tellers[receipt.KindClearing] = tellFollowUp
+	register(operators, &cli.Command{
+		Name:      "record",
+		Usage:     "record that what was paid for arrived, or that the funds cleared",
+		UsageText: "counterfoil record delivery|clearing REF [FLAGS]",
+		Description: `Paid, delivered and finally settled are three facts, and may come in any
+order. Recording one twice alike is harmless.
+
+Example:
+  counterfoil record delivery "$ref" --order-id 1042 --delivery-id 1Z999
+  counterfoil list --undelivered`,
+	})
+	registerUnder("record", followUpCommand(receipt.KindDelivery, "what was paid for has arrived",
+		`  counterfoil record delivery "$ref" --order-id 1042 --delivery-id 1Z999`))
+	registerUnder("record", followUpCommand(receipt.KindClearing, "the funds have finally settled",
+		`  counterfoil record clearing "$ref" --provider-id po_1Nx --fee 152`,
+		&cli.StringFlag{Name: "provider-id", Usage: "the provider's `ID` for the transfer"},
+		&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that settled"},
+		&cli.StringFlag{Name: "currency", Usage: "their currency `CODE`"},
+		&cli.StringFlag{Name: "fee", Usage: "the fee of `N` minor units"}))
+}
+
+func followUpCommand(kind receipt.Kind, usage, example string, flags ...cli.Flag) *cli.Command {
+	return &cli.Command{
+		Name: string(kind), Usage: usage, UsageText: "counterfoil record " + string(kind) + " REF [FLAGS]",
+		Description: "Example:\n" + example,
+		Flags: append(flags,
+			&cli.StringFlag{Name: "order-id", Usage: "the seller's `ID` for the order"},
+			&cli.StringFlag{Name: "delivery-id", Usage: "the `ID` of the shipment or download"},
+			&cli.StringFlag{Name: "reason", Usage: "how you know, in free `TEXT`"}),
+		Action: func(c *cli.Context) error { return followUpAction(c, kind) },
+	}
+}
+
+func followUpAction(c *cli.Context, kind receipt.Kind) error {
+	var check form.Checker
+	check.Text("--reason", c.String("reason"))
+	err := cmp.Or(operands(c, "REF"), notEmpty(c, "order-id", "delivery-id", "provider-id", "amount", "currency", "fee"), check.Err)
+	if err != nil {
+		return err
+	}
+	draft := receipt.Receipt{Kind: kind, Actor: person(c), OrderID: c.String("order-id"), DeliveryID: c.String("delivery-id"),
+		ProviderID: c.String("provider-id"),
+		Confirmed:  receipt.Confirmed{Amount: c.String("amount"), Currency: form.Currency(c.String("currency")), Fee: c.String("fee")}}
+	var bodies [][]byte
+	if reason := []byte(c.String("reason")); len(reason) > 0 {
+		draft.ReasonDigest, bodies = canon.Sum(reason), [][]byte{reason}
+	}
+	return withLog(c, func(log *chain.Log) error {
+		action, err := findAction(c, log)
+		if err != nil {
+			return err
+		}
+		draft.Ref = action.Ref
+		signed, err := log.Append(c.Context, draft, bodies...)
+		switch {
+		case err != nil:
+		case signed.Kind == "":
+			tell(c, "this %s was recorded already", kind)
+		case action.State != receipt.Succeeded:
+			tell(c, "the %s is recorded, but the action is still %s; see 'counterfoil show %s'", kind, action.State, action.Ref)
+		}
+		return err
+	})
+}
+
+func tellFollowUp(s *story, r *receipt.Receipt) {
+	if r.Kind == receipt.KindDelivery {
+		s.event(r, "Delivered")
+	} else {
+		s.event(r, "Funds finally settled")
+	}
+	s.detail("order", r.OrderID)
+	s.detail("delivery", r.DeliveryID)
+	tellEffect(s, r)
+}
