@@ -148,7 +148,9 @@ func TestAnErrorOnAnyPageIsUnknown(t *testing.T) {
 			}
 		}
 	}
-	g.edit(func(f *stripetest.Fake) { f.Intercept = failPage(lists+1, 400, `{"error":{"message":"no search here"}}`) })
+	g.edit(func(f *stripetest.Fake) {
+		f.Intercept = failPage(lists+1, 400, `{"error":{"message":"no search here"}}`)
+	})
 	if r := g.check(a.Ref)[0]; r.Verdict != receipt.Missing {
 		t.Errorf("without Search: %s, %s", r.Verdict, r.Reason)
 	}
@@ -309,6 +311,7 @@ func TestClaimsAskAtABoundedRate(t *testing.T) {
 	if n := g.calls("GET /v1/charges"); n < 1 || n > 5 {
 		t.Errorf("50 claims made %d lookups", n)
 	}
+	g.Restart() // the refusals that it has folded are signed now
 	g.Advance(time.Minute)
 	before := g.calls("GET /v1/charges")
 	for range 12 { // each in a process of its own

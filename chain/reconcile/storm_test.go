@@ -56,12 +56,7 @@ func TestAThousandPaymentsEachEndPaidOnce(t *testing.T) {
 // work is one try by a worker. It reports whether the worker learnt of a success.
 func (s *storm) work(in chain.Intent) (done bool) {
 	ctx := s.t.Context()
-	lists := s.calls("GET /v1/charges")
-	s.hooked = s.dice.IntN(40) == 0
 	answer, err := s.Claim(ctx, in)
-	if answer.Status == chain.Skip && s.calls("GET /v1/charges") > lists {
-		s.met["healed by a claim"]++
-	}
 	if err != nil {
 		return answer.Status == chain.Skip
 	}
@@ -75,11 +70,21 @@ func (s *storm) work(in chain.Intent) (done bool) {
 	o, _ := s.send(ctx, in, answer)
 	if s.dice.IntN(8) == 0 {
 		s.met["crash after sending"]++
-		return false
+		return s.dice.IntN(10) == 0 && s.comeBack(in)
 	}
 	action, err := s.Settle(ctx, answer.Claim, o)
 	logtest.Must(s.t, err)
 	return action.State == receipt.Succeeded
+}
+
+// comeBack is a worker that is restarted at once, and whose claim asks the provider.
+func (s *storm) comeBack(in chain.Intent) (done bool) {
+	s.hooked = true
+	answer, _ := s.Claim(s.t.Context(), in)
+	if s.hooked = false; answer.Status == chain.Skip {
+		s.met["healed by a claim"]++
+	}
+	return answer.Status == chain.Skip
 }
 
 // pass lets time go by, and reconciles: with an outage, with a crash, or in peace.

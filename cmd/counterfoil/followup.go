@@ -12,8 +12,6 @@ import (
 )
 
 func init() {
-	tellers[receipt.KindDelivery] = tellFollowUp
-	tellers[receipt.KindClearing] = tellFollowUp
 	register(operators, &cli.Command{
 		Name:      "record",
 		Usage:     "record that what was paid for arrived, or that the funds cleared",
@@ -77,15 +75,4 @@ func followUpAction(c *cli.Context, kind receipt.Kind) error {
 		}
 		return err
 	})
-}
-
-func tellFollowUp(s *story, r *receipt.Receipt) {
-	if r.Kind == receipt.KindDelivery {
-		s.event(r, "Delivered")
-	} else {
-		s.event(r, "Funds finally settled")
-	}
-	s.detail("order", r.OrderID)
-	s.detail("delivery", r.DeliveryID)
-	tellEffect(s, r)
 }

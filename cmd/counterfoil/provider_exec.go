@@ -62,7 +62,7 @@ func runLookup(ctx context.Context, command string, q *reconcile.Query) ([]byte,
 	}
 	var stdout, stderr result
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(append(input, '\n')), &stdout, &stderr, time.Second
-	cmd.Env = append(os.Environ(), "COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_IDEMPOTENCY_KEY="+q.Action.IdempotencyKey)
+	cmd.Env = append(os.Environ(), "COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_FIRST_KEY="+q.FirstKey)
 	switch err := cmd.Run(); {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the command did not finish within %v", execLimit)

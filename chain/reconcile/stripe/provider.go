@@ -24,6 +24,8 @@ const (
 	keyLifetime = 24 * time.Hour
 	// skew widens each listing, for a log whose clock differs from Stripe's.
 	skew = 15 * time.Minute
+	// lostDeclines is how many declines a restored log is supposed to have forgotten, at most.
+	lostDeclines = 8
 	// Search takes ten clauses, and an action needs two.
 	searchBatch = 5
 )
@@ -81,8 +83,12 @@ func (l *lookup) run(ctx context.Context, queries []reconcile.Query) ([]reconcil
 }
 
 func (l *lookup) seek(q *reconcile.Query) *sought {
-	s := &sought{Query: q, found: map[string]payment{}, tags: []string{q.Action.Ref, q.FirstKey, q.Action.IdempotencyKey}}
-	for _, tag := range append(slices.Compact(slices.Clone(s.tags)), q.Action.ProviderID) {
+	s := &sought{Query: q, found: map[string]payment{}, tags: []string{q.Action.Ref, q.FirstKey}}
+	// A caller may have tagged it with the key that it was sent under.
+	for n, fingerprint := 1, q.Action.Intent.Fingerprint(); n < q.Action.Attempt+lostDeclines; n++ {
+		s.tags = append(s.tags, receipt.IdempotencyKey(fingerprint, n))
+	}
+	for _, tag := range append(slices.Clip(s.tags), q.Action.ProviderID) {
 		if tag != "" {
 			l.byTag[tag] = append(l.byTag[tag], s)
 		}

@@ -32,7 +32,7 @@ func Send[P interface {
 	}
 	params.SetIdempotencyKey(answer.IdempotencyKey)
 	params.AddMetadata(refTag, answer.Ref)
-	params.AddMetadata(keyTag, answer.IdempotencyKey)
+	params.AddMetadata(keyTag, answer.FirstKey)
 	var sent sends.Counter
 	created, err := create(sent.Watch(ctx), params)
 	if err != nil {

@@ -118,7 +118,7 @@ func TestRequestShapes(t *testing.T) {
 			t.Errorf("%s %s: %s", req.Method, req.URL, res.Status)
 		}
 	}))
-	ctx, a := t.Context(), chain.Answer{Status: chain.Proceed, Ref: "r", IdempotencyKey: "k"}
+	ctx, a := t.Context(), chain.Answer{Status: chain.Proceed, Ref: "r", IdempotencyKey: "k", FirstKey: "k"}
 	_, _ = send(ctx, a, 5, client.V1PaymentIntents.Create)
 	_, _ = stripe.Send(ctx, a, &sdk.ChargeCreateParams{Amount: new(int64(5)), Currency: new("usd")}, client.V1Charges.Create)
 	_, _ = stripe.Send(ctx, a, &sdk.RefundCreateParams{PaymentIntent: new("pi_1")}, client.V1Refunds.Create)
