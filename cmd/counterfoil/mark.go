@@ -13,29 +13,29 @@ import (
 
 func init() {
 	register(operators, &cli.Command{
-		Name:      "record",
-		Usage:     "record that what was paid for arrived, or that the funds cleared",
-		UsageText: "counterfoil record delivery|clearing REF [FLAGS]",
+		Name:      "mark",
+		Usage:     "record that an order arrived, or that its funds cleared",
+		UsageText: "counterfoil mark delivered|cleared REF [FLAGS]",
 		Description: `Paid, delivered and finally settled are three facts, and may come in any
 order. Recording one twice alike is harmless.
 
 Example:
-  counterfoil record delivery "$ref" --order-id 1042 --delivery-id 1Z999
+  counterfoil mark delivered "$ref" --order-id 1042 --delivery-id 1Z999
   counterfoil list --undelivered`,
 	})
-	registerUnder("record", followUpCommand(receipt.KindDelivery, "what was paid for has arrived",
-		`  counterfoil record delivery "$ref" --order-id 1042 --delivery-id 1Z999`))
-	registerUnder("record", followUpCommand(receipt.KindClearing, "the funds have finally settled",
-		`  counterfoil record clearing "$ref" --provider-id po_1Nx --fee 152`,
+	registerUnder("mark", followUpCommand("delivered", receipt.KindDelivery, "what was paid for has arrived",
+		`  counterfoil mark delivered "$ref" --order-id 1042 --delivery-id 1Z999`))
+	registerUnder("mark", followUpCommand("cleared", receipt.KindClearing, "the funds have finally settled",
+		`  counterfoil mark cleared "$ref" --provider-id po_1Nx --fee 152`,
 		&cli.StringFlag{Name: "provider-id", Usage: "the provider's `ID` for the transfer"},
 		&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that settled"},
 		&cli.StringFlag{Name: "currency", Usage: "their currency `CODE`"},
 		&cli.StringFlag{Name: "fee", Usage: "the fee of `N` minor units"}))
 }
 
-func followUpCommand(kind receipt.Kind, usage, example string, flags ...cli.Flag) *cli.Command {
+func followUpCommand(name string, kind receipt.Kind, usage, example string, flags ...cli.Flag) *cli.Command {
 	return &cli.Command{
-		Name: string(kind), Usage: usage, UsageText: "counterfoil record " + string(kind) + " REF [FLAGS]",
+		Name: name, Usage: usage, UsageText: "counterfoil mark " + name + " REF [FLAGS]",
 		Description: "Example:\n" + example,
 		Flags: append(flags,
 			&cli.StringFlag{Name: "order-id", Usage: "the seller's `ID` for the order"},
