@@ -28,6 +28,12 @@ func (c *envelopes) next(e object) error {
 		}
 		delete(others, name)
 	}
+	if decision := e.child("authorization_ref_preimage"); decision != nil {
+		if canon.Sum(decision.canonical()) != e.text("authorization_ref") || decision.text("action_ref") != e.text("action_ref") {
+			return wire.Fault("bad_digest", "authorization_ref is not the digest of a decision about this action")
+		}
+		others = others.without("authorization_ref", "authorization_ref_preimage")
+	}
 	c.unsigned.add(others)
 	var tuple receipt.Preimage
 	if !canon.Exact(e.child("preimage").canonical(), &tuple) {

@@ -194,6 +194,10 @@ func TestEnvelope(t *testing.T) {
 		"action_ref":"0d816e05dddd6df4eaa7ce96d70e271d87d8d315823389d86b13f57238452bb2",
 		"preimage":{"action_type":"charge","agent_id":"billing","scope":"order-7","timestamp":"2026-05-23T00:00:00.000Z"}}`
 	expect(t, "a key makes it no pass", good, trust(ours), "unsigned")
+	const decision = `{"action_ref":"0d816e05dddd6df4eaa7ce96d70e271d87d8d315823389d86b13f57238452bb2","policy_id":"p"}`
+	decided := fmt.Sprintf(`{"authorization_ref":%q,"authorization_ref_preimage":%s,%s`, canon.Sum([]byte(decision)), decision, good[1:])
+	expect(t, "with its decision", decided, nil, "unsigned")
+	expect(t, "another decision", strings.Replace(decided, `"p"`, `"q"`, 1), nil, "bad_digest")
 	for _, c := range [][3]string{
 		{"order-7", "order-8", "bad_digest"}, {".000", "", "OUT_OF_PROFILE_DOMAIN"},
 		{`"sha256"`, `"md5"`, "unsupported"}, {`"scope"`, `"x":"y","scope"`, "malformed"},
