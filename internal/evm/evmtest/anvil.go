@@ -80,7 +80,7 @@ func (n *Node) Send(to *evm.Address, input []byte) evm.Hash {
 	nonce, err := n.Nonce(n.t.Context(), n.Key.Address(), evm.Latest)
 	must(n.t, err)
 	raw := n.Key.SignTransaction(evm.Draft{ChainID: ChainID, Nonce: nonce, Gas: 5_000_000,
-		Tip: big.NewInt(1e11), FeeCap: big.NewInt(1e12), To: to, Input: input})
+		Tip: big.NewInt(1e10), FeeCap: big.NewInt(1e12), To: to, Input: input})
 	n.Do("eth_sendRawTransaction", raw)
 	return evm.Keccak(raw)
 }

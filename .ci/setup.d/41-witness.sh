@@ -1,0 +1,7 @@
+# litewitness, a C2SP witness, with the program that tells it of a log.
+witness_version=0.6.1
+witness_home=$COUNTERFOIL_TOOLS/torchwood-$witness_version
+if [ ! -x "$witness_home/litewitness" ] || [ ! -x "$witness_home/witnessctl" ]; then
+	GOBIN=$witness_home go install "filippo.io/torchwood/cmd/"{litewitness,witnessctl}"@v$witness_version"
+fi
+ln -sf "$witness_home/litewitness" "$witness_home/witnessctl" "$COUNTERFOIL_TOOLS/bin/"

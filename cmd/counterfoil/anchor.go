@@ -1,0 +1,221 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/anchoring"
+	"github.com/counterfoil/counterfoil/internal/attest"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/wire"
+)
+
+const (
+	exitDiverged = 1
+	exitNotFinal = 81 // as for a claim that is PENDING
+)
+
+func init() {
+	register(operators, &cli.Command{
+		Name:      "anchor",
+		Usage:     "get a cosignature, time stamp or transaction for the log",
+		UsageText: "counterfoil anchor [--witness URL...] [--tsa URL...]\n  [--evm URL --evm-key FILE]",
+		Description: `Sends the log's name, size and root to each target, and appends its answer
+as a receipt. Nothing about any action is sent, and no claim waits meanwhile.
+A transaction is followed until it is final; if this command is stopped, the
+next one follows the same transaction and pays for no other.
+
+Exit codes:
+  0   every target gave an anchor
+  1   a witness has seen another history than the log's
+  2   a target failed; the others' anchors are kept
+  81  a transaction is not final yet; run this again later
+
+Examples:
+  counterfoil anchor --witness https://witness.example --witness-key w.pub
+  counterfoil anchor --tsa https://tsa.example --tsa-root root.pem
+  counterfoil anchor --evm https://node.example --evm-key account.key`,
+		Flags: append(targetFlags(),
+			&cli.DurationFlag{Name: "wait", Value: time.Hour, Usage: "`TIME` to await finality"},
+			&cli.BoolFlag{Name: "json", DisableDefaultText: true, Usage: "print a line of JSON for each target"}),
+		Action: anchorAction,
+	})
+}
+
+// targetFlags name the outsiders, for anchor and serve.
+func targetFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "witness", KeepSpace: true, EnvVars: []string{"COUNTERFOIL_WITNESS"}, Usage: "a C2SP witness's `URL`"},
+		&cli.StringFlag{Name: "witness-key", Usage: "the witness's `KEY`, or a file of several"},
+		&cli.StringSliceFlag{Name: "tsa", KeepSpace: true, EnvVars: []string{"COUNTERFOIL_TSA"}, Usage: "an RFC 3161 `URL`"},
+		&cli.StringFlag{Name: "tsa-root", Usage: "a `FILE` with the authorities' roots"},
+		evmFlag(),
+		&cli.StringFlag{Name: "evm-key", Usage: "a `FILE` with the account's key, in hex"},
+		&cli.StringFlag{Name: "evm-max-fee", Value: anchoring.DefaultMaxFee, Usage: "the fee cap, in `COINS`"},
+	}
+}
+
+func evmFlag() cli.Flag {
+	return &cli.StringFlag{Name: "evm", EnvVars: []string{"COUNTERFOIL_EVM"}, Usage: "an EVM node's `URL`"}
+}
+
+// anchorTargets reads targetFlags. It contacts nothing.
+func anchorTargets(c *cli.Context) (targets []anchoring.Target, err error) {
+	for _, pair := range [][2]string{{"witness-key", "witness"}, {"tsa-root", "tsa"}, {"evm-key", "evm"}, {"evm-max-fee", "evm"}, {"evm", "evm-key"}} {
+		if c.IsSet(pair[0]) && !c.IsSet(pair[1]) {
+			return nil, shell.Usage(c, "--%s needs --%s", pair[0], pair[1])
+		}
+	}
+	given := func(flag string) []string {
+		if c.IsSet(flag) {
+			return []string{c.String(flag)}
+		}
+		return nil
+	}
+	keys, err := attest.LoadWitnesses(given("witness-key"))
+	if err != nil {
+		return nil, fmt.Errorf("--witness-key: %w", err)
+	}
+	roots, err := attest.LoadRoots(given("tsa-root"))
+	if err != nil {
+		return nil, fmt.Errorf("--tsa-root: %w", err)
+	}
+	seen := map[string]bool{}
+	add := func(flag string, t anchoring.Target, failure error) {
+		if failure != nil {
+			err = cmp.Or(err, fmt.Errorf("--%s: %w", flag, failure))
+		} else if name := targetName(t); !seen[name] {
+			seen[name], targets = true, append(targets, t)
+		}
+	}
+	for _, url := range c.StringSlice("witness") {
+		t, err := anchoring.NewWitness(url, keys)
+		add("witness", t, err)
+	}
+	for _, url := range c.StringSlice("tsa") {
+		t, err := anchoring.NewAuthority(url, roots)
+		add("tsa", t, err)
+	}
+	if c.IsSet("evm") {
+		t, err := evmTarget(c)
+		add("evm", t, err)
+	}
+	return targets, err
+}
+
+func evmTarget(c *cli.Context) (anchoring.Target, error) {
+	maxFee, err := anchoring.ParseFee(c.String("evm-max-fee"))
+	if err != nil {
+		return nil, fmt.Errorf("the fee cap: %w", err)
+	}
+	key, err := text.ReadFile(c.String("evm-key"), 1<<10)
+	if err != nil { // which would quote the path, and that may be the key itself
+		return nil, errors.New("--evm-key must name a readable file that holds only the account's private key")
+	}
+	return anchoring.NewEVM(c.String("evm"), key, maxFee)
+}
+
+func targetName(t anchoring.Target) string { return t.Type() + " " + t.Name() }
+
+// anchored is what came of one target.
+type anchored struct {
+	Type    string `json:"type"`
+	Target  string `json:"target"`
+	Status  string `json:"status"` // anchored, not_final, diverged or failed
+	Seq     int64  `json:"seq,omitzero"`
+	Reach   int64  `json:"reach,omitzero"`
+	TxHash  string `json:"anchor_tx_hash,omitzero"`
+	ChainID int64  `json:"chain_id,omitzero"`
+	Block   int64  `json:"block,omitzero"`
+	Error   string `json:"error,omitzero"`
+}
+
+func anchorAction(c *cli.Context) error {
+	if err := operands(c); err != nil {
+		return err
+	}
+	targets, err := anchorTargets(c)
+	if err != nil {
+		return err
+	}
+	if len(targets) == 0 {
+		return shell.Usage(c, "name a target with --witness, --tsa or --evm")
+	}
+	if err := withLog(c, func(*chain.Log) error { return nil }); err != nil {
+		return err
+	}
+	var turn, speaking sync.Mutex
+	access := func(fn func(*chain.Log) error) error {
+		turn.Lock()
+		defer turn.Unlock()
+		return withLog(c, fn)
+	}
+	var group sync.WaitGroup
+	seen := map[string]bool{}
+	for _, t := range targets {
+		group.Go(func() {
+			a := sendAnchor(c, access, t, &speaking)
+			speaking.Lock()
+			defer speaking.Unlock()
+			seen[a.Status], err = true, cmp.Or(err, printAnchored(c, a))
+		})
+	}
+	switch group.Wait(); {
+	case seen["diverged"]:
+		return shell.Exit(exitDiverged, err)
+	case seen["failed"] || err != nil:
+		return shell.Exit(shell.CouldNot, err)
+	case seen["not_final"]:
+		return shell.Exit(exitNotFinal, errors.New("run this again later; it will follow the same transaction"))
+	}
+	return nil
+}
+
+func sendAnchor(c *cli.Context, access anchoring.Access, t anchoring.Target, speaking *sync.Mutex) anchored {
+	var said string
+	r, err := anchoring.Await(c.Context, access, t, c.Duration("wait"), func(news error) {
+		speaking.Lock()
+		defer speaking.Unlock()
+		if news.Error() != said {
+			said = news.Error()
+			tell(c, "%s: %s; waiting", targetName(t), said)
+		}
+	})
+	a := anchored{Type: t.Type(), Target: t.Name(), Status: "failed"}
+	switch {
+	case err == nil:
+		checkpoint, _ := wire.ParseCheckpoint([]byte(r.Anchor.Checkpoint)) // it has passed the rules
+		return anchored{t.Type(), t.Name(), "anchored", r.Seq, checkpoint.Size, r.Anchor.TxHash, r.Anchor.ChainID, r.Anchor.Block, ""}
+	case errors.Is(err, anchoring.ErrNotFinal):
+		a.Status = "not_final"
+	case errors.Is(err, anchoring.ErrDiverged):
+		a.Status = "diverged"
+	}
+	a.Error = err.Error()
+	return a
+}
+
+func printAnchored(c *cli.Context, a anchored) error {
+	if a.Error != "" {
+		tell(c, "%s %s: %s", a.Type, a.Target, a.Error)
+	}
+	switch {
+	case c.Bool("json"):
+		return shell.JSON(c.App.Writer, a)
+	case a.Error != "":
+		return nil
+	}
+	line := fmt.Sprintf("%s %s: receipts 0 to %d are anchored, in receipt %d", a.Type, a.Target, a.Reach-1, a.Seq)
+	if a.TxHash != "" {
+		line += fmt.Sprintf(", by transaction %s in block %d of chain %d", a.TxHash, a.Block, a.ChainID)
+	}
+	_, err := fmt.Fprintln(c.App.Writer, text.Safe(line))
+	return err
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/anchoring"
+	"github.com/counterfoil/counterfoil/internal/attest"
+	"github.com/counterfoil/counterfoil/internal/evm"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/keys"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+func init() {
+	registerUnder("anchor", &cli.Command{
+		Name:      "check",
+		Usage:     "compare an export with its anchors on a chain",
+		UsageText: "counterfoil anchor check FILE --key KEY --evm URL [--account ADDRESS...]",
+		Description: `Verifies FILE, then asks the node that you choose for every transaction of
+the log's account, also those that the export leaves out. Get the account
+from the log's owner, apart from the export: a rewritten log could name a
+new one. Only an archive node can find an old transaction that is left out.
+
+Exit codes: 0 valid, 1 invalid, 2 could not check, 3 no key was given.
+
+Example:
+  counterfoil anchor check log.jsonl --key log.pub \
+    --evm https://node.example \
+    --account 0x5f2d8c1e0b7a49c3d6e8f0a1b2c3d4e5f6a7b8c9`,
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "key", KeepSpace: true, Usage: "the log's public `KEY`"},
+			evmFlag(),
+			&cli.StringSliceFlag{Name: "account", Usage: "the `ADDRESS` that the log sends from"},
+			&cli.StringFlag{Name: "until", Usage: "the export's `TIME`, if it is old"},
+			&cli.BoolFlag{Name: "json", DisableDefaultText: true, Usage: "print the report as JSON"},
+		},
+		Action: anchorCheckAction,
+	})
+}
+
+type chainReport struct {
+	Valid    bool           `json:"valid"`
+	Verdict  verify.Verdict `json:"verdict"`
+	Error    *verify.Error  `json:"error,omitzero"`
+	Receipts int64          `json:"receipts"`
+	*anchoring.Comparison
+	Beyond     int64    `json:"beyond"`
+	NotChecked []string `json:"not_checked,omitzero"`
+}
+
+func anchorCheckAction(c *cli.Context) error {
+	if err := operands(c, "FILE"); err != nil {
+		return err
+	}
+	if err := need(c, "evm"); err != nil {
+		return err
+	}
+	report, err := checkOnChain(c)
+	if err != nil {
+		report = &chainReport{Verdict: verify.Unchecked, Error: &verify.Error{Code: "unreadable", Cause: err.Error()}}
+	}
+	if c.Bool("json") {
+		err = shell.JSON(c.App.Writer, report)
+	} else if report.Verdict != verify.Unchecked {
+		_, err = io.WriteString(c.App.Writer, report.describe())
+	}
+	switch {
+	case err != nil || report.Valid:
+		return err
+	case report.Verdict == verify.Invalid:
+		return shell.Exit(1, nil)
+	case report.Verdict == verify.Consistent:
+		return shell.Exit(3, errors.New("this is no pass: get the log's public key from its owner, and give it with --key"))
+	}
+	return fmt.Errorf("cannot check: %w", report.Error)
+}
+
+func chainCheck(c *cli.Context) (check anchoring.Check, opts verify.Options, err error) {
+	if check.Node, err = evm.NewClient(c.String("evm")); err != nil {
+		return check, opts, fmt.Errorf("--evm: %w", err)
+	}
+	for _, arg := range listFlag(c, "account") {
+		var account evm.Address
+		if err := account.UnmarshalText([]byte(arg)); err != nil {
+			return check, opts, fmt.Errorf("--account: %w", err)
+		}
+		check.Accounts = append(check.Accounts, account)
+	}
+	for _, arg := range c.StringSlice("key") {
+		loaded, err := keys.LoadPublic(arg)
+		if err != nil {
+			return check, opts, fmt.Errorf("--key: %w", err)
+		}
+		opts.Keys = append(opts.Keys, loaded...)
+	}
+	check.Until, err = timeFlag(c, "until")
+	return check, opts, err
+}
+
+func checkOnChain(c *cli.Context) (*chainReport, error) {
+	check, opts, err := chainCheck(c)
+	if err != nil {
+		return nil, err
+	}
+	file, err := shell.Open(c.Args().First())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	history, err := anchoring.NewHistory()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = history.Close() }()
+	opts.Receipt = history.Add
+	offline, _ := verify.Read(c.Context, file, opts) // the report holds the error
+	r := &chainReport{Valid: offline.Valid, Verdict: offline.Verdict, Error: offline.Error, Receipts: offline.Receipts}
+	if !r.Valid && r.Verdict != verify.Consistent {
+		return r, nil
+	}
+	history.Packet = offline.Packet != nil
+	if r.Comparison, err = check.Run(c.Context, history); err != nil {
+		return nil, err
+	}
+	r.Beyond = history.Beyond(r.Reach)
+	if fault := r.Fault(); fault != nil {
+		r.Valid, r.Verdict, r.Error = false, verify.Invalid, &verify.Error{Code: wire.Code(fault), Cause: fault.Error()}
+	}
+	if len(check.Accounts) == 0 {
+		r.NotChecked = append(r.NotChecked, "that the account is the log's: no --account was given, and a rewritten log could name another, or none")
+	}
+	if history.Packet {
+		r.NotChecked = append(r.NotChecked, "the account's other anchors: that takes a whole export")
+	}
+	r.NotChecked = append(r.NotChecked, "that the node tells the truth about the chain", "witnesses and time stamps: use verify")
+	return r, nil
+}
+
+func (r *chainReport) describe() string {
+	var b strings.Builder
+	line := func(format string, args ...any) { b.WriteString(text.Safe(fmt.Sprintf(format, args...)) + "\n") }
+	if r.Verdict == verify.Invalid {
+		line("INVALID (%s): %s", r.Error.Code, r.Error)
+	} else {
+		line("%s: chain %d anchors receipts 0 to %d; %d beyond", strings.ToUpper(string(r.Verdict)), r.ChainID, r.Reach-1, r.Beyond)
+	}
+	if r.Comparison == nil {
+		return b.String()
+	}
+	line("")
+	for _, account := range r.Accounts {
+		line("  account %s", account)
+	}
+	for _, f := range r.Anchors {
+		where := "left out of the export"
+		if f.Seq > 0 {
+			where = fmt.Sprintf("in receipt %d", f.Seq)
+		}
+		if !f.Time.IsZero() {
+			where = fmt.Sprintf("block %d, %s, %s", f.Block, f.Time.Format(time.RFC3339), where)
+		}
+		line("  %.66s", f.TxHash)
+		line("    the first %d; %s", f.Reach, where)
+		if f.Status != attest.Checked {
+			line("    %s: %s", strings.ReplaceAll(f.Status, "_", " "), f.Cause)
+		}
+	}
+	line("")
+	line("Not checked:")
+	for _, gap := range r.NotChecked {
+		line("  - %s", gap)
+	}
+	return b.String()
+}
