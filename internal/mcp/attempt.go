@@ -33,8 +33,8 @@ type attempt struct {
 // server reports a timeout after the charge just as it reports a bad argument.
 func (a *attempt) judge(out reply) chain.Outcome {
 	switch {
-	case errors.Is(out.lost, errTurnedAway) && !a.paid.Load():
-		return chain.Outcome{Status: receipt.Failed, Code: "turned_away", Reason: errTurnedAway.Error()}
+	case out.turnedAway && !a.paid.Load():
+		return chain.Outcome{Status: receipt.Failed, Code: "turned_away", Reason: out.text()}
 	case errors.Is(out.lost, errCancelled):
 		return chain.Outcome{Status: receipt.Unknown, Code: "cancelled", Reason: out.lost.Error()}
 	case out.lost != nil:

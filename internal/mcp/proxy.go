@@ -267,7 +267,10 @@ func (p *proxy) awaitLate(id jsonrpc.ID, replies <-chan reply, late func(reply))
 }
 
 func (p *proxy) send(req *jsonrpc.Request) {
-	if err := p.server.Write(p.life, req); err != nil {
+	err := p.server.Write(p.life, req)
+	if refused, ok := errors.AsType[*refusedError](err); ok {
+		p.deliver(req.ID, reply{fault: refused.fault, turnedAway: true})
+	} else if err != nil {
 		p.deliver(req.ID, reply{lost: err})
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"errors"
+	"encoding/json"
 	"io"
 	"maps"
 	"net/http"
@@ -24,9 +24,11 @@ const (
 	listenPause  = time.Second
 )
 
-// errTurnedAway means that HTTP asked for credentials or payment before the
+// A refusedError means that HTTP asked for credentials or payment before the
 // server took the request.
-var errTurnedAway = errors.New("the server did not take the request")
+type refusedError struct{ fault *jsonrpc.Error }
+
+func (e *refusedError) Error() string { return e.fault.Message }
 
 // A remote is a server over streamable HTTP. The SDK's connection does most of
 // the work; the rest is what it does only for a session of the SDK's own.
@@ -45,13 +47,8 @@ type remote struct {
 	streams  sync.Map // from a request's id to the function that drops its stream
 }
 
-// A post is what Write and RoundTrip tell each other about one message.
-type post struct {
-	header http.Header
-	status atomic.Int32
-}
-
-type postKey struct{}
+// headerKey is where Write leaves RoundTrip the headers of one message.
+type headerKey struct{}
 
 // Dial connects to a server over streamable HTTP, with header on every request.
 func Dial(ctx context.Context, url string, header http.Header) (Server, error) {
@@ -107,14 +104,13 @@ func (r *remote) Read(context.Context) (jsonrpc.Message, error) {
 }
 
 func (r *remote) Write(_ context.Context, msg jsonrpc.Message) error {
-	p := &post{}
-	ctx := context.WithValue(r.life, postKey{}, p)
+	ctx := r.life
 	req, ok := msg.(*jsonrpc.Request)
 	if !ok {
 		return r.Connection.Write(ctx, msg)
 	}
 	params := asObject(req.Params)
-	p.header, _ = req.Extra.(http.Header)
+	header, _ := req.Extra.(http.Header)
 	switch {
 	case req.Method == "initialize":
 		r.opening.Store(req.ID)
@@ -127,26 +123,20 @@ func (r *remote) Write(_ context.Context, msg jsonrpc.Message) error {
 		ctx, cancel = context.WithCancel(ctx)
 		r.streams.Store(req.ID, cancel)
 		if strings.HasPrefix(req.Method, "tasks/") {
-			p.header = http.Header{"Mcp-Name": {headerValue(params.text("taskId"))}}
+			header = http.Header{"Mcp-Name": {headerValue(params.text("taskId"))}}
 		}
 	}
-	err := r.Connection.Write(ctx, msg)
+	err := r.Connection.Write(context.WithValue(ctx, headerKey{}, header), msg)
 	if err != nil {
 		r.drop(req.ID)
-	}
-	if status := p.status.Load(); err != nil && (status == http.StatusUnauthorized || status == http.StatusPaymentRequired) {
-		return errors.Join(errTurnedAway, err)
 	}
 	return err
 }
 
 func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
-	p, ok := req.Context().Value(postKey{}).(*post)
-	if !ok {
-		p = &post{}
-	}
-	maps.Copy(req.Header, p.header)
+	header, _ := req.Context().Value(headerKey{}).(http.Header)
+	maps.Copy(req.Header, header)
 	maps.Copy(req.Header, r.header)
 	if version, _ := r.version.Load().(string); version != "" && req.Header.Get(versionHeader) == "" {
 		req.Header.Set(versionHeader, version)
@@ -155,10 +145,19 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.GetBody = nil // without it net/http never sends a request again
 	}
 	resp, err := http.DefaultTransport.RoundTrip(req)
-	if err == nil && req.Method == http.MethodPost {
-		p.status.Store(int32(resp.StatusCode))
+	if err == nil && req.Method == http.MethodPost && (resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusPaymentRequired) {
+		return nil, turnedAway(resp) // given the response, the SDK would end the connection
 	}
 	return resp, err
+}
+
+// turnedAway keeps the server's own error, which may say what to pay.
+func turnedAway(resp *http.Response) error {
+	defer func() { _ = resp.Body.Close() }()
+	data, _ := io.ReadAll(io.LimitReader(resp.Body, maxMessage))
+	fault := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: http.StatusText(resp.StatusCode)}
+	_ = json.Unmarshal(asObject(data).get("error"), fault)
+	return &refusedError{fault}
 }
 
 // listenOn relays what the server says outside any request, if it offers that.

@@ -131,7 +131,11 @@ func TestHTTPFaults(t *testing.T) {
 		r := &rig{t: t, log: logtest.New(t), client: client}
 		serve(t, in, out, server, options(t, r.log, ""))
 		r.call("edit", "{}") // in a closed world, only the tool's own error is a failure
-		client.hear(`"isError":true`, "!127.0.0.1")
+		if want == receipt.Failed {
+			client.hear(http.StatusText(status), "!127.0.0.1")
+		} else {
+			client.hear(`"isError":true`, "!127.0.0.1")
+		}
 		if r.states(want); calls.Load() != 1 {
 			t.Fatalf("after a %d the server had %d calls", status, calls.Load())
 		}

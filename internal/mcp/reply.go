@@ -10,11 +10,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// A reply is what came of a request. One of its members is set.
+// A reply is what came of a request. One of result, fault and lost is set.
 type reply struct {
 	result json.RawMessage
 	fault  *jsonrpc.Error // the server's, or ours to the client
 	lost   error          // why the server's answer never came
+
+	turnedAway bool // the fault is a refusedError's
 }
 
 func replyOf(resp *jsonrpc.Response) reply {
