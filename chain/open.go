@@ -19,6 +19,9 @@ import (
 )
 
 // Create makes a log in a folder, and opens it. It fails if one is there.
+//
+// The place may be a database's URL instead. The key is then Signer or KeyFile, or
+// else a new one in the user's state folder; it is never in the database.
 func Create(ctx context.Context, place string, opts *Options) (*Log, error) {
 	o := *cmp.Or(opts, &Options{})
 	driver, err := driverOf(place)
@@ -27,8 +30,6 @@ func Create(ctx context.Context, place string, opts *Options) (*Log, error) {
 		return nil, err
 	case isService(place):
 		return nil, errors.New("a log is made where its service runs, not through a URL")
-	case driver != nil && o.Signer == nil && o.KeyFile == "":
-		return nil, errors.New("a log that has no folder needs a key that is kept elsewhere")
 	}
 	files, err := o.newKey()
 	if err != nil {
@@ -39,7 +40,7 @@ func Create(ctx context.Context, place string, opts *Options) (*Log, error) {
 		return nil, err
 	}
 	if driver != nil {
-		err = driver.Create(ctx, place, first)
+		err = createStore(ctx, driver, place, first, files, &o)
 	} else {
 		err = disk.Create(ctx, place, first, files)
 	}
@@ -107,17 +108,6 @@ func driverOf(place string) (store.Driver, error) {
 		return nil, fmt.Errorf("this program cannot keep a log at a %.20q URL", scheme)
 	}
 	return driver, nil
-}
-
-func (l *Log) openStore(ctx context.Context, driver store.Driver, url string) error {
-	st, err := driver.Open(ctx, url)
-	if err != nil {
-		return err
-	}
-	if l.backend, err = startWriter(ctx, st, l.keys, &l.opts); err != nil {
-		return errors.Join(err, st.Close())
-	}
-	return nil
 }
 
 func (l *Log) openFolder(ctx context.Context, dir string) (err error) {

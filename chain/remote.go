@@ -75,19 +75,15 @@ func (r *remote) badReply() error {
 	return fmt.Errorf("the reply of %s cannot be read", r.client.URL)
 }
 
-func (r *remote) post(ctx context.Context, call api.Call, message, reply any) (status int, err error) {
+func (r *remote) post(ctx context.Context, call api.Call, message any) (status int, data []byte, err error) {
 	if call.Body, err = body.Marshal(message); err != nil {
-		return 0, invalid(err)
+		return 0, nil, invalid(err)
 	}
-	var data []byte
 	err = r.writes.run(ctx, func(ctx context.Context) (err error) {
 		status, data, err = r.client.Do(ctx, call)
 		return err
 	})
-	if err == nil && api.ReadKnown(data, reply) != nil {
-		err = r.badReply()
-	}
-	return status, err
+	return status, data, err
 }
 
 // claim leaves the waiting to the service where it can, and then says that the
@@ -113,8 +109,7 @@ func (r *remote) claim(ctx context.Context, req *request) (Answer, error) {
 }
 
 func (r *remote) ask(ctx context.Context, message *api.Claim) (Answer, error) {
-	var data json.RawMessage
-	status, err := r.post(ctx, api.Call{Path: "/v1/claims", Also: http.StatusConflict}, message, &data)
+	status, data, err := r.post(ctx, api.Call{Path: "/v1/claims", Also: http.StatusConflict}, message)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -136,8 +131,11 @@ func (r *remote) ask(ctx context.Context, message *api.Claim) (Answer, error) {
 func (r *remote) append(ctx context.Context, draft *receipt.Receipt, bodies [][]byte) (appended, error) {
 	var out api.Appended
 	bodies = slices.DeleteFunc(slices.Clone(bodies), func(data []byte) bool { return len(data) == 0 })
-	_, err := r.post(ctx, api.Call{Path: "/v1/receipts", Once: !slices.Contains(api.AgentsKinds, draft.Kind)},
-		&api.Draft{Receipt: *draft, Bodies: bodies}, &out)
+	_, data, err := r.post(ctx, api.Call{Path: "/v1/receipts", Once: !slices.Contains(api.AgentsKinds, draft.Kind)},
+		&api.Draft{Receipt: *draft, Bodies: bodies})
+	if err == nil && api.ReadKnown(data, &out) != nil {
+		err = r.badReply()
+	}
 	return appended(out), err
 }
 

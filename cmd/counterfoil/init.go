@@ -63,7 +63,7 @@ func initAction(c *cli.Context) error {
 	if closeLog(c, log); err != nil {
 		return err
 	}
-	tell(c, "made a log in %s; auditors need its public key", dir)
+	tell(c, "made a log in %s; auditors need its public key", shownPlace(dir))
 	_, err = fmt.Fprintln(c.App.Writer, key)
 	return err
 }

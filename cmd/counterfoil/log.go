@@ -1,19 +1,21 @@
 package main
 
 import (
-	"cmp"
 	"crypto"
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	_ "github.com/counterfoil/counterfoil/chain/postgres" // for --log postgres://
 	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/store/disk"
 	"github.com/counterfoil/counterfoil/keys"
 )
 
@@ -115,23 +117,21 @@ func logDir(c *cli.Context) (string, error) {
 		// Most likely an unset shell variable, and the default is some other log.
 		return "", errors.New("--log or COUNTERFOIL_LOG is empty; give the log's folder")
 	}
-	state, err := stateDir()
+	state, err := disk.StateDir()
 	if err != nil {
 		return "", fmt.Errorf("there is no default place for the log (%w); give --log or COUNTERFOIL_LOG", err)
 	}
 	return filepath.Join(state, "counterfoil", "log"), nil
 }
 
-func stateDir() (string, error) {
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return dir, nil
+// shownPlace returns a log's place without what may hold a password.
+func shownPlace(place string) string {
+	if store.Scheme(place) == "" {
+		return place
 	}
-	home, err := os.UserHomeDir()
-	switch runtime.GOOS {
-	case "windows":
-		return cmp.Or(os.Getenv("LocalAppData"), filepath.Join(home, "AppData", "Local")), err
-	case "darwin":
-		return filepath.Join(home, "Library", "Application Support"), err
+	u, err := url.Parse(place)
+	if err != nil {
+		return store.Scheme(place) + "://"
 	}
-	return filepath.Join(home, ".local", "state"), err
+	return u.Scheme + "://" + u.Host + u.Path
 }

@@ -24,18 +24,23 @@ type export struct {
 }
 
 // actionRate makes new payments in a new log for d, and then exports it.
-func actionRate(ctx context.Context, dir string, callers int, d time.Duration) (rate float64, out export, err error) {
+func actionRate(ctx context.Context, dir string, callers int, d time.Duration, by way) (rate float64, out export, err error) {
 	log, err := chain.Create(ctx, dir, nil)
 	if err != nil {
 		return 0, out, err
 	}
 	defer func() { err = errors.Join(err, log.Close()) }()
+	through, stop, err := by(ctx, log, dir)
+	if err != nil {
+		return 0, out, err
+	}
+	defer func() { err = errors.Join(err, stop()) }()
 	var group errgroup.Group
 	var next atomic.Int64
 	began := time.Now()
 	for range callers {
 		group.Go(func() error {
-			return new(tally).repeat(ctx, d, 1, func() error { return pay(ctx, log, next.Add(1)) })
+			return new(tally).repeat(ctx, d, 1, func() error { return pay(ctx, through, next.Add(1)) })
 		})
 	}
 	if err := group.Wait(); err != nil {

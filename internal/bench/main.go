@@ -57,11 +57,15 @@ func measure(ctx context.Context, dir string, d time.Duration) error {
 	if err != nil {
 		return err
 	}
-	lone, _, err := actionRate(ctx, filepath.Join(dir, "lone"), 1, d)
+	lone, _, err := actionRate(ctx, filepath.Join(dir, "lone"), 1, d, direct)
 	if err != nil {
 		return err
 	}
-	many, log, err := actionRate(ctx, filepath.Join(dir, "many"), 64, d)
+	many, log, err := actionRate(ctx, filepath.Join(dir, "many"), 64, d, direct)
+	if err != nil {
+		return err
+	}
+	served, _, err := actionRate(ctx, filepath.Join(dir, "served"), 64, d, overHTTP)
 	if err != nil {
 		return err
 	}
@@ -75,6 +79,7 @@ func measure(ctx context.Context, dir string, d time.Duration) error {
 	fmt.Printf("| Bare 1 KiB append and sync | %.0f | | |\n", syncs)
 	fmt.Printf("| Actions, 1 caller | %.0f | | |\n", lone)
 	fmt.Printf("| Actions, 64 callers | %.0f | %.2fx 1 caller | %s |\n", many, many/lone, target(many/lone, 4))
+	fmt.Printf("| Actions over HTTP, 64 callers | %.0f | %.2fx the library | %s |\n", served, served/many, target(served/many, 0.5))
 	fmt.Printf("| Bare crypto/ed25519 verify, 1 core | %.0f | | |\n", v.bare)
 	fmt.Printf("| Receipts verified, 1 core | %.0f | %.2fx bare | %s |\n", v.one, v.one/v.bare, target(v.one/v.bare, 1))
 	perCore := v.all / float64(cores) / v.bare

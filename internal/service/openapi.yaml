@@ -273,7 +273,9 @@ paths:
       summary: Get Prometheus metrics
       description: Under `--open` it needs no token.
       x-role: auditor
-      responses: *text
+      responses:
+        "200": {description: The metrics, content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Detail"}
   /health:
     get:
       operationId: getHealth
@@ -492,6 +494,7 @@ components:
         status: {type: string, enum: [PROCEED, SKIP, PENDING, UNKNOWN, CONFLICT, DENIED]}
         action_ref: {$ref: "#/components/schemas/Hash"}
         idempotency_key: {type: string}
+        first_key: {type: string, description: "The first attempt's key, which tags the payment in the provider's metadata"}
         claim: {$ref: "#/components/schemas/Hash"}
         attempt: {type: integer}
         amount: {$ref: "#/components/schemas/Amount"}
