@@ -84,8 +84,13 @@ func (l *look) conclude(ctx context.Context, dry bool) (Result, error) {
 		state = result.Action.State
 	}
 	result.Verdict, result.Code, result.Reason, result.Next = v.status, v.code, v.reason, next(state)
-	// A run should not go past a step whose record could not be read or is undecided.
-	if state != receipt.Pending && (v.code == lookupFailed || v.code == processing) {
+	// A run should not go past a step whose record could not be read or is
+	// undecided, or past a success that the provider should show and does not.
+	unseen := state == receipt.Succeeded && (v.code == tooEarly || v.code == noClock) && l.Action.State == state
+	if unseen {
+		result.Reason = "it was reported as done, but " + l.provider.Name + " holds nothing for it yet"
+	}
+	if unseen || state != receipt.Pending && (v.code == lookupFailed || v.code == processing) {
 		result.Next = "stop"
 	}
 	return result, nil

@@ -23,7 +23,12 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-const defaultBatch = 1000
+const (
+	defaultBatch = 1000
+	// maxSightings bounds the memory of actions that were settled by other means.
+	// To forget a sighting only delays a verdict.
+	maxSightings = 100_000
+)
 
 // A Reconciler compares one log with its providers. It is safe for concurrent use.
 type Reconciler struct {
@@ -185,6 +190,9 @@ func (r *Reconciler) watched(a *receipt.Action) time.Duration {
 	defer r.mu.Unlock()
 	now := r.uptime()
 	if r.sighted[a.Ref].claim != a.Claim {
+		if len(r.sighted) >= maxSightings {
+			clear(r.sighted)
+		}
 		r.sighted[a.Ref] = sighting{a.Claim, now}
 	}
 	return now - r.sighted[a.Ref].uptime

@@ -92,7 +92,7 @@ func TestMissingWaitsAndKeepsTheKey(t *testing.T) {
 func TestASteppedClockProvesNothing(t *testing.T) {
 	g := newRig(t)
 	a := g.pay(order, stripetest.Dropped)
-	g.ahead = time.Hour
+	g.edit(func(*stripetest.Fake) { g.ahead = time.Hour })
 	g.Advance(time.Hour)
 	g.want(a.Ref, "unknown/too_early unknown")
 
@@ -106,7 +106,7 @@ func TestASteppedClockProvesNothing(t *testing.T) {
 
 func TestSearchFindsWhatAFastClockHidesFromTheListing(t *testing.T) {
 	g := newRig(t)
-	g.ahead = 3 * time.Hour
+	g.edit(func(*stripetest.Fake) { g.ahead = 3 * time.Hour })
 	a := g.pay(order, stripetest.ReplyLost)
 	g.Advance(4 * time.Hour)
 	g.want(a.Ref, "matched succeeded")
@@ -230,6 +230,9 @@ func TestAReportedSuccessIsChecked(t *testing.T) {
 	g.want(report("the same by its intent", "pi_1", false), "mismatched/shared_provider_id disputed")
 	g.want(report("another's", "pi_2", true), "mismatched/other_action disputed")
 	invented := report("invented", "pi_9", true)
+	if r := g.want(invented, "unknown/too_early succeeded"); r.Next != "stop" {
+		t.Errorf("a run is told to %s at a success that the provider does not show", r.Next)
+	}
 	g.Advance(final)
 	g.want(invented, "missing/contradicted disputed")
 }

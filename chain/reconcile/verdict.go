@@ -16,10 +16,12 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// The codes of an unknown verdict that casts doubt on a settled action too.
+// The codes of an unknown verdict that can cast doubt on a settled action too.
 const (
 	lookupFailed = "lookup_failed"
 	processing   = "processing"
+	tooEarly     = "too_early"
+	noClock      = "no_clock"
 )
 
 type verdict struct {
@@ -59,7 +61,7 @@ func (l *look) judge(ctx context.Context) (v verdict, err error) {
 		v, err = l.judgeEffect(ctx, live[0])
 	}
 	if l.Action.State == receipt.Pending && v.status == receipt.Mismatched {
-		v = unknown("too_early", "it is still pending, but %s", v.reason)
+		v = unknown(tooEarly, "it is still pending, but %s", v.reason)
 	}
 	return v, err
 }
@@ -107,14 +109,14 @@ func (l *look) judgeAbsence(failures []Record) verdict {
 	if err := final(l.started); err != nil && !a.Tagged {
 		return unknown("untagged", "%v", err)
 	} else if err != nil {
-		return unknown("too_early", "%v", err)
+		return unknown(tooEarly, "%v", err)
 	}
 	// The log's clock may have stepped forward, so one that cannot must agree.
 	if final(l.evidence.Time) != nil && final(l.attempt[0].Time.Add(l.watched)) != nil {
 		if l.evidence.Time.IsZero() {
-			return unknown("no_clock", "%s holds nothing, but did not give its time, and this machine's clock alone is no proof", l.provider.Name)
+			return unknown(noClock, "%s holds nothing, but did not give its time, and this machine's clock alone is no proof", l.provider.Name)
 		}
-		return unknown("too_early", "by the clock of %s it is %s, and too early to call it missing", l.provider.Name,
+		return unknown(tooEarly, "by the clock of %s it is %s, and too early to call it missing", l.provider.Name,
 			l.evidence.Time.UTC().Format(time.RFC3339))
 	}
 	if a.State == receipt.Succeeded {

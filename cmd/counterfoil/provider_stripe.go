@@ -18,7 +18,7 @@ import (
 )
 
 var _ = registerProvider("stripe", providerKind{
-	flags: []*cli.StringFlag{providerFlag("stripe-url", "COUNTERFOIL_STRIPE_URL", "Stripe's API, if at another `URL`")},
+	flags: []*cli.StringFlag{providerFlag("stripe-url", "COUNTERFOIL_STRIPE_URL", "another API `URL`")},
 	ready: func(settings) bool { return stripeKey() != "" },
 	build: stripeProvider,
 })

@@ -55,7 +55,7 @@ Examples:
   counterfoil reconcile --provider stripe
   counterfoil reconcile --provider bank --exec ./lookup.sh --task run-42`,
 		Flags: append(providerFlags(),
-			&cli.StringFlag{Name: "task", Usage: "every payment of the task with this `ID`"},
+			&cli.StringFlag{Name: "task", Usage: "every step of the task with this `ID`"},
 			&cli.StringFlag{Name: "since", Usage: "every payment first claimed at or after `TIME`"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "look, but record nothing", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}),
@@ -171,6 +171,8 @@ func (t *tally) write(w io.Writer) error {
 		detail := cmp.Or(r.Reason, r.ProviderID, "-")
 		if r.Action.State == receipt.Disputed && r.Verdict != receipt.Mismatched {
 			detail += "; only a person can end its dispute"
+		} else if r.Next == "replay" && (r.Verdict == receipt.Mismatched || r.Verdict == receipt.Missing) {
+			detail += "; an operator has accepted that"
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.Action.Ref, r.Verdict, r.Next, cell(amount), cell(r.Action.Intent.Scope), text.Safe(detail))
 	}

@@ -28,7 +28,7 @@ func Send[P interface {
 	ctx context.Context, answer chain.Answer, params P, create func(context.Context, P) (T, error),
 ) (chain.Outcome, error) {
 	if answer.Status != chain.Proceed {
-		return chain.Outcome{}, fmt.Errorf("nothing was sent to Stripe: the answer is %q, not PROCEED", answer.Status)
+		return chain.Outcome{}, fmt.Errorf("nothing was sent to Stripe: the answer is %q, not PROCEED", string(answer.Status))
 	}
 	params.SetIdempotencyKey(answer.IdempotencyKey)
 	params.AddMetadata(refTag, answer.Ref)
