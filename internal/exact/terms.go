@@ -2,6 +2,7 @@ package exact
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/evm"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -119,6 +122,34 @@ func Dispatch(a *receipt.Action, claim string, header []byte, demand *Demand, no
 	}
 	return receipt.Receipt{Kind: receipt.KindDispatch, Ref: a.Ref, Claim: claim,
 		Dispatch: &receipt.Dispatch{ID: p.Nonce.String(), Digest: canon.Sum(p.JSON), Expires: p.Expires}}, p, nil
+}
+
+// DispatchIn is [Dispatch] for the action that a claim id names in a log.
+func DispatchIn(ctx context.Context, log inside.Reader, claim, header string, demand []byte) (draft receipt.Receipt, p *Payload, err error) {
+	claim = strings.ToLower(strings.TrimSpace(claim))
+	state, err := log.State(ctx)
+	if err != nil {
+		return draft, nil, err
+	}
+	ref, err := state.RefOf(claim)
+	if err != nil {
+		return draft, nil, err
+	}
+	action, err := state.Action(ref, log.Now())
+	if err != nil {
+		return draft, nil, err
+	}
+	var d *Demand
+	if len(demand) > 0 {
+		d, err = ParseDemand(demand)
+	}
+	if err == nil {
+		draft, p, err = Dispatch(&action, claim, []byte(header), d, log.Now())
+	}
+	if err != nil {
+		return draft, nil, wire.Fault("bad_dispatch", "%v", err)
+	}
+	return draft, p, nil
 }
 
 // tokenIn finds the token of a version 1 payload. On a wrong guess we would look

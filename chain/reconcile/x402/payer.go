@@ -16,7 +16,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/evm"
@@ -209,26 +208,7 @@ func (r *reply) outcome(payment *exact.Payload) (chain.Outcome, error) {
 // A header of version 1 does not name its token, so it needs demand: the body of
 // the seller's 402.
 func Record(ctx context.Context, log *chain.Log, claim, header string, demand []byte) (providerID string, err error) {
-	claim = strings.ToLower(strings.TrimSpace(claim))
-	state, err := inside.Of(log).State(ctx)
-	if err != nil {
-		return "", err
-	}
-	ref, err := state.RefOf(claim)
-	if err != nil {
-		return "", err
-	}
-	action, err := log.Action(ctx, ref)
-	if err != nil {
-		return "", err
-	}
-	var d *exact.Demand
-	if len(demand) > 0 {
-		if d, err = exact.ParseDemand(demand); err != nil {
-			return "", err
-		}
-	}
-	draft, payment, err := exact.Dispatch(&action, claim, []byte(header), d, inside.Of(log).Now())
+	draft, payment, err := exact.DispatchIn(ctx, inside.Of(log), claim, header, demand)
 	if err != nil {
 		return "", err
 	}
