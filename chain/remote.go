@@ -19,6 +19,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/internal/body"
+	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -133,8 +134,10 @@ func (r *remote) append(ctx context.Context, draft *receipt.Receipt, bodies [][]
 	bodies = slices.DeleteFunc(slices.Clone(bodies), func(data []byte) bool { return len(data) == 0 })
 	_, data, err := r.post(ctx, api.Call{Path: "/v1/receipts", Once: !slices.Contains(api.AgentsKinds, draft.Kind)},
 		&api.Draft{Receipt: *draft, Bodies: bodies})
-	if err == nil && api.ReadKnown(data, &out) != nil {
-		err = r.badReply()
+	if err == nil && !canon.Exact(data, &out) { // a newer service may say more
+		if out = (api.Appended{}); api.ReadKnown(data, &out) != nil {
+			err = r.badReply()
+		}
 	}
 	return appended(out), err
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"encoding/json"
+	"net/http"
 	"slices"
 	"time"
 
@@ -121,7 +122,10 @@ func (c *call) draft() error {
 		return err
 	}
 	out, err := c.append(sent.Receipt, sent.Bodies...)
-	return c.ok(&out, err)
+	if err == nil { // the canonical form is the fastest to write, and for the library to read
+		c.send(http.StatusOK, "application/json", canon.Append(make([]byte, 0, 2048), &out))
+	}
+	return err
 }
 
 // append has the log sign a draft, if the caller may ask for that.
