@@ -175,13 +175,6 @@ func reconcilerOf(c *cli.Context) (*reconcile.Reconciler, error) {
 	return shared.reconciler, shared.err
 }
 
-func init() {
-	optionAdjusters = append(optionAdjusters, func(c *cli.Context, o *chain.Options) error {
-		o.Reconcile = askProvider(c)
-		return nil
-	})
-}
-
 // askProvider is chain.Options.Reconcile for every command. Bad settings leave a
 // claim blocked, and keep nothing else from working.
 func askProvider(c *cli.Context) func(context.Context, *chain.Log, string) {
