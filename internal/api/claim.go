@@ -87,5 +87,5 @@ func (c *Claim) Intent() (Intent, error) {
 }
 
 func duration(ms int64) time.Duration {
-	return min(time.Duration(ms), math.MaxInt64/time.Millisecond) * time.Millisecond
+	return time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
