@@ -1,7 +1,6 @@
 package chain
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"iter"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/form"
-	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -49,7 +47,9 @@ func (q *Query) matches(a *receipt.Action) bool {
 		!a.Created.Before(q.Since) && (q.Until.IsZero() || a.Created.Before(q.Until))
 }
 
-// List yields the actions that match, newest first. An error ends it.
+// List yields the actions that match, newest first. An error ends it. Filters by
+// state, agent, task, payee, provider id and time use an index; the others read
+// every action that those leave.
 func (l *Log) List(ctx context.Context, q Query) iter.Seq2[receipt.Action, error] {
 	return func(yield func(receipt.Action, error) bool) {
 		var failure error
@@ -98,7 +98,7 @@ func (l *Log) list(ctx context.Context, q *Query, fn func(receipt.Action) bool) 
 		return err
 	}
 	if !onlyOpen {
-		return l.walk(ctx, state, min(cmp.Or(q.Before, state.Head.Size), state.Head.Size), fn)
+		return l.search(ctx, state, q, fn)
 	}
 	var open []receipt.Action
 	if err := state.Open(l.opts.now(), func(a receipt.Action) { open = append(open, a) }); err != nil {
@@ -108,33 +108,6 @@ func (l *Log) list(ctx context.Context, q *Query, fn func(receipt.Action) bool) 
 	for _, a := range open {
 		if !fn(a) {
 			break
-		}
-	}
-	return nil
-}
-
-// walk goes back through the receipts before end. Each first attempt is an action.
-func (l *Log) walk(ctx context.Context, state *rules.State, end int64, fn func(receipt.Action) bool) error {
-	const stride = 128
-	for now := l.opts.now(); end > 0; end -= stride {
-		var refs []string
-		err := l.backend.Receipts(ctx, max(end-stride, 0), end, func(line []byte) error {
-			if !bytes.Contains(line, []byte(`"attempt":1,`)) {
-				return nil
-			}
-			e, err := parseStored(line)
-			if err == nil && e.Receipt.Attempt == 1 {
-				refs = append(refs, e.Receipt.Ref)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for _, ref := range slices.Backward(refs) {
-			if a, err := state.Action(ref, now); err != nil || !fn(a) {
-				return err
-			}
 		}
 	}
 	return nil

@@ -13,7 +13,7 @@ func init() {
 	register(operators, &cli.Command{
 		Name:      "key",
 		Usage:     "print the log's public key",
-		UsageText: "counterfoil key",
+		UsageText: "counterfoil key\ncounterfoil key rotate [FLAGS]",
 		Description: `Prints the log's first public key as one C2SP verifier-key line. It is all
 that an auditor needs. Hand it over by another route than the export.
 

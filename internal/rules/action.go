@@ -114,6 +114,7 @@ func (s *State) save(before, a *action, seq int64) {
 		s.Head.tally(a.Public.State, +1)
 		s.track(&before.Public, &a.Public)
 	}
+	s.mark(&before.Public, &a.Public)
 	s.post(before, a)
 	s.credit(before, a, seq)
 	if len(a.Seqs) == pageSize {

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"sort"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/wire"
@@ -32,16 +31,4 @@ func (s *State) anchor(e *wire.Entry) error {
 // NthAnchor returns the nth anchor, from 0 to Head.Anchors-1.
 func (s *State) NthAnchor(n int64) (Anchored, error) {
 	return need[Anchored](s, nthKey("anchors", n)), s.finish(nil)
-}
-
-// FirstAnchor returns the first anchor that covers receipt seq, or nil.
-func (s *State) FirstAnchor(seq int64) (*Anchored, error) {
-	nth := func(n int) Anchored { return need[Anchored](s, nthKey("anchors", int64(n))) }
-	count := int(s.Head.Anchors)
-	for n := sort.Search(count, func(n int) bool { return nth(n).Seq > seq }); n < count; n++ {
-		if a := nth(n); a.Size > seq {
-			return &a, s.finish(nil)
-		}
-	}
-	return nil, s.finish(nil)
 }

@@ -13,6 +13,11 @@ func (s *State) Apply(e *wire.Entry) error {
 	err := s.apply(e)
 	if err == nil && s.err == nil {
 		s.Head.Size, s.Head.Hash, s.Head.Time = s.Head.Size+1, e.ID, e.Receipt.Time
+		if t := s.Head.Time; t.Before(s.Head.Latest) {
+			s.Head.SkewSeconds = max(s.Head.SkewSeconds, s.Head.Latest.Unix()-t.Unix()+1)
+		} else {
+			s.Head.Latest = t
+		}
 		err = s.grow(e.Hash)
 	}
 	if err = s.finish(err); err != nil {

@@ -21,17 +21,21 @@ const (
 
 // A Head sums up a log.
 type Head struct {
-	Layout   int                 `json:"layout"`
-	Name     string              `json:"name"`
-	FirstKey string              `json:"first_key"`
-	Key      string              `json:"key"` // signs the next receipt, and a checkpoint of this size
-	Size     int64               `json:"size"`
-	Hash     string              `json:"hash"`
-	Time     time.Time           `json:"time"`
-	Frontier []string            `json:"frontier"`
-	Tail     string              `json:"tail"`   // the leaves past the last full tile, in hex
-	InUse    string              `json:"in_use"` // inUse, in hex
-	inUse    [openLists / 8]byte // a bit for each list of open actions that is not empty
+	Layout   int       `json:"layout"`
+	Name     string    `json:"name"`
+	FirstKey string    `json:"first_key"`
+	Key      string    `json:"key"` // signs the next receipt, and a checkpoint of this size
+	Size     int64     `json:"size"`
+	Hash     string    `json:"hash"`
+	Time     time.Time `json:"time"`
+	// Latest is the latest time of any receipt. No receipt is more than SkewSeconds
+	// earlier than one before it, which lets a search by time skip the rest.
+	Latest      time.Time           `json:"latest"`
+	SkewSeconds int64               `json:"skew_seconds"`
+	Frontier    []string            `json:"frontier"`
+	Tail        string              `json:"tail"`   // the leaves past the last full tile, in hex
+	InUse       string              `json:"in_use"` // inUse, in hex
+	inUse       [openLists / 8]byte // a bit for each list of open actions that is not empty
 
 	// FirstName differs from Name once the log has gone on as a successor.
 	FirstName string `json:"first_name"`

@@ -54,6 +54,9 @@ func (s *State) touch(r *receipt.Receipt, now time.Time) {
 	case in != nil:
 		s.kin(in, in.Fingerprint())
 		get[action](s, actionKey(canon.Digest(in.Preimage(now))))
+		if get[trail](s, trailKey(ByTask, task)); in.Payment != nil {
+			get[trail](s, trailKey(ByPayee, in.Payment.Payee))
+		}
 	case r.Claim != "":
 		at, found := get[attempt](s, attemptKey(r.Claim))
 		if !found {
@@ -65,6 +68,7 @@ func (s *State) touch(r *receipt.Receipt, now time.Time) {
 		}
 		if in, task = &a.Public.Intent, a.Public.Task; r.ProviderID != "" {
 			get[string](s, effectKey(in, r.ProviderID))
+			get[trail](s, trailKey(ByProviderID, r.ProviderID))
 		}
 	default:
 		return

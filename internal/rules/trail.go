@@ -1,0 +1,124 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A trail is the set of actions, by their Seq, that have ever had one value of a
+// field. Trails are for searching: only a writer keeps them, and no rule reads them.
+//
+// New members gather in the trail's own record, so most cost no write beside it,
+// and then move to blocks that each cover a range of seqs.
+type trail struct {
+	Recent []int64 `json:"recent,omitzero"`
+	Spilt  bool    `json:"spilt,omitzero"`
+}
+
+const (
+	trailRecent = 64
+	blockBits   = 12
+	// maxBlocks keeps the list of a trail's blocks within a record. A trail that
+	// reaches it, after some 400 million receipts, is no longer used.
+	maxBlocks = 100_000
+)
+
+// The fields that have trails.
+const (
+	ByAgent      = "agent"
+	ByTask       = "task"
+	ByPayee      = "payee"
+	ByProviderID = "provider_id"
+	ByFailed     = "failed" // with the value ""
+)
+
+func trailKey(field, value string) string     { return hashed("by/", field, value) }
+func blocksKey(key string) string             { return key + "/" }
+func blockKey(key string, block int64) string { return key + "/" + strconv.FormatInt(block, 10) }
+
+// mark adds an action to the trails of the values that it has just gained.
+func (s *State) mark(before, after *receipt.Action) {
+	if s.changed == nil {
+		return
+	}
+	if pay := after.Intent.Payment; before.State == "" {
+		if s.extend(trailKey(ByAgent, after.Intent.Agent), after.Seq); pay != nil && pay.Payee != "" {
+			s.extend(trailKey(ByPayee, pay.Payee), after.Seq)
+		}
+	}
+	if after.Task != before.Task && after.Task != "" {
+		s.extend(trailKey(ByTask, after.Task), after.Seq)
+	}
+	if after.ProviderID != before.ProviderID && after.ProviderID != "" {
+		s.extend(trailKey(ByProviderID, after.ProviderID), after.Seq)
+	}
+	if after.State != before.State && after.State == receipt.Failed {
+		s.extend(trailKey(ByFailed, ""), after.Seq)
+	}
+}
+
+func union(a, b []int64) []int64 {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func (s *State) extend(key string, seq int64) {
+	t, _ := get[trail](s, key)
+	if t.Recent = append(t.Recent, seq); len(t.Recent) < trailRecent {
+		put(s, key, t)
+		return
+	}
+	blocks, _ := get[[]int64](s, blocksKey(key))
+	known := len(blocks)
+	for rest := union(t.Recent, nil); len(rest) > 0 && len(blocks) < maxBlocks; {
+		block := rest[0] >> blockBits
+		n, _ := slices.BinarySearch(rest, (block+1)<<blockBits)
+		members, found := get[[]int64](s, blockKey(key, block))
+		if put(s, blockKey(key, block), union(members, rest[:n])); !found {
+			blocks = union(blocks, []int64{block})
+		}
+		rest = rest[n:]
+	}
+	if len(blocks) > known {
+		put(s, blocksKey(key), blocks)
+	}
+	put(s, key, trail{Spilt: true})
+}
+
+// Trail calls fn, until it returns false, with the Seq of each action below end that
+// has ever had a value, newest first. If ok is false, every action must be looked at.
+func (s *State) Trail(field, value string, end int64, fn func(seq int64) bool) (ok bool, err error) {
+	key := trailKey(field, value)
+	t, _ := get[trail](s, key)
+	var blocks []int64
+	if t.Spilt {
+		blocks = need[[]int64](s, blocksKey(key))
+	}
+	if err := s.finish(nil); err != nil || len(blocks) >= maxBlocks {
+		return false, err
+	}
+	pending := union(t.Recent, nil)
+	for i := len(blocks) - 1; i >= -1; i-- {
+		var floor int64 // whatever is still to be read lies below it
+		if i >= 0 {
+			if floor = blocks[i] << blockBits; floor >= end {
+				continue
+			}
+			pending = union(pending, need[[]int64](s, blockKey(key, blocks[i])))
+			if err := s.finish(nil); err != nil {
+				return true, fmt.Errorf("searching by %s: %w", field, err)
+			}
+		}
+		for n := len(pending) - 1; n >= 0 && pending[n] >= floor; n-- {
+			if seq := pending[n]; seq < end && !fn(seq) {
+				return true, nil
+			}
+			pending = pending[:n]
+		}
+	}
+	return true, nil
+}
