@@ -1,0 +1,75 @@
+"""An authorization, as the guarded function sees it."""
+
+from __future__ import annotations
+
+import re
+import time
+from contextvars import ContextVar
+from datetime import datetime, timezone
+from typing import Any
+
+from ._error import Error
+
+running: ContextVar[Attempt] = ContextVar("counterfoil.attempt")
+
+
+def current() -> Attempt:
+    """Returns the attempt that the calling code runs under."""
+    try:
+        return running.get()
+    except LookupError:
+        raise Error("current() works only inside a guarded function; hand its value to any thread you start") from None
+
+
+class Attempt:
+    """Leave to act, once, until the lease ends."""
+
+    def __init__(self, reply: dict[str, Any], lease: float) -> None:
+        self.action_ref: str = reply["action_ref"]
+        self.number: int = reply["attempt"]
+        self.amount: str | None = reply.get("amount")
+        """What to pay, in minor units: the intent's amount, unless a mandate has clamped it."""
+        self._key: str = reply["idempotency_key"]
+        self._key_read = False
+        self._details: dict[str, Any] = {}
+        self._deadline = time.monotonic() + min(lease, _epoch(reply["expires"]) - time.time())
+
+    @property
+    def idempotency_key(self) -> str:
+        """For the provider, who can then catch a duplicate too."""
+        self._key_read = True
+        return self._key
+
+    @property
+    def remaining(self) -> float:
+        """Seconds left of the lease. Use it as the request's timeout, and send nothing once it is 0."""
+        return max(0.0, self._deadline - time.monotonic())
+
+    def confirm(
+        self,
+        provider_id: str | None = None,
+        *,
+        amount: int | str | None = None,
+        currency: str | None = None,
+        fee: int | str | None = None,
+        payee: str | None = None,
+        payment_hash: str | None = None,
+    ) -> None:
+        """Adds what the provider reported to the outcome. It never raises, since the money has moved."""
+        given = {
+            "provider_id": provider_id,
+            "amount": amount,
+            "currency": currency,
+            "fee": fee,
+            "payee": payee,
+            "payment_hash": payment_hash,
+        }
+        self._details |= {name: str(value) for name, value in given.items() if value is not None}
+
+
+def _epoch(stamp: str) -> float:
+    # Before 3.11, fromisoformat reads neither "Z" nor a fraction without its trailing zeros.
+    match = re.fullmatch(r"(.{19})(\.\d+)?Z", stamp)
+    if not match:
+        raise ValueError(f"{stamp!r} is not a time in UTC")
+    return datetime.fromisoformat(match[1]).replace(tzinfo=timezone.utc).timestamp() + float(match[2] or 0)

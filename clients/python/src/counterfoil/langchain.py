@@ -1,0 +1,141 @@
+"""Guards a tool for LangChain's agents and LangGraph's ToolNode."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from langchain_core.messages import ToolMessage, convert_to_messages, messages_from_dict, messages_to_dict
+from langchain_core.tools import BaseTool, ToolException
+
+from ._error import Refusal, Skip
+from ._failure import Errors
+from ._intent import Intent, counting
+from ._log import Log, by_name, result_of
+
+__all__ = ["guard_tool"]
+
+T = TypeVar("T", bound=BaseTool)
+
+_call_id: ContextVar[str | None] = ContextVar("counterfoil.tool_call_id", default=None)
+
+
+def guard_tool(log: Log, tool: T, intent: Callable[..., Intent], *, failed: Errors = (), declined: Errors = ()) -> T:
+    """Returns a copy of a tool that runs at most once for an intent.
+
+    `intent` is called with those of the tool's arguments that it names. The model's arguments count, after
+    the tool's schema has read them, unless the intent chooses its own. The tool-call id never counts. A
+    refusal reaches the model as the tool's error message.
+    """
+    intent_for, base = by_name(intent, None), type(tool)
+    handling: dict[str, Any] = {"failed": failed, "declined": declined, "encode": _encode, "decode": _decode}
+
+    def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Intent:
+        names = list(tool.args)  # those that the model gives, without any that are injected
+        given = _defaults(tool) | dict(zip(names, args, strict=False)) | kwargs
+        if isinstance(tool.args_schema, dict):  # a JSON schema passes on members that it does not list
+            names = [name for name in given if name not in ("config", "run_manager") or name in names]
+        found = counting(intent_for(given), {name: given[name] for name in names if name in given})
+        context = replace(
+            found.context, tool=found.context.tool or tool.name, event=found.context.event or _call_id.get()
+        )
+        return replace(found, context=context)
+
+    # The guard sits at _run, below the schema and above any handler that would turn an error into a message.
+    # There `4200`, `"4200"` and a default left out are one action, and an error still has its class.
+    @functools.wraps(base._run)
+    def _run(_: T, /, *args: Any, **kwargs: Any) -> Any:
+        return result_of(log.do(describe(args, kwargs), lambda _: _checked(tool._run(*args, **kwargs)), **handling))
+
+    @functools.wraps(base._run if base._arun is BaseTool._arun else base._arun)
+    async def _arun(_: T, /, *args: Any, **kwargs: Any) -> Any:
+        async def act(_: object) -> Any:
+            return _checked(await tool._arun(*args, **kwargs))
+
+        return result_of(await log.ado(describe(args, kwargs), act, **handling))
+
+    def run(self: T, /, *args: Any, **kwargs: Any) -> Any:
+        with _answering(tool, kwargs.get("tool_call_id")) as replies:
+            replies.append(base.run(self, *args, **kwargs))
+        return replies[0]
+
+    async def arun(self: T, /, *args: Any, **kwargs: Any) -> Any:
+        with _answering(tool, kwargs.get("tool_call_id")) as replies:
+            replies.append(await base.arun(self, *args, **kwargs))
+        return replies[0]
+
+    methods = {"__module__": __name__, "_run": _run, "_arun": _arun, "run": run, "arun": arun}
+    guarded = copy.copy(tool)
+    object.__setattr__(guarded, "__class__", type(base.__name__, (base,), methods))
+    return guarded
+
+
+def _defaults(tool: BaseTool) -> dict[str, Any]:
+    return {name: s["default"] for name, s in tool.args.items() if isinstance(s, dict) and "default" in s}
+
+
+@contextmanager
+def _answering(tool: BaseTool, call_id: str | None) -> Iterator[list[Any]]:
+    """Turns a refusal into a message, if there is a model to read it."""
+    replies: list[Any] = []
+    token = _call_id.set(call_id)
+    try:
+        yield replies
+    except Refusal as refusal:
+        if call_id is None:
+            raise
+        status = "success" if isinstance(refusal, Skip) else "error"
+        replies.append(ToolMessage(str(refusal), tool_call_id=call_id, name=tool.name, status=status))
+    finally:
+        _call_id.reset(token)
+
+
+def _checked(output: Any) -> Any:
+    if isinstance(output, ToolMessage) and output.status == "error":
+        raise ToolException(output.text)
+    return output
+
+
+def _encode(output: Any) -> dict[str, Any]:
+    """Says which of the things that a tool may return this is."""
+    if isinstance(output, ToolMessage):
+        return {"message": messages_to_dict([output])}
+    if isinstance(output, tuple):
+        return {"tuple": output}
+    if type(output).__name__ != "Command" or not type(output).__module__.startswith("langgraph."):
+        return {"value": output}
+    update = output.update
+    if isinstance(update, dict) and "messages" in update:
+        update = update | {"messages": messages_to_dict(convert_to_messages(update["messages"]))}
+    return {"command": {"update": update, "goto": output.goto, "graph": output.graph}, "call_id": _call_id.get()}
+
+
+def _decode(stored: Any) -> Any:
+    match stored:
+        case {"value": value} if len(stored) == 1:
+            return value
+        case {"tuple": list(items)}:
+            return tuple(items)
+        case {"message": [{"data": {"tool_call_id": first}}] as messages}:
+            return _readdressed(messages, first)[0]
+        case {"command": {"update": update} as command, "call_id": first}:
+            from langgraph.types import Command
+
+            if isinstance(update, dict) and "messages" in update:
+                update = update | {"messages": _readdressed(update["messages"], first)}
+            return Command(**command | {"update": update})
+    return stored  # something other than this adapter recorded it
+
+
+def _readdressed(stored: list[Any], first: str | None) -> list[Any]:
+    """A replayed message must answer the call that is being made now."""
+    messages = messages_from_dict(stored)
+    for message in messages:
+        if isinstance(message, ToolMessage) and message.tool_call_id == first:
+            message.tool_call_id, message.id = _call_id.get() or message.tool_call_id, None
+    return messages

@@ -1,0 +1,89 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { type Members, snakeCased } from "./answer.js";
+import { CounterfoilError, Unavailable } from "./error.js";
+
+/** What the provider reported. Amounts are in minor units. */
+export interface Confirmation {
+  providerId?: string;
+  amount?: number | bigint | string;
+  currency?: string;
+  fee?: number | bigint | string;
+  payee?: string;
+  paymentHash?: string;
+}
+
+/** Leave to act, once, until the lease ends. */
+export interface Attempt {
+  readonly actionRef: string;
+  readonly number: number;
+  /** For the provider, who can then catch a duplicate too. */
+  readonly idempotencyKey: string;
+  /** What to pay, in minor units: the intent's amount, unless a mandate has clamped it. */
+  readonly amount: string | undefined;
+  /** Aborts when the lease ends, or the caller's signal does. Send nothing after that. */
+  readonly signal: AbortSignal;
+  /** Adds what the provider reported to the outcome. It never throws, since the money has moved. */
+  confirm(confirmation: Confirmation): void;
+}
+
+const running = new AsyncLocalStorage<Attempt>();
+
+/** Returns the attempt that the calling code runs under. */
+export function current(): Attempt {
+  const attempt = running.getStore();
+  if (!attempt) throw new CounterfoilError("current() works only inside a guarded function");
+  return attempt;
+}
+
+// setTimeout takes a longer delay for none at all.
+const longestTimer = 2 ** 31 - 1;
+
+/** An attempt, and what the function has done with it. */
+export class Authorization {
+  readonly claim: string;
+  readonly attempt: Attempt;
+  readonly details: Record<string, string> = {};
+  keyRead = false;
+  readonly #lease = new AbortController();
+  readonly #timer: NodeJS.Timeout;
+
+  constructor(reply: Members, leaseMs: number, signal: AbortSignal | undefined) {
+    const { claim, action_ref: actionRef, idempotency_key: key } = reply;
+    const left = Math.min(leaseMs, Date.parse(String(reply.expires)) - Date.now(), longestTimer);
+    if (typeof claim !== "string" || typeof actionRef !== "string" || typeof key !== "string" || Number.isNaN(left)) {
+      throw new Unavailable("the reply to a claim is not an authorization");
+    }
+    const expire = (): void => this.#lease.abort(new DOMException("the lease is over by this machine's clock", "TimeoutError"));
+    this.#timer = setTimeout(expire, Math.max(left, 0)).unref();
+    if (left <= 0) expire();
+    const readKey = (): string => ((this.keyRead = true), key);
+    this.claim = claim;
+    this.attempt = {
+      actionRef,
+      number: Number(reply.attempt),
+      amount: reply.amount as string | undefined,
+      signal: signal ? AbortSignal.any([signal, this.#lease.signal]) : this.#lease.signal,
+      get idempotencyKey(): string {
+        return readKey();
+      },
+      confirm: (confirmation: Confirmation): void => {
+        for (const [name, value] of Object.entries(snakeCased({ ...confirmation }))) {
+          if (value !== null) this.details[name] = String(value);
+        }
+      },
+    };
+  }
+
+  run<T>(fn: (attempt: Attempt) => T): T {
+    return running.run(this.attempt, fn, this.attempt);
+  }
+
+  /** Calls back when the lease ends, unless `close` comes first. */
+  onExpiry(callback: () => void): void {
+    this.#lease.signal.addEventListener("abort", callback);
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+  }
+}

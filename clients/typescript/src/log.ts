@@ -1,0 +1,69 @@
+import type { Answer } from "./answer.js";
+import type { Attempt } from "./attempt.js";
+import { Call, type Flights, type Handling, isGenerator } from "./call.js";
+import { Invalid, Skip } from "./error.js";
+import { counting, type Intent } from "./intent.js";
+import { type Options, Service } from "./service.js";
+
+/** A log, by its folder or by the URL of its service. */
+export class Log {
+  readonly #service: Service;
+  readonly #flights: Flights = new Map();
+
+  /**
+   * Given a folder, the first call starts the binary to serve it, and that process
+   * ends with this one. `location` defaults to $COUNTERFOIL_LOG.
+   */
+  constructor(location?: string, options: Options = {}) {
+    this.#service = new Service(location ?? (process.env.COUNTERFOIL_LOG || undefined), options);
+  }
+
+  /**
+   * Runs `fn` at most once for an intent, whatever crashes, retries or races.
+   *
+   * It resolves only if the action has succeeded: just now (the answer's status is
+   * "PROCEED") or earlier ("SKIP"). `Failed`, `Declined` and the errors that `failed`
+   * and `declined` pick are thrown as they are, and the next call proceeds. Any other
+   * error is thrown as the cause of `Unknown`, and every retry throws `Unknown` until
+   * the action is resolved. The outcome is recorded even after `signal` aborts.
+   */
+  async do<T>(
+    intent: Intent,
+    fn: (attempt: Attempt) => T | PromiseLike<T>,
+    handling: Handling<T> & { signal?: AbortSignal } = {},
+  ): Promise<Answer<T>> {
+    refuseGenerator(fn);
+    return new Call(this.#service, intent, handling, handling.signal).do(this.#flights, fn);
+  }
+
+  /**
+   * Wraps a function so that each call goes through `do`. `intent` gets the same
+   * arguments. A replay gives the recorded result, or throws `Skip` if the log holds none.
+   */
+  guard<A extends unknown[], T>(
+    intent: (...args: NoInfer<A>) => Intent,
+    fn: (...args: A) => T | PromiseLike<T>,
+    handling: Handling<T> = {},
+  ): (...args: A) => Promise<T> {
+    refuseGenerator(fn);
+    const call = (self: unknown, args: A): Promise<Answer<T>> =>
+      this.do(counting(intent(...args), args), () => fn.apply(self, args), handling);
+    return async function (this: unknown, ...args: A): Promise<T> {
+      return resultOf(await call(this, args));
+    };
+  }
+
+  /** Drops idle connections and stops the process that serves a folder. A later call starts afresh. */
+  close(): Promise<void> {
+    return this.#service.close();
+  }
+}
+
+export function resultOf<T>(answer: Answer<T>): T {
+  if (!answer.hasResult) throw new Skip(answer);
+  return answer.result as T;
+}
+
+function refuseGenerator(fn: unknown): void {
+  if (isGenerator(fn)) throw new Invalid("a generator cannot be guarded, because it returns before it has acted");
+}
