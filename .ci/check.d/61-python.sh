@@ -1,0 +1,20 @@
+# The Python package: lint, types, and the tests against its built wheel and the real binary.
+make build
+export PATH=$PWD/bin:$python_env/bin:$PATH
+ruff check --no-cache --config clients/python/pyproject.toml internal/race
+cd clients/python
+ruff check --no-cache .
+ruff format --no-cache --check .
+mypy --cache-dir "$python_env/mypy-cache"
+
+python -m build --no-isolation --outdir "$CI_TMP/dist" .
+python -m zipfile -e "$CI_TMP"/dist/*.whl "$CI_TMP/wheel"
+test -e "$CI_TMP/wheel/counterfoil/py.typed"
+# Without site-packages, so that any dependency would show.
+PYTHONPATH=$CI_TMP/wheel python -S -c 'import counterfoil'
+
+pytest -q -p no:cacheprovider -o "pythonpath=$CI_TMP/wheel" | tee "$CI_TMP/python.log"
+if tail -n 1 "$CI_TMP/python.log" | grep -q skipped; then
+	echo "a Python test was skipped" >&2
+	exit 1
+fi
