@@ -1,0 +1,122 @@
+// The real frameworks, driven by a scripted model.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { AIMessage, ToolMessage } from "@langchain/core/messages";
+import { Command, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
+import { current, Failed } from "counterfoil";
+import { guardTool } from "counterfoil/langchain";
+import { createAgent, tool } from "langchain";
+import { z } from "zod";
+import { open } from "./desk.js";
+
+class Scripted extends BaseChatModel {
+  constructor(script) {
+    super({});
+    this.script = script;
+  }
+  _llmType = () => "scripted";
+  bindTools = () => this;
+  _generate = async () => ({ generations: [{ text: "", message: this.script.shift() ?? new AIMessage("done") }] });
+}
+
+const schema = z.object({ invoice: z.string(), cents: z.coerce.number().int(), memo: z.string().default("") });
+const intent = ({ invoice, cents }) => ({ agent: "billing", type: "payment.send", scope: invoice, payment: { amount: cents, currency: "USD" } });
+const call = (id, args) => ({ type: "tool_call", name: "pay", id, args: { invoice: "1", cents: 4200, ...args } });
+const asks = (...calls) => new AIMessage({ content: "", tool_calls: calls });
+const agent = (pay, ...script) => createAgent({ model: new Scripted(script), tools: [pay], checkpointer: new MemorySaver() });
+const graph = (node, options) =>
+  new StateGraph(MessagesAnnotation).addNode("tools", node, options).addEdge(START, "tools").compile({ checkpointer: new MemorySaver() });
+const thread = { configurable: { thread_id: "1" } };
+const run = (runnable, message = "pay") => runnable.invoke({ messages: [message] }, thread);
+const resume = (runnable) => runnable.invoke(new Command({ resume: "yes" }), thread);
+const answers = (state) => state.messages.filter(ToolMessage.isInstance);
+const replies = (state) => answers(state).map((m) => `${m.tool_call_id} ${m.content.split(":")[0]}`);
+
+async function rig(t) {
+  const desk = await open(t);
+  const charges = [];
+  const charge = () => charges.push(current().idempotencyKey) && "paid";
+  const guarded = (act, options) => guardTool(desk.log, tool(act, { name: "pay", description: "Pays.", schema, ...options }), intent);
+  return { ...desk, charges, charge, guarded };
+}
+
+test("a new tool-call id charges once", async (t) => {
+  const { guarded, charge, charges, receipts } = await rig(t);
+  const state = await run(agent(guarded(charge), asks(call("a")), asks(call("b", { cents: "4200", memo: "" }), call("c"))));
+  assert.deepEqual([replies(state), charges.length], [["a paid", "b paid", "c paid"], 1]);
+  assert.deepEqual((await receipts("authorization"))[0].context, { event: "a", tool: "pay" });
+});
+
+test("a resume charges once", async (t) => {
+  const { guarded, charge, charges } = await rig(t);
+  const paying = graph(async () => {
+    const reply = await guarded(charge).invoke(call("a"));
+    interrupt("go on?");
+    return { messages: [reply] };
+  });
+  assert.ok((await run(paying)).__interrupt__);
+  assert.deepEqual([replies(await resume(paying)), charges.length], [["a paid"], 1]);
+});
+
+test("a retry policy charges once", async (t) => {
+  const { guarded, charge, charges } = await rig(t);
+  const [before, after] = [[new Failed("429")], [new Error("after the charge")]];
+  const tools = new ToolNode([guarded(() => (before.length ? Promise.reject(before.pop()) : charge()))], { handleToolErrors: false });
+  const flaky = (state) => tools.invoke(state).then((update) => (after.length ? Promise.reject(after.pop()) : update));
+  const state = await run(graph(flaky, { retryPolicy: { initialInterval: 1, jitter: false, logWarning: false } }), asks(call("a")));
+  assert.deepEqual([replies(state), charges.length, before, after], [["a paid"], 1, [], []]);
+});
+
+for (const [name, build] of [
+  ["an agent", (pay) => agent(pay, asks(call("a")))],
+  ["a ToolNode", (pay) => graph(new ToolNode([pay]))],
+]) {
+  const first = () => (name === "an agent" ? "pay" : asks(call("a")));
+
+  test(`in ${name}, an interrupt before the key is read lets the resume run`, async (t) => {
+    const { guarded, charge, charges, states } = await rig(t);
+    const paying = build(guarded(() => interrupt("pay?") && charge()));
+    assert.ok((await run(paying, first())).__interrupt__);
+    assert.deepEqual([charges, await states()], [[], "failed"]);
+    assert.deepEqual([replies(await resume(paying)), charges.length], [["a paid"], 1]);
+  });
+
+  test(`in ${name}, an interrupt after the key is read is unknown`, async (t) => {
+    const { guarded, charge, charges, states } = await rig(t);
+    const paying = build(guarded(() => charge() && interrupt("fine?")));
+    assert.ok((await run(paying, first())).__interrupt__);
+    assert.deepEqual([replies(await resume(paying)), charges.length, await states()], [["a UNKNOWN"], 1, "unknown"]);
+  });
+}
+
+test("an error is no success, and pauses the re-plan", async (t) => {
+  const { guarded, charge, charges } = await rig(t);
+  const pay = guarded(() => charge() && Promise.reject(new Error("504")), { responseFormat: "content_and_artifact" });
+  const state = await run(agent(pay, asks(call("a")), asks(call("b")), asks(call("c", { cents: 4300 }))));
+  assert.deepEqual([replies(state), charges.length], [["a UNKNOWN", "b UNKNOWN", "c DENIED"], 1]);
+  assert.ok(answers(state).every((message) => message.status === "error"));
+});
+
+test("arguments that the schema rejects claim nothing", async (t) => {
+  const { guarded, charge, actions } = await rig(t);
+  const state = await run(agent(guarded(charge), asks(call("a", { cents: "lots" }))));
+  assert.deepEqual([answers(state).length, await actions()], [1, []]);
+});
+
+const message = (content, config) => new ToolMessage({ content, tool_call_id: config.toolCall.id });
+for (const [kind, act, options] of [
+  ["a Command", (charge) => (_, config) => new Command({ update: { messages: [message(charge(), config)] } })],
+  ["a ToolMessage", (charge) => (_, config) => message(charge(), config)],
+  ["an artifact", (charge) => () => [charge(), { id: "ch_1" }], { responseFormat: "content_and_artifact" }],
+  ["a stream", (charge) => async function* () { yield "working"; return charge(); }],
+]) {
+  test(`${kind} is replayed to the new call`, async (t) => {
+    const { guarded, charge, charges } = await rig(t);
+    const state = await run(agent(guarded(act(charge), options), asks(call("a")), asks(call("b"))));
+    assert.deepEqual([replies(state), charges.length], [["a paid", "b paid"], 1]);
+    assert.deepEqual(answers(state)[1].artifact, options && { id: "ch_1" });
+  });
+}
