@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 
 // goProgram pays once for each line of stdin, and prints what came of it.
 func goProgram(folder, bank string) error {
-	log, err := chain.Open(folder, chain.Options{})
+	log, err := chain.Open(context.Background(), folder, nil)
 	if err != nil {
 		return err
 	}

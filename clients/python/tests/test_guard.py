@@ -237,7 +237,10 @@ def test_what_json_would_change_is_refused_with_its_path(log, desk):
     for value in [*odd, decimal.Decimal("1.10"), datetime.date(2026, 1, 1), object()]:
         with pytest.raises(cf.Invalid, match=re.escape("args.cart[1]")):
             log.do(intent(args={"cart": [0, value]}), never)
-    for more in [{"payment": Payment(amount, "USD")} for amount in (42.0, True, -1, "4.20")] + [{"id": ""}, {"lease": 0}]:
+    for more in [{"payment": Payment(amount, "USD")} for amount in (42.0, True, -1, "4.20")] + [
+        {"id": ""},
+        {"lease": 0},
+    ]:
         with pytest.raises(cf.Invalid):
             log.do(intent(**more), never)
     for size in (17 << 20, 25 << 20):

@@ -154,7 +154,9 @@ def test_a_command_is_replayed_to_the_new_call(rig, log):
         sku: str
 
     @tool
-    def pay(invoice: str, cents: int, line: Line, id: Annotated[str, InjectedToolCallId], runtime: ToolRuntime) -> Command:
+    def pay(
+        invoice: str, cents: int, line: Line, id: Annotated[str, InjectedToolCallId], runtime: ToolRuntime
+    ) -> Command:
         """Pays an invoice."""
         return Command(update={"messages": [ToolMessage(rig.charge(), tool_call_id=id)]})
 

@@ -40,7 +40,9 @@ def test_waiting_for_approval(log, desk):
 
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(log.do, intent("b", payment=Payment(70, "USD"), wait=60), lambda _: "paid")
-        [request] = desk.until(lambda: {r["request"] for r in json.loads(desk.run("approve", "--json"))} - {first.request})
+        [request] = desk.until(
+            lambda: {r["request"] for r in json.loads(desk.run("approve", "--json"))} - {first.request}
+        )
         desk.run("approve", request, "--key", private, "--yes")
         assert waiting.result().result == "paid"
 

@@ -15,7 +15,9 @@ class Scripted(Model):
     async def get_response(self, *_, **__):
         if self.call_ids:
             arguments = '{"invoice":"1","cents":4200}'
-            item = ResponseFunctionToolCall(type="function_call", name="pay", arguments=arguments, call_id=self.call_ids.pop())
+            item = ResponseFunctionToolCall(
+                type="function_call", name="pay", arguments=arguments, call_id=self.call_ids.pop()
+            )
         else:
             text = ResponseOutputText(type="output_text", text="done", annotations=[])
             item = ResponseOutputMessage(type="message", id="m", role="assistant", status="completed", content=[text])
