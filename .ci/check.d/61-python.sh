@@ -13,8 +13,13 @@ test -e "$CI_TMP/wheel/counterfoil/py.typed"
 # Without site-packages, so that any dependency would show.
 PYTHONPATH=$CI_TMP/wheel python -S -c 'import counterfoil'
 
-pytest -q -p no:cacheprovider -o "pythonpath=$CI_TMP/wheel" | tee "$CI_TMP/python.log"
-if tail -n 1 "$CI_TMP/python.log" | grep -q skipped; then
-	echo "a Python test was skipped" >&2
-	exit 1
-fi
+# test_in ENVIRONMENT FILE runs every test file but that one.
+test_in() {
+	"$1/bin/pytest" -q -p no:cacheprovider -o "pythonpath=$CI_TMP/wheel" --ignore "$2" | tee "$CI_TMP/python.log"
+	if tail -n 1 "$CI_TMP/python.log" | grep -q skipped; then
+		echo "a Python test was skipped" >&2
+		exit 1
+	fi
+}
+test_in "$python_env" tests/test_openai_agents.py
+test_in "$oldest_python_env" tests/test_langchain.py

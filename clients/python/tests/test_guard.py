@@ -129,7 +129,7 @@ def test_a_conflict_names_the_fields(log):
     log.do(intent(id="a", payment=Payment(1, "USD")), lambda _: 1)
     with pytest.raises(cf.Conflict) as caught:
         log.do(intent(id="a", payment=Payment(2, "USD")), never)
-    assert caught.value.answer.fields == ["payment.amount"]
+    assert caught.value.answer.fields == ["amount"]
 
 
 def test_past_the_lease_it_is_unknown_and_the_late_outcome_stands(log, desk):

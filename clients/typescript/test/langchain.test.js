@@ -17,7 +17,9 @@ class Scripted extends BaseChatModel {
     super({});
     this.script = script;
   }
-  _llmType = () => "scripted";
+  _llmType() {
+    return "scripted";
+  }
   bindTools = () => this;
   _generate = async () => ({ generations: [{ text: "", message: this.script.shift() ?? new AIMessage("done") }] });
 }
