@@ -3,6 +3,7 @@ package race
 import (
 	"bufio"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,16 +20,16 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// roleVariable makes the test binary act as one of the other programs.
-const roleVariable = "COUNTERFOIL_RACE_ROLE"
-
+// TestMain lets the test binary act as the other programs. The role is an argument,
+// because the proxy keeps some of its environment from its server.
 func TestMain(m *testing.M) {
+	flag.Parse()
 	var err error
-	switch os.Getenv(roleVariable) {
+	switch flag.Arg(0) {
 	case "program":
-		err = goProgram(os.Args[1], os.Args[2])
+		err = goProgram(flag.Arg(1), flag.Arg(2))
 	case "server":
-		err = mcpServer(os.Args[1])
+		err = mcpServer(flag.Arg(1))
 	default:
 		os.Exit(m.Run())
 	}
@@ -100,9 +101,7 @@ type racer struct {
 const gone = "its process is gone"
 
 func startGo(t *testing.T, tr *track) racer {
-	cmd := exec.CommandContext(t.Context(), tr.self, tr.folder, tr.bank)
-	cmd.Env = append(os.Environ(), roleVariable+"=program")
-	return startScript(t, cmd)
+	return startScript(t, exec.CommandContext(t.Context(), tr.self, "program", tr.folder, tr.bank))
 }
 
 func startPython(t *testing.T, tr *track) racer {
@@ -133,8 +132,8 @@ func startScript(t *testing.T, cmd *exec.Cmd) racer {
 
 func startMCP(t *testing.T, tr *track) racer {
 	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), tr.binary, "mcp", "--log", tr.folder,
-		"--agent=billing", "--rules=testdata/rules.json", "--wait=300ms", "--", tr.self, tr.bank)
-	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"=server"), t.Output()
+		"--agent=billing", "--rules=testdata/rules.json", "--wait=300ms", "--", tr.self, "server", tr.bank)
+	cmd.Stderr = t.Output()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "racer"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
 	must(t, err)
 	t.Cleanup(func() { _ = session.Close() })
