@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from contextvars import ContextVar
-from datetime import datetime, timezone
+from datetime import datetime
 from typing import Any
 
 from ._error import Error
@@ -69,7 +69,7 @@ class Attempt:
 
 def _epoch(stamp: str) -> float:
     # Before 3.11, fromisoformat reads neither "Z" nor a fraction without its trailing zeros.
-    match = re.fullmatch(r"(.{19})(\.\d+)?Z", stamp)
+    match = re.fullmatch(r"(.{19})(\.\d+)?(Z|[+-]\d\d:\d\d)", stamp)
     if not match:
-        raise ValueError(f"{stamp!r} is not a time in UTC")
-    return datetime.fromisoformat(match[1]).replace(tzinfo=timezone.utc).timestamp() + float(match[2] or 0)
+        raise ValueError(f"{stamp!r} is not an RFC 3339 time")
+    return datetime.fromisoformat(match[1] + match[3].replace("Z", "+00:00")).timestamp() + float(match[2] or 0)
