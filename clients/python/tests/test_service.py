@@ -13,7 +13,8 @@ import counterfoil as cf
 
 def agent(desk, code):
     prelude = f"""
-import os, time, counterfoil as cf
+import os, signal, time, counterfoil as cf
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 log = cf.Log({desk.folder!r})
 def intent(scope="invoice:1", **more): return cf.Intent("billing", "payment.send", scope, **more)
 """
