@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/big"
 	"strconv"
 
 	"github.com/counterfoil/counterfoil/internal/evm"
@@ -19,7 +18,9 @@ type Demand struct {
 	// Offers are the ways to pay that are supported.
 	Offers []Offer
 
-	raw object
+	// unread are the chains of other offers, which another client might take up.
+	unread []int64
+	raw    object
 }
 
 // An Offer is one of a demand's payment requirements.
@@ -54,7 +55,7 @@ func (d *Demand) read(message []byte) (err error) {
 	for _, raw := range accepts {
 		offer := Offer{raw: raw}
 		if unsupported := offer.read(d.Version); unsupported != nil {
-			err = cmp.Or(err, unsupported)
+			err, d.unread = cmp.Or(err, unsupported), append(d.unread, offer.Asset.Chain)
 		} else {
 			d.Offers = append(d.Offers, offer)
 		}
@@ -102,7 +103,7 @@ func (o *Offer) Digest(a *Authorization) evm.Hash {
 
 // Word returns an address as a topic or an argument.
 func Word(a evm.Address) (word evm.Hash) {
-	new(big.Int).SetBytes(a[:]).FillBytes(word[:])
+	copy(word[12:], a[:])
 	return word
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -163,6 +164,9 @@ func (p *Payload) tokenIn(d *Demand) (token evm.Address, err error) {
 		if o.Asset.Chain == p.Asset.Chain && o.Amount == p.Value && o.PayTo == p.To {
 			token, tokens[o.Asset.Token] = o.Asset.Token, true
 		}
+	}
+	if slices.Contains(d.unread, p.Asset.Chain) {
+		return token, errors.New("the demand has an offer on its chain that is not supported, and it may answer that one")
 	}
 	if len(tokens) != 1 {
 		return token, fmt.Errorf("it fits offers in %d tokens of the demand, and must fit just one", len(tokens))

@@ -127,8 +127,7 @@ func (p *Payer) prepare(ctx context.Context, a *receipt.Action, req *http.Reques
 	if err != nil {
 		return draft, nil, err
 	}
-	demand.Offers = []exact.Offer{*offer} // the one that was signed for
-	return exact.Dispatch(a, a.Claim, payload, demand, now)
+	return exact.Dispatch(a, a.Claim, payload, &exact.Demand{Offers: []exact.Offer{*offer}}, now)
 }
 
 func (p *Payer) ask(ctx context.Context, req *http.Request) (*exact.Demand, error) {
