@@ -2,7 +2,6 @@ package exact
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/evm"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -125,27 +123,14 @@ func Dispatch(a *receipt.Action, claim string, header []byte, demand *Demand, no
 		Dispatch: &receipt.Dispatch{ID: p.Nonce.String(), Digest: canon.Sum(p.JSON), Expires: p.Expires}}, p, nil
 }
 
-// DispatchIn is [Dispatch] for the action that a claim id names in a log.
-func DispatchIn(ctx context.Context, log inside.Reader, claim, header string, demand []byte) (draft receipt.Receipt, p *Payload, err error) {
-	claim = strings.ToLower(strings.TrimSpace(claim))
-	state, err := log.State(ctx)
-	if err != nil {
-		return draft, nil, err
-	}
-	ref, err := state.RefOf(claim)
-	if err != nil {
-		return draft, nil, err
-	}
-	action, err := state.Action(ref, log.Now())
-	if err != nil {
-		return draft, nil, err
-	}
+// DispatchHeader is [Dispatch] for what a caller hands in. A refusal is a bad_dispatch.
+func DispatchHeader(a *receipt.Action, claim, header string, demand []byte, now time.Time) (draft receipt.Receipt, p *Payload, err error) {
 	var d *Demand
 	if len(demand) > 0 {
 		d, err = ParseDemand(demand)
 	}
 	if err == nil {
-		draft, p, err = Dispatch(&action, claim, []byte(header), d, log.Now())
+		draft, p, err = Dispatch(a, claim, []byte(header), d, now)
 	}
 	if err != nil {
 		return draft, nil, wire.Fault("bad_dispatch", "%v", err)

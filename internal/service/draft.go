@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/exact"
 	"github.com/counterfoil/counterfoil/internal/form"
 	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/token"
@@ -80,15 +81,52 @@ func (c *call) dispatch() error {
 		Body    []byte    `json:"body_base64"`
 		Expires time.Time `json:"expires"`
 		Actor   string    `json:"actor"`
+
+		X402   string          `json:"x402"`
+		Demand json.RawMessage `json:"x402_demand"`
 	}
 	if err := c.read(&sent); err != nil {
 		return err
+	}
+	if sent.X402 != "" || sent.Demand != nil {
+		if sent.ID != "" || sent.Body != nil || !sent.Expires.IsZero() {
+			return api.BadRequest("x402 takes the place of id, body_base64 and expires")
+		}
+		return c.dispatchX402(sent.X402, sent.Demand, sent.Actor)
 	}
 	if len(sent.Body) == 0 {
 		return api.BadRequest("a dispatch needs body_base64")
 	}
 	out, err := c.append(receipt.Receipt{Kind: receipt.KindDispatch, Claim: folded(c.request.PathValue("claim")), Actor: sent.Actor,
 		Dispatch: &receipt.Dispatch{ID: sent.ID, Digest: canon.Sum(sent.Body), Expires: sent.Expires}}, sent.Body)
+	return c.ok(out.Action, err)
+}
+
+// dispatchX402 records a payment header, if it pays just what was authorized.
+func (c *call) dispatchX402(header string, demand []byte, actor string) error {
+	claim := folded(c.request.PathValue("claim"))
+	if err := c.holds(claim); err != nil {
+		return err
+	}
+	log := inside.Of(c.server.Log)
+	state, err := log.State(c.ctx)
+	if err != nil {
+		return err
+	}
+	ref, err := state.RefOf(claim)
+	if err != nil {
+		return err
+	}
+	action, err := c.action(ref)
+	if err != nil {
+		return err
+	}
+	draft, payment, err := exact.DispatchHeader(&action, claim, header, demand, log.Now())
+	if err != nil {
+		return err
+	}
+	draft.Actor = actor
+	out, err := c.append(draft, payment.JSON)
 	return c.ok(out.Action, err)
 }
 

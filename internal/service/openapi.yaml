@@ -546,10 +546,12 @@ components:
     Dispatch:
       type: object
       additionalProperties: false
-      required: [id, body_base64]
+      description: Give either `id` and `body_base64`, or `x402`.
       properties:
         id: {type: string, description: "By which the provider will know it, such as a nonce"}
         body_base64: {type: string, format: byte, description: The signed payment}
+        x402: {type: string, description: "An x402 payment header, which is checked against the intent"}
+        x402_demand: {type: object, description: "The body of the seller's 402, which version 1 needs"}
         expires: {$ref: "#/components/schemas/Time"}
         actor: {type: string}
     FollowUp:

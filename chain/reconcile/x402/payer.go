@@ -16,12 +16,14 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/evm"
 	"github.com/counterfoil/counterfoil/internal/exact"
 	"github.com/counterfoil/counterfoil/internal/form"
 	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -207,7 +209,11 @@ func (r *reply) outcome(payment *exact.Payload) (chain.Outcome, error) {
 // A header of version 1 does not name its token, so it needs demand: the body of
 // the seller's 402.
 func Record(ctx context.Context, log *chain.Log, claim, header string, demand []byte) (providerID string, err error) {
-	draft, payment, err := exact.DispatchIn(ctx, inside.Of(log), claim, header, demand)
+	action, err := pending(ctx, log, strings.ToLower(strings.TrimSpace(claim)))
+	if err != nil {
+		return "", err
+	}
+	draft, payment, err := exact.DispatchHeader(&action, action.Claim, header, demand, inside.Of(log).Now())
 	if err != nil {
 		return "", err
 	}
@@ -215,4 +221,14 @@ func Record(ctx context.Context, log *chain.Log, claim, header string, demand []
 		return "", err
 	}
 	return payment.ID(), nil
+}
+
+// pending finds a claim's action by listing, which a service allows an agent's token.
+func pending(ctx context.Context, log *chain.Log, claim string) (receipt.Action, error) {
+	for a, err := range log.List(ctx, chain.Query{States: []receipt.Status{receipt.Pending}}) {
+		if err != nil || a.Claim == claim {
+			return a, err
+		}
+	}
+	return receipt.Action{}, wire.Fault("bad_dispatch", "no pending attempt has the claim id %.64q; it may have been settled, or its lease may have ended", claim)
 }
