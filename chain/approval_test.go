@@ -151,6 +151,9 @@ func TestSignedPaymentInFlight(t *testing.T) {
 		t.Errorf("it was failed while its payment could settle: %s", got)
 	}
 	l.Advance(time.Minute)
+	if got := l.Report(a, receipt.Declined).State; got != receipt.Unknown {
+		t.Errorf("its caller failed it, though its payment may have settled: %s", got)
+	}
 	must(t, find(t, l, a.Ref, receipt.Failed))
 	l.Verified()
 }

@@ -84,8 +84,9 @@ func (s *State) settleLatest(a *action, r *receipt.Receipt) {
 	case p.State == receipt.Disputed:
 	case failure && p.State == receipt.Succeeded:
 		s.dispute(a, "contradicted")
-	case failure && p.State != receipt.Failed && a.inFlight(r.Time): // whoever holds it can still settle it
-		p.State, p.Code = receipt.Unknown, "in_flight"
+	case failure && p.State != receipt.Failed && (a.inFlight(r.Time) || a.Dispatched && !p.Dispatch.Expires.IsZero()):
+		// Whoever held the signed payment could settle it, and the caller would not hear.
+		p.State, p.Code = receipt.Unknown, "dispatched"
 	case failure:
 		if r.Status == receipt.Declined && !a.Declined {
 			a.Declines, a.Declined = a.Declines+1, true
