@@ -61,7 +61,28 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 	if err != nil {
 		return appended{}, err
 	}
+	out.detach()
 	return out, nil
+}
+
+// detach copies what the sequencer's state also points to, so that a caller who
+// changes it cannot change a later verdict.
+func (out *appended) detach() {
+	r, a := &out.Receipt, &out.Action
+	a.Intent.Payment, a.Grant, a.Dispatch = clone(a.Intent.Payment), clone(a.Grant), clone(a.Dispatch)
+	a.Cosigners, a.ReversedBy = slices.Clone(a.Cosigners), slices.Clone(a.ReversedBy)
+	if r.Kind != "" && r.Kind != receipt.KindOutcome { // the state keeps no pointer of an outcome's
+		encoded := canon.Append(nil, r)
+		*r = receipt.Receipt{}
+		canon.Exact(encoded, r)
+	}
+}
+
+func clone[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
 }
 
 func (b *batch) append(r receipt.Receipt, bodies []store.Body) (out appended, err error) {

@@ -37,6 +37,7 @@ type batch struct {
 	jobs      []*job
 	locked    bool   // it holds a shared store's lock
 	key       string // the log's, after it
+	stamp     []byte // tells this commit from another writer's with the same receipts
 	sealed    *store.Batch
 	committed chan struct{}
 	err       error

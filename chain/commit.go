@@ -3,6 +3,7 @@ package chain
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -18,7 +19,8 @@ func (w *writer) build(ctx context.Context, jobs []*job) *batch {
 	if b.jobs, b.err = jobs, err; err != nil {
 		return b
 	}
-	if shared, ok := w.Store.(store.Shared); ok {
+	shared, isShared := w.Store.(store.Shared)
+	if isShared {
 		var drafts []*receipt.Receipt
 		for _, j := range jobs {
 			if j.draft != nil {
@@ -32,9 +34,17 @@ func (w *writer) build(ctx context.Context, jobs []*job) *batch {
 	}
 	b.unfolded = w.folds.write(b)
 	b.key = b.state.Head.Key
-	b.sealed, b.err = b.seal()
+	if b.sealed, b.err = b.seal(); b.err == nil && isShared && b.opens {
+		b.stamp = []byte(rand.Text())
+		b.sealed.State[stampKey(b.sealed)] = b.stamp
+	}
 	return b
 }
+
+// stampKey is where a shared store says whose commit began at a size. Two writers
+// can sign the very same authorization, so its bytes cannot tell. The keys go
+// round, and a stamp that has been overwritten counts as another's.
+func stampKey(b *store.Batch) string { return fmt.Sprint("commit/", b.Size%4096) }
 
 // commit stores a batch and, if that goes well, answers its callers. It touches
 // nothing of the sequencer's, so it can run beside it.
@@ -48,6 +58,12 @@ func (w *writer) commit(ctx context.Context, b *batch) {
 	if b.err == nil {
 		b.answer(nil)
 	}
+}
+
+// complete commits a batch with nothing beside it.
+func (w *writer) complete(ctx context.Context, b *batch) {
+	w.commit(ctx, b)
+	w.finish(ctx, b)
 }
 
 // abandon forgets a batch that has not been committed.
@@ -66,11 +82,7 @@ func (w *writer) finish(ctx context.Context, b *batch) {
 		return
 	}
 	w.abandon(b)
-	again := func(jobs []*job) {
-		next := w.build(ctx, jobs)
-		w.commit(ctx, next)
-		w.finish(ctx, next)
-	}
+	again := func(jobs []*job) { w.complete(ctx, w.build(ctx, jobs)) }
 	_, shared := w.Store.(store.Shared)
 	switch refused := errors.Is(b.err, store.ErrTooBig) || errors.Is(b.err, store.ErrFull); {
 	case errors.Is(b.err, store.ErrStale) && shared && !b.locked:
@@ -79,6 +91,9 @@ func (w *writer) finish(ctx context.Context, b *batch) {
 	case refused && len(b.jobs) > 1:
 		again(b.jobs[:len(b.jobs)/2])
 		again(b.jobs[len(b.jobs)/2:])
+	case errors.Is(b.err, store.ErrTooBig) && len(b.unfolded) > len(b.notes):
+		w.folds.drop(b.unfolded) // or they would swell every batch from now on
+		again(b.jobs)
 	case refused || !b.sent:
 		b.answer(b.err)
 	default:
@@ -100,6 +115,10 @@ func (w *writer) recover(ctx context.Context, b *batch) error {
 			landed = bytes.Equal(line, b.sealed.Lines[n-1])
 			return nil
 		})
+	}
+	if landed && b.stamp != nil {
+		stamp, err := w.Get(ctx, stampKey(b.sealed))
+		landed = err == nil && bytes.Equal(stamp, b.stamp)
 	}
 	if !landed {
 		return fmt.Errorf("cannot write the log: %w", b.err)

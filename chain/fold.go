@@ -78,7 +78,7 @@ func (f folds) write(b *batch) (before folds) {
 
 func (f folds) restore(before folds) { maps.Copy(f, before) }
 
-// drop forgets notes that may have been written. To count too few is the lesser fault.
+// drop forgets notes that may have been written, or cannot be. To count too few is the lesser fault.
 func (f folds) drop(notes folds) {
 	for key := range notes {
 		delete(f, key)

@@ -149,7 +149,7 @@ func (req *request) note(ruling rules.Ruling) receipt.Receipt {
 	}
 	if ruling.Answer != rules.Skip {
 		r.Kind, r.Intent = receipt.KindRefusal, req.draft.Intent
-		r.Answer, r.Code, r.BlockedBy, r.Limit = ruling.Answer, ruling.Code, ruling.BlockedBy, ruling.Limit
+		r.Answer, r.Code, r.BlockedBy, r.Limit = ruling.Answer, ruling.Code, ruling.BlockedBy, clone(ruling.Limit)
 	}
 	return r
 }

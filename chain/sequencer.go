@@ -100,7 +100,7 @@ func (w *writer) sequence() {
 	tick := time.NewTicker(foldWindow)
 	defer tick.Stop()
 	var ahead *batch // being committed by another goroutine
-	for open := true; open; {
+	for {
 		var jobs []*job
 		var committed chan struct{}
 		if ahead != nil {
@@ -111,9 +111,10 @@ func (w *writer) sequence() {
 			w.finish(ctx, ahead)
 			ahead = nil
 			continue
-		case j := <-w.queue:
-			if open = j != nil; !open {
-				j = &job{run: flushFolds, done: make(chan struct{})}
+		case j, open := <-w.queue:
+			if !open {
+				w.windUp(ctx, ahead)
+				return
 			}
 			jobs = append(jobs, j)
 		case <-tick.C:
@@ -121,13 +122,23 @@ func (w *writer) sequence() {
 		for len(jobs) < maxBatch && len(w.queue) > 0 {
 			jobs = append(jobs, <-w.queue)
 		}
-		if open && len(jobs) > 0 || len(w.folds) > 0 {
+		if len(jobs) > 0 || len(w.folds) > 0 {
 			ahead = w.advance(ctx, jobs, ahead)
 		}
 	}
+}
+
+// windUp finishes the last batch, and writes the counts that are still folded.
+func (w *writer) windUp(ctx context.Context, ahead *batch) {
 	if ahead != nil {
 		<-ahead.committed
 		w.finish(ctx, ahead)
+	}
+	for len(w.folds) > 0 {
+		j := &job{run: flushFolds, done: make(chan struct{})}
+		if w.complete(ctx, w.build(ctx, []*job{j})); j.err != nil {
+			return
+		}
 	}
 }
 
@@ -144,11 +155,11 @@ func (w *writer) advance(ctx context.Context, jobs []*job, ahead *batch) *batch 
 			w.finish(ctx, ahead)
 		}
 	}
-	if len(w.queue) > 0 && !b.locked && b.err == nil {
+	// A store's lock is taken and let go with no commit beside it.
+	if len(w.queue) > 0 && !b.locked && !w.contended && b.err == nil {
 		go w.commit(ctx, b)
 		return b
 	}
-	w.commit(ctx, b)
-	w.finish(ctx, b)
+	w.complete(ctx, b)
 	return nil
 }
