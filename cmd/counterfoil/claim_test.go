@@ -58,6 +58,9 @@ func TestBadInputWritesNothing(t *testing.T) {
 		{"--args @absent", "absent"},
 		{"--args @-", "args"},
 		{"--id=", "--id is empty"},
+		{"--id=\ufeffrow-1", "byte order mark"},
+		{"--lease 30", "30s"},
+		{"--reason see -h", "USAGE"},
 		{"--id " + strings.Repeat("x", form.MaxText+1), "4 KiB"},
 		{"--id 1 --amount 42.00 --currency USD", "minor units"},
 		{"--id 1 --amount= --currency USD", "--amount is empty"},
@@ -101,6 +104,12 @@ func TestBadInputWritesNothing(t *testing.T) {
 		t.Error("bad input wrote something")
 	}
 	d.wantCharges(0)
+}
+
+func TestRowOfACRLFFileIsRefused(t *testing.T) {
+	d := newLog(t)
+	_, stderr := d.exits(2, "claim --agent a --type t --scope s --id", "row-1\r")
+	d.wantIn(stderr, "carriage return")
 }
 
 func TestArgsAsPeopleSaveThem(t *testing.T) {

@@ -51,6 +51,18 @@ func notEmpty(c *cli.Context, names ...string) error {
 	return nil
 }
 
+// noResidue refuses a name that still has a part of its file: a shell's read leaves
+// the CR of a CRLF, and a BOM. The same row of a clean file would be another action.
+func noResidue(c *cli.Context, names ...string) error {
+	for _, name := range names {
+		value := c.String(name)
+		if strings.HasSuffix(value, "\r") || strings.HasPrefix(value, "\ufeff") || name == "currency" && value != strings.TrimSpace(value) {
+			return shell.Usage(c, "--%s %+.80q has a stray carriage return, byte order mark or space, which would make it another name", name, value)
+		}
+	}
+	return nil
+}
+
 // listFlag returns the items of a flag that may be repeated or hold commas.
 func listFlag(c *cli.Context, name string) (items []string) {
 	for _, value := range c.StringSlice(name) {

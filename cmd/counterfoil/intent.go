@@ -63,7 +63,7 @@ func intentFlags() []cli.Flag {
 func readIntent(c *cli.Context) (in chain.Intent, err error) {
 	err = cmp.Or(need(c, "agent", "type", "scope"),
 		notEmpty(c, "id", "args", "amount", "currency", "payee", "payer", "provider", "reverses", "timestamp", "mandate", "inputs", "inputs-digest"))
-	if err != nil {
+	if err = cmp.Or(err, noResidue(c, "agent", "type", "scope", "id", "currency", "payee", "payer", "provider", "task")); err != nil {
 		return in, err
 	}
 	in = chain.Intent{

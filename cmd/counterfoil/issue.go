@@ -89,7 +89,7 @@ func limitFlags() []cli.Flag {
 
 func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error)) error {
 	// A limit that came out empty must not read as no limit.
-	if err := cmp.Or(need(c, "agent"), notEmpty(c, c.LocalFlagNames()...)); err != nil {
+	if err := cmp.Or(need(c, "agent"), notEmpty(c, c.LocalFlagNames()...), noResidue(c, "agent", "currency")); err != nil {
 		return err
 	}
 	m, err := read(c)

@@ -42,6 +42,8 @@ func (s *State) issue(e *wire.Entry) error {
 		s.Head.Mandates++
 	case old.Revoked:
 		return wire.Fault("bad_mandate", "mandate %.80q is revoked; a new one needs a new id", m.Terms.ID)
+	case m.Terms.Version == 1 && m.Terms.Source != "" && m.Terms.Source == old.Terms.Source:
+		return wire.Fault("bad_mandate", "that document is already mandate %.80q, of the agent %.80q, and grants nothing more", m.Terms.ID, old.Terms.Agent)
 	case m.Terms.Version != old.Terms.Version+1:
 		return wire.Fault("bad_mandate", "mandate %.80q is at version %d, so the next is %d", m.Terms.ID, old.Terms.Version, old.Terms.Version+1)
 	case m.Owner != old.Owner || m.Terms.Agent != old.Terms.Agent || m.Terms.Currency != old.Terms.Currency:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 	"github.com/xrash/smetrics"
@@ -44,6 +45,9 @@ func parse(app *cli.App, args []string) *line {
 			l.addWord(word)
 		}
 	}
+	if slices.Contains(l.levels[0].flags, "--version") && (len(l.levels) > 1 || l.meant()) {
+		l.failf("-v and --version print the version, and go with nothing else")
+	}
 	return l
 }
 
@@ -61,6 +65,19 @@ func (l *line) command() string { return strings.Join(l.names()[1:], " ") }
 // incomplete reports whether a command is still to be chosen.
 func (l *line) incomplete() bool {
 	return !l.help && l.last().Action == nil && !slices.Contains(l.levels[0].flags, "--version")
+}
+
+// meant reports whether the line holds more than a request for help needs: an
+// operand, or a flag that not every command has.
+func (l *line) meant() bool {
+	for _, at := range l.levels[1:] {
+		for name := range at.values {
+			if !slices.ContainsFunc(l.levels[0].Flags, func(f cli.Flag) bool { return f.Names()[0] == name }) {
+				return true
+			}
+		}
+	}
+	return len(l.operands)+len(l.tail) > 0
 }
 
 func (l *line) failf(format string, args ...any) {
@@ -120,6 +137,11 @@ func (l *line) addFlag(word string, rest []string) []string {
 		return rest
 	default:
 		value, rest = rest[0], rest[1:]
+	}
+	if _, timed := f.(*cli.DurationFlag); timed {
+		if _, err := time.ParseDuration(value); err != nil {
+			l.failf("--%s takes a span with its unit, such as 30s, 5m or 48h, not %.40q", name, value)
+		}
 	}
 	list, ok := f.(cli.DocGenerationSliceFlag)
 	if earlier, seen := at.values[name]; seen && earlier != value && (!ok || !list.IsSliceFlag()) {

@@ -35,17 +35,18 @@ func Run(app *cli.App, args []string) int {
 	prepare(app.Commands)
 
 	line := parse(app, args[1:])
+	code, _ := app.Metadata[failureKey+line.command()].(int)
+	code = cmp.Or(code, CouldNot)
 	err := line.err
 	if err == nil {
-		if line.incomplete() {
+		// A stray -h in a real call must not exit 0, which a script reads as leave to act.
+		if line.incomplete() || line.help && line.meant() {
 			app.Writer, line.help = app.ErrWriter, true
-			err = Exit(CouldNot, nil)
+			err = Exit(code, nil)
 		}
 		err = cmp.Or(app.RunContext(context.WithValue(context.Background(), tailKey{}, line.tail), line.words()), err)
 	}
 
-	code, _ := app.Metadata[failureKey+line.command()].(int)
-	code = cmp.Or(code, CouldNot)
 	exit, coded := errors.AsType[*exitError](err)
 	switch {
 	case stdout.err != nil && (err == nil || coded && exit.err == nil || errors.Is(err, stdout.err)):
