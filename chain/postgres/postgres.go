@@ -42,22 +42,8 @@ func init() {
 
 type driver struct{}
 
-func (driver) Create(ctx context.Context, url string, first *store.Batch) error {
-	pool, err := connect(ctx, url)
-	if err != nil {
-		return err
-	}
-	defer pool.Close()
-	// One transaction, so that a crash never leaves tables that open as an empty log.
-	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, schema)
-		if code := sqlState(err); code == duplicateTable || code == uniqueViolation {
-			return store.ErrExists
-		} else if err != nil {
-			return fmt.Errorf("cannot make the log's tables: %w", err)
-		}
-		return tx.SendBatch(ctx, statements(first)).Close()
-	})
+func (d driver) Create(ctx context.Context, url string, first *store.Batch) error {
+	return d.Build(ctx, url, func(log store.Draft) error { return log.Commit(ctx, first) })
 }
 
 func (driver) Open(ctx context.Context, url string) (store.Store, error) {

@@ -10,8 +10,28 @@ import (
 type Driver interface {
 	// Create makes a log that holds the first batch, or returns ErrExists.
 	Create(ctx context.Context, url string, first *Batch) error
+	// Build is Create for a log of any size. It is there, whole, only if fill succeeds.
+	Build(ctx context.Context, url string, fill func(Draft) error) error
+	// Rebuild replaces a log's state and bodies, all at once, with those that fill
+	// commits. Fill must commit the same receipts again.
+	Rebuild(ctx context.Context, url string, fill func(Remains, Draft) error) error
 	// Open returns ErrNoLog if there is none.
 	Open(ctx context.Context, url string) (Store, error)
+}
+
+// A Draft is a log being made, which nobody else can open.
+type Draft interface {
+	Get(ctx context.Context, key string) ([]byte, error)
+	Commit(ctx context.Context, b *Batch) error
+}
+
+// Remains are what can be read of a log whose state is in doubt. A body may be
+// one that was erased, or missing with no error.
+type Remains interface {
+	// Size is the number of receipts that the log must hold to have lost none.
+	Size() int64
+	Receipts(ctx context.Context, from, to int64, fn func(line []byte) error) error
+	Body(ctx context.Context, ref, digest string) ([]byte, error)
 }
 
 // Drivers holds them by scheme, in lower case. Only init functions add to it.

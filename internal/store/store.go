@@ -67,6 +67,13 @@ type Shared interface {
 	Unlock()
 }
 
+// A Scrubber keeps the bytes of erased bodies, out of sight, until it is told to scrub.
+type Scrubber interface {
+	// Scrub returns once no file holds a body that was erased before the call. It
+	// may run beside Commit, and opening the store finishes one that was cut short.
+	Scrub(ctx context.Context) error
+}
+
 // A Batch is one transaction.
 type Batch struct {
 	// Size is the number of receipts that the log must hold for the batch to apply.

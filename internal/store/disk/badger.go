@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -55,7 +56,8 @@ func badgerOptions(dir string) badger.Options {
 }
 
 // openDatabase opens Badger, which must hold the batches up to reach; 0 makes a new one.
-func openDatabase(dir string, reach uint64) (*database, error) {
+// One that is only salvaged is never compacted.
+func openDatabase(dir string, reach uint64, salvage bool) (*database, error) {
 	opt := badgerOptions(dir)
 	d := &database{dir: dir}
 	logs, err := d.survey()
@@ -63,7 +65,7 @@ func openDatabase(dir string, reach uint64) (*database, error) {
 		return nil, required(err)
 	}
 	if reach > 0 {
-		level0, last, err := checkTables(opt)
+		level0, last, err := checkTables(opt, salvage)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +77,7 @@ func openDatabase(dir string, reach uint64) (*database, error) {
 	if err := needRoom(dir, openRoom+int64(logs)*memTableSize); err != nil {
 		return nil, err
 	}
-	if needRoom(dir, d.workingRoom()) != nil { // reading is still possible, compacting is not
+	if salvage || needRoom(dir, d.workingRoom()) != nil { // reading is still possible, compacting is not
 		opt.NumCompactors, opt.CompactL0OnClose = 0, false
 	}
 	if logs > 0 {
@@ -161,6 +163,20 @@ func (d *database) get(key []byte, version uint64) (value, record []byte, err er
 	}
 	value, err = unseal(key, record)
 	return value, record, err
+}
+
+// keys returns the first n that have a prefix and sort after a key, as of a version.
+func (d *database) keys(prefix, after []byte, n int, version uint64) (keys [][]byte) {
+	txn := d.NewTransactionAt(version, false)
+	defer txn.Discard()
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+	defer it.Close()
+	for it.Seek(after); it.Valid() && len(keys) < n; it.Next() {
+		if key := it.Item().KeyCopy(nil); !bytes.Equal(key, after) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // stage adds a record to txn, or its removal if nil. Badger refuses a write

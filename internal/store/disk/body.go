@@ -51,6 +51,17 @@ func (s *Store) Body(_ context.Context, ref, digest string) ([]byte, error) {
 	if value == nil {
 		return nil, err
 	}
+	data, err := s.content(ref, digest, value)
+	if err != nil { // its file may have been scrubbed meanwhile
+		if value, again := s.lookUp(key); value == nil && again == nil {
+			return nil, nil
+		}
+	}
+	return data, err
+}
+
+// content returns the body that a record's value holds or stands for.
+func (s *Store) content(ref, digest string, value []byte) ([]byte, error) {
 	if value[0] == inRecord {
 		return value[1:], nil
 	}
@@ -58,5 +69,5 @@ func (s *Store) Body(_ context.Context, ref, digest string) ([]byte, error) {
 	if err != nil {
 		return nil, required(err)
 	}
-	return unseal(key, record)
+	return unseal(bodyKey(ref, digest), record)
 }

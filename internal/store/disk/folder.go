@@ -33,6 +33,11 @@ const (
 // Create makes a log in dir that holds the first batch and, beside it, the
 // named files. The folder becomes a log all at once or not at all.
 func Create(ctx context.Context, dir string, first *store.Batch, files map[string][]byte) error {
+	return Build(ctx, dir, files, func(d store.Draft) error { return d.Commit(ctx, first) })
+}
+
+// Build is Create for a log of any size. If fill fails, the folder is left empty.
+func Build(ctx context.Context, dir string, files map[string][]byte, fill func(store.Draft) error) error {
 	if err := makeDir(dir); err != nil {
 		return err
 	}
@@ -52,15 +57,14 @@ func Create(ctx context.Context, dir string, first *store.Batch, files map[strin
 		return err
 	}
 	defer unlock()
-	if err := startDraft(dir, slices.Collect(maps.Keys(files))); err != nil {
+	extra := slices.Collect(maps.Keys(files))
+	if err := startDraft(dir, extra); err != nil {
 		return err
 	}
-	for name, data := range files {
-		if err := WriteFile(filepath.Join(dir, name), data); err != nil {
-			return err
+	if err := fillDraft(ctx, dir, files, fill); err != nil {
+		if startDraft(dir, extra) == nil { // clears it; the draft file must go last
+			_ = os.Remove(filepath.Join(dir, draftFile))
 		}
-	}
-	if err := fillDraft(ctx, dir, first); err != nil {
 		return err
 	}
 	if err := os.Rename(filepath.Join(dir, draftFile), filepath.Join(dir, formatFile)); err != nil {
@@ -101,14 +105,22 @@ func startDraft(dir string, extra []string) error {
 	return errors.Join(err, f.Sync(), f.Close(), syncDir(dir))
 }
 
-func fillDraft(ctx context.Context, dir string, first *store.Batch) error {
+func fillDraft(ctx context.Context, dir string, files map[string][]byte, fill func(store.Draft) error) error {
+	for name, data := range files {
+		if err := WriteFile(filepath.Join(dir, name), data); err != nil {
+			return err
+		}
+	}
 	err := errors.Join(makeDir(filepath.Join(dir, badgerDir)), createHead(dir), createIndex(dir))
 	if err != nil {
 		return err
 	}
 	s := &Store{dir: dir}
 	if err = s.load(true); err == nil {
-		err = s.Commit(ctx, first)
+		err = fill(s)
+	}
+	if err == nil {
+		err = s.Scrub(ctx)
 	}
 	return errors.Join(err, s.unload())
 }

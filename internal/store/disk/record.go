@@ -50,6 +50,9 @@ func stateKey(key string) []byte { return append([]byte{'s'}, key...) }
 // bodyKey starts with the ref, so that an action's bodies lie together.
 func bodyKey(ref, digest string) []byte { return []byte("b" + ref + "\x00" + digest) }
 
+// doomKey marks an erased body whose bytes may still be in the files.
+func doomKey(bodyKey []byte) []byte { return append([]byte{'e'}, bodyKey...) }
+
 func packKey(first int64) []byte { return be.AppendUint64([]byte{'r'}, uint64(first)) }
 
 func journalKey(commit uint64) []byte {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -24,6 +25,8 @@ var errClosed = fmt.Errorf("the log is closed: %w", fs.ErrClosed)
 type Store struct {
 	dir string
 
+	scrubbing sync.Mutex // held for a whole Scrub, and taken before the others
+
 	// writer orders Commit, Reload and Close, and guards this group.
 	writer   sync.Mutex
 	unlock   func()
@@ -31,6 +34,7 @@ type Store struct {
 	syncing  chan error // the background sync, if one was started
 	syncedAt uint64     // the commit at which it was started
 	unsynced int        // changes to the index since then
+	doomed   bool       // a body has been erased since Scrub last looked
 
 	// Changing this group takes both locks, reading it either. A commit does
 	// not hold mu while it waits for the disk.
@@ -44,7 +48,7 @@ type Store struct {
 var _ store.Store = (*Store)(nil)
 
 // Open opens the log in dir and holds it until Close. It does not wait for another holder.
-func Open(_ context.Context, dir string) (*Store, error) {
+func Open(ctx context.Context, dir string) (*Store, error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
@@ -56,8 +60,16 @@ func Open(_ context.Context, dir string) (*Store, error) {
 	if s.unlock, err = lock(dir); err != nil {
 		return nil, err
 	}
-	if err := s.load(false); err != nil {
+	if err = finishRebuild(dir); err == nil {
+		err = s.load(false)
+	}
+	if err != nil {
+		s.stopped = err
 		return nil, errors.Join(err, s.Close())
+	}
+	// An erasure that cannot be finished now, on a full disk say, must not lock the log.
+	if s.Scrub(ctx) != nil && s.stopped != nil {
+		return nil, errors.Join(s.stopped, s.Close())
 	}
 	return s, nil
 }
@@ -81,7 +93,7 @@ func (s *Store) load(fresh bool) (err error) {
 		if reach == 0 && !fresh {
 			return damaged("its head and index are blank")
 		}
-		if s.db, err = openDatabase(filepath.Join(s.dir, badgerDir), reach); err != nil {
+		if s.db, err = openDatabase(filepath.Join(s.dir, badgerDir), reach, false); err != nil {
 			return err
 		}
 		if err := s.replay(head); err != nil {
@@ -154,6 +166,9 @@ func (s *Store) lookUp(key []byte) (value []byte, err error) {
 			return err
 		}
 		if !s.index.agrees(key, record) {
+			if erased, err := s.erased(key); erased || err != nil {
+				return err
+			}
 			return damaged("the database and the index disagree about %q", key)
 		}
 		value = v
@@ -248,6 +263,12 @@ func (s *Store) stageBatch(txn *badger.Txn, b *store.Batch, next position) (jour
 		}
 		put(key, record)
 		journal = appendChange(journal, s.index.id(key), record)
+	}
+	for _, ref := range b.Erase {
+		for _, key := range s.db.keys(bodyKey(ref, ""), nil, math.MaxInt, s.at.commit) {
+			put(doomKey(key), seal(doomKey(key)))
+			journal, s.doomed = appendChange(journal, s.index.id(key), nil), true
+		}
 	}
 	for _, body := range b.Bodies {
 		key := bodyKey(body.Ref, body.Digest)

@@ -18,7 +18,7 @@ import (
 // it would delete every table, and on a bad end of a table it panics in a
 // goroutine that we cannot guard. It returns the number of tables at level 0
 // and the last batch in any table.
-func checkTables(opt badger.Options) (level0 int, last uint64, err error) {
+func checkTables(opt badger.Options, salvage bool) (level0 int, last uint64, err error) {
 	f, err := os.Open(filepath.Join(opt.Dir, manifestFile))
 	if err != nil {
 		return 0, 0, required(err)
@@ -38,7 +38,7 @@ func checkTables(opt badger.Options) (level0 int, last uint64, err error) {
 	}
 	for number, t := range manifest.Tables {
 		// Compaction would spread damage and renew its checksums, so its input is checked whole.
-		whole := level0 >= level0Limit && t.Level <= base
+		whole := !salvage && level0 >= level0Limit && t.Level <= base
 		version, err := checkTable(table.NewFilename(number, opt.Dir), whole)
 		if err != nil {
 			return 0, 0, err

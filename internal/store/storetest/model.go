@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 )
@@ -24,6 +25,19 @@ func (m *Model) Apply(b *store.Batch) {
 	}
 	m.Lines = append(m.Lines, b.Lines...)
 	maps.Copy(m.State, b.State)
+	for i, old := range m.Bodies {
+		if slices.Contains(b.Erase, old.Ref) {
+			m.Bodies[i].Data = nil
+		}
+		if m.Bodies[i].Data != nil {
+			continue
+		}
+		for _, body := range b.Bodies {
+			if body.Ref == old.Ref && body.Digest == old.Digest {
+				m.Bodies[i] = body
+			}
+		}
+	}
 	m.Bodies = append(m.Bodies, b.Bodies...)
 }
 

@@ -21,7 +21,7 @@ type Maker func(t *testing.T, first *store.Batch) (open func() store.Store)
 func Run(t *testing.T, create Maker) {
 	for name, test := range map[string]func(*subject){
 		"history": history, "ranges": ranges, "edges": edges, "stale": stale,
-		"huge": huge, "faults": faults, "readers": readers,
+		"huge": huge, "faults": faults, "readers": readers, "erasure": erasure,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &subject{t: t}
@@ -122,6 +122,27 @@ func edges(s *subject) {
 		store.Body{Ref: "../a", Digest: "../b", Data: make([]byte, 16<<20)})
 	s.commit(b)
 	s.model.Bodies = append(s.model.Bodies, store.Body{Ref: "another action", Digest: "bc"})
+}
+
+// erasure removes a ref's bodies and no others, and lets one come back afterwards.
+func erasure(s *subject) {
+	small, large := store.Body{Ref: "a", Digest: "1", Data: []byte("x")}, store.Body{Ref: "a", Digest: "2", Data: make([]byte, 100<<10)}
+	for _, step := range []store.Batch{
+		{Bodies: []store.Body{small, large, {Ref: "ab", Digest: "1", Data: []byte("y")}}},
+		{Erase: []string{"a", "never used"}, Bodies: []store.Body{large}},
+		{Bodies: []store.Body{small}},
+		{Erase: []string{"a"}},
+		{Bodies: []store.Body{small}},
+	} {
+		b := s.model.Next()
+		b.Erase, b.Bodies = step.Erase, append(b.Bodies, step.Bodies...)
+		s.commit(b)
+		s.compare()
+		if scrubber, ok := s.Store.(store.Scrubber); ok && len(step.Bodies) > 0 {
+			s.must(scrubber.Scrub(s.t.Context()))
+			s.compare()
+		}
+	}
 }
 
 // absent makes the model expect none of what b would have added.
