@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/rules"
@@ -72,14 +71,17 @@ func (w *writer) claim(ctx context.Context, req *request) (answer Answer, err er
 	if err != nil || answer.ResultDigest == "" {
 		return answer, err
 	}
-	if answer.ResultOmitted {
-		answer.Reason += "; the log has only the digest of its result"
-		return answer, nil
+	if !answer.ResultOmitted {
+		if answer.Result, err = readBody(ctx, w, answer.Ref, answer.ResultDigest); err != nil || answer.Result != nil {
+			return answer, err
+		}
+		if err = excuseResult(ctx, w, answer.Ref, answer.ResultDigest); err != nil {
+			return answer, err
+		}
 	}
-	if answer.Result, err = readBody(ctx, w, answer.Ref, answer.ResultDigest); err == nil && answer.Result == nil {
-		err = fmt.Errorf("%w: action %s is already done, but its result is gone", ErrDamaged, answer.Ref)
-	}
-	return answer, err
+	answer.ResultOmitted = true
+	answer.Reason += "; the log has only the digest of its result"
+	return answer, nil
 }
 
 func (b *batch) claim(req *request) (Answer, error) {

@@ -30,7 +30,11 @@ func (l *Log) hold(ctx context.Context, dir string) (*holder, error) {
 	if err != nil {
 		return nil, errors.Join(err, st.Close())
 	}
-	return &holder{writer: w, log: l, hangUp: func() {}}, nil
+	h := &holder{writer: w, log: l, hangUp: func() {}}
+	if err := refuseIfBehind(ctx, h, l.opts.Checkpoints); err != nil { // before any guest is answered
+		return nil, errors.Join(err, w.Close())
+	}
+	return h, nil
 }
 
 // listen lets guests in. On a volume that takes no socket they wait for the lock instead.
@@ -48,14 +52,15 @@ func (h *holder) Close() error {
 // A visit is the first part of a guest's message; bodies follow it. The holder
 // reads it strictly, so an older one refuses what it would otherwise leave out.
 type visit struct {
-	Call  string           `json:"call"`
-	Claim *api.Claim       `json:"claim,omitzero"`
-	Quiet bool             `json:"quiet,omitzero"`
-	Draft *receipt.Receipt `json:"draft,omitzero"`
-	Key   string           `json:"key,omitzero"`
-	Ref   string           `json:"ref,omitzero"`
-	From  int64            `json:"from,omitzero"`
-	To    int64            `json:"to,omitzero"`
+	Call     string            `json:"call"`
+	Claim    *api.Claim        `json:"claim,omitzero"`
+	Quiet    bool              `json:"quiet,omitzero"`
+	Draft    *receipt.Receipt  `json:"draft,omitzero"`
+	Erasures []receipt.Receipt `json:"erasures,omitzero"`
+	Key      string            `json:"key,omitzero"`
+	Ref      string            `json:"ref,omitzero"`
+	From     int64             `json:"from,omitzero"`
+	To       int64             `json:"to,omitzero"`
 }
 
 // answerMembers is an Answer as plain JSON, with no result.
@@ -90,6 +95,8 @@ func (h *holder) serve(closing context.Context, v *visit, bodies [][]byte) (peer
 			return nil, err
 		}
 		return optional(json.Marshal(api.Appended(out)))
+	case v.Call == "erase":
+		return nil, h.erase(ctx, v.Erasures)
 	case v.Call == "checkpoint":
 		return optional(h.checkpoint(ctx))
 	case v.Call == "get":

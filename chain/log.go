@@ -54,6 +54,11 @@ type Options struct {
 	// process. Its role decides which calls are allowed, and its name is the actor.
 	Token string
 
+	// Checkpoints are signed notes taken from the log earlier. Open fails with
+	// [ErrDamaged] unless the log extends each, or has declared it lost: a folder or
+	// database that was put back to an earlier time has forgotten payments.
+	Checkpoints [][]byte
+
 	// Actor is recorded as who asked for each receipt, unless a call names another.
 	Actor string
 	// Redact rewrites each result, and the text of each error or reason given with

@@ -93,6 +93,9 @@ func Open(ctx context.Context, place string, opts *Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseIfBehind(ctx, l.backend, l.opts.Checkpoints); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	return l, nil
 }
 

@@ -18,6 +18,8 @@ type draft struct {
 	refill bool // the receipts are there already, and stay as they are
 }
 
+var _ store.Builder = driver{}
+
 // The input may be slow, and nobody waits on a log that is not there yet.
 const noIdleTimeout = `SET LOCAL idle_in_transaction_session_timeout = 0;`
 

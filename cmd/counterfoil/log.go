@@ -16,6 +16,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
 )
 
@@ -23,6 +24,7 @@ func logFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "log", EnvVars: []string{"COUNTERFOIL_LOG"}, Usage: "the log's `DIR`, or URL"},
 		&cli.StringFlag{Name: "key-file", EnvVars: []string{"COUNTERFOIL_KEY_FILE"}, Usage: "its key `FILE`, if kept elsewhere"},
+		&cli.StringFlag{Name: "extends", EnvVars: []string{"COUNTERFOIL_EXTENDS"}, Usage: "a checkpoint `FILE` it must extend"},
 		&cli.StringFlag{Name: "actor", EnvVars: []string{"COUNTERFOIL_ACTOR"}, Usage: "the `NAME` of who is asking"},
 	}
 }
@@ -89,6 +91,9 @@ func closeLog(c *cli.Context, log *chain.Log) {
 	}
 }
 
+// maxSmallFile bounds a key file or a checkpoint.
+const maxSmallFile = 128 << 10
+
 // outsideKey is what --key-file holds. It is read once, since it may be a pipe.
 var outsideKey crypto.Signer
 
@@ -106,7 +111,15 @@ func logOptions(c *cli.Context) (dir string, opts *chain.Options, err error) {
 			return "", nil, fmt.Errorf("--key-file: %w", err)
 		}
 	}
-	return dir, &chain.Options{Signer: outsideKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}, nil
+	opts = &chain.Options{Signer: outsideKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}
+	if c.IsSet("extends") {
+		checkpoint, err := text.ReadFile(c.String("extends"), maxSmallFile)
+		if err != nil {
+			return "", nil, fmt.Errorf("--extends: %w", err)
+		}
+		opts.Checkpoints = [][]byte{checkpoint}
+	}
+	return dir, opts, nil
 }
 
 func logDir(c *cli.Context) (string, error) {

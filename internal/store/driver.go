@@ -10,13 +10,17 @@ import (
 type Driver interface {
 	// Create makes a log that holds the first batch, or returns ErrExists.
 	Create(ctx context.Context, url string, first *Batch) error
+	// Open returns ErrNoLog if there is none.
+	Open(ctx context.Context, url string) (Store, error)
+}
+
+// A Builder is a Driver whose logs can be restored and repaired.
+type Builder interface {
 	// Build is Create for a log of any size. It is there, whole, only if fill succeeds.
 	Build(ctx context.Context, url string, fill func(Draft) error) error
 	// Rebuild replaces a log's state and bodies, all at once, with those that fill
 	// commits. Fill must commit the same receipts again.
 	Rebuild(ctx context.Context, url string, fill func(Remains, Draft) error) error
-	// Open returns ErrNoLog if there is none.
-	Open(ctx context.Context, url string) (Store, error)
 }
 
 // A Draft is a log being made, which nobody else can open.

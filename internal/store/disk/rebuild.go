@@ -12,7 +12,7 @@ import (
 // rebuiltDir holds a log's new files until they are whole, which its format file shows.
 const rebuiltDir = "rebuilt"
 
-// Rebuild is store.Driver's, for a folder. It needs Badger to open, and one of head
+// Rebuild is store.Builder's, for a folder. It needs Badger to open, and one of head
 // and index to say how far the log had got.
 func Rebuild(ctx context.Context, dir string, fill func(store.Remains, store.Draft) error) error {
 	if err := checkFormat(dir); err != nil && !errors.Is(err, store.ErrDamaged) {

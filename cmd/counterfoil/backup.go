@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	register(operators, &cli.Command{
+		Name:      "backup",
+		Usage:     "write the receipts and their bodies to one file",
+		UsageText: "counterfoil backup FILE [--with-key] [--final]",
+		Description: `Claims go on meanwhile. FILE is replaced whole or not at all, and only you
+can read it. It is not encrypted. Without --with-key, keep the key elsewhere:
+a restore needs the one that is current now.
+
+--final first seals the log for good, for a planned move. Restoring that
+backup sets no hold, so restore it once only.
+
+Examples:
+  counterfoil backup /mnt/safe/payments.backup
+  counterfoil backup --final --with-key move.backup`,
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "with-key", Usage: "include the private key", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "final", Usage: "seal the log: it takes nothing more", DisableDefaultText: true},
+		},
+		Action: backupAction,
+	})
+}
+
+func backupAction(c *cli.Context) error {
+	place, err := logDir(c)
+	if err = cmp.Or(operands(c, "FILE"), err); err != nil {
+		return err
+	}
+	if scheme := store.Scheme(place); scheme == "http" || scheme == "https" { // before anything is sealed
+		return errors.New("a backup needs the log's folder or database, not the URL of its service")
+	}
+	var receipts int64
+	err = writeOutput(c, c.Args().First(), func(w io.Writer) error {
+		if err := w.(*os.File).Chmod(0o600); err != nil {
+			return err
+		}
+		return withLog(c, func(log *chain.Log) error {
+			key, err := keyForBackup(c, place)
+			if err == nil && c.Bool("final") {
+				err = seal(c, log)
+			}
+			if err == nil {
+				receipts, err = inside.Upkeep.Backup(c.Context, log, w, key)
+			}
+			return err
+		})
+	})
+	if err == nil {
+		tell(c, "backed up %d receipts to %s", receipts, c.Args().First())
+	}
+	return err
+}
+
+func keyForBackup(c *cli.Context, place string) ([]byte, error) {
+	switch {
+	case !c.Bool("with-key"):
+		return nil, nil
+	case c.String("key-file") == "" && store.Scheme(place) != "":
+		return nil, errors.New("--with-key: name the key with --key-file")
+	}
+	key, err := text.ReadFile(cmp.Or(c.String("key-file"), filepath.Join(place, "key.pem")), maxSmallFile)
+	if err != nil || len(key) == 0 {
+		return nil, fmt.Errorf("--with-key: %w", cmp.Or(err, errors.New("the key file cannot be read again")))
+	}
+	return key, nil
+}
+
+func seal(c *cli.Context, log *chain.Log) error {
+	_, err := log.Append(c.Context, receipt.Receipt{Kind: receipt.KindControl, Control: "seal", Actor: person(c)})
+	if err != nil && !errors.Is(err, &receipt.Error{Code: "sealed"}) {
+		return err
+	}
+	tell(c, "the log is sealed, and takes nothing more")
+	return nil
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/shell"
+)
+
+func init() {
+	register(operators, &cli.Command{
+		Name:      "erase",
+		Usage:     "remove arguments, results and free text for good",
+		UsageText: "counterfoil erase [REF]... [--agent NAME] [--scope THING] [--before TIME]",
+		Description: `Erases what matches all that you give, signs a receipt for each, and prints
+their refs. The receipts stay, and a retry is still SKIP. Older backups keep
+what they hold. A REF may also be a request's fingerprint or a receipt's hash.
+
+An action that is pending, or open with a signed payment, is left alone, and
+the exit code is then 1. TIME is a date, or a span such as 90d back from now.
+
+Examples:
+  counterfoil erase --scope customer/812 --code gdpr-17
+  counterfoil erase --before 400d --dry-run`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "agent", Usage: "what the agent with this `NAME` claimed"},
+			&cli.StringFlag{Name: "scope", Usage: "what was claimed on this `THING`"},
+			&cli.StringFlag{Name: "before", Usage: "what has had nothing added since `TIME`"},
+			&cli.StringFlag{Name: "code", Usage: "a short cause, signed in clear for ever: a `WORD`"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "only print what would be erased", DisableDefaultText: true},
+		},
+		Action: eraseAction,
+	})
+}
+
+func eraseAction(c *cli.Context) error {
+	before, err := timeFlag(c, "before")
+	if err = cmp.Or(notEmpty(c, "agent", "scope", "before"), err); err != nil {
+		return err
+	}
+	what := inside.Erasure{Refs: c.Args().Slice(), Agent: c.String("agent"), Scope: c.String("scope"), Before: before,
+		Code: c.String("code"), Actor: person(c), DryRun: c.Bool("dry-run")}
+	if len(what.Refs) == 0 && what.Agent == "" && what.Scope == "" && before.IsZero() {
+		return shell.Usage(c, "say what to erase: REF, --agent, --scope or --before")
+	}
+	var done inside.Erased
+	err = report(c, func(log *chain.Log, w io.Writer) (err error) {
+		done, err = inside.Upkeep.Erase(c.Context, log, what)
+		for i := 0; i < len(done.Refs) && err == nil; i++ {
+			_, err = fmt.Fprintln(w, done.Refs[i])
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if what.DryRun {
+		tell(c, "would erase: %d", len(done.Refs))
+	} else {
+		tell(c, "erased: %d", len(done.Refs))
+	}
+	for _, ref := range done.Open {
+		tell(c, "left alone, as it is still open: %s; settle it, and erase again", ref)
+	}
+	if len(done.Open) > 0 {
+		return shell.Exit(1, nil)
+	}
+	return nil
+}
