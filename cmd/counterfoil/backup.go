@@ -75,7 +75,7 @@ func keyForBackup(c *cli.Context, place string) ([]byte, error) {
 	case !c.Bool("with-key"):
 		return nil, nil
 	case c.String("key-file") == "" && store.Scheme(place) != "":
-		return nil, errors.New("--with-key: name the key with --key-file")
+		return nil, errors.New("--with-key: name the key with --key-file (by default it is under counterfoil/keys in your state folder)")
 	}
 	key, err := text.ReadFile(cmp.Or(c.String("key-file"), filepath.Join(place, "key.pem")), maxSmallFile)
 	if err != nil || len(key) == 0 {

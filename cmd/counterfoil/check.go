@@ -24,11 +24,15 @@ they imply with the store. Claims go on meanwhile. Exits 1 on damage.
 the head. It changes no receipt, and works on a log that will not open. Stop
 other processes and copy the folder first; it needs room for a second copy.
 
+With --extends FILE or COUNTERFOIL_EXTENDS, this and every other command
+refuses a log that is behind the checkpoint in FILE.
+
 Example:
   counterfoil check || echo "see the runbook"`,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "repair", Usage: "rebuild all that the receipts imply", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "json", Usage: "print the counts as JSON", DisableDefaultText: true},
+			&cli.StringSliceFlag{Name: "witness", KeepSpace: true, EnvVars: []string{"COUNTERFOIL_WITNESS"}, Usage: "also ask the witness at `URL`"},
 		},
 		Action: checkAction,
 	})

@@ -24,7 +24,7 @@ func logFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "log", EnvVars: []string{"COUNTERFOIL_LOG"}, Usage: "the log's `DIR`, or URL"},
 		&cli.StringFlag{Name: "key-file", EnvVars: []string{"COUNTERFOIL_KEY_FILE"}, Usage: "its key `FILE`, if kept elsewhere"},
-		&cli.StringFlag{Name: "extends", EnvVars: []string{"COUNTERFOIL_EXTENDS"}, Usage: "a checkpoint `FILE` it must extend"},
+		&cli.StringFlag{Name: "extends", EnvVars: []string{"COUNTERFOIL_EXTENDS"}, Usage: "a checkpoint `FILE` it must extend", Hidden: true},
 		&cli.StringFlag{Name: "actor", EnvVars: []string{"COUNTERFOIL_ACTOR"}, Usage: "the `NAME` of who is asking"},
 	}
 }
@@ -71,6 +71,12 @@ func openLog(c *cli.Context) (log *chain.Log, err error) {
 		log, err = chain.Open(c.Context, dir, opts)
 		return err
 	})
+	if err == nil {
+		if err = refuseIfWitnessIsAhead(c, log); err != nil {
+			closeLog(c, log)
+			return nil, err
+		}
+	}
 	switch {
 	case err != nil && api.ErrorOf(err).Code == api.Unauthorized:
 		return nil, fmt.Errorf("%w; check COUNTERFOIL_TOKEN", err)

@@ -1,0 +1,56 @@
+package postgres
+
+import (
+	"bytes"
+	"errors"
+	"path/filepath"
+	"testing"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/logtest"
+	"github.com/counterfoil/counterfoil/internal/pgtest"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func TestALogMovesInAndOutAndIsRepaired(t *testing.T) {
+	ctx, server, in := t.Context(), pgtest.New(t), logtest.Payment("a", "1")
+	name, url, err := server.Database()
+	must(t, err)
+	move := func(from *chain.Log, to string) *chain.Log {
+		_, err := from.Append(ctx, receipt.Receipt{Kind: receipt.KindControl, Control: "seal"})
+		must(t, err)
+		var file bytes.Buffer
+		_, err = inside.Upkeep.Backup(ctx, from, &file, nil)
+		must(t, err)
+		restore := func(file []byte) error {
+			_, err := inside.Upkeep.Restore(ctx, to, options(), inside.Restoration{Backup: bytes.NewReader(file)})
+			return err
+		}
+		if cut, whole, again := restore(file.Bytes()[:file.Len()-1]), restore(file.Bytes()), restore(file.Bytes()); cut == nil || whole != nil || !errors.Is(again, store.ErrExists) {
+			t.Fatalf("cut: %v; whole: %v; again: %v", cut, whole, again)
+		}
+		return keep(t)(chain.Open(ctx, to, options()))
+	}
+	l := logtest.New(t, func(o *chain.Options) { o.Signer = options().Signer })
+	_, err = l.Settle(ctx, l.Expect(in, chain.Proceed).Claim, chain.Outcome{Status: receipt.Succeeded, Result: []byte("paid")})
+	must(t, err)
+
+	log := move(l.Log, url)
+	must(t, server.Exec(name, `DELETE FROM counterfoil_state WHERE key LIKE 'action/%'`))
+	if _, err := inside.Upkeep.Check(ctx, log); !errors.Is(err, chain.ErrDamaged) {
+		t.Fatal(err)
+	}
+	_, err = inside.Upkeep.Repair(ctx, url, options())
+	must(t, err)
+	_, err = inside.Upkeep.Check(ctx, log)
+	must(t, err)
+
+	log = move(log, filepath.Join(t.TempDir(), "log"))
+	if answer, _ := log.Claim(ctx, in); string(answer.Result) != "paid" {
+		t.Fatalf("%+v", answer)
+	}
+	_, err = log.Claim(ctx, logtest.Payment("b", "1"))
+	must(t, err)
+}

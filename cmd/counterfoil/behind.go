@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/anchoring"
+	"github.com/counterfoil/counterfoil/internal/inside"
+)
+
+const witnessPatience = 10 * time.Second
+
+// refuseIfWitnessIsAhead asks each --witness of a command as it opens the log. One
+// that cannot answer only warns, or its outage would be ours.
+func refuseIfWitnessIsAhead(c *cli.Context, log *chain.Log) error {
+	if c.Command.Name == "anchor" { // which asks them itself
+		return nil
+	}
+	for _, url := range c.StringSlice("witness") {
+		witness, err := anchoring.NewWitness(url, nil)
+		if err != nil {
+			return fmt.Errorf("--witness: %w", err)
+		}
+		signed, err := log.Checkpoint(c.Context)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(c.Context, witnessPatience)
+		held, asked := witness.Holds(ctx, signed)
+		cancel()
+		state, err := inside.Of(log).State(c.Context) // only now, as another node may have anchored meanwhile
+		switch {
+		case err != nil:
+			return err
+		case errors.Is(asked, anchoring.ErrDiverged):
+			return fmt.Errorf("%w: %s: %w", chain.ErrDamaged, witness.Name(), asked)
+		case asked != nil:
+			tell(c, "warning: cannot ask %s whether the log is behind: %v", witness.Name(), asked)
+		case held > state.Head.Size:
+			return fmt.Errorf("%w: it is behind its witness %s, with %d receipts of %d, and may have forgotten payments",
+				chain.ErrDamaged, witness.Name(), state.Head.Size, held)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/counterfoil/counterfoil/internal/anchoring/anchortest"
+	"github.com/counterfoil/counterfoil/internal/stripetest"
+)
+
+func TestARestoredLogAsksTheProvider(t *testing.T) {
+	d := newLog(t)
+	fake := d.withStripe()
+	d.ok("backup --with-key night.backup")
+	paid := "claim " + stripePayment + "--id a"
+	first := d.ok(paid)
+	fake.Add(stripetest.Object{Amount: 4200, Ref: d.member(first, "action_ref"), Key: d.member(first, "idempotency_key")})
+
+	d.ok("--log new restore night.backup")
+	d.exits(82, "--log new "+paid) // and only now is there an action to ask about
+	d.ok("--log new reconcile --provider stripe")
+	answer, _ := d.exits(80, "--log new "+paid)
+	d.wantIn(answer, `"provider_id":"pi_1"`)
+
+	unpaid := "--log new claim --agent b --type pay --scope s --amount 5 --currency USD --provider stripe --tagged --lease 1ms"
+	d.exits(82, unpaid)
+	d.ok("--log new reconcile --provider stripe --flight-time stripe=0s")
+	d.ok(unpaid)
+}
+
+func TestALogBehindItsWitnessDoesNotOpen(t *testing.T) {
+	d := newLog(t)
+	witness := " --witness " + anchortest.StandInWitness(t, d.ok("key")).URL
+	d.ok("backup --with-key night.backup")
+	d.ok("claim " + payment + "--id a")
+	d.ok("claim --agent b --type t --scope s")
+	d.ok("anchor" + witness)
+	d.ok("check" + witness)
+	d.ok("--log new restore night.backup")
+	_, message := d.exits(1, "--log new check"+witness)
+	d.wantIn(message, "behind its witness")
+}
