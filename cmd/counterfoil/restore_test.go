@@ -16,8 +16,6 @@ func TestARestoredLogAsksTheProvider(t *testing.T) {
 	fake.Add(stripetest.Object{Amount: 4200, Ref: d.member(first, "action_ref"), Key: d.member(first, "idempotency_key")})
 
 	d.ok("--log new restore night.backup")
-	d.exits(82, "--log new "+paid) // and only now is there an action to ask about
-	d.ok("--log new reconcile --provider stripe")
 	answer, _ := d.exits(80, "--log new "+paid)
 	d.wantIn(answer, `"provider_id":"pi_1"`)
 
