@@ -4,96 +4,129 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/keys"
+	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// An export is a log in a file, with what it must verify to.
-type export struct {
-	path              string
-	key               keys.Public
-	actions, receipts int64
-}
+const payer = "billing"
 
-// actionRate makes new payments in a new log for d, and then exports it.
-func actionRate(ctx context.Context, dir string, callers int, d time.Duration, by way) (rate float64, out export, err error) {
-	log, err := chain.Create(ctx, dir, nil)
-	if err != nil {
-		return 0, out, err
-	}
-	defer func() { err = errors.Join(err, log.Close()) }()
-	through, stop, err := by(ctx, log, dir)
-	if err != nil {
-		return 0, out, err
-	}
-	defer func() { err = errors.Join(err, stop()) }()
-	var group errgroup.Group
-	var next atomic.Int64
-	began := time.Now()
-	for range callers {
-		group.Go(func() error {
-			return new(tally).repeat(ctx, d, 1, func() error { return pay(ctx, through, next.Add(1)) })
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return 0, out, err
-	}
-	rate = float64(next.Load()) / time.Since(began).Seconds()
+// invoices start from the clock, so that a resumed log never meets one twice.
+var (
+	firstInvoice = time.Now().UnixMicro()
+	invoices     atomic.Int64
+)
 
-	out = export{path: dir + ".jsonl", actions: next.Load(), receipts: 1 + 2*next.Load()}
-	if out.key, err = log.Key(ctx); err != nil {
-		return 0, out, err
-	}
-	f, err := os.Create(out.path)
-	if err != nil {
-		return 0, out, err
-	}
-	return rate, out, errors.Join(log.Export(ctx, f), f.Close())
-}
-
-// pay guards the nth payment, to a provider that answers at once.
-func pay(ctx context.Context, log *chain.Log, n int64) error {
-	invoice, amount := strconv.FormatInt(n, 10), strconv.FormatInt(1000+n%9000, 10)
-	answer, err := log.Do(ctx, chain.Intent{
-		Agent: "billing", Type: "payment.send", Scope: "invoice:" + invoice, ID: "pay-" + invoice, Tagged: true,
-		Args:    map[string]any{"invoice": n, "description": "Invoice " + invoice, "payment_method": "pm_card_visa", "confirm": true},
-		Payment: &receipt.Payment{Amount: amount, Currency: "USD", Provider: "stripe", Payee: "acct_" + strconv.FormatInt(n%500, 10)},
+// payment returns an intent that no log has seen.
+func payment(agent string) chain.Intent {
+	n := firstInvoice + invoices.Add(1)
+	invoice := strconv.FormatInt(n, 10)
+	return chain.Intent{
+		Agent: agent, Type: "payment.send", Scope: "invoice:" + invoice, ID: "pay-" + invoice, Tagged: true,
+		Args: map[string]any{"invoice": n, "description": "Invoice " + invoice, "payment_method": "pm_card_visa", "confirm": true},
+		Payment: &receipt.Payment{
+			Amount: strconv.FormatInt(1000+n%9000, 10), Currency: "USD", Provider: "stripe", Payee: "acct_" + strconv.FormatInt(n%500, 10),
+		},
 		Context: receipt.Context{
 			Task: "run-" + strconv.FormatInt(n/10, 10), Step: "pay", Tool: "stripe", ToolVersion: "1.0.0",
 			Operation: "payment_intents.create", Policy: "spending", PolicyVersion: "3",
 		},
-	}, func(_ context.Context, a chain.Answer) (chain.Outcome, error) {
-		id := "pi_" + a.IdempotencyKey[:24]
-		return chain.Outcome{
-			ProviderID: id, Confirmed: receipt.Confirmed{Amount: amount, Currency: "USD", Fee: "30"},
-			Result: []byte(`{"id":"` + id + `","object":"payment_intent","amount":` + amount + `,"currency":"usd","status":"succeeded"}`),
-		}, nil
-	})
+	}
+}
+
+// provide is a provider that answers at once.
+func provide(in *chain.Intent) chain.Outcome {
+	id, amount := "pi_"+in.ID, in.Payment.Amount
+	return chain.Outcome{
+		ProviderID: id, Confirmed: receipt.Confirmed{Amount: amount, Currency: "USD", Fee: "30"},
+		Result: []byte(`{"id":"` + id + `","object":"payment_intent","amount":` + amount + `,"currency":"usd","status":"succeeded"}`),
+	}
+}
+
+func guard(ctx context.Context, log *chain.Log, in chain.Intent) error {
+	answer, err := log.Do(ctx, in, func(context.Context, chain.Answer) (chain.Outcome, error) { return provide(&in), nil })
 	if err == nil && answer.Status != chain.Proceed {
-		return fmt.Errorf("payment %d was answered %s, and so did not run", n, string(answer.Status))
+		return fmt.Errorf("%s was answered %s, and so did not run", in.ID, string(answer.Status))
 	}
 	return err
 }
 
-// syncRate measures the disk, which bounds a lone caller.
-func syncRate(ctx context.Context, path string, d time.Duration) (float64, error) {
-	f, err := os.Create(path)
+// payments drives a new log, and checks that it holds every action that was counted.
+func payments(ctx context.Context, log, through *chain.Log, callers int, d time.Duration) (load, error) {
+	l, err := drive(ctx, callers, d, func(ctx context.Context) error { return guard(ctx, through, payment(payer)) })
 	if err != nil {
-		return 0, err
+		return l, err
 	}
-	var syncs tally
-	block := make([]byte, 1<<10)
-	err = syncs.repeat(ctx, d, 1, func() error {
-		_, err := f.Write(block)
-		return errors.Join(err, f.Sync())
+	state, err := inside.Of(log).State(ctx)
+	if err == nil && (state.Head.Succeeded != l.done || state.Head.Size != 1+2*l.done) {
+		err = fmt.Errorf("%d actions ran, but the log has %d successes in %d receipts", l.done, state.Head.Succeeded, state.Head.Size)
+	}
+	return l, err
+}
+
+func withNewLog(ctx context.Context, place string, opts *chain.Options, fn func(*chain.Log) error) error {
+	log, err := chain.Create(ctx, place, opts)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(log), log.Close())
+}
+
+func (r *run) inFolder(ctx context.Context, name string, callers int, by way) (load, error) {
+	return r.once(name, func() (l load, err error) {
+		err = r.scratch(func(dir string) error {
+			err := withNewLog(ctx, dir, nil, func(log *chain.Log) error {
+				through, stop, err := by(ctx, log, dir)
+				if err != nil {
+					return err
+				}
+				l, err = payments(ctx, log, through, callers, r.duration)
+				return errors.Join(err, stop())
+			})
+			if err == nil {
+				l.bytes, err = folderSize(dir)
+			}
+			return err
+		})
+		return l, err
 	})
-	return syncs.rate(), errors.Join(err, f.Close())
+}
+
+func (r *run) library(ctx context.Context, callers int) (load, error) {
+	return r.inFolder(ctx, "Actions, "+crowd(callers), callers, direct)
+}
+
+func crowd(callers int) string {
+	if callers == 1 {
+		return "1 caller"
+	}
+	return fmt.Sprint(callers, " callers")
+}
+
+func (r *run) callersRow(ctx context.Context) error {
+	lone, err := r.library(ctx, 1)
+	if err != nil {
+		return err
+	}
+	many, err := r.library(ctx, 64)
+	if err == nil {
+		r.compare("Guarded actions, 64 callers", "1 caller", "%.0f/s", many.rate(), lone.rate(), atLeast(4))
+	}
+	return err
+}
+
+func (r *run) httpRow(ctx context.Context) error {
+	library, err := r.library(ctx, 64)
+	if err != nil {
+		return err
+	}
+	served, err := r.inFolder(ctx, "Actions over HTTP, 64 callers", 64, overHTTP)
+	if err == nil {
+		r.compare("Over HTTP, 64 callers", "the library", "%.0f/s", served.rate(), library.rate(), atLeast(0.5))
+	}
+	return err
 }

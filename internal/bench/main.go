@@ -1,8 +1,10 @@
-// Command bench measures how fast a log takes actions and how fast its export
-// verifies. docs/performance.md gives the method.
+// Command bench measures Counterfoil and its peers in turn, and prints the ratios
+// as Markdown. docs/performance.md gives the method. It is a module of its own,
+// so that no user of the library depends on a peer.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -10,109 +12,129 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"runtime/pprof"
+	"slices"
+	"strings"
+	"syscall"
 	"time"
 )
 
+// A row is one or more lines of the report, which -rows can choose.
+type row struct {
+	name    string
+	measure func(*run, context.Context) error
+}
+
+var rows = []row{
+	{"guard", (*run).guardRow}, {"lone", (*run).loneRow}, {"syncs", (*run).syncsRow}, {"tessera", (*run).tesseraRow},
+	{"postgres", (*run).postgresRow}, {"verify", (*run).verifyRow}, {"process", (*run).processRow}, {"growth", (*run).growthRow},
+	{"callers", (*run).callersRow}, {"http", (*run).httpRow}, {"mandate", (*run).mandateRow}, {"memory", (*run).memoryRow},
+}
+
+// A run holds the settings, and what several rows share.
+type run struct {
+	duration     time.Duration
+	dir, keep    string
+	small, large int64
+	calls        int
+
+	report
+	loads map[string]load // by name
+	grown map[int64]peak  // the writer's memory while it built a log, by size
+}
+
 func main() {
-	duration := flag.Duration("duration", 3*time.Second, "how long each measurement runs")
-	dir := flag.String("dir", ".", "a folder on the disk to measure; in memory, a sync costs nothing")
-	profile := flag.String("cpuprofile", "", "write a CPU profile of the whole run to this `file`")
-	flag.Parse()
-	if err := run(*dir, *profile, *duration); err != nil {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := start(ctx)
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(parent, profile string, d time.Duration) (err error) {
-	if d <= 0 || flag.NArg() > 0 {
-		return errors.New("give only flags, and a duration above zero")
+func start(ctx context.Context) error {
+	if len(os.Args) > 1 && os.Args[1] == writerCommand {
+		return writerMain(ctx, os.Args[2:])
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	dir, err := os.MkdirTemp(parent, ".bench-")
-	if err != nil {
-		return err
+	var names []string
+	for _, row := range rows {
+		names = append(names, row.name)
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if profile != "" {
-		f, createErr := os.Create(profile)
-		if createErr != nil {
-			return createErr
+	r := &run{loads: map[string]load{}, grown: map[int64]peak{}}
+	flag.DurationVar(&r.duration, "duration", 20*time.Second, "how long each measurement runs")
+	flag.StringVar(&r.dir, "dir", os.TempDir(), "a `folder` on the disk to measure; in memory, a sync costs nothing")
+	flag.StringVar(&r.keep, "keep", "", "keep the long logs in this `folder`, and resume those that are there")
+	flag.Int64Var(&r.small, "small", 1_000_000, "`receipts` in the long log")
+	flag.Int64Var(&r.large, "large", 0, "`receipts` in the longer log, such as 10000000; without it, growth is not run")
+	flag.IntVar(&r.calls, "calls", 1000, "claim processes to run before one is timed")
+	list := flag.String("rows", strings.Join(names, ","), "what to measure")
+	profile := flag.String("cpuprofile", "", "write a CPU profile of this process to `file`")
+	flag.Parse()
+	if flag.NArg() > 0 || r.duration <= 0 || r.small < 10 || r.calls < 0 || r.large != 0 && r.large <= r.small {
+		return errors.New("give only flags: a duration above zero, -small of 10 or more, and -large above that")
+	}
+	var chosen []row
+	for name := range strings.SplitSeq(*list, ",") {
+		i := slices.Index(names, strings.TrimSpace(name))
+		if i < 0 {
+			return fmt.Errorf("there is no row %q; choose from %s", name, strings.Join(names, ", "))
 		}
-		defer func() { err = errors.Join(err, f.Close()) }()
-		if err := pprof.StartCPUProfile(f); err != nil {
-			return err
+		chosen = append(chosen, rows[i])
+	}
+	return profiled(*profile, func() error { return r.measure(ctx, chosen) })
+}
+
+func profiled(path string, fn func() error) error {
+	if path == "" {
+		return fn()
+	}
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	if err = pprof.StartCPUProfile(f); err == nil {
+		err = fn()
+		pprof.StopCPUProfile()
+	}
+	return errors.Join(err, f.Close())
+}
+
+// measure goes on after a row that fails, since the others take minutes.
+func (r *run) measure(ctx context.Context, chosen []row) (err error) {
+	if r.dir, err = filepath.Abs(r.dir); err != nil {
+		return err
+	}
+	if r.dir, err = os.MkdirTemp(r.dir, "counterfoil-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(r.dir)) }()
+	r.keep = cmp.Or(r.keep, r.dir)
+	// PostgreSQL may run as another user, who must reach its folder inside.
+	if err := errors.Join(os.Chmod(r.dir, 0o711), os.MkdirAll(r.keep, 0o700)); err != nil {
+		return err
+	}
+	for _, row := range chosen {
+		progress("%s", row.name)
+		if failure := row.measure(r, ctx); errors.Is(failure, errNotRun) {
+			r.absent(row.name, failure.Error())
+		} else if failure != nil {
+			r.absent(row.name, "failed")
+			err = errors.Join(err, fmt.Errorf("%s: %w", row.name, failure))
 		}
-		defer pprof.StopCPUProfile()
-	}
-	return measure(ctx, dir, d)
-}
-
-func measure(ctx context.Context, dir string, d time.Duration) error {
-	cores := runtime.GOMAXPROCS(0)
-	syncs, err := syncRate(ctx, filepath.Join(dir, "sync"), d/3)
-	if err != nil {
-		return err
-	}
-	lone, _, err := actionRate(ctx, filepath.Join(dir, "lone"), 1, d, direct)
-	if err != nil {
-		return err
-	}
-	many, log, err := actionRate(ctx, filepath.Join(dir, "many"), 64, d, direct)
-	if err != nil {
-		return err
-	}
-	served, _, err := actionRate(ctx, filepath.Join(dir, "served"), 64, d, overHTTP)
-	if err != nil {
-		return err
-	}
-	v, err := verifyRates(ctx, log, d)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%s, %s/%s, %d cores, %v a measurement, an export of %d receipts\n\n",
-		runtime.Version(), runtime.GOOS, runtime.GOARCH, cores, d, log.receipts)
-	fmt.Print("| Measure | A second | Ratio | Target |\n|---|--:|---|---|\n")
-	fmt.Printf("| Bare 1 KiB append and sync | %.0f | | |\n", syncs)
-	fmt.Printf("| Actions, 1 caller | %.0f | | |\n", lone)
-	fmt.Printf("| Actions, 64 callers | %.0f | %.2fx 1 caller | %s |\n", many, many/lone, target(many/lone, 4))
-	fmt.Printf("| Actions over HTTP, 64 callers | %.0f | %.2fx the library | %s |\n", served, served/many, target(served/many, 0.5))
-	fmt.Printf("| Bare crypto/ed25519 verify, 1 core | %.0f | | |\n", v.bare)
-	fmt.Printf("| Receipts verified, 1 core | %.0f | %.2fx bare | %s |\n", v.one, v.one/v.bare, target(v.one/v.bare, 1))
-	perCore := v.all / float64(cores) / v.bare
-	fmt.Printf("| Receipts verified, all cores | %.0f | %.2fx bare, per core | %s |\n", v.all, perCore, target(perCore, 1))
-	return nil
-}
-
-func target(ratio, least float64) string {
-	if ratio < least {
-		return fmt.Sprintf("%gx: missed", least)
-	}
-	return fmt.Sprintf("%gx: met", least)
-}
-
-// A tally adds up work and the time that it took.
-type tally struct {
-	units int64
-	spent time.Duration
-}
-
-// repeat calls fn, which does so many units of work, at least once and until d has passed.
-func (t *tally) repeat(ctx context.Context, d time.Duration, units int64, fn func() error) error {
-	began := time.Now()
-	for {
-		if err := errors.Join(ctx.Err(), fn()); err != nil {
-			return err
-		}
-		t.units += units
-		if spent := time.Since(began); spent >= d {
-			t.spent += spent
-			return nil
+		if ctx.Err() != nil {
+			break
 		}
 	}
+	r.print(r.duration)
+	return err
 }
 
-func (t *tally) rate() float64 { return float64(t.units) / t.spent.Seconds() }
+// scratch calls fn with the path of a folder that is yet to be made, and then removes it.
+func (r *run) scratch(fn func(dir string) error) error {
+	parent, err := os.MkdirTemp(r.dir, "")
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(filepath.Join(parent, "log")), os.RemoveAll(parent))
+}

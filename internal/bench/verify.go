@@ -7,25 +7,54 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"time"
 
+	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/keys"
-	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
 )
 
-// rounds is how often the three measurements take turns, so that a passing load
-// on the machine falls on them all.
-const rounds = 3
+// verified is enough receipts that most actions leave the verifier's memory, and
+// few enough for several passes.
+const verified = 100_000
 
-// rates are checks a second: of bare signatures, and of receipts on one core and on all.
-type rates struct{ bare, one, all float64 }
+// An export is a log in a file, with what it must verify to.
+type export struct {
+	path     string
+	key      keys.Public
+	receipts int64
+}
 
-func verifyRates(ctx context.Context, log export, d time.Duration) (rates, error) {
+func (r *run) verifyRow(ctx context.Context) error {
+	dir, _, err := r.longLog(ctx, min(verified, r.small))
+	if err != nil {
+		return err
+	}
+	return r.scratch(func(path string) error {
+		e := export{path: path}
+		if err := withLog(ctx, dir, func(log *chain.Log, size int64) error { return e.write(ctx, log, size) }); err != nil {
+			return err
+		}
+		return r.compareVerifiers(ctx, e)
+	})
+}
+
+func (e *export) write(ctx context.Context, log *chain.Log, size int64) (err error) {
+	e.receipts = size
+	if e.key, err = log.Key(ctx); err != nil {
+		return err
+	}
+	f, err := os.Create(e.path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(log.Export(ctx, f), f.Sync(), f.Close())
+}
+
+func (r *run) compareVerifiers(ctx context.Context, e export) error {
 	public, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
-		return rates{}, err
+		return err
 	}
 	message := new(wire.Entry).Message()
 	signature := ed25519.Sign(private, message)
@@ -35,30 +64,35 @@ func verifyRates(ctx context.Context, log export, d time.Duration) (rates, error
 		}
 		return nil
 	}
-	whole := func() error { return log.verify(ctx) }
+	whole := func() error { return e.verify(ctx) }
 
-	var bare, one, all tally
-	cores := runtime.GOMAXPROCS(0)
-	for range rounds {
+	var bare, one, two tally
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for slice := r.duration / turns; err == nil && min(bare.spent, one.spent, two.spent) < r.duration; {
 		runtime.GC()
 		runtime.GOMAXPROCS(1)
-		err := errors.Join(bare.repeat(ctx, d/rounds, 1, signatureOnly), one.repeat(ctx, d/rounds, log.receipts, whole))
-		runtime.GOMAXPROCS(cores)
-		if err = errors.Join(err, all.repeat(ctx, d/rounds, log.receipts, whole)); err != nil {
-			return rates{}, err
+		err = one.repeat(ctx, slice, e.receipts, whole)
+		err = errors.Join(err, bare.repeat(ctx, one.spent-bare.spent, 1, signatureOnly))
+		runtime.GOMAXPROCS(2)
+		if two.spent < one.spent {
+			err = errors.Join(err, two.repeat(ctx, one.spent-two.spent, e.receipts, whole))
 		}
 	}
-	return rates{bare.rate(), one.rate(), all.rate()}, nil
+	if err == nil {
+		r.compare("Full verification, one core", "a bare `crypto/ed25519` loop", "%.0f/s", one.rate(), bare.rate(), atLeast(2.5))
+		r.compare("Full verification, two cores", "one core", "%.0f/s", two.rate(), one.rate(), atLeast(1.8))
+	}
+	return err
 }
 
-func (e export) verify(ctx context.Context) error {
+func (e *export) verify(ctx context.Context) error {
 	f, err := os.Open(e.path)
 	if err != nil {
 		return err
 	}
 	report, err := verify.Read(ctx, f, verify.Options{Keys: []keys.Public{e.key}})
-	if succeeded := report.Actions[receipt.Succeeded]; err == nil && (succeeded != e.actions || report.Receipts != e.receipts) {
-		err = fmt.Errorf("%d actions ran, but the export has %d successes in %d receipts", e.actions, succeeded, report.Receipts)
+	if err == nil && report.Receipts != e.receipts {
+		err = fmt.Errorf("the log has %d receipts, but its export has %d", e.receipts, report.Receipts)
 	}
 	return errors.Join(err, f.Close())
 }

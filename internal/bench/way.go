@@ -24,7 +24,7 @@ func direct(_ context.Context, log *chain.Log, _ string) (*chain.Log, func() err
 // rate limit and an access log. The callers share the service's cores.
 func overHTTP(ctx context.Context, log *chain.Log, dir string) (*chain.Log, func() error, error) {
 	config := service.Config{Tokens: filepath.Join(dir, "tokens.jsonl"), Rate: 1e9, Logger: slog.New(slog.NewJSONHandler(io.Discard, nil))}
-	secret, err := token.Create(config.Tokens, token.Token{Name: "billing", Role: token.Agent, Agent: "billing"})
+	secret, err := token.Create(config.Tokens, token.Token{Name: payer, Role: token.Agent, Agent: payer})
 	if err != nil {
 		return nil, nil, err
 	}
