@@ -85,7 +85,7 @@ func (p *proxy) conclude(a *attempt, out reply) reply {
 	doubtful := o.Status == receipt.Unknown && a.rule.Mode == modeOnce
 	if out.lost != nil {
 		if !errors.Is(out.lost, errCancelled) {
-			p.Warn("%s: %v", a.name, out.lost) // it may name the server's URL, which is not for the model
+			p.Warn("%s: %v", a.name, out.lost)
 		}
 		result = withNote(nil, "no answer came from the tool").with("isError", true)
 	}

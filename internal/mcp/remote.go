@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -34,7 +36,8 @@ func (e *refusedError) Error() string { return e.fault.Message }
 // the work; the rest is what it does only for a session of the SDK's own.
 type remote struct {
 	sdk.Connection
-	url    string
+	url    *url.URL // it may hold a key, so only RoundTrip sees more than its origin
+	origin string
 	header http.Header
 	client *http.Client
 
@@ -51,12 +54,15 @@ type remote struct {
 type headerKey struct{}
 
 // Dial connects to a server over streamable HTTP, with header on every request.
-func Dial(ctx context.Context, url string, header http.Header) (Server, error) {
-	r := &remote{url: url, header: header, incoming: make(chan jsonrpc.Message)}
+func Dial(ctx context.Context, address string, header http.Header) (Server, error) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, errors.New("the server's URL cannot be read")
+	}
+	r := &remote{url: u, origin: u.Scheme + "://" + u.Host, header: header, incoming: make(chan jsonrpc.Message)}
 	// A redirect would take the headers elsewhere, and send a call a second time.
 	r.client = &http.Client{Transport: r, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	var err error
-	transport := &sdk.StreamableClientTransport{Endpoint: url, HTTPClient: r.client, MaxEventSize: maxMessage}
+	transport := &sdk.StreamableClientTransport{Endpoint: r.origin, HTTPClient: r.client, MaxEventSize: maxMessage}
 	if r.Connection, err = transport.Connect(ctx); err != nil {
 		return nil, err
 	}
@@ -135,6 +141,10 @@ func (r *remote) Write(_ context.Context, msg jsonrpc.Message) error {
 
 func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
+	if req.URL = r.url; r.url.User != nil {
+		password, _ := r.url.User.Password()
+		req.SetBasicAuth(r.url.User.Username(), password)
+	}
 	header, _ := req.Context().Value(headerKey{}).(http.Header)
 	maps.Copy(req.Header, header)
 	maps.Copy(req.Header, r.header)
@@ -163,7 +173,7 @@ func turnedAway(resp *http.Response) error {
 // listenOn relays what the server says outside any request, if it offers that.
 func (r *remote) listenOn() {
 	for r.life.Err() == nil {
-		req, err := http.NewRequestWithContext(r.life, http.MethodGet, r.url, nil)
+		req, err := http.NewRequestWithContext(r.life, http.MethodGet, r.origin, nil)
 		if err != nil {
 			return
 		}

@@ -3,9 +3,11 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -140,4 +142,27 @@ func TestHTTPFaults(t *testing.T) {
 			t.Fatalf("after a %d the server had %d calls", status, calls.Load())
 		}
 	}
+}
+
+func TestAKeyInTheURLReachesOnlyTheServer(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "SECRET" || r.RequestURI != "/SECRET%2F/mcp?key=SECRET" {
+			t.Errorf("the server got %s, with the password %q", r.RequestURI, password)
+		}
+		panic(http.ErrAbortHandler)
+	}))
+	defer site.Close()
+	server, err := Dial(t.Context(), strings.Replace(site.URL, "//", "//u:SECRET@", 1)+"/SECRET%2F/mcp?key=SECRET", nil)
+	logtest.Must(t, err)
+	client, in, out := newPeer(t)
+	r := &rig{t: t, log: logtest.New(t), client: client}
+	opts := options(t, r.log, `"look":{"mode":"pass"}`)
+	warned := make(chan string, 10)
+	opts.Warn = func(format string, args ...any) { warned <- fmt.Sprintf(format, args...) }
+	serve(t, in, out, server, opts)
+	r.call("look", "{}")
+	client.hear("no answer from the server", "!SECRET")
+	r.call("pay", "{}")
+	client.hear("UNKNOWN", "!SECRET")
+	contains(t, <-warned, "pay: ", "!SECRET")
 }
