@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/form"
 	"github.com/counterfoil/counterfoil/internal/mcp"
@@ -63,6 +64,10 @@ func mcpAction(c *cli.Context) error {
 		return err
 	}
 	defer closeLog(c, opts.Log)
+	// A service would refuse every call, and the reason would reach only the client's log.
+	if _, err := opts.Log.Record(c.Context, opts.Base.Agent); err != nil && api.ErrorOf(err).Code == api.Forbidden {
+		return fmt.Errorf("%w; give its name with --agent", err)
+	}
 
 	surviveBrokenPipe()
 	ctx, stop := context.WithCancel(c.Context)

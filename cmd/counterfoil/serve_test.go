@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/counterfoil/counterfoil/internal/stripetest"
 )
 
 // serving starts a service, and returns the line that it prints when it is ready.
@@ -22,6 +24,14 @@ func (d *desk) serving(cmd *exec.Cmd) string {
 		d.Fatalf("serve said %s", d.read("stderr"))
 	}
 	return line
+}
+
+// service runs a service until the test ends, and returns its URL.
+func (d *desk) service(flags string) string {
+	serve := d.command("serve --listen 127.0.0.1:0 " + flags)
+	url := d.member(d.serving(serve), "url")
+	d.Cleanup(func() { _ = serve.Wait() })
+	return url
 }
 
 // as returns the desk of someone who has only a URL and a token.
@@ -61,6 +71,18 @@ func TestCommandsThroughAServiceWithTLS(t *testing.T) {
 	if err := serve.Wait(); err != nil || strings.Contains(d.read("stderr"), strings.TrimSpace(secret)) {
 		t.Errorf("serve ended with %v, and logged %s", err, d.read("stderr"))
 	}
+}
+
+func TestAClaimOverHTTPAsksTheServicesProvider(t *testing.T) {
+	d := newLog(t)
+	keyless := &desk{d.T, d.dir, append([]string{}, d.env...)}
+	fake := d.withStripe()
+	agent := keyless.as(d.service("--reconcile-every 1h"), d.ok("token create billing --role agent"))
+	ref := d.member(agent.ok("claim "+stripePayment+"--lease 1ms"), "action_ref")
+	agent.exits(82, "claim "+stripePayment)
+	fake.Add(stripetest.Object{Amount: 4200, Ref: ref})
+	answer, _ := agent.exits(80, "claim "+stripePayment)
+	d.wantIn(answer, `"provider_id":"pi_1"`)
 }
 
 func TestSidecarEndsWithItsParent(t *testing.T) {
