@@ -274,3 +274,15 @@ def test_bad_details_do_not_lose_the_outcome(log, caplog):
 def test_the_command_line_takes_the_same_intent_for_the_same_action(log, desk):
     desk.run("run", "--agent=billing", "--type=payment.send", "--scope=invoice:1", '--args={"n":1}', "--", "echo", "hi")
     assert log.do(intent(args={"n": 1.0}), never).result == "hi\n"
+
+
+def test_a_call_inside_its_own_action_does_not_wait_for_itself(log):
+    def again(_):
+        return log.do(intent(), throw(AssertionError()))
+
+    def pay(_):
+        with pytest.raises(cf.Unknown) as raised:
+            log.do(intent("another"), again)
+        return type(raised.value.__cause__).__name__
+
+    assert log.do(intent(lease=60), pay).result == "Pending"

@@ -1,5 +1,6 @@
 // One guarded call: claim, run, settle.
 
+import { AsyncLocalStorage } from "node:async_hooks";
 import { createHash, randomBytes } from "node:crypto";
 import { type Answer, type Members, readAnswer } from "./answer.js";
 import { type Attempt, Authorization } from "./attempt.js";
@@ -26,6 +27,9 @@ export type Flights = Map<string, Promise<{ error: unknown } | undefined>>;
 // A claim that waits is sent in turns of this length, so that one given up soon ends.
 const turnMs = 5000;
 
+/** The keys of the calls whose functions the calling code runs inside. */
+const enclosing = new AsyncLocalStorage<string[]>();
+
 export class Call<T> {
   readonly #service: Service;
   readonly #request: Request;
@@ -42,19 +46,22 @@ export class Call<T> {
 
   async do(flights: Flights, fn: (attempt: Attempt) => T | PromiseLike<T>): Promise<Answer<T>> {
     this.#signal?.throwIfAborted();
-    await this.#join(flights);
+    const key = sha256(sorted(this.#request.identity));
+    const within = enclosing.getStore() ?? [];
+    // A call inside its own action's function would wait for itself, so it asks the log at once.
+    if (!within.includes(key)) await this.#join(flights, key);
     try {
       const claimed = this.#claim();
       const reply = await unlessAborted(claimed, this.#signal, () => void this.#release(claimed));
-      return reply.status === "PROCEED" ? await this.#attempt(reply, fn) : this.#replay(readAnswer(reply));
+      if (reply.status !== "PROCEED") return this.#replay(readAnswer(reply));
+      return await this.#attempt(reply, (attempt) => enclosing.run([...within, key], fn, attempt));
     } finally {
       this.#endFlight();
     }
   }
 
   /** Waits for its turn. The log has the answer to all but a failure, which would run again. */
-  async #join(flights: Flights): Promise<void> {
-    const key = sha256(sorted(this.#request.identity));
+  async #join(flights: Flights, key: string): Promise<void> {
     for (let first = flights.get(key); first; first = flights.get(key)) {
       const failure = await unlessAborted(first, this.#signal);
       if (failure) {

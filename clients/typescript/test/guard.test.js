@@ -191,3 +191,10 @@ test("the command line takes the same intent for the same action", async (t) => 
   await run("run", "--agent=billing", "--type=payment.send", "--scope=invoice:1", '--args={"n":1}', "--", "echo", "hi");
   assert.equal(await log.guard(() => intent(), never)({ n: 1 }), "hi\n");
 });
+
+test("a call inside its own action does not wait for itself", async (t) => {
+  const { log } = await open(t);
+  const again = () => log.do(intent(), never);
+  const pay = async () => (await caught(log.do(intent({ scope: "another" }), again))).cause instanceof Pending;
+  assert.equal((await log.do(intent({ leaseMs: 60_000 }), pay)).result, true);
+});

@@ -24,13 +24,14 @@ def current() -> Attempt:
 class Attempt:
     """Leave to act, once, until the lease ends."""
 
-    def __init__(self, reply: dict[str, Any], lease: float) -> None:
+    def __init__(self, reply: dict[str, Any], lease: float, within: frozenset[bytes]) -> None:
         self.action_ref: str = reply["action_ref"]
         self.number: int = reply["attempt"]
         self.amount: str | None = reply.get("amount")
         """What to pay, in minor units: the intent's amount, unless a mandate has clamped it."""
         self._key: str = reply["idempotency_key"]
         self._key_read = False
+        self._within = within  # this call's key, and those of the calls that enclose it
         self._details: dict[str, Any] = {}
         self._deadline = time.monotonic() + min(lease, _epoch(reply["expires"]) - time.time())
 

@@ -55,6 +55,8 @@ class Call:
         self._request = same | circumstances(intent) | {"secret": secrets.token_hex(16)}
         self._key = hashlib.sha256(json.dumps(same, sort_keys=True).encode()).digest()
         self._flight = Flight()
+        enclosing = running.get(None)
+        self._within = enclosing._within if enclosing else frozenset()
         self._abandoned = threading.Event()
         self._claimed: Future[dict[str, Any]] = Future()
         self._settled: Future[dict[str, Any]] | None = None
@@ -68,7 +70,9 @@ class Call:
         return _start(self._claimed, self._ask)
 
     def _ask(self) -> dict[str, Any]:
-        if (failure := self._flights.join(self._key, self._flight, self._abandoned)) is not None:
+        # A call inside its own action's function would wait for itself, so it asks the log at once.
+        failure = None if self._key in self._within else self._flights.join(self._key, self._flight, self._abandoned)
+        if failure is not None:
             _failure.spend(failure)
             raise failure
         give_up = time.monotonic() + self._intent.wait
@@ -77,7 +81,7 @@ class Call:
             reply = self._service.claim(self._request, min(left, _TURN))
             if reply["status"] == "PROCEED":
                 try:
-                    self._attempt = Attempt(reply, self._intent.lease)
+                    self._attempt = Attempt(reply, self._intent.lease, self._within | {self._key})
                 except (KeyError, TypeError, ValueError) as error:
                     raise Unavailable(f"the reply to a claim is not an authorization: {error!r}") from None
                 self._flight.deadline = time.monotonic() + self._intent.lease
