@@ -31,6 +31,11 @@ func TestMain(m *testing.M) {
 	case "server":
 		err = mcpServer(flag.Arg(1))
 	default:
+		for _, variable := range os.Environ() { // no racer may reach its user's log or provider
+			if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "COUNTERFOIL_") || strings.HasPrefix(name, "STRIPE_") {
+				_ = os.Unsetenv(name)
+			}
+		}
 		os.Exit(m.Run())
 	}
 	if err != nil {

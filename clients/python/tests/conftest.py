@@ -53,7 +53,7 @@ class Desk:
 
 @pytest.fixture(autouse=True)
 def environment(monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("COUNTERFOIL_", "LANGSMITH_", "LANGCHAIN_"))]:
+    for name in [n for n in os.environ if n.startswith(("COUNTERFOIL_", "STRIPE_", "LANGSMITH_", "LANGCHAIN_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PYTHONPATH", str(Path(counterfoil.__file__).parents[1]))
 

@@ -13,7 +13,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Log } from "counterfoil";
 
-for (const name in process.env) if (/^(COUNTERFOIL_(LOG|TOKEN)|LANGSMITH_|LANGCHAIN_)/.test(name)) delete process.env[name];
+for (const name in process.env) if (/^(COUNTERFOIL_(?!VECTORS)|STRIPE_|LANGSMITH_|LANGCHAIN_)/.test(name)) delete process.env[name];
 
 export const exec = promisify(execFile);
 export const intent = (more) => ({ agent: "billing", type: "payment.send", scope: "invoice:1", ...more });
