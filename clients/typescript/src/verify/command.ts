@@ -1,0 +1,62 @@
+#!/usr/bin/env node
+import { createReadStream, existsSync } from "node:fs";
+import { json, text } from "node:stream/consumers";
+import { parseArgs } from "node:util";
+import { nameAction } from "./action.js";
+import { Fault } from "./fault.js";
+import { verify, type Options } from "./index.js";
+import type { Members } from "./json.js";
+import { plain } from "./stream.js";
+
+const usage = `Usage: counterfoil-verify-js FILE [--key KEY]... [--checkpoint FILE]...
+       counterfoil-verify-js --kit
+
+Verifies an export or a packet (- is stdin) and prints a report in JSON. It does
+not replay the rules. KEY is a public key or a file that holds one. --kit
+answers one question of the conformance kit.
+
+Exit codes: 0 valid, 1 invalid, 2 could not check, 3 consistent but no key.`;
+
+const readText = (path: string): Promise<string> => text(plain(createReadStream(path)));
+async function* readLazily(path: string): AsyncIterable<Uint8Array> {
+  yield* path === "-" ? process.stdin : createReadStream(path);
+}
+
+async function report(path: string, options: Options): Promise<number> {
+  const found = await verify(readLazily(path), options);
+  // JSON.stringify leaves C1 and direction controls, which a terminal would obey.
+  const escape = (control: string): string => control.split("").map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join("");
+  console.log(JSON.stringify(found, null, 2).replace(/[\x7f-\x9f\p{Cf}]/gu, escape));
+  return { valid: 0, invalid: 1, unchecked: 2, consistent: 3 }[found.verdict];
+}
+
+async function answer(): Promise<number> {
+  const question = (await json(process.stdin)) as Options & { file: string; intent?: Members };
+  if (!question.intent) return report(question.file, question);
+  try {
+    console.log(JSON.stringify(nameAction(question.intent)));
+    return 0;
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    console.log(JSON.stringify({ code: error.code }));
+    return 1;
+  }
+}
+
+async function main(): Promise<number> {
+  const many = { type: "string", multiple: true } as const;
+  const { values, positionals } = parseArgs({ allowPositionals: true, options: { key: many, checkpoint: many, kit: { type: "boolean" }, help: { type: "boolean", short: "h" } } });
+  if (values.kit) return answer();
+  if (values.help) {
+    console.log(usage);
+    return 0;
+  }
+  if (positionals.length !== 1) throw new Error(usage);
+  const keys = await Promise.all((values.key ?? []).map((key) => (existsSync(key) ? readText(key) : key)));
+  return report(positionals[0]!, { keys, checkpoints: await Promise.all((values.checkpoint ?? []).map(readText)) });
+}
+
+process.exitCode = await main().catch((error: Error) => {
+  console.error(error.message);
+  return 2;
+});
