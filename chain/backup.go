@@ -9,7 +9,9 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/archive"
 	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/sig"
 	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/keys"
 )
 
 func init() {
@@ -51,6 +53,9 @@ func (l *Log) backup(ctx context.Context, w io.Writer, key []byte) (receipts int
 	}
 	out := archive.NewWriter(w)
 	if key != nil {
+		if err := l.checkKeyFile(key, head, signed); err != nil {
+			return 0, err
+		}
 		_ = out.Frame(archive.Key, key) // the error sticks
 	}
 	err = l.backend.Receipts(ctx, 0, head.Size, func(line []byte) error {
@@ -72,6 +77,22 @@ func (l *Log) backup(ctx context.Context, w io.Writer, key []byte) (receipts int
 	}
 	_ = out.Frame(archive.Checkpoint, signed)
 	return head.Size, out.Close()
+}
+
+// checkKeyFile refuses a key with which the backup could not be restored. Nothing
+// else has tried it if another process holds the log, and then we may lack its passphrase.
+func (l *Log) checkKeyFile(file []byte, head wire.Checkpoint, signed []byte) error {
+	key, err := keys.Parse(file, l.opts.Passphrase)
+	if errors.Is(err, keys.ErrPassphrase) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	signer, err := sig.NewSigner(key)
+	if err == nil && head.Verify(signed, signer.Public()) != nil {
+		err = errors.New("wrong key: the key file is not the log's current key, so the backup could not be restored with it")
+	}
+	return err
 }
 
 // bodiesBeside returns those that the log still holds for a receipt.

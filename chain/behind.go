@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/internal/wire"
@@ -40,7 +41,7 @@ func refuseIfBehind(ctx context.Context, log backend, checkpoints [][]byte) erro
 	}
 	state, err := rules.Load(func(key string) ([]byte, error) { return log.Get(ctx, key) })
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot compare the log with the checkpoint given: %w", err)
 	}
 	var losses []wire.Checkpoint
 	for _, seq := range state.Head.Handovers {
@@ -68,14 +69,14 @@ func extendsAll(state *rules.State, losses []wire.Checkpoint, files [][]byte) er
 		}
 		switch head := &state.Head; {
 		case c.Name != head.Name && !slices.ContainsFunc(losses, func(lost wire.Checkpoint) bool { return c.Name == lost.Name }):
-			return fmt.Errorf("%w: it is named %.100q, and the checkpoint given is of %.100q", ErrDamaged, head.Name, c.Name)
+			return fmt.Errorf("%w, or another log: it is named %.100q, and the checkpoint given is of %.100q", ErrDamaged, head.Name, c.Name)
 		case c.Size > head.Size:
-			return fmt.Errorf("%w: it is behind a checkpoint, with %d receipts of %d, and may have forgotten payments", ErrDamaged, head.Size, c.Size)
+			return fmt.Errorf("%w: it is behind a checkpoint, with %d receipts of %d", inside.ErrBehind, head.Size, c.Size)
 		}
 		if root, err := state.Root(c.Size); err != nil {
 			return err
 		} else if root != c.Root {
-			return fmt.Errorf("%w: its first %d receipts are not those of a checkpoint, so it may have forgotten payments", ErrDamaged, c.Size)
+			return fmt.Errorf("%w: its first %d receipts are not those of a checkpoint", inside.ErrBehind, c.Size)
 		}
 	}
 	return nil

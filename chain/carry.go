@@ -50,6 +50,9 @@ func carryOver(ctx context.Context, place string, o Options, from string) (out i
 	if err := old.readAll(ctx, from); err != nil {
 		return out, err
 	}
+	if err := extendsAll(old.state, old.losses, o.Checkpoints); err != nil {
+		return out, fmt.Errorf("%w; give a later file or, if there is none, no checkpoint, and keep the hold", err)
+	}
 	err = build(ctx, place, files, &out, func(p *replay) error {
 		if err := p.beginAfter(ctx, signer, &o, old.state); err != nil {
 			return err
@@ -129,7 +132,8 @@ func (p *replay) beginAfter(ctx context.Context, signer *sig.Signer, o *Options,
 // is not tagged: a lookup would not reach back far enough to call it missing.
 func (p *replay) carry(ctx context.Context, signer *sig.Signer, o *Options, a *receipt.Action, preimage *receipt.Preimage) error {
 	now := o.now()
-	r := receipt.Receipt{Actor: o.Actor, Intent: &a.Intent, Preimage: preimage, Time: now, Expires: now.Add(time.Minute), Context: receipt.Context{Task: a.Task}}
+	r := receipt.Receipt{Actor: o.Actor, Intent: &a.Intent, Preimage: preimage, Time: now, Expires: now.Add(time.Minute),
+		Context: receipt.Context{Task: a.Task, Event: inside.CarriedOver}}
 	ruling, err := p.state.Claim(&r)
 	if err != nil && !errors.Is(err, ErrNoAction) {
 		return err
@@ -144,6 +148,6 @@ func (p *replay) carry(ctx context.Context, signer *sig.Signer, o *Options, a *r
 	var reason []store.Body
 	digest := keep(&reason, fmt.Appendf(nil, "it had succeeded in the old log, as of receipt %s", a.Revision))
 	return p.write(ctx, signer, now, &receipt.Receipt{Kind: receipt.KindFinding, Actor: o.Actor, Ref: r.Ref, Saw: p.state.Head.Hash,
-		Status: receipt.Succeeded, Code: "carried_over", ProviderID: a.ProviderID, Confirmed: a.Confirmed,
+		Status: receipt.Succeeded, Code: inside.CarriedOver, ProviderID: a.ProviderID, Confirmed: a.Confirmed,
 		ResultDigest: a.ResultDigest, ResultOmitted: a.ResultDigest != "", ReasonDigest: digest}, reason...)
 }

@@ -90,7 +90,7 @@ func (k *keyring) signer(public string) (*sig.Signer, error) {
 		return nil, err
 	}
 	if hex.EncodeToString(signer.Public()) != public {
-		return nil, fmt.Errorf("wrong key: the log is signed by the public key %s, and this one is %x", public, signer.Public())
+		return nil, fmt.Errorf("wrong key: the one with the public key %s is needed, and the one at hand has %x", public, signer.Public())
 	}
 	k.signers.Store(public, signer)
 	return signer, nil

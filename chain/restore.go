@@ -162,16 +162,18 @@ func (p *replay) recordRestore(ctx context.Context, o *Options, from *inside.Res
 	var lost wire.Checkpoint
 	if from.Lost != nil {
 		var signed []byte
-		if lost, signed, err = readCheckpoint(from.Lost); err == nil {
-			err = lost.Verify(signed, signer.Public()) // a note that the log did not sign accuses it of nothing
-		}
-		if err != nil {
+		if lost, signed, err = readCheckpoint(from.Lost); err != nil {
 			return fmt.Errorf("the lost checkpoint: %w", err)
+		}
+		if err := lost.Verify(signed, signer.Public()); err != nil { // a note that the log did not sign accuses it of nothing
+			return fmt.Errorf("the lost checkpoint: %w; if the key was rotated since, catch up past that, or else use --new-key", err)
 		}
 		r.Name, r.Lost = cmp.Or(o.Name, fmt.Sprintf("%s/%d", head.Name, head.Size)), string(signed)
 	}
-	if err := extendsAll(p.state, append(p.losses, lost), o.Checkpoints); err != nil {
+	if err := extendsAll(p.state, append(p.losses, lost), o.Checkpoints); errors.Is(err, inside.ErrBehind) {
 		return fmt.Errorf("%w; catch up from a later export or, if those receipts are gone for good, give the newest checkpoint as --lost", err)
+	} else if err != nil {
+		return err
 	}
 	if from.Hold && head.Sealed && r.Lost == "" {
 		// The restore that this backup has already had. It ends the seal, and bears

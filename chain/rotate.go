@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"fmt"
 
 	"github.com/counterfoil/counterfoil/internal/sig"
 	"github.com/counterfoil/counterfoil/keys"
@@ -38,6 +39,9 @@ func (l *Log) Rotate(ctx context.Context, next *Options) (keys.Public, error) {
 		return keys.Public{}, err
 	}
 	if _, err := l.append(ctx, draft); err != nil {
+		if _, guest := l.backend.(*shared); guest && files == nil {
+			err = fmt.Errorf("%w; a process that holds the log cannot reach a key kept elsewhere, so stop it first", err)
+		}
 		return keys.Public{}, err
 	}
 	return keys.Public{Name: state.Head.Name, Key: signer.Public()}, nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/archive"
 	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -22,9 +24,9 @@ func init() {
 		Name:      "backup",
 		Usage:     "write the receipts and their bodies to one file",
 		UsageText: "counterfoil backup FILE [--with-key] [--final]",
-		Description: `Claims go on meanwhile. FILE is replaced whole or not at all, and only you
-can read it. It is not encrypted. Without --with-key, keep the key elsewhere:
-a restore needs the one that is current now.
+		Description: `Claims go on meanwhile. FILE is new or an earlier backup, which is replaced
+whole or not at all. Only you can read it, and it is not encrypted. Without
+--with-key, keep the key elsewhere: a restore needs the one that is current now.
 
 --final first seals the log for good, for a planned move. Restoring that
 backup sets no hold, so restore it once only.
@@ -48,6 +50,9 @@ func backupAction(c *cli.Context) error {
 	if scheme := store.Scheme(place); scheme == "http" || scheme == "https" { // before anything is sealed
 		return errors.New("a backup needs the log's folder or database, not the URL of its service")
 	}
+	if err := refuseToReplace(c.Args().First()); err != nil {
+		return err
+	}
 	var receipts int64
 	err = writeOutput(c, c.Args().First(), func(w io.Writer) error {
 		if err := w.(*os.File).Chmod(0o600); err != nil {
@@ -68,6 +73,26 @@ func backupAction(c *cli.Context) error {
 		tell(c, "backed up %d receipts to %s", receipts, c.Args().First())
 	}
 	return err
+}
+
+// refuseToReplace protects a file that is no backup: "backup --with-key key.pem"
+// is easy to type, and that may be the only copy of the key.
+func refuseToReplace(path string) error {
+	if path == "-" {
+		return errors.New("a backup is not written to stdout; name a file")
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil //nolint:nilerr // there is nothing to lose, and writeOutput judges the path
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	if !archive.IsBackup(bufio.NewReader(f)) {
+		return fmt.Errorf("%s is not a backup, so it is not replaced; name another file", path)
+	}
+	return nil
 }
 
 func keyForBackup(c *cli.Context, place string) ([]byte, error) {

@@ -38,12 +38,11 @@ func refuseIfWitnessIsAhead(c *cli.Context, log *chain.Log) error {
 		case err != nil:
 			return err
 		case errors.Is(asked, anchoring.ErrDiverged):
-			return fmt.Errorf("%w: %s: %w", chain.ErrDamaged, witness.Name(), asked)
+			return fmt.Errorf("%w: %s: %w", inside.ErrBehind, witness.Name(), asked)
 		case asked != nil:
 			tell(c, "warning: cannot ask %s whether the log is behind: %v", witness.Name(), asked)
 		case held > state.Head.Size:
-			return fmt.Errorf("%w: it is behind its witness %s, with %d receipts of %d, and may have forgotten payments",
-				chain.ErrDamaged, witness.Name(), state.Head.Size, held)
+			return fmt.Errorf("%w: it is behind its witness %s, with %d receipts of %d", inside.ErrBehind, witness.Name(), state.Head.Size, held)
 		}
 	}
 	return nil

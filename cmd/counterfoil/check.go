@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -31,7 +32,7 @@ Example:
   counterfoil check || echo "see the runbook"`,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "repair", Usage: "rebuild all that the receipts imply", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "json", Usage: "print the counts as JSON", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "json", Usage: "print the verdict and counts as JSON", DisableDefaultText: true},
 			&cli.StringSliceFlag{Name: "witness", KeepSpace: true, EnvVars: []string{"COUNTERFOIL_WITNESS"}, Usage: "also ask the witness at `URL`"},
 		},
 		Action: checkAction,
@@ -42,27 +43,45 @@ func checkAction(c *cli.Context) error {
 	if err := operands(c); err != nil {
 		return err
 	}
+	var found struct {
+		Sound  bool   `json:"sound"`
+		Damage string `json:"damage,omitzero"`
+		inside.Checked
+	}
+	var err error
 	if c.Bool("repair") {
-		if err := repair(c); err != nil {
+		err = repair(c)
+	}
+	if err == nil {
+		err = withLog(c, func(log *chain.Log) (err error) {
+			found.Checked, err = inside.Upkeep.Check(c.Context, log)
 			return err
-		}
+		})
 	}
-	var found inside.Checked
-	err := withLog(c, func(log *chain.Log) (err error) {
-		found, err = inside.Upkeep.Check(c.Context, log)
+	var exit error
+	if found.Sound = err == nil; errors.Is(err, chain.ErrDamaged) {
+		tell(c, "%v; %s", err, remedy(c, err))
+		found.Damage, exit = err.Error(), shell.Exit(1, nil)
+	} else if err != nil {
 		return err
-	})
+	}
 	switch {
-	case errors.Is(err, chain.ErrDamaged):
-		tell(c, "%v; copy the folder, then try 'counterfoil check --repair', or else restore a backup", err)
-		return shell.Exit(1, nil)
-	case err != nil:
-		return err
 	case c.Bool("json"):
-		return shell.JSON(c.App.Writer, found)
+		return cmp.Or(shell.JSON(c.App.Writer, found), exit)
+	case found.Sound:
+		_, exit = fmt.Fprintf(c.App.Writer, "sound: %d receipts, %d records, %d bodies\n", found.Receipts, found.Records, found.Bodies)
 	}
-	_, err = fmt.Fprintf(c.App.Writer, "sound: %d receipts, %d records, %d bodies\n", found.Receipts, found.Records, found.Bodies)
-	return err
+	return exit
+}
+
+func remedy(c *cli.Context, damage error) string {
+	switch {
+	case errors.Is(damage, inside.ErrBehind):
+		return "no repair brings receipts back, so see 'counterfoil restore --help' for --catch-up and --lost"
+	case c.Bool("repair"):
+		return "it cannot be repaired, so restore a backup"
+	}
+	return "copy the folder, then try 'counterfoil check --repair', or else restore a backup"
 }
 
 func repair(c *cli.Context) error {
@@ -71,14 +90,10 @@ func repair(c *cli.Context) error {
 		return err
 	}
 	made, err := inside.Upkeep.Repair(c.Context, place, opts)
-	switch {
-	case err == nil:
+	if err == nil {
 		tellRebuilt(c, "rebuilt", made)
-	case errors.Is(err, store.ErrLocked):
+	} else if errors.Is(err, store.ErrLocked) {
 		return fmt.Errorf("%w; stop it first", err)
-	case errors.Is(err, chain.ErrDamaged):
-		tell(c, "it cannot be repaired: %v; restore a backup", err)
-		return shell.Exit(1, nil)
 	}
 	return err
 }

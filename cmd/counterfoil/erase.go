@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
 
 	"github.com/urfave/cli/v2"
 
@@ -38,6 +42,8 @@ Examples:
 	})
 }
 
+var minutes = regexp.MustCompile(`^[-+]?[\d.]+m$`)
+
 func eraseAction(c *cli.Context) error {
 	before, err := timeFlag(c, "before")
 	if err = cmp.Or(notEmpty(c, "agent", "scope", "before"), err); err != nil {
@@ -45,8 +51,15 @@ func eraseAction(c *cli.Context) error {
 	}
 	what := inside.Erasure{Refs: c.Args().Slice(), Agent: c.String("agent"), Scope: c.String("scope"), Before: before,
 		Code: c.String("code"), Actor: person(c), DryRun: c.Bool("dry-run")}
-	if len(what.Refs) == 0 && what.Agent == "" && what.Scope == "" && before.IsZero() {
+	switch { // nothing undoes an erasure, so a likely slip is refused
+	case len(what.Refs) == 0 && what.Agent == "" && what.Scope == "" && before.IsZero():
 		return shell.Usage(c, "say what to erase: REF, --agent, --scope or --before")
+	case minutes.MatchString(c.String("before")):
+		return shell.Usage(c, "--before %s would be minutes, not months; give days, such as 180d, or a date", c.String("before"))
+	case before.After(time.Now()):
+		return shell.Usage(c, "--before is in the future; for all up to now, give 0d")
+	case strings.ContainsFunc(what.Code, unicode.IsSpace):
+		return shell.Usage(c, "--code is one word, such as gdpr-17: it can never be erased")
 	}
 	var done inside.Erased
 	err = report(c, func(log *chain.Log, w io.Writer) (err error) {

@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -16,7 +18,7 @@ func init() {
 		Usage:     "end the hold that a restore set",
 		UsageText: "counterfoil lift --reason TEXT [--free]",
 		Description: `After this, a retry of a payment that the log has forgotten is made again.
-So first have each such payment claimed and settled, or be sure that none will
+So first have each such payment claimed and resolved, or be sure that none will
 be retried. While the hold stands, 'counterfoil reconcile' asks the provider.
 
 Actions that were claimed during the hold stay unknown. --free marks them all
@@ -50,13 +52,19 @@ func lift(c *cli.Context, log *chain.Log) error {
 	}
 	held := 0
 	for a, err := range log.List(c.Context, chain.Query{States: []receipt.Status{receipt.Unknown}}) {
-		if err == nil && a.Code == "restored" {
-			if held++; c.Bool("free") {
-				_, err = log.Resolve(c.Context, a, chain.Outcome{Status: receipt.Failed, Reason: reason, Actor: draft.Actor})
-			}
-		}
 		if err != nil {
 			return err
+		} else if a.Code != "restored" {
+			continue
+		}
+		if carried, err := carriedOver(c, log, &a); err != nil {
+			return err
+		} else if carried {
+			tell(c, "action %s was open in the old log, and stays unknown until it is resolved", a.Ref)
+		} else if held++; c.Bool("free") {
+			if _, err = log.Resolve(c.Context, a, chain.Outcome{Status: receipt.Failed, Reason: reason, Actor: draft.Actor}); err != nil {
+				return err
+			}
 		}
 	}
 	if c.Bool("free") {
@@ -65,4 +73,12 @@ func lift(c *cli.Context, log *chain.Log) error {
 		tell(c, "held actions still unknown: %d; reconcile or resolve each, or if none took effect, run this again with --free", held)
 	}
 	return nil
+}
+
+// carriedOver tells an attempt that an earlier log allowed from one that was only held.
+func carriedOver(c *cli.Context, log *chain.Log, a *receipt.Action) (bool, error) {
+	receipts, err := log.Receipts(c.Context, a.Ref)
+	return slices.ContainsFunc(receipts, func(r receipt.Receipt) bool {
+		return r.Attempt == a.Attempt && r.Context.Event == inside.CarriedOver
+	}), err
 }

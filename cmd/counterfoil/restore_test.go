@@ -36,4 +36,24 @@ func TestALogBehindItsWitnessDoesNotOpen(t *testing.T) {
 	d.ok("--log new restore night.backup")
 	_, message := d.exits(1, "--log new check"+witness)
 	d.wantIn(message, "behind its witness")
+	ready, message := d.exits(2, "--log new serve --listen 127.0.0.1:0"+witness)
+	if d.wantIn(message, "behind its witness"); ready != "" {
+		t.Errorf("serve printed %s", ready)
+	}
+}
+
+func TestAKeyIsNotTakenOnTrustBesideAService(t *testing.T) {
+	d := newLog(t)
+	d.ok("--log other init")
+	sidecar := d.command("serve --sidecar")
+	stdin, _ := sidecar.StdinPipe()
+	d.serving(sidecar)
+	_, message := d.exits(2, "backup --with-key --key-file other/key.pem night.backup")
+	d.wantIn(message, "wrong key")
+	_, message = d.exits(2, "key rotate --next-key-file other/key.pem")
+	d.wantIn(message, "stop it first")
+	d.ok("key rotate")
+	d.ok("backup --with-key night.backup")
+	d.ok("--log new restore night.backup")
+	_, _ = stdin.Close(), sidecar.Wait()
 }

@@ -32,6 +32,12 @@ const (
 
 var errCut = errors.New("the backup is cut short")
 
+// IsBackup reports whether a file that is not compressed starts as a backup does.
+func IsBackup(in *bufio.Reader) bool {
+	start, _ := in.Peek(len(magic))
+	return string(start) == magic
+}
+
 // A Writer writes a backup. Its first error sticks.
 type Writer struct {
 	out *bufio.Writer

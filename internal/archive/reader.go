@@ -42,7 +42,7 @@ func NewReader(r io.Reader) (*Reader, error) {
 		}
 		in = bufio.NewReaderSize(plain, 64<<10)
 	}
-	if start, _ := in.Peek(len(magic)); string(start) == magic {
+	if IsBackup(in) {
 		return openBackup(in)
 	}
 	x := &export{limit: &io.LimitedReader{R: text.NewReader(in)}}
@@ -58,7 +58,7 @@ type export struct {
 func (x *export) value() (value json.RawMessage, err error) {
 	x.limit.N = maxValue
 	if err = x.values.Decode(&value); err != nil && x.limit.N == 0 {
-		err = errors.New("a value is past the limit of 1 MiB")
+		err = errors.New("a value is past the limit of 2 MiB")
 	}
 	return value, err
 }

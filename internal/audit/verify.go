@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/counterfoil/counterfoil/internal/archive"
 	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
@@ -141,6 +142,9 @@ func (r *run) read() (_ *result, err error) {
 		defer bar.clear()
 	}
 	in := bufio.NewReaderSize(source, headSize)
+	if archive.IsBackup(in) {
+		return nil, errors.New("this is a backup, which 'counterfoil restore' checks; give an export or a packet")
+	}
 	if f := claimant(in); f != nil {
 		return r.readForeign(f, in)
 	}

@@ -2,9 +2,18 @@ package inside
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
+
+	"github.com/counterfoil/counterfoil/internal/store"
 )
+
+// ErrBehind is the damage that no repair undoes: outsiders have seen receipts that the log lacks.
+var ErrBehind = fmt.Errorf("%w, and may have forgotten payments", store.ErrDamaged)
+
+// CarriedOver is the event of a presumption whose action was really attempted, in an earlier log.
+const CarriedOver = "carried_over"
 
 // Upkeep is the operator's work on a whole log. Each log is a *chain.Log, and each
 // opts a *chain.Options. Package chain sets it, and describes each function.
