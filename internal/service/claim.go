@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/internal/body"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/token"
 )
 
 // maxShown is the largest result that an answer gives twice: as bytes and as a value.
@@ -48,7 +49,7 @@ func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
 	if in.Agent, err = c.as(in.Agent); err != nil {
 		return answer, err
 	}
-	if in.Agent == rules.OwnAgent {
+	if in.Agent == rules.OwnAgent && c.Role != token.Operator {
 		return answer, api.Errorf(api.Forbidden, "the agent %q is the log's own", rules.OwnAgent)
 	}
 	if in.Reverses != "" {

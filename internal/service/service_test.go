@@ -103,7 +103,6 @@ func TestAnAgentKnowsOnlyItself(t *testing.T) {
 		r.want(403, "", "bot", "GET "+path+"?agent_id=rival", "")
 	}
 	r.want(403, "", "bot", claims, order+`,"agent_id":"rival"}`)
-	r.want(403, "the log's own", "operator", claims, order+`,"agent_id":"counterfoil"}`)
 	for _, kind := range []string{"finding", "mandate", "control", "approval", "cosignature", "anchor", "erasure", "authorization"} {
 		r.want(403, "", "bot", "POST /v1/receipts", `{"receipt":{"kind":"`+kind+`"}}`)
 	}
