@@ -6,11 +6,11 @@ import (
 	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
-// A chunk is long enough for a batch of signatures to be cheap, and short enough
-// that one for each core takes little memory.
+// A longer batch costs less for each signature, so the chunks share all the room
+// that the verifier's memory allows, however many cores there are.
 const (
-	chunkValues = 384
-	chunkBytes  = 384 << 10
+	maxAhead   = 1920    // values in all chunks
+	valueBytes = 1 << 10 // what a value is allowed, on average
 )
 
 // A value is one JSON value of the export, or the error that stands in its place.
@@ -38,7 +38,7 @@ type chunk struct {
 func (c *chunk) read(s *scanner, n int) bool {
 	*c = chunk{text: c.text[:0], values: c.values[:0], ready: make(chan struct{})}
 	var v value
-	for v.err == nil && len(c.values) < n && len(c.text) < chunkBytes {
+	for v.err == nil && len(c.values) < n && len(c.text) < n*valueBytes {
 		c.text, v.line, v.err = s.next(c.text)
 		v.end = len(c.text)
 		c.values = append(c.values, v)

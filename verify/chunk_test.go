@@ -20,7 +20,7 @@ func TestChunkFollowsAChangeOfKey(t *testing.T) {
 	l.Append(receipt.Receipt{})
 	for _, guess := range []string{old, next} {
 		var c chunk
-		c.read(newScanner(bytes.NewReader(l.Export())), chunkValues)
+		c.read(newScanner(bytes.NewReader(l.Export())), maxAhead)
 		c.parse()
 		c.checkSignatures(guess, 0)
 		for i, key := range []string{old, old, next, next} {

@@ -10,10 +10,10 @@ import (
 	"github.com/counterfoil/counterfoil/internal/packet"
 )
 
-// maxWorkers bounds memory. More would only wait for the replay, which is serial.
-const maxWorkers = 16
+// maxWorkers is enough to keep the replay busy, which is serial and two fifths of the work.
+const maxWorkers = 4
 
-// run reads on this goroutine, parses and checks signatures on every core, and
+// run reads on this goroutine, parses and checks signatures on several cores, and
 // replays in order on one more. Errors travel in order among the values.
 func (p *replay) run(ctx context.Context, r io.Reader) error {
 	// The genesis goes first and alone, so that the others know which key to try.
@@ -45,11 +45,12 @@ func (p *replay) run(ctx context.Context, r io.Reader) error {
 			if err = p.consume(ctx, c); err != nil {
 				return
 			}
+			clear(c.values) // lets go of the entries
 			free <- c
 		}
 	})
 	for c := range free {
-		more := c.read(s, chunkValues)
+		more := c.read(s, maxAhead/chunks)
 		toCheck <- c
 		toReplay <- c
 		if !more {

@@ -3,9 +3,11 @@ package verify
 import (
 	"bufio"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/packet"
@@ -158,20 +160,29 @@ func (o *object) scan(data []byte) int {
 				return i + 1
 			}
 		default:
-			o.inString, o.last = c == '"', c
+			if o.inString, o.last = c == '"', c; o.inString {
+				i += plainRun(data[i+1:])
+			}
 		}
 	}
 	return len(data)
 }
 
-var endsRun = [256]bool{'"': true, '\\': true, '\n': true}
-
-// plainRun returns how many bytes of a string need no attention.
-func plainRun(data []byte) int {
-	for i, c := range data {
-		if endsRun[c] {
-			return i
+// plainRun returns a number of bytes of a string that need no attention. Reading
+// is serial, so it looks at eight at a time, and leaves the last few to its caller.
+func plainRun(data []byte) (n int) {
+	for ; n+8 <= len(data); n += 8 {
+		word := binary.LittleEndian.Uint64(data[n:])
+		if found := matches(word, '"') | matches(word, '\\') | matches(word, '\n'); found != 0 {
+			return n + bits.TrailingZeros64(found)/8
 		}
 	}
-	return len(data)
+	return n
+}
+
+// matches sets the top bit of the lowest byte of word that is c, and of none below it.
+func matches(word uint64, c byte) uint64 {
+	const ones = 0x0101010101010101
+	word ^= ones * uint64(c)
+	return (word - ones) &^ word & (ones << 7)
 }

@@ -2,6 +2,7 @@ package verify_test
 
 import (
 	"bytes"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -114,6 +115,7 @@ func TestRulesReachBackThroughALongLog(t *testing.T) {
 }
 
 func TestFirstFaultInTheFileIsReported(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // which sets the length of a chunk
 	lines := linesOf(payments(600).Export())
 	lines[1100] = []byte("broken\n")
 	for _, at := range []int{1000, 769, 768, 385, 384, 1} { // either side of where chunks meet
