@@ -1,4 +1,4 @@
-package main
+package timeline
 
 import (
 	"cmp"
@@ -9,32 +9,36 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	tellers[receipt.KindAuthorization] = tellAuthorization
-	tellers[receipt.KindOutcome] = tellOutcome
-	tellers[receipt.KindFinding] = tellFinding
-	tellers[receipt.KindReplay] = tellReplay
-	tellers[receipt.KindRefusal] = tellRefusal
-	tellers[receipt.KindPresumption] = tellPresumption
-	tellers[receipt.KindDispatch] = tellDispatch
-	tellers[receipt.KindDelivery] = tellFollowUp("Delivered")
-	tellers[receipt.KindClearing] = tellFollowUp("Cleared")
-	tellers[receipt.KindCosignature] = tellCosignature
-	tellers[receipt.KindErasure] = tellErasure
+// A teller tells one kind of receipt: it calls event, then detail for each thing
+// that the receipt adds.
+type teller func(*telling, *receipt.Receipt)
+
+var tellers = map[receipt.Kind]teller{
+	receipt.KindAuthorization: tellAuthorization,
+	receipt.KindOutcome:       tellOutcome,
+	receipt.KindFinding:       tellFinding,
+	receipt.KindReplay:        tellReplay,
+	receipt.KindRefusal:       tellRefusal,
+	receipt.KindPresumption:   tellPresumption,
+	receipt.KindDispatch:      tellDispatch,
+	receipt.KindDelivery:      tellFollowUp("Delivered"),
+	receipt.KindClearing:      tellFollowUp("Cleared"),
+	receipt.KindCosignature:   tellCosignature,
+	receipt.KindErasure:       tellErasure,
 }
 
-func tellAuthorization(s *story, r *receipt.Receipt) {
+func tellAuthorization(s *telling, r *receipt.Receipt) {
 	s.event(r, fmt.Sprintf("Attempt %d authorized", r.Attempt))
-	s.detail("lease until", when(r.Expires))
+	s.detail("lease until", When(r.Expires))
 	tellAttempt(s, r)
 }
 
-func tellPresumption(s *story, r *receipt.Receipt) {
+func tellPresumption(s *telling, r *receipt.Receipt) {
 	s.event(r, fmt.Sprintf("Attempt %d presumed: the restored log may have forgotten it", r.Attempt))
 	tellAttempt(s, r)
 }
 
-func tellAttempt(s *story, r *receipt.Receipt) {
+func tellAttempt(s *telling, r *receipt.Receipt) {
 	if g := r.Grant; g != nil {
 		s.detail("mandate", fmt.Sprintf("%s, version %d: %s", g.Mandate, g.Version, strings.ReplaceAll(g.Reason, "_", " ")))
 		if g.Tier > 0 {
@@ -55,16 +59,16 @@ func tellAttempt(s *story, r *receipt.Receipt) {
 	tellContext(s, &r.Context)
 }
 
-func tellDispatch(s *story, r *receipt.Receipt) {
+func tellDispatch(s *telling, r *receipt.Receipt) {
 	s.event(r, "Payment signed, to be sent")
 	s.detail("its id", r.Dispatch.ID)
 	if !r.Dispatch.Expires.IsZero() {
-		s.detail("good until", when(r.Dispatch.Expires))
+		s.detail("good until", When(r.Dispatch.Expires))
 	}
 }
 
 func tellFollowUp(what string) teller {
-	return func(s *story, r *receipt.Receipt) {
+	return func(s *telling, r *receipt.Receipt) {
 		s.event(r, what)
 		s.detail("order", r.OrderID)
 		s.detail("delivery", r.DeliveryID)
@@ -72,23 +76,23 @@ func tellFollowUp(what string) teller {
 	}
 }
 
-func tellCosignature(s *story, r *receipt.Receipt) {
+func tellCosignature(s *telling, r *receipt.Receipt) {
 	s.event(r, "Co-signed by a "+r.Role)
 	s.detail("key", r.Endorsement.Key)
 	s.detail("outcome", r.Outcome)
 }
 
-func tellErasure(s *story, r *receipt.Receipt) {
+func tellErasure(s *telling, r *receipt.Receipt) {
 	s.event(r, "Arguments, results and reasons erased")
 	s.detail("cause", r.Code)
 }
 
-func tellOutcome(s *story, r *receipt.Receipt) {
+func tellOutcome(s *telling, r *receipt.Receipt) {
 	s.event(r, "Outcome: "+string(r.Status))
 	tellEffect(s, r)
 }
 
-func tellFinding(s *story, r *receipt.Receipt) {
+func tellFinding(s *telling, r *receipt.Receipt) {
 	if r.Lookup == nil {
 		s.event(r, "Resolved as "+string(r.Status))
 	} else {
@@ -98,19 +102,19 @@ func tellFinding(s *story, r *receipt.Receipt) {
 	tellEffect(s, r)
 }
 
-func tellReplay(s *story, r *receipt.Receipt) {
+func tellReplay(s *telling, r *receipt.Receipt) {
 	s.event(r, retries(r.Count)+" got the recorded result")
 	tellContext(s, &r.Context)
 }
 
-func tellRefusal(s *story, r *receipt.Receipt) {
+func tellRefusal(s *telling, r *receipt.Receipt) {
 	s.event(r, retries(r.Count)+" refused as "+r.Answer)
 	s.detail("blocked by", r.BlockedBy)
 	if l := r.Limit; l != nil {
 		s.detail("limit", fmt.Sprintf("%s of mandate %s", l.Name, l.Mandate))
 	}
 	if in := r.Intent; in != nil && in.Payment != nil && in.Fingerprint() != s.action.Intent.Fingerprint() {
-		s.detail("asked for", money.Format(in.Payment.Amount, in.Payment.Currency)+prefixed(" to ", in.Payment.Payee))
+		s.detail("asked for", money.Format(in.Payment.Amount, in.Payment.Currency)+Prefixed(" to ", in.Payment.Payee))
 	}
 	tellContext(s, &r.Context)
 }
@@ -122,14 +126,14 @@ func retries(count int64) string {
 	return fmt.Sprint(count, " retries")
 }
 
-func tellContext(s *story, x *receipt.Context) {
-	s.detail("trigger", joined(", ", prefixed("task ", x.Task), prefixed("step ", x.Step), prefixed("event ", x.Event)))
-	s.detail("inputs", prefixed("digest ", x.InputsDigest))
-	s.detail("tool", joined(", ", x.Tool, prefixed("version ", x.ToolVersion), prefixed("operation ", x.Operation)))
-	s.detail("policy", joined(", ", x.Policy, prefixed("version ", x.PolicyVersion)))
+func tellContext(s *telling, x *receipt.Context) {
+	s.detail("trigger", Joined(", ", Prefixed("task ", x.Task), Prefixed("step ", x.Step), Prefixed("event ", x.Event)))
+	s.detail("inputs", Prefixed("digest ", x.InputsDigest))
+	s.detail("tool", Joined(", ", x.Tool, Prefixed("version ", x.ToolVersion), Prefixed("operation ", x.Operation)))
+	s.detail("policy", Joined(", ", x.Policy, Prefixed("version ", x.PolicyVersion)))
 }
 
-func tellEffect(s *story, r *receipt.Receipt) {
+func tellEffect(s *telling, r *receipt.Receipt) {
 	p := &r.Confirmed
 	currency := p.Currency
 	if meant := s.action.Intent.Payment; meant != nil {
@@ -137,15 +141,15 @@ func tellEffect(s *story, r *receipt.Receipt) {
 	}
 	var confirmedAt string
 	if !p.Time.IsZero() {
-		confirmedAt = "at " + when(p.Time)
+		confirmedAt = "at " + When(p.Time)
 	}
 	if r.ReasonDigest == "" {
-		s.detail("cause", cause(r.Code))
+		s.detail("cause", Cause(r.Code))
 	}
 	s.detail("provider id", r.ProviderID)
-	s.detail("confirmed", joined(", ", money.Format(p.Amount, currency), prefixed("to ", p.Payee),
-		prefixed("converted to ", money.Format(p.ConvertedAmount, p.ConvertedCurrency)),
-		prefixed("fee ", money.Format(p.Fee, cmp.Or(p.ConvertedCurrency, currency))), confirmedAt))
+	s.detail("confirmed", Joined(", ", money.Format(p.Amount, currency), Prefixed("to ", p.Payee),
+		Prefixed("converted to ", money.Format(p.ConvertedAmount, p.ConvertedCurrency)),
+		Prefixed("fee ", money.Format(p.Fee, cmp.Or(p.ConvertedCurrency, currency))), confirmedAt))
 	s.detail("transaction", p.PaymentHash)
 	s.detail("result", s.excerpt(r.ResultDigest))
 }

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/attention"
+	"github.com/counterfoil/counterfoil/internal/console"
+	"github.com/counterfoil/counterfoil/internal/service"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+const consoleGroup = "Console and notifications:"
+
+func init() {
+	extendServe([]cli.Flag{
+		&cli.StringFlag{Category: consoleGroup, Name: "approver-key", Usage: "sign approvals with the key in `FILE`"},
+		&cli.StringFlag{Category: consoleGroup, Name: "console-url", Usage: "the `URL` at which people reach it"},
+		&cli.StringFlag{Category: consoleGroup, Name: "notify-url", EnvVars: []string{"COUNTERFOIL_NOTIFY_URL"}, Usage: "post to `URL`"},
+		&cli.StringFlag{Category: consoleGroup, Name: "notify-exec", Usage: "run `CMD`, with the message on stdin"},
+		&cli.DurationFlag{Category: consoleGroup, Name: "notify-after", Usage: "first let it wait for `TIME`"},
+		&cli.StringFlag{Category: consoleGroup, Name: "notify-state", Usage: "keep what was sent in `FILE`"},
+	}, serveConsole)
+}
+
+func serveConsole(c *cli.Context, s *service.Server) (err error) {
+	if c.Bool("sidecar") { // it has no tokens, so nobody could log in
+		return nil
+	}
+	if err := notEmpty(c, "approver-key", "console-url", "notify-url", "notify-exec", "notify-state"); err != nil {
+		return err
+	}
+	address, err := consoleURL(c)
+	if err != nil {
+		return err
+	}
+	config := console.Config{Secure: strings.HasPrefix(address, "https:"),
+		Risk: func(a *receipt.Action) string { return riskOfFreeing(c, s.Log, a) }}
+	if config.Tokens, err = tokensPath(c); err != nil {
+		return err
+	}
+	if config.Reconciler, err = reconcilerOf(c); err != nil {
+		return err
+	}
+	if c.IsSet("approver-key") {
+		if config.Approver, err = privateKey(c, "approver-key"); err != nil {
+			return err
+		}
+	}
+	console.Mount(s, config)
+	return serveNotifier(c, s, address, cmp.Or(c.String("notify-state"), filepath.Join(filepath.Dir(config.Tokens), "notified.txt")))
+}
+
+// consoleURL returns what a link to the console starts with.
+func consoleURL(c *cli.Context) (string, error) {
+	if c.IsSet("console-url") {
+		u, err := url.Parse(strings.TrimRight(strings.TrimSpace(c.String("console-url")), "/"))
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
+			return "", shell.Usage(c, "--console-url takes a scheme and a host with no path, such as https://counterfoil.example.com")
+		}
+		return u.String(), nil
+	}
+	host, port, _ := net.SplitHostPort(c.String("listen"))
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host, _ = os.Hostname()
+	}
+	if c.IsSet("tls-cert") {
+		return "https://" + net.JoinHostPort(host, port), nil
+	}
+	return "http://" + net.JoinHostPort(host, port), nil
+}
+
+func serveNotifier(c *cli.Context, s *service.Server, address, ledger string) (err error) {
+	n := &attention.Notifier{Log: s.Log, Console: address, After: c.Duration("notify-after")}
+	if c.IsSet("notify-url") {
+		webhook, err := attention.Webhook(c.String("notify-url"))
+		if err != nil {
+			return fmt.Errorf("--notify-url: %w", err)
+		}
+		n.Channels = append(n.Channels, webhook)
+	}
+	if c.IsSet("notify-exec") {
+		n.Channels = append(n.Channels, attention.Command(c.String("notify-exec")))
+	}
+	switch {
+	case len(n.Channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")):
+		return shell.Usage(c, "nobody would be told; add --notify-url or --notify-exec")
+	case len(n.Channels) == 0:
+		return nil
+	case n.After < 0:
+		return shell.Usage(c, "--notify-after must not be below zero")
+	case strings.HasSuffix(address, ":0"):
+		return shell.Usage(c, "a notification needs a link; give --console-url, or a port in --listen")
+	}
+	if n.Told, err = attention.OpenLedger(ledger); err != nil {
+		return fmt.Errorf("%w; choose another file with --notify-state", err)
+	}
+	tries := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_notifications_total",
+		Help: "Tries to tell a person, by result."}, []string{"channel", "result"})
+	s.Metrics.MustRegister(tries)
+	n.Report = func(channel string, item *attention.Item, err error) {
+		if err != nil {
+			tries.WithLabelValues(channel, "failed").Inc()
+			s.Logger.Error("notifying failed, and will be tried again", "channel", channel, "id", item.ID, "error", err)
+			return
+		}
+		tries.WithLabelValues(channel, "delivered").Inc()
+		s.Logger.Info("notified", "channel", channel, "id", item.ID, "page", item.Path())
+	}
+	s.Go(func(ctx context.Context) {
+		n.Watch(ctx, func(err error) { s.Logger.Error("notifying failed", "error", err) })
+	})
+	return nil
+}

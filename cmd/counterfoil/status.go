@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/attention"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/timeline"
+)
+
+func init() {
+	register(operators, &cli.Command{
+		Name:      "status",
+		Usage:     "say what waits for a person, and fail if it has waited long",
+		UsageText: "counterfoil status [--max-wait TIME] [--json]",
+		Description: `Lists unknown and disputed actions and waiting approvals, oldest first,
+with the money at stake. Exits 0 if none has waited for --max-wait, 1 if
+one has, and 2 if it cannot tell.
+
+Example:
+  counterfoil status --max-wait 30m > status.txt || mail ops < status.txt`,
+		Flags: []cli.Flag{
+			&cli.DurationFlag{Name: "max-wait", Value: time.Hour, Usage: "the `TIME` that is too long to wait"},
+			&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true},
+		},
+		Action: statusAction,
+	})
+}
+
+func statusAction(c *cli.Context) error {
+	limit, overdue := c.Duration("max-wait"), 0
+	if limit < 0 {
+		return shell.Usage(c, "--max-wait must not be below zero")
+	}
+	if err := operands(c); err != nil {
+		return err
+	}
+	err := report(c, func(log *chain.Log, w io.Writer) error {
+		s, err := attention.Read(c.Context, log)
+		if err != nil {
+			return err
+		}
+		for _, item := range s.Items {
+			if max(s.Time.Sub(item.Since), 0) >= limit {
+				overdue++
+			}
+		}
+		if c.Bool("json") {
+			return shell.JSON(w, struct {
+				*attention.Summary
+				Overdue int `json:"overdue"`
+			}{s, overdue})
+		}
+		return writeSummary(w, s)
+	})
+	if err == nil && overdue > 0 {
+		return shell.Exit(1, fmt.Errorf("%d waiting for %s or more; see 'counterfoil show' and 'counterfoil approve'", overdue, timeline.Span(limit)))
+	}
+	return err
+}
+
+func writeSummary(w io.Writer, s *attention.Summary) error {
+	if len(s.Items) == 0 {
+		_, err := fmt.Fprintf(w, "Nothing needs a person; %d under way.\n", s.Pending)
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintf(table, "%d unknown, %d disputed, %d to approve%s.\n\n", s.Count("unknown"), s.Count("disputed"),
+		s.Count(attention.Approval), prefixed("; at stake: ", text.Safe(s.AtStake.String())))
+	_, _ = fmt.Fprintln(table, "WAITED\tKIND\tAMOUNT\tAGENT\tSCOPE\tACTION OR REQUEST")
+	for _, i := range s.Items {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", timeline.Span(s.Time.Sub(i.Since)), i.Kind,
+			cell(money.Format(i.Amount, i.Currency)), cell(i.Agent), cell(i.Scope), cmp.Or(i.Ref, i.Request))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,151 @@
+package console
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+var screenshots = flag.String("screenshots", "", "save a picture of each page in this folder")
+
+type browser struct {
+	*rig
+	tab context.Context
+	url string
+}
+
+func newBrowser(t *testing.T) *browser {
+	program := os.Getenv("COUNTERFOIL_CHROMIUM")
+	if program == "" {
+		t.Skip("set COUNTERFOIL_CHROMIUM to the browser's path")
+	}
+	b := &browser{rig: newRig(t)}
+	server := httptest.NewServer(b.node)
+	t.Cleanup(server.Close)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	t.Cleanup(cancel)
+	// The sandbox cannot start as root, and the browser sees only our pages.
+	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox)...)
+	t.Cleanup(cancel)
+	b.tab, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	b.url = server.URL
+	return b
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	b.must(chromedp.Do(b.tab, steps...))
+}
+
+// load takes a step that leads to a page, and returns that page's text.
+func (b *browser) load(step chromedp.Action[chromedp.Void]) string {
+	b.Helper()
+	_, err := chromedp.RunResponse(b.tab, step)
+	b.must(err)
+	return b.eval("document.body.innerText")
+}
+
+func (b *browser) visit(path string) string { return b.load(chromedp.Navigate(b.url + path)) }
+
+func (b *browser) eval(expression string) string {
+	b.Helper()
+	value, err := chromedp.Run(b.tab, chromedp.Evaluate[string]("String("+expression+")"))
+	b.must(err)
+	return value
+}
+
+func (b *browser) logIn() string {
+	return b.load(chromedp.SendKeys(chromedp.CSS("[name=token]"), b.secrets["on-call"]+"\r"))
+}
+
+func TestBrowserResolvesAndApproves(t *testing.T) {
+	b := newBrowser(t)
+	const markup = `<img src=x onerror="document.title='ran'"><script>document.title='ran'</script>`
+	b.mandate(receipt.Mandate{Agent: "bot", Currency: "USD", ApproveAbove: "5000"})
+	lost, large := pay("bot", "<u>pay</u>", markup, 4200, "USD", "<u>shop</u>\u202e"), pay("bot", "pay", markup+"2", 9000, "USD", "shop")
+	lost.Args, large.Args = map[string]string{"note": "<u>lost</u>"}, map[string]string{"note": "</pre><u>large</u>"}
+	a := b.unknown(lost)
+	b.log.Advance(time.Minute)
+	b.request(large)
+	asText := func(page string, parts ...string) {
+		t.Helper()
+		b.wantInOrder(page, parts...)
+		if b.eval(`document.querySelector("main img, u, script")`) != "null" || strings.Contains(page, "\u202e") {
+			t.Errorf("an agent's text became markup in\n%s", page)
+		}
+	}
+
+	// The link of a notification leads through the login to its page.
+	b.wantInOrder(b.visit("/actions/"+a.Ref), "Log in")
+	asText(b.logIn(), `$42.00 to <u>shop</u>\u202e`, markup, "<u>lost</u>")
+	asText(b.visit("/actions"), markup)
+	asText(b.visit("/"), markup, "Resolve", markup, "Review")
+	if b.eval("document.cookie") != "" || b.eval("getComputedStyle(document.querySelector('header')).display") != "flex" {
+		t.Error("a script can read the cookie, or the policy blocks the style sheet")
+	}
+
+	b.load(chromedp.Click(chromedp.CSS(".queue .button")))
+	b.do(chromedp.Focus(chromedp.CSS("#ask")))
+	page := b.load(chromedp.KeyEvent("\t \tseen at the <u>bank</u>\tch_1\r")) // by keyboard alone
+	asText(page, "Resolved as succeeded", "by on-call", "ch_1", "seen at the <u>bank</u>")
+	b.log.Expect(lost, chain.Skip)
+
+	b.visit("/")
+	asText(b.load(chromedp.Click(chromedp.CSS(".queue .button"))), "$90.00", markup, "</pre><u>large</u>")
+	b.wantInOrder(b.load(chromedp.Click(chromedp.CSS("[value=approved]"))), "Approved until")
+	b.log.Expect(large, chain.Proceed)
+	b.wantInOrder(b.visit("/"), "Nothing needs you")
+	b.log.Verified()
+}
+
+func TestBrowserFitsEveryPageToAPhone(t *testing.T) {
+	b := newBrowser(t)
+	b.visit("/")
+	b.look("login")
+	b.logIn()
+	pages := map[string]string{"needs": "/", "actions": "/actions", "overview": "/overview"}
+	for name, path := range pages {
+		b.visit(path)
+		b.look(name + "-empty")
+	}
+	a, request := b.month()
+	b.visit("/") // a month is longer than a session
+	b.logIn()
+	pages["action"], pages["request"], pages["problem"] = "/actions/"+a.Ref, "/requests/"+request.ID, "/requests/none"
+	for name, path := range pages {
+		b.visit(path)
+		b.look(name)
+	}
+}
+
+func (b *browser) look(name string) {
+	for _, width := range []int64{360, 1200} {
+		b.do(chromedp.EmulateViewport(width, 640))
+		if b.eval("document.documentElement.scrollWidth > innerWidth") != "false" {
+			b.Errorf("%s scrolls sideways at %d pixels", name, width)
+		}
+		if *screenshots == "" {
+			continue
+		}
+		for _, scheme := range []string{"light", "dark"} {
+			_, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+			b.must(err)
+			picture, err := chromedp.Run(b.tab, chromedp.FullScreenshot(100))
+			b.must(err)
+			b.must(os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600))
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// Causes puts the codes of states into words. A provider may add its own.
+var Causes = map[string]string{
+	"lease_ended":        "the lease ended with no outcome",
+	"contradicted":       "both a success and a failure were reported",
+	"overtaken":          "it succeeded after another action had taken its id",
+	"second_effect":      "two different provider ids were reported",
+	"shared_provider_id": "its provider id already confirms another action",
+	"mismatched":         "the provider's record differs from what was meant",
+	"missing":            "the provider has no record of it",
+	"over_hold":          "more was confirmed than its mandate held for it",
+	"restored":           "the log was restored, and may have forgotten an attempt",
+	"not_started":        "the command did not start",
+	"signal":             "the command was interrupted",
+}
+
+// Cause puts the code of a state into words, if it is one of ours.
+func Cause(code string) string {
+	if exit, ok := strings.CutPrefix(code, "exit_"); ok {
+		return "the command exited with code " + exit
+	}
+	return cmp.Or(Causes[code], code)
+}
+
+// Meaning says what an action's state means for a retry.
+func Meaning(a *receipt.Action) string {
+	switch a.State {
+	case receipt.Succeeded:
+		return "It is done, and a retry gets the recorded result."
+	case receipt.Failed:
+		return "Nothing took effect, so a retry will be allowed."
+	case receipt.Pending:
+		return fmt.Sprintf("It is under way. With no outcome by %s it becomes unknown.", When(a.Expires))
+	case receipt.Disputed:
+		return "Its records disagree, and retries are refused."
+	}
+	return "It may have taken effect, so retries are refused."
+}
+
+// When returns a time to the second, in UTC.
+func When(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// Span returns a length of time in its two largest units, as in "3h 20m".
+func Span(d time.Duration) string {
+	switch s := int64(max(d, 0) / time.Second); {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm", s/60)
+	case s < 86400:
+		return strings.TrimSuffix(fmt.Sprintf("%dh %dm", s/3600, s%3600/60), " 0m")
+	default:
+		return strings.TrimSuffix(fmt.Sprintf("%dd %dh", s/86400, s%86400/3600), " 0h")
+	}
+}
+
+// Shorten cuts s to a number of characters, and marks the cut.
+func Shorten(s string, characters int) string {
+	if short := fmt.Sprintf("%.*s", characters, s); len(short) < len(s) {
+		return short + "..."
+	}
+	return s
+}
+
+// Prefixed returns prefix+value, or nothing for no value.
+func Prefixed(prefix, value string) string {
+	if value == "" {
+		return ""
+	}
+	return prefix + value
+}
+
+// Joined joins the parts that are not empty.
+func Joined(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
