@@ -29,7 +29,7 @@ func TestPagesOfAMonth(t *testing.T) {
 		"/actions/" + a.Ref:             {"Attempt 1 authorized", "task run-1042", "Outcome: unknown", "refused as UNKNOWN", "Anchored outside", "witness.example"},
 		"/actions/" + a.Ref + "/packet": {a.Ref},
 		"/requests/" + request.ID:       {"$4,800.00 to fabrikam", "&#34;amount&#34;: 480000", "Only an operator"},
-		"/overview":                     {"Duplicates prevented<b>9<", "17m ago", "of $1,500.00 this month", "of $30,000.00", "$1,240.00 held", "billing", "payments.example.com"},
+		"/overview":                     {"Duplicates prevented<b>10<", "17m ago", "of $1,500.00 this month", "of $30,000.00", "$1,240.00 held", "billing", "payments.example.com"},
 	} {
 		page := p.get(200, path)
 		r.wantInOrder(page, parts...)
