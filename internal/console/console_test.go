@@ -186,3 +186,9 @@ func TestDeciding(t *testing.T) {
 	}
 	r.log.Verified()
 }
+
+func TestVerifierIsServedUnderItsOwnPolicy(t *testing.T) {
+	p := &person{rig: newRig(t)}
+	p.get(200, "/verify")
+	p.wantInOrder(p.last.Header().Get("Content-Security-Policy"), "default-src 'none'", "script-src 'sha256-", "frame-ancestors 'none'")
+}
