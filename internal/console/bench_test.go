@@ -59,7 +59,7 @@ func BenchmarkPage(b *testing.B) {
 	for _, page := range [][2]string{
 		{"needs", "/"}, {"overview", "/overview"}, {"action", "/actions/"}, {"actions", "/actions"},
 		{"agent", "/actions?agent=agent-3"}, {"task", "/actions?task=task-7"}, {"payee", "/actions?payee=rare"},
-		{"provider-id", "/actions?id=ch_7"}, {"state", "/actions?state=failed"}, {"time", "/actions?until=2026-06-07"},
+		{"provider-id", "/actions?id=ch_7"}, {"state", "/actions?state=failed"}, {"time", "/actions?until=2026-06-07T12:00"},
 	} {
 		b.Run(page[0], func(b *testing.B) {
 			var took [2]time.Duration
