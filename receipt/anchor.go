@@ -23,12 +23,13 @@ func checkAnchor(r *Receipt, c *form.Checker) {
 	a := r.Anchor
 	c.Need("anchor.type", a.Type)
 	form.OneOf(c, "anchor.type", a.Type, "witness", "rfc3161", "evm")
+	c.Need("anchor.checkpoint", a.Checkpoint)
 	c.Note("anchor.checkpoint", a.Checkpoint)
 	c.Text("anchor.target", a.Target)
 	c.Note("anchor.token", a.Token)
 	c.Text("anchor.anchor_tx_hash", a.TxHash)
 	c.Text("anchor.account", a.Account)
-	onChain := a.TxHash != "" && a.ChainID > 0 && a.Account != ""
+	onChain := a.TxHash != "" && a.ChainID > 0 && a.Block >= 0 && a.Account != ""
 	offChain := a.TxHash == "" && a.ChainID == 0 && a.Account == "" && a.Block == 0
 	if (a.Type == "rfc3161") != (a.Token != "") || a.Type == "evm" && !onChain || a.Type != "evm" && !offChain {
 		c.Failf("an anchor of type %s must have the members of that type, and no others", a.Type)

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"math/big"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/anchoring/anchortest"
 	"github.com/counterfoil/counterfoil/internal/evm/evmtest"
 	"github.com/counterfoil/counterfoil/internal/logtest"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 func TestEachTargetGivesAReceipt(t *testing.T) {
@@ -44,6 +46,19 @@ func TestEachTargetGivesAReceipt(t *testing.T) {
 		anchor.TSA(authority.URL, x509.NewCertPool()), anchor.EVM(node.URL, evmtest.FundedKey, nil)} {
 		if _, err := target.Send(ctx, l.Log); err == nil || l.Verified().Receipts != size {
 			t.Errorf("bad target %d gave an anchor", i)
+		}
+	}
+}
+
+func TestAnAnchorNeedsItsCheckpointAndARealBlock(t *testing.T) {
+	for a, valid := range map[receipt.Anchor]bool{
+		{Type: "witness", Checkpoint: "x"}: true,
+		{Type: "witness"}:                  false,
+		{Type: "evm", Checkpoint: "x", TxHash: "0x1", ChainID: 1, Account: "0x2", Block: -1}: false,
+	} {
+		r := receipt.Receipt{V: 1, Kind: receipt.KindAnchor, Seq: 1, Prev: strings.Repeat("1", 64), Time: time.Unix(1e9, 0).UTC(), Anchor: &a}
+		if err := r.Check(); (err == nil) != valid {
+			t.Errorf("%+v: %v", a, err)
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -69,7 +71,7 @@ func evmFlag() cli.Flag {
 // anchorTargets reads targetFlags. It contacts nothing.
 func anchorTargets(c *cli.Context) (targets []anchoring.Target, err error) {
 	for _, pair := range [][2]string{{"witness-key", "witness"}, {"tsa-root", "tsa"}, {"evm-key", "evm"}, {"evm-max-fee", "evm"}, {"evm", "evm-key"}} {
-		if c.IsSet(pair[0]) && !c.IsSet(pair[1]) {
+		if isGiven(c, pair[0]) && !isGiven(c, pair[1]) {
 			return nil, shell.Usage(c, "--%s needs --%s", pair[0], pair[1])
 		}
 	}
@@ -95,19 +97,37 @@ func anchorTargets(c *cli.Context) (targets []anchoring.Target, err error) {
 			seen[name], targets = true, append(targets, t)
 		}
 	}
-	for _, url := range c.StringSlice("witness") {
+	for _, url := range urlFlag(c, "witness") {
 		t, err := anchoring.NewWitness(url, keys)
 		add("witness", t, err)
 	}
-	for _, url := range c.StringSlice("tsa") {
+	for _, url := range urlFlag(c, "tsa") {
 		t, err := anchoring.NewAuthority(url, roots)
 		add("tsa", t, err)
 	}
-	if c.IsSet("evm") {
+	if isGiven(c, "evm") {
 		t, err := evmTarget(c)
 		add("evm", t, err)
 	}
 	return targets, err
+}
+
+// isGiven takes an empty variable for none, as when a service's settings leave it
+// blank. An empty flag is still a mistake.
+func isGiven(c *cli.Context, flag string) bool {
+	value, inEnv := os.LookupEnv("COUNTERFOIL_" + strings.ToUpper(flag))
+	blank := inEnv && strings.TrimSpace(value) == ""
+	if flag == "witness" || flag == "tsa" {
+		return c.IsSet(flag) && (!blank || strings.TrimSpace(strings.Join(c.StringSlice(flag), "")) != "")
+	}
+	return c.IsSet(flag) && (!blank || strings.TrimSpace(c.String(flag)) != "")
+}
+
+func urlFlag(c *cli.Context, flag string) []string {
+	if !isGiven(c, flag) {
+		return nil
+	}
+	return c.StringSlice(flag)
 }
 
 func evmTarget(c *cli.Context) (anchoring.Target, error) {

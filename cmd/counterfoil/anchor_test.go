@@ -172,6 +172,14 @@ func TestATargetThatHangsDelaysNothing(t *testing.T) {
 	}
 }
 
+func TestAnEmptyVariableNamesNoTarget(t *testing.T) {
+	d := newShop(t)
+	d.env = append(d.env, "COUNTERFOIL_WITNESS=", "COUNTERFOIL_TSA= ", "COUNTERFOIL_EVM=")
+	d.wantIn(d.ok("anchor --tsa "+anchortest.StandInAuthority(t).URL), "are anchored")
+	_, said := d.exits(2, "anchor")
+	d.wantIn(said, "name a target")
+}
+
 func TestAnchorNeedsItsTargetsNamed(t *testing.T) {
 	d := newShop(t)
 	for line, words := range map[string]string{

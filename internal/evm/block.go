@@ -108,7 +108,7 @@ func (c *Client) Mined(ctx context.Context, hash Hash) (*Receipt, Block, error) 
 }
 
 // ErrNoSender means that a nonce was used by no transaction of the account's own,
-// as an EIP-7702 delegation does.
+// in a block that has an EIP-7702 delegation with that nonce.
 var ErrNoSender = errors.New("no transaction of the account has that nonce")
 
 // ByNonce finds the transaction that used a nonce, which was used by the end of
@@ -128,14 +128,26 @@ func (c *Client) ByNonce(ctx context.Context, account Address, nonce, end Quanti
 			low = probe + 1
 		}
 	}
-	var block struct{ Transactions []Transaction }
+	var block struct {
+		Transactions []struct {
+			Transaction
+			AuthorizationList []struct{ Nonce string } // it may be past any Quantity
+		}
+	}
 	if err := c.Call(ctx, &block, "eth_getBlockByNumber", high, true); err != nil {
 		return Transaction{}, err
 	}
+	// A node that has pruned its state may answer 0, and so lead to the wrong block.
+	err := fmt.Errorf("the node says that block %d used the nonce, but shows nothing there that did; try an archive node", high)
 	for _, tx := range block.Transactions {
 		if tx.From == account && tx.Nonce == nonce {
-			return tx, nil
+			return tx.Transaction, nil
+		}
+		for _, delegation := range tx.AuthorizationList {
+			if delegation.Nonce == fmt.Sprintf("%#x", int64(nonce)) {
+				err = ErrNoSender
+			}
 		}
 	}
-	return Transaction{}, ErrNoSender
+	return Transaction{}, err
 }

@@ -26,6 +26,20 @@ func TestKeysAsWalletsExportThem(t *testing.T) {
 	}
 }
 
+func TestANonceThatNothingExplainsIsAnError(t *testing.T) {
+	for held, delegated := range map[string]bool{``: false, `{"authorizationList":[{"nonce":"0x1"}]}`: false,
+		`{"authorizationList":[{"nonce":"0xffffffffffffffff"},{"nonce":"0x0"}]}`: true} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, `{"result":{"transactions":[`+held+`]}}`)
+		}))
+		client, _ := evm.NewClient(server.URL)
+		if _, err := client.ByNonce(t.Context(), evm.Address{1}, 0, 0); err == nil || errors.Is(err, evm.ErrNoSender) != delegated {
+			t.Errorf("[%s] gave %v", held, err)
+		}
+		server.Close()
+	}
+}
+
 func TestABadAnswerIsNeverAZero(t *testing.T) {
 	for _, reply := range []string{``, `{}`, `<html>`, `{"result":null}`, `{"result":""}`, `{"result":"12"}`, `{"result":"0x-1"}`,
 		`{"result":"0x0","error":{"code":1,"message":"bad key SECRETKEY"}}`} {
