@@ -15,8 +15,9 @@ import (
 // A look is one action on its way through a lookup.
 type look struct {
 	Query
-	log      *chain.Log
-	provider *Provider
+	log       *chain.Log
+	provider  *Provider
+	landmarks *landmarks
 	// attempt holds the receipts from the latest authorization on.
 	attempt  []receipt.Receipt
 	watched  time.Duration
@@ -86,11 +87,12 @@ func (l *look) conclude(ctx context.Context, dry bool) (Result, error) {
 	result.Verdict, result.Code, result.Reason, result.Next = v.status, v.code, v.reason, next(state)
 	// A run should not go past a step whose record could not be read or is
 	// undecided, or past a success that the provider should show and does not.
-	unseen := state == receipt.Succeeded && (v.code == tooEarly || v.code == noClock) && l.Action.State == state
-	if unseen {
-		result.Reason = "it was reported as done, but " + l.provider.Name + " holds nothing for it yet"
-	}
-	if unseen || state != receipt.Pending && (v.code == lookupFailed || v.code == processing) {
+	switch done := state == receipt.Succeeded && l.Action.State == state; {
+	case done && (v.code == tooEarly || v.code == noClock):
+		result.Next, result.Reason = "stop", "it was reported as done, but "+l.provider.Name+" holds nothing for it yet"
+	case done && v.code == untagged && l.Action.ProviderID != "":
+		result.Next, result.Reason = "stop", "it was reported as "+l.Action.ProviderID+", but "+l.provider.Name+" holds nothing for it"
+	case state != receipt.Pending && (v.code == lookupFailed || v.code == processing || v.code == otherAccount):
 		result.Next = "stop"
 	}
 	return result, nil

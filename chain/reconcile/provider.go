@@ -29,6 +29,10 @@ type Provider struct {
 	// that it could not read as an error, and never as no record. It may be called
 	// from several goroutines.
 	Find func(context.Context, []Query) ([]Evidence, error)
+	// Holds, if set, says whether the account that Find reads has a record with this
+	// id; the error is [errors.ErrUnsupported] if the id is not of the provider's form.
+	// Nothing is called missing from an account that lacks the log's latest payments.
+	Holds func(ctx context.Context, id string) (bool, error)
 	// Batch is the most queries for one call of Find. The default is 1,000.
 	Batch int
 }

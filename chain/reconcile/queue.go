@@ -23,13 +23,13 @@ const (
 )
 
 // OnClaim is for [chain.Options].Reconcile. It asks about the action that blocks a
-// claim, at a bounded rate and for at most ten seconds. If it learns nothing, the
-// claim stays blocked.
+// claim, or that was found missing and is about to be retried, at a bounded rate
+// and for at most ten seconds. If it learns nothing, the action stays as it was.
 func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) {
 	ctx, cancel := context.WithTimeout(ctx, claimPatience)
 	defer cancel()
 	a, err := log.Action(ctx, ref)
-	if err != nil || a.State != receipt.Pending && a.State != receipt.Unknown {
+	if err != nil || a.State != receipt.Pending && a.State != receipt.Unknown && (a.State != receipt.Failed || a.Code != string(receipt.Missing)) {
 		return
 	}
 	period := inside.Of(log).Now().Truncate(quotaPeriod)

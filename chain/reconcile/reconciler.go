@@ -143,8 +143,12 @@ func (r *Reconciler) route(a *receipt.Action) (index int, why string) {
 // lookUp asks a provider about a batch of actions.
 func (r *Reconciler) lookUp(ctx context.Context, log *chain.Log, p *Provider, refs []string) ([]*look, error) {
 	looks, queries := make([]*look, len(refs)), make([]Query, len(refs))
+	marks := &landmarks{log: log, provider: p, routed: func(a *receipt.Action) bool {
+		i, _ := r.route(a)
+		return i >= 0 && &r.providers[i] == p
+	}}
 	for i, ref := range refs {
-		l := &look{log: log, provider: p}
+		l := &look{log: log, provider: p, landmarks: marks}
 		if err := l.read(ctx, ref); err != nil {
 			return nil, err
 		}
@@ -159,6 +163,9 @@ func (r *Reconciler) lookUp(ctx context.Context, log *chain.Log, p *Provider, re
 	for i, l := range looks {
 		if l.started, l.evidence.Err = started, err; err == nil {
 			l.evidence = evidence[i]
+		}
+		if len(l.evidence.Records) > 0 {
+			marks.newestFound = max(marks.newestFound, l.Action.Seq)
 		}
 	}
 	return looks, nil

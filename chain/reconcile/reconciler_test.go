@@ -137,9 +137,9 @@ func TestAnErrorOnAnyPageIsUnknown(t *testing.T) {
 	g.Advance(final)
 	const lists, searches = 5, 2
 	for page := 1; page <= lists+searches; page++ {
-		bodies := map[string]int{`{"error":{"type":"api_error"}}`: 500, `{"error":{"code":"rate_limit"}}`: 429, "<html>": 200, "{}": 200, `{"data":[null]}`: 200}
-		if page > lists {
-			delete(bodies, "{}") // an empty search claims nothing
+		bodies := map[string]int{`{"error":{"type":"api_error"}}`: 500, `{"error":{"code":"rate_limit"}}`: 429, "<html>": 200, `{"data":[null]}`: 200}
+		if page <= lists { // an empty search claims nothing
+			bodies["{}"], bodies[`{"data":[],"has_more":true}`] = 200, 200
 		}
 		for body, status := range bodies {
 			g.edit(func(f *stripetest.Fake) { f.Intercept = failPage(page, status, body) })
@@ -229,12 +229,39 @@ func TestAReportedSuccessIsChecked(t *testing.T) {
 	}
 	g.want(report("the same by its intent", "pi_1", false), "mismatched/shared_provider_id disputed")
 	g.want(report("another's", "pi_2", true), "mismatched/other_action disputed")
+	if r := g.want(report("invented and untagged", "pi_8", false), "unknown/untagged succeeded"); r.Next != "stop" {
+		t.Errorf("a run is told to %s at an id that the provider does not know", r.Next)
+	}
 	invented := report("invented", "pi_9", true)
 	if r := g.want(invented, "unknown/too_early succeeded"); r.Next != "stop" {
 		t.Errorf("a run is told to %s at a success that the provider does not show", r.Next)
 	}
 	g.Advance(final)
 	g.want(invented, "missing/contradicted disputed")
+}
+
+func TestAnotherAccountProvesNothing(t *testing.T) {
+	g := newRig(t)
+	paid, lost := g.pay(logtest.Payment("a", "1")), g.pay(order, stripetest.ReplyLost)
+	also, dropped := g.pay(logtest.Payment("b", "1")), g.pay(logtest.Payment("c", "1"), stripetest.Dropped)
+	g.Advance(48 * time.Hour)
+	other := stripetest.New(t, g.Now)
+	g.use(stripe.Provider(stripetest.Client(other.URL)))
+	g.hooked = true
+	g.Expect(order, chain.Unknown)
+	for _, r := range g.check(paid.Ref, lost.Ref, also.Ref, dropped.Ref) {
+		if r.Code != "other_account" || r.Next != "stop" || r.Action.State == receipt.Failed || r.Action.State == receipt.Disputed {
+			t.Errorf("%s is %s, %s: %s", r.Action.Intent.Scope, r.Action.State, r.Verdict, r.Reason)
+		}
+	}
+	g.use(stripe.Provider(g.client))
+	g.edit(func(f *stripetest.Fake) { f.Intercept = failPage(6, 500, "{}") }) // after three lists and two searches
+	if r := g.check(dropped.Ref)[0]; r.Code != "lookup_failed" {
+		t.Errorf("a landmark that cannot be read gave %s", r.Verdict)
+	}
+	g.edit(func(f *stripetest.Fake) { f.Intercept = nil })
+	g.want(dropped.Ref, "missing failed")
+	g.Expect(order, chain.Skip)
 }
 
 func TestALatePaymentIsFound(t *testing.T) {

@@ -22,6 +22,8 @@ const (
 	processing   = "processing"
 	tooEarly     = "too_early"
 	noClock      = "no_clock"
+	untagged     = "untagged"
+	otherAccount = "other_account"
 )
 
 type verdict struct {
@@ -47,7 +49,7 @@ func (l *look) judge(ctx context.Context) (v verdict, err error) {
 	paid := slices.IndexFunc(live, func(r Record) bool { return r.State == receipt.Succeeded })
 	switch {
 	case len(live) == 0:
-		v = l.judgeAbsence(records)
+		v = l.judgeAbsence(ctx, records)
 	case paid < 0:
 		v = unknown(processing, "%s has not finished with %s", l.provider.Name, live[0].ID)
 		v.record = Record{ID: live[0].ID, Status: live[0].Status}
@@ -95,7 +97,7 @@ func (l *look) records() ([]Record, error) {
 }
 
 // judgeAbsence is for an action of which the provider holds only failures, if anything.
-func (l *look) judgeAbsence(failures []Record) verdict {
+func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
 	a, v := &l.Action, verdict{status: receipt.Missing}
 	for _, r := range failures {
 		v.record = Record{Status: r.Status}
@@ -107,7 +109,7 @@ func (l *look) judgeAbsence(failures []Record) verdict {
 		return rules.Final(a, &receipt.Lookup{Started: started, WaitSeconds: l.waitSeconds()})
 	}
 	if err := final(l.started); err != nil && !a.Tagged {
-		return unknown("untagged", "%v", err)
+		return unknown(untagged, "%v", err)
 	} else if err != nil {
 		return unknown(tooEarly, "%v", err)
 	}
@@ -118,6 +120,11 @@ func (l *look) judgeAbsence(failures []Record) verdict {
 		}
 		return unknown(tooEarly, "by the clock of %s it is %s, and too early to call it missing", l.provider.Name,
 			l.evidence.Time.UTC().Format(time.RFC3339))
+	}
+	if len(failures) == 0 && a.State != receipt.Failed {
+		if instead, doubted := l.landmarks.doubt(ctx, a.Ref); doubted {
+			return instead
+		}
 	}
 	if a.State == receipt.Succeeded {
 		v.code, v.reason = "contradicted", "it was reported as done, but "+l.provider.Name+" holds nothing for it"

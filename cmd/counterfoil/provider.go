@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -129,8 +130,13 @@ func setTimings(get settings, providers []reconcile.Provider) error {
 				value = item
 			}
 			d, err := time.ParseDuration(folded(value))
+			if digits, inDays := strings.CutSuffix(folded(value), "d"); inDays {
+				var days uint64
+				days, err = strconv.ParseUint(digits, 10, 16)
+				d = time.Duration(days) * 24 * time.Hour
+			}
 			if err != nil || d < 0 || d > 366*24*time.Hour {
-				return fmt.Errorf("--%s takes a time from 0s to a year, such as 15m or stripe=72h, not %.40q", flag, item)
+				return fmt.Errorf("--%s takes a time from 0s to a year, such as 15m or stripe=3d, not %.40q", flag, item)
 			}
 			used := !named
 			for i := range providers {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -35,7 +34,7 @@ func stripeProvider(get settings) (reconcile.Provider, error) {
 	if address := get("stripe-url"); address != "" {
 		u, err := url.Parse(address)
 		if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()) {
-			return reconcile.Provider{}, fmt.Errorf("the address of Stripe must be https, or http on this machine, and %.80q is not", address)
+			return reconcile.Provider{}, errors.New("the address of Stripe must be an https URL, or http on this machine")
 		}
 		config.URL = new(strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1"))
 	}

@@ -106,6 +106,9 @@ func reconcileAction(c *cli.Context) error {
 	if err != nil || t.Unsettled == 0 {
 		return err
 	}
+	if slices.ContainsFunc(t.Results, func(r reconcile.Result) bool { return r.Code == "no_provider" && r.Next == "stop" }) {
+		tell(c, "a provider is asked only if --provider names it; for your own, give both --provider NAME and --exec CMD")
+	}
 	return shell.Exit(1, fmt.Errorf("%d not settled; run this again later, or see 'counterfoil show REF' and 'counterfoil resolve'", t.Unsettled))
 }
 

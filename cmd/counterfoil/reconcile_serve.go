@@ -35,6 +35,9 @@ func serveReconciler(c *cli.Context, s *service.Server) error {
 	}
 	s.Handle("POST /actions/{ref}/reconcile", service.Operators, reconcileNow(r, s))
 	if r == nil {
+		if len(secrets) > 0 {
+			s.Logger.Warn("Stripe's webhooks are off: STRIPE_WEBHOOK_SECRET needs STRIPE_API_KEY")
+		}
 		return nil
 	}
 	if len(secrets) > 0 {

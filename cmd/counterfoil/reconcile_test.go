@@ -59,7 +59,7 @@ func TestReconcileATask(t *testing.T) {
 	d.wantIn(out, `"totals":{"matched":1,"mismatched":1,"missing":0,"unknown":1}`)
 	d.wantIn(d.ok("show "+paid), "State      unknown")
 
-	out, _ = d.exits(1, "reconcile --provider Stripe --task t --flight-time stripe=0s")
+	out, _ = d.exits(1, "reconcile --provider Stripe --task t --flight-time stripe=0s --key-lifetime 30d")
 	d.wantIn(strings.Join(strings.Fields(out), " "), paid+" matched replay $42.00 paid pi_1 "+lost+" missing retry $42.00 lost - "+
 		wrong+" mismatched stop $42.00 wrong pi_2 is for $43.00, not $42.00 1 matched")
 	d.ok("reconcile --provider stripe " + paid + " " + lost)

@@ -110,6 +110,8 @@ func riskOfFreeing(c *cli.Context, log *chain.Log, a *receipt.Action) string {
 		return fmt.Sprintf("%s holds %s for it, with the status %q", seen.Provider, seen.ProviderID, seen.ProviderStatus)
 	case seen.Code == "too_early":
 		return seen.Reason
+	case seen.Code == "lookup_failed" || seen.Code == "other_account":
+		return "the provider's records do not rule it out: " + seen.Reason
 	case time.Now().Before(until):
 		return "the provider could still be processing it until " + when(until)
 	case a.State == receipt.Unknown && a.ProviderID != "":

@@ -12,39 +12,40 @@ import (
 
 // A kind is how to read one type of Stripe's objects.
 type kind struct {
-	list   func(context.Context, *lookup, *sdk.RangeQueryParams) error
+	// page reads one page of a listing, and returns where the next starts, if there is one.
+	page   func(context.Context, *lookup, sdk.ListParams, *sdk.RangeQueryParams) (next *string, err error)
 	get    func(ctx context.Context, l *lookup, id string) (payment, error)
 	search func(ctx context.Context, l *lookup, query string) error
 }
 
 var (
-	pageOf100 = sdk.ListParams{Limit: new(int64(100))}
+	pageSize = new(int64(100))
 
 	intents = &kind{
-		list: func(ctx context.Context, l *lookup, span *sdk.RangeQueryParams) error {
-			return readList(ctx, l, l.client.V1PaymentIntents.List(ctx, &sdk.PaymentIntentListParams{ListParams: pageOf100, CreatedRange: span,
+		page: func(ctx context.Context, l *lookup, at sdk.ListParams, span *sdk.RangeQueryParams) (*string, error) {
+			return readPage(l, l.client.V1PaymentIntents.List(ctx, &sdk.PaymentIntentListParams{ListParams: at, CreatedRange: span,
 				Expand: expand("data.latest_charge.balance_transaction")}))
 		},
 		get: getIntent,
 		search: func(ctx context.Context, l *lookup, query string) error {
-			hits := l.client.V1PaymentIntents.Search(ctx, &sdk.PaymentIntentSearchParams{SearchParams: sdk.SearchParams{Query: query}})
-			return readHits(ctx, l, hits.All(ctx), getIntent)
+			hits := l.client.V1PaymentIntents.Search(ctx, &sdk.PaymentIntentSearchParams{SearchParams: sdk.SearchParams{Query: query, Limit: pageSize}})
+			return readHits(ctx, l, hits, getIntent)
 		},
 	}
 	charges = &kind{
-		list: func(ctx context.Context, l *lookup, span *sdk.RangeQueryParams) error {
-			return readList(ctx, l, l.client.V1Charges.List(ctx, &sdk.ChargeListParams{ListParams: pageOf100, CreatedRange: span,
+		page: func(ctx context.Context, l *lookup, at sdk.ListParams, span *sdk.RangeQueryParams) (*string, error) {
+			return readPage(l, l.client.V1Charges.List(ctx, &sdk.ChargeListParams{ListParams: at, CreatedRange: span,
 				Expand: expand("data.balance_transaction")}))
 		},
 		get: getCharge,
 		search: func(ctx context.Context, l *lookup, query string) error {
-			hits := l.client.V1Charges.Search(ctx, &sdk.ChargeSearchParams{SearchParams: sdk.SearchParams{Query: query}})
-			return readHits(ctx, l, hits.All(ctx), getCharge)
+			hits := l.client.V1Charges.Search(ctx, &sdk.ChargeSearchParams{SearchParams: sdk.SearchParams{Query: query, Limit: pageSize}})
+			return readHits(ctx, l, hits, getCharge)
 		},
 	}
 	refunds = &kind{ // Stripe cannot search them
-		list: func(ctx context.Context, l *lookup, span *sdk.RangeQueryParams) error {
-			return readList(ctx, l, l.client.V1Refunds.List(ctx, &sdk.RefundListParams{ListParams: pageOf100, CreatedRange: span,
+		page: func(ctx context.Context, l *lookup, at sdk.ListParams, span *sdk.RangeQueryParams) (*string, error) {
+			return readPage(l, l.client.V1Refunds.List(ctx, &sdk.RefundListParams{ListParams: at, CreatedRange: span,
 				Expand: expand("data.balance_transaction")}))
 		},
 		get: func(ctx context.Context, l *lookup, id string) (payment, error) {
@@ -85,32 +86,54 @@ func (l *lookup) got(id string, object any, err error) (payment, error) {
 
 var errNoList = errors.New("its reply is not a page of a list")
 
-// readList files every object of a listing. stripe-go takes any JSON for the last
-// page, so that page is checked: a gateway's {} must not read as no payments.
-func readList[T any](ctx context.Context, l *lookup, list *sdk.V1List[*T]) error {
-	l.clock(list.LastResponse())
-	for o, err := range list.All(ctx) {
-		if err != nil {
+// list files every object in a span of time. It turns the pages itself, because
+// stripe-go asks for ever after an empty page that says that there are more.
+func (k *kind) list(ctx context.Context, l *lookup, span *sdk.RangeQueryParams) error {
+	for at := (sdk.ListParams{Limit: pageSize}); ; {
+		next, err := k.page(ctx, l, at, span)
+		if err != nil || next == nil {
 			return err
 		}
-		l.file(paymentOf(o))
+		if *next == "" || at.StartingAfter != nil && *next == *at.StartingAfter {
+			return errNoList
+		}
+		at.StartingAfter = next
 	}
-	var last struct {
+}
+
+// readPage checks a page's form. stripe-go takes any JSON for a last page, and a
+// gateway's {} must not read as no payments.
+func readPage[T any](l *lookup, list *sdk.V1List[*T]) (next *string, err error) {
+	if err := list.Err(); err != nil {
+		return nil, err
+	}
+	var page struct {
 		Data    []struct{} `json:"data"`
 		HasMore *bool      `json:"has_more"`
 	}
-	if res := list.LastResponse(); res == nil || json.Unmarshal(res.RawJSON, &last) != nil || last.Data == nil || last.HasMore == nil {
-		return errNoList
+	res := list.LastResponse()
+	if res == nil || json.Unmarshal(res.RawJSON, &page) != nil || page.Data == nil || page.HasMore == nil {
+		return nil, errNoList
 	}
-	return nil
+	l.clock(res)
+	var last payment
+	for _, o := range list.Data() {
+		last = paymentOf(o)
+		l.file(last)
+	}
+	if *page.HasMore {
+		next = &last.ID
+	}
+	return next, nil
 }
 
 // readHits fetches each hit afresh, because Search may show it as it used to be.
-func readHits[T any](ctx context.Context, l *lookup, hits sdk.Seq2[*T, error], get func(context.Context, *lookup, string) (payment, error)) error {
-	for o, err := range hits {
-		if err != nil {
-			return err
-		}
+// One page is enough for the few actions of a search.
+func readHits[T any](ctx context.Context, l *lookup, hits *sdk.V1SearchList[*T], get func(context.Context, *lookup, string) (payment, error)) (err error) {
+	if err := hits.Err(); err != nil {
+		return err
+	}
+	for _, o := range hits.Data() {
 		if p := paymentOf(o); len(l.byTag[p.ref])+len(l.byTag[p.key]) > 0 {
 			if p, err = get(ctx, l, p.ID); err != nil {
 				return fmt.Errorf("a payment that Search found cannot be read: %s", plain(err).Error())

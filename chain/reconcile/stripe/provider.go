@@ -39,7 +39,22 @@ func Provider(client *sdk.Client) reconcile.Provider {
 		Covers: func(a *receipt.Action) bool { return a.Intent.Payment != nil && len(a.Intent.Payment.Currency) == 3 },
 		Find: func(ctx context.Context, queries []reconcile.Query) ([]reconcile.Evidence, error) {
 			return (&lookup{client: client, began: time.Now(), byTag: map[string][]*sought{}}).run(ctx, queries)
+		},
+		Holds: func(ctx context.Context, id string) (bool, error) {
+			if kindOf(id) == nil {
+				return false, errors.ErrUnsupported
+			}
+			_, err := kindOf(id).get(ctx, &lookup{client: client}, id)
+			if isMissing(err) {
+				return false, nil
+			}
+			return err == nil, plain(err)
 		}}
+}
+
+func isMissing(err error) bool {
+	e, ok := errors.AsType[*sdk.Error](err)
+	return ok && e.Code == sdk.ErrorCodeResourceMissing
 }
 
 // A lookup is one call of Find.
@@ -144,11 +159,10 @@ func (l *lookup) retrieve(ctx context.Context, s *sought) {
 		return
 	}
 	p, err := kindOf(id).get(ctx, l, id)
-	e, _ := errors.AsType[*sdk.Error](err)
 	switch {
 	case err == nil:
 		s.found[p.ID] = p
-	case e == nil || e.Code != sdk.ErrorCodeResourceMissing:
+	case !isMissing(err):
 		s.err = err
 	case s.Action.State != receipt.Succeeded:
 		s.err = fmt.Errorf("it has no %s, which it gave for this action; is the API key for the same account and mode?", id)
