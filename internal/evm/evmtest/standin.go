@@ -80,6 +80,9 @@ func (m *model) answer(method, first, second string) any {
 	case "eth_getBlockByNumber":
 		return m.block(first)
 	case "eth_getTransactionCount":
+		if first != m.account.String() {
+			return evm.Quantity(0)
+		}
 		if second == evm.Pending {
 			return m.block(evm.Latest).nonce + evm.Quantity(len(m.waiting))
 		}
