@@ -18,7 +18,7 @@ import (
 )
 
 // explained matches a refusal that names its cause.
-var explained = regexp.MustCompile(`the log is damaged|signing key is missing|wrong key|key\.pem|has format \d`)
+var explained = regexp.MustCompile(`the log is damaged|could not answer \(damaged\)|signing key is missing|wrong key|key\.pem|has format \d`)
 
 // lived returns a log that has had several holders and a rotation. The last
 // holder closed it, or was killed.

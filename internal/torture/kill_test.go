@@ -83,7 +83,7 @@ func (a *arena) killClosing() string {
 	defer func() { _ = wait() }()
 	w.drain()
 	w.seen = w.since("+socket")
-	must(a.t, s.stdin.Close())
+	s.dismiss()
 	return strike(s.process, w, "-socket", a.r.IntN(14))
 }
 
@@ -113,7 +113,7 @@ func (a *arena) killCompacting() string {
 	twin := &arena{c, l, a.t, a.r}
 	s, wait := twin.busy()
 	w := newWatch(a.t, c.dir)
-	must(a.t, s.stdin.Close())
+	s.dismiss()
 	phase := strike(s.process, w, "-00001.mem", 1+a.r.IntN(pick(a.r, []int{6, 60})))
 	_ = wait()
 	if _, midway := tables(a.t, c.dir); midway {

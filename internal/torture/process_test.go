@@ -160,8 +160,15 @@ func (c cli) serve(t *testing.T) *server {
 	return s
 }
 
+// dismiss asks the server to stop. It would wait for a connection that has not yet been used.
+func (s *server) dismiss() {
+	if _ = s.stdin.Close(); s.client != nil {
+		s.client.Close()
+	}
+}
+
 func (s *server) stop() error {
-	_ = s.stdin.Close()
+	s.dismiss()
 	return s.wait()
 }
 
