@@ -4,8 +4,11 @@ LINT_VERSION := 2.12.2
 LINT := $(COUNTERFOIL_TOOLS)/golangci-lint-$(LINT_VERSION)
 # Narrows test and lint: make lint PACKAGES=./keys/...
 PACKAGES ?= ./...
+# For torture: which faults it picks, and how long it fuzzes each parser.
+SEED ?= 1
+FUZZTIME ?= 10s
 
-.PHONY: build test lint demo bench fixtures
+.PHONY: build test lint demo bench fixtures torture
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
@@ -15,7 +18,7 @@ test:
 
 lint:
 	@test -x "$(LINT)" || sh .ci/install-linter.sh $(LINT_VERSION) "$(LINT)"
-	"$(LINT)" run $(PACKAGES)
+	"$(LINT)" run --build-tags torture $(PACKAGES)
 
 demo: build
 	PATH="$(CURDIR)/bin:$$PATH" sh internal/demo/demo.sh
@@ -25,3 +28,7 @@ bench:
 
 fixtures:
 	go test ./fixtures -update
+
+torture:
+	go test -tags torture -count=1 -timeout 2h -v ./internal/torture -long -seed $(SEED) | sh internal/torture/brief.sh
+	sh internal/torture/fuzz/each.sh $(FUZZTIME)

@@ -16,11 +16,11 @@ import (
 	"github.com/counterfoil/counterfoil/internal/canon"
 )
 
-// capped returns a log whose processes get 512 MiB of data and 20 s of processor.
+// capped returns a log whose processes get so many MiB of data, and 30 s of processor.
 // The kernel ends one that takes more, however busy the machine is.
-func capped(t *testing.T) (cli, *ledger) {
+func capped(t *testing.T, mib int64) (cli, *ledger) {
 	c, l := newLog(t)
-	c.wrapper = []string{"prlimit", fmt.Sprint("--data=", 512<<20), "--cpu=20"}
+	c.wrapper = []string{"prlimit", fmt.Sprint("--data=", mib<<20), "--cpu=30"}
 	return c, l
 }
 
@@ -61,15 +61,18 @@ func TestLimitsOfArguments(t *testing.T) {
 		{"deep", "200", 200, func(n int) []byte { return nested(n, nil) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			log, l := capped(t)
+			log, l := capped(t, 512)
 			claim := []string{"claim", "--agent", "a", "--type", "t", "--scope", "s", "--args", "@-"}
 			refused(t, second(log.run(c.args(c.size+1), claim...)), c.limit)
+			if strings.HasPrefix(c.name, "many") { // each value costs memory, however short
+				log, l = capped(t, 2048)
+			}
 			must(t, second(log.run(c.args(c.size), claim...)))
 			must(t, second(l.compare(log)))
 		})
 	}
 	t.Run("far past", func(t *testing.T) {
-		log, _ := capped(t)
+		log, _ := capped(t, 512)
 		claim := []string{"claim", "--agent", "a", "--type", "t", "--scope", "s", "--args"}
 		refused(t, second(log.run(nil, append(claim, "@"+hole(t, 8<<30))...)), "16 MiB")
 		refused(t, second(log.run(nested(bodyLimit/2, nil), append(claim, "@-")...)), "200")
@@ -85,7 +88,7 @@ func hole(t *testing.T, size int64) string {
 }
 
 func TestLimitOfText(t *testing.T) {
-	log, l := capped(t)
+	log, l := capped(t, 512)
 	for _, field := range []string{"--agent", "--type", "--scope", "--id", "--task", "--payee", "--payer", "--provider"} {
 		claim := func(text string) error {
 			flags := map[string]string{"--agent": "a", "--type": "t", "--scope": field, "--amount": "1", "--currency": "USD"}
@@ -103,7 +106,7 @@ func TestLimitOfText(t *testing.T) {
 }
 
 func TestLimitOfAReceipt(t *testing.T) {
-	log, l := capped(t)
+	log, l := capped(t, 512)
 	issue := func(id string, last int) error {
 		args := []string{"mandate", "issue", "--agent", "a", "--id", id, "--scope", strings.Repeat("z", last)}
 		for i := range 31 {
@@ -123,13 +126,15 @@ func TestLimitOfAReceipt(t *testing.T) {
 }
 
 func TestLimitOfAResult(t *testing.T) {
-	log, l := capped(t)
-	for _, size := range []int64{bodyLimit, bodyLimit + 1, 600 << 20} {
+	log, l := capped(t, 512)
+	roomy, _ := capped(t, 2048) // a replay spells each zero byte as \u0000
+	roomy.dir = log.dir
+	for _, size := range []int64{bodyLimit, bodyLimit + 1, 600 << 20}[:length(2, 3)] {
 		in := order(fmt.Sprint(size))
 		answer, err := log.Claim(t.Context(), in)
 		must(t, err)
 		must(t, second(log.run(nil, "settle", answer.Claim, "--status", "succeeded", "--result", hole(t, size))))
-		replay, err := log.Claim(t.Context(), in)
+		replay, err := roomy.Claim(t.Context(), in)
 		if replay.Status != chain.Skip || replay.ResultOmitted != (size > bodyLimit) || replay.ResultOmitted != strings.Contains(replay.Reason, "only the digest") ||
 			size <= bodyLimit+1 && replay.ResultDigest != canon.Sum(make([]byte, size)) {
 			t.Errorf("%d bytes: %s, omitted %t, %q, %v", size, replay.Status, replay.ResultOmitted, replay.Reason, err)

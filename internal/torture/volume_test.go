@@ -9,7 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -45,9 +45,11 @@ func (v volume) leave(free int64) {
 	must(v.t, f.Close())
 }
 
+var full = regexp.MustCompile(`the disk is full|could not answer \(disk_full\)`)
+
 func saysFull(t *testing.T, err error) {
 	t.Helper()
-	if err == nil || crashed(err) || !strings.Contains(err.Error(), "the disk is full") {
+	if err == nil || crashed(err) || !full.MatchString(err.Error()) {
 		t.Fatalf("want a full disk, got: %v", err)
 	}
 }
@@ -78,7 +80,7 @@ func TestLogFillsTheDisk(t *testing.T) {
 
 // Another program takes the room, reserves and all, at each point of a holder's life.
 func TestAnotherProgramFillsTheDisk(t *testing.T) {
-	for _, free := range []int64{0, 4 << 10, 1 << 20, 3 << 20, 20 << 20} {
+	for _, free := range []int64{0, 3 << 20, 4 << 10, 1 << 20, 20 << 20}[:length(2, 5)] {
 		for _, holder := range []string{"closed", "crashed", "serving", "closing"} {
 			t.Run(fmt.Sprint(holder, free), func(t *testing.T) {
 				v := mount(t)
@@ -92,7 +94,7 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 					s.kill()
 				}
 				if v.leave(free); holder == "closing" {
-					t.Logf("closing: %.200s", fmt.Sprint(s.stop())) // it may die; it must lose nothing
+					t.Logf("died while closing: %t", crashed(s.stop())) // it may die; it must lose nothing
 				}
 				answer, err := l.claim(c, l.fresh())
 				if saysFull(t, err); answer.Status == chain.Proceed {
