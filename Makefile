@@ -24,7 +24,7 @@ demo: build
 	PATH="$(CURDIR)/bin:$$PATH" sh internal/demo/demo.sh
 
 bench:
-	go run ./internal/bench
+	go -C internal/bench run . $(BENCH)
 
 fixtures:
 	go test ./fixtures -update

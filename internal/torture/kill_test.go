@@ -183,39 +183,33 @@ func (a *arena) killTakingOver() string {
 }
 
 func TestKills(t *testing.T) {
-	const perLog = 20
-	hits := newTally(t)
-	for _, aim := range []struct {
-		phase string
-		kill  func(*arena) string
-	}{
-		{opening, (*arena).killOpening}, {working, (*arena).killWorking}, {closing, (*arena).killClosing},
-		{compacting, (*arena).killCompacting}, {rotating, (*arena).killRotating}, {takingOver, (*arena).killTakingOver},
+	for phase, kill := range map[string]func(*arena) string{
+		opening: (*arena).killOpening, working: (*arena).killWorking, closing: (*arena).killClosing,
+		compacting: (*arena).killCompacting, rotating: (*arena).killRotating, takingOver: (*arena).killTakingOver,
 	} {
-		// It goes on until enough kills have hit what they were aimed at.
-		want, got := length(4, 170), 0
-		for round := 0; got < want; round++ {
-			if round > 10+want/2 {
-				t.Fatalf("only %d kills hit a process that was %s", got, aim.phase)
-			}
-			passed := t.Run(fmt.Sprint(aim.phase, round), func(t *testing.T) {
-				c, l := newLog(t)
-				a := &arena{c, l, t, dice(t)}
-				if aim.phase == compacting {
-					a.ripen()
-				}
-				for i := 0; i < perLog && got < want; i++ {
-					phase := aim.kill(a)
-					if hits.add("kills: "+phase, 1); phase == aim.phase {
-						got++
-					}
-				}
-				l.audit(t, c.dir)
-				hits.add("claims acknowledged", len(l.receipts))
-			})
-			if !passed {
-				break
-			}
+		t.Run(phase, func(t *testing.T) { hunt(t, phase, kill) })
+	}
+}
+
+// hunt goes on until enough kills have hit the phase that they were aimed at.
+func hunt(t *testing.T, phase string, kill func(*arena) string) {
+	const perLog = 20
+	hits, r, want := newTally(t), dice(t), length(4, 170)
+	for round := 0; hits.of(phase) < want && !t.Failed(); round++ {
+		if round > 10+want/2 {
+			t.Fatalf("only %d kills hit a process that was %s", hits.of(phase), phase)
 		}
+		t.Run(fmt.Sprint(round), func(t *testing.T) {
+			c, l := newLog(t)
+			a := &arena{c, l, t, r}
+			if phase == compacting {
+				a.ripen()
+			}
+			for i := 0; i < perLog && hits.of(phase) < want; i++ {
+				hits.add(kill(a), 1)
+			}
+			l.audit(t, c.dir)
+			hits.add("(claims acknowledged)", len(l.receipts))
+		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -42,7 +43,7 @@ func failing(t *testing.T, c cli, call string, n int) (cli, func() []string) {
 }
 
 // failOnce takes a crashed log through recovery, work, a large result and closing.
-func failOnce(t *testing.T, c cli, l *ledger, call string, n int) (hit []string, stopped bool) {
+func failOnce(t *testing.T, c cli, l *ledger, call string, n int) (hit []string, end string) {
 	traced, hits := failing(t, c, call, n)
 	s := traced.start(t)
 	if s.ready() == nil {
@@ -55,8 +56,10 @@ func failOnce(t *testing.T, c cli, l *ledger, call string, n int) (hit []string,
 		}
 	}
 	err := s.stop()
-	if stopped = crashed(err); stopped && !strings.Contains(err.Error(), "input/output error") {
-		t.Errorf("it died without saying why: %v", err)
+	if end = "all there"; crashed(err) {
+		if end = "a panic, then all there"; !strings.Contains(err.Error(), "input/output error") {
+			t.Errorf("it died without saying why: %v", err)
+		}
 	}
 	hit = hits()
 	defer func() {
@@ -64,8 +67,14 @@ func failOnce(t *testing.T, c cli, l *ledger, call string, n int) (hit []string,
 			t.Logf("failed %q, and the process said: %v", hit, err)
 		}
 	}()
+	if slices.Contains(hit, "fsync log/db/MANIFEST") {
+		// Badger deletes the table that the manifest now names. Refusing is safe, if costly.
+		if judge(t, c, l) != "all there" {
+			return hit, "the log refusing as damaged"
+		}
+	}
 	l.audit(t, c.dir)
-	return hit, stopped
+	return hit, end
 }
 
 func TestSystemCallsFail(t *testing.T) {
@@ -81,15 +90,13 @@ func TestSystemCallsFail(t *testing.T) {
 			for try := range length(1, 3) {
 				t.Run(fmt.Sprintf("%s-%d-%d", call, n, try), func(t *testing.T) {
 					c, l := told.fork(t, sound)
-					hit, stopped := failOnce(t, c, l, call, n)
+					hit, end := failOnce(t, c, l, call, n)
 					for _, what := range hit {
 						results.add(what, 1)
 						results.add("all failed calls", 1)
 						misses = 0
 					}
-					if results.add("runs", 1); stopped {
-						results.add("runs that ended in a panic, after "+call, 1)
-					}
+					results.add("runs that ended in "+end, 1)
 				})
 			}
 		}
