@@ -132,6 +132,7 @@ func TestAPacketShowsOneActionAndNoOther(t *testing.T) {
 	want := map[string]string{"action_ref": ref, "agent_id": "bot", "action_type": "payment.send", "scope": "order-7", "request_id": "req-7",
 		"args_digest": action.Intent.ArgsDigest, "result_digest": action.ResultDigest, "idempotency_key": action.IdempotencyKey,
 		"provider_id": "pi_1", "tool": "pay", "tool_version": "2", "policy_id": "p1", "mandate_id": "m", "mandate_version": "1",
+		"amount_minor": action.Amount(), "currency": "USD", "payee": "acme",
 		"decision": "approved", "review": "approved", "last_status": "succeeded"}
 	if !maps.Equal(report.Packet.Summary, want) || len(report.Packet.Bodies) != 2 || report.Actions[receipt.Succeeded] != 1 {
 		t.Errorf("got %+v", report)

@@ -28,8 +28,12 @@ func Summarize(items []Item) map[string]string {
 		"inputs_digest": x.InputsDigest, "tool": x.Tool, "tool_version": x.ToolVersion,
 		"policy_id": x.Policy, "policy_version": x.PolicyVersion,
 	}
+	if p := in.Payment; p != nil {
+		s["amount_minor"], s["currency"], s["payee"] = p.Amount, p.Currency, p.Payee
+	}
 	if g := r.Grant; g != nil {
 		s["decision"], s["mandate_id"], s["mandate_version"] = g.Reason, g.Mandate, strconv.Itoa(g.Version)
+		s["amount_minor"] = cmp.Or(g.Amount, s["amount_minor"])
 	}
 	if r.Kind == receipt.KindPresumption {
 		s["decision"] = "presumed"

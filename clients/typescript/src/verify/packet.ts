@@ -50,9 +50,11 @@ function summarize(items: Checked[]): Summary {
     resolved: reports.some((r) => r.kind === "finding" && !r.lookup),
   }).flatMap(([word, applies]) => (applies ? [word] : []));
   const { agent_id, action_type, scope, args_digest, id: request_id } = a.intent!;
+  const { amount, currency, payee } = (a.intent as { payment?: Summary }).payment ?? {};
+  const clamped = (a.grant as { amount?: string } | undefined)?.amount;
   const { inputs_digest, tool, tool_version, policy_id, policy_version } = a.context ?? {};
   return Object.fromEntries(Object.entries({
-    agent_id, action_type, scope, request_id,
+    agent_id, action_type, scope, request_id, amount_minor: clamped ?? amount, currency, payee,
     last_status: (reports.findLast((r) => r.status !== "unknown") ?? reports[0])?.status,
     provider_id: reports.findLast((r) => r.provider_id)?.provider_id,
     decision: a.kind === "presumption" ? "presumed" : (a.grant?.reason ?? "allowed"),
