@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -27,6 +28,8 @@ const (
 	// level0Limit is the number of tables, one left by each short-lived
 	// process, at which the next such process compacts them.
 	level0Limit = 32
+	// level0Tables is the number at which a long-lived process compacts them.
+	level0Tables = 4
 	// busyAfter is the number of commits that shows a process not to be short-lived.
 	busyAfter = 8
 )
@@ -50,7 +53,7 @@ func badgerOptions(dir string) badger.Options {
 	return opt.WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
 		WithSyncWrites(badgerSyncs).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(2).
-		WithNumLevelZeroTables(8).WithNumLevelZeroTablesStall(2 * level0Limit).
+		WithNumLevelZeroTables(level0Tables).WithNumLevelZeroTablesStall(2 * level0Limit).
 		WithBaseTableSize(4 << 20).WithBaseLevelSize(32 << 20).
 		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)
 }
@@ -210,6 +213,7 @@ func (d *database) commit(txn *badger.Txn, version uint64) error {
 		if err := syncDir(d.dir); err != nil {
 			return err
 		}
+		d.awaitCompaction()
 	}
 	f, err := os.OpenFile(filepath.Join(d.dir, walName(d.memTable)), os.O_RDWR, 0)
 	if err != nil {
@@ -219,6 +223,17 @@ func (d *database) commit(txn *badger.Txn, version uint64) error {
 		warmWAL(f)
 	}
 	return errors.Join(syncWAL(f), f.Close())
+}
+
+// awaitCompaction holds back a writer that is outrunning the compactors. Badger would
+// merge a backlog at level 0 into one table, which it builds whole in memory.
+func (d *database) awaitCompaction() {
+	const patience = 5 * time.Second
+	for began := time.Now(); d.Opts().NumCompactors > 0 && time.Since(began) < patience; time.Sleep(5 * time.Millisecond) {
+		if level := d.Levels()[0]; level.NumTables <= level0Tables || level.Size <= level0Tables*memTableSize {
+			return
+		}
+	}
 }
 
 func walName(number int) string { return fmt.Sprintf("%05d.mem", number) }
