@@ -40,7 +40,7 @@ Example:
 		Name:      "import",
 		Usage:     "grant what an ACP allowance or an AP2 mandate allows",
 		UsageText: "counterfoil mandate import FILE --agent NAME [--signed-by JWK]",
-		Description: `FILE is JSON, or an SD-JWT. A constraint that is not known is refused.
+		Description: `FILE is JSON or an SD-JWT; - is stdin. An unknown constraint is refused.
 No signature is checked unless --signed-by is given.
 
 Example:
@@ -119,7 +119,12 @@ func mandateFromFile(c *cli.Context) (m receipt.Mandate, err error) {
 		return m, err
 	}
 	var jwk []byte
-	document, err := text.ReadFile(c.Args().First(), form.MaxReceipt)
+	f, err := shell.Open(c.Args().First())
+	if err != nil {
+		return m, err
+	}
+	defer func() { _ = f.Close() }()
+	document, err := readInput(text.NewReader(f))
 	if err == nil && c.IsSet("signed-by") {
 		jwk, err = text.ReadFile(c.String("signed-by"), form.MaxReceipt)
 		jwk = append([]byte{}, jwk...) // an empty file is still a demand for a signature
@@ -149,6 +154,9 @@ func mandateFromFlags(c *cli.Context) (receipt.Mandate, error) {
 		if c.IsSet(name) && c.Int64(name) < 1 {
 			return m, shell.Usage(c, "--%s must be above zero; to stop an agent, freeze it", name)
 		}
+	}
+	if low, high := m.MinAmount, m.MaxAmount; high != "" && len(c.StringSlice("tier")) == 0 && cmp.Or(len(low)-len(high), strings.Compare(low, high)) > 0 {
+		return m, shell.Usage(c, "--min-amount is above --max-amount, which would allow nothing")
 	}
 	var errs [5]error
 	m.Starts, errs[0] = futureFlag(c, "starts")
