@@ -41,6 +41,9 @@ func (l *Log) Do(ctx context.Context, in Intent, fn func(context.Context, Answer
 		if !waiting {
 			break
 		}
+		if ctx.Value(first) != nil { // called from inside that very action, which cannot wait for itself
+			return Answer{Status: Pending, Code: "already_open", Reason: "this action is under way"}, fmt.Errorf("%w: Do was called inside the same action", Pending)
+		}
 		select {
 		case <-ctx.Done():
 			return Answer{}, ctx.Err()
@@ -68,7 +71,7 @@ func (l *Log) Do(ctx context.Context, in Intent, fn func(context.Context, Answer
 	}
 	// Past the lease the waiters need wait no more: the log will say unknown.
 	defer time.AfterFunc(req.lease, func() { end(nil) }).Stop()
-	answer, err = l.attempt(ctx, req, answer, fn)
+	answer, err = l.attempt(context.WithValue(ctx, mine, true), req, answer, fn)
 	if err != nil && ctx.Err() == nil && answer.Status == Proceed && answer.Settled.IsZero() {
 		end(err)
 	}

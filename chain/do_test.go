@@ -77,8 +77,11 @@ func TestIdenticalCallsShareOneRun(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 50 {
 		wg.Go(func() {
-			answer, err := l.Do(t.Context(), payment("order", "1"), func(context.Context, chain.Answer) (chain.Outcome, error) {
+			answer, err := l.Do(t.Context(), payment("order", "1"), func(ctx context.Context, _ chain.Answer) (chain.Outcome, error) {
 				runs.Add(1)
+				if _, err := l.Do(ctx, payment("order", "1"), nil); !errors.Is(err, chain.Pending) {
+					t.Errorf("a call inside the run: %v", err)
+				}
 				if _, err := l.Claim(t.Context(), payment("order", "1")); !errors.Is(err, chain.Pending) {
 					t.Errorf("a claim beside the run: %v", err)
 				}
