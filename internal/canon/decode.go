@@ -78,7 +78,7 @@ func (d *decoder) text() (string, bool) {
 	if in == "" || in[0] != '"' {
 		return "", false
 	}
-	i := 1
+	i := 1 + plainWords(in[1:])
 	for i < len(in) && plain[in[i]] {
 		i++
 	}
@@ -146,7 +146,7 @@ func (d *decoder) object(v reflect.Value, closed bool) error {
 		if err := noneRequired(fields[:at]); err != nil {
 			return err
 		}
-		if err := d.member(v, fields[at], closed); err != nil {
+		if err := d.member(v, &fields[at], closed); err != nil {
 			return fmt.Errorf("%s: %w", fields[at].name, err)
 		}
 		fields = fields[at+1:]
@@ -154,7 +154,7 @@ func (d *decoder) object(v reflect.Value, closed bool) error {
 	return noneRequired(fields)
 }
 
-func (d *decoder) member(v reflect.Value, f field, closed bool) error {
+func (d *decoder) member(v reflect.Value, f *field, closed bool) error {
 	member, hollow := v.Field(f.index), strings.HasPrefix(d.rest, "{}")
 	if err := d.value(member, closed || f.closed); err != nil {
 		return err

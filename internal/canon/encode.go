@@ -1,6 +1,7 @@
 package canon
 
 import (
+	"encoding/binary"
 	"fmt"
 	"reflect"
 	"slices"
@@ -51,7 +52,9 @@ func Without(v any, names ...string) []byte {
 func appendStruct(dst []byte, v reflect.Value, without []string) []byte {
 	dst = append(dst, '{')
 	start := len(dst)
-	for _, f := range fieldsOf(v.Type()) {
+	fields := fieldsOf(v.Type())
+	for i := range fields {
+		f := &fields[i]
 		member := v.Field(f.index)
 		if f.optional && empty(member) || slices.Contains(without, f.name) {
 			continue
@@ -72,12 +75,25 @@ var plain = func() (table [256]bool) {
 	return table
 }()
 
+// plainWords returns a length of s that holds only plain bytes. It looks at eight at a time.
+func plainWords(s string) (n int) {
+	const ones = 0x0101010101010101
+	for ; len(s) >= 8; s, n = s[8:], n+8 {
+		w := binary.LittleEndian.Uint64([]byte(s[:8]))
+		// A top bit is set by a byte past ASCII, below a space, or equal to a quote or a backslash.
+		if (w|(w-ones*' ')|((w^ones*'"')-ones)|((w^ones*'\\')-ones))&(ones<<7) != 0 {
+			break
+		}
+	}
+	return n
+}
+
 var shortEscapes = map[byte]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
 func appendString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	done := 0
-	for i := range len(s) {
+	for i := plainWords(s); i < len(s); i++ {
 		c := s[i]
 		if plain[c] || c >= 0x80 {
 			continue

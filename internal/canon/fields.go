@@ -45,13 +45,17 @@ func fieldsOf(t reflect.Type) []field {
 // struct that v points to.
 func Optional(v any, fn func(name string)) {
 	s := reflect.ValueOf(v).Elem()
-	for _, f := range fieldsOf(s.Type()) {
-		if f.optional && !empty(s.Field(f.index)) {
+	fields := fieldsOf(s.Type())
+	for i := range fields {
+		if f := &fields[i]; f.optional && !empty(s.Field(f.index)) {
 			fn(f.name)
 		}
 	}
 }
 
 func empty(v reflect.Value) bool {
-	return v.IsZero() || v.Kind() == reflect.Slice && v.Len() == 0
+	if kind := v.Kind(); kind == reflect.String || kind == reflect.Slice {
+		return v.Len() == 0
+	}
+	return v.IsZero()
 }

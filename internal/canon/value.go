@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"sync"
 )
 
 // JSON returns a json.RawMessage as it is, and marshals any other Go value.
@@ -26,10 +27,16 @@ func JSON(v any) ([]byte, error) {
 // Sum returns the lower-case hex SHA-256 of data.
 func Sum(data []byte) string {
 	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
+	var text [2 * sha256.Size]byte
+	hex.Encode(text[:], sum[:])
+	return string(text[:])
 }
 
 // Digest returns the Sum of the canonical form of the struct that v points to.
 func Digest(v any) string {
-	return Sum(Append(make([]byte, 0, 384), v))
+	buf := scratch.Get().(*[512]byte)
+	defer scratch.Put(buf)
+	return Sum(Append(buf[:0], v))
 }
+
+var scratch = sync.Pool{New: func() any { return new([512]byte) }}

@@ -5,6 +5,8 @@
 package rules
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -176,5 +178,6 @@ func hashed(prefix string, parts ...string) string {
 	for _, part := range parts {
 		buf = append(append(buf, byte(len(part)>>8), byte(len(part))), part...)
 	}
-	return prefix + canon.Sum(buf)[:40]
+	sum := sha256.Sum256(buf)
+	return string(hex.AppendEncode(append(buf[:0], prefix...), sum[:20]))
 }
