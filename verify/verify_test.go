@@ -179,7 +179,8 @@ func TestLinksNoStorageAndNoNetwork(t *testing.T) {
 				t.Errorf("the verifier links %s", words[0])
 			}
 		}
-		if slices.Contains(words[1:], "net") && words[0] != "crypto/x509" && words[0] != "golang.org/x/crypto/ssh" {
+		// Certificates and SSH keys can name addresses, and so their packages use net's types.
+		if slices.Contains(words[1:], "net") && !strings.HasSuffix(words[0], "/x509") && words[0] != "golang.org/x/crypto/ssh" {
 			t.Errorf("%s imports net", words[0])
 		}
 	}

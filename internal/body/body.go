@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
@@ -19,12 +20,15 @@ func JSON(data []byte) json.RawMessage {
 	switch {
 	case err == nil && utf8.Valid(decoded) && json.Valid(decoded) && !errors.Is(canon.Check(decoded, canon.MaxDepth), canon.ErrTooDeep):
 		return decoded
-	case len(data) == 0 || !utf8.Valid(data):
+	case len(data) == 0 || !utf8.Valid(data) || bytes.ContainsFunc(data, binary):
 		return nil
 	}
 	quoted, _ := Marshal(string(data)) // a string always marshals
 	return quoted
 }
+
+// binary reports a character that text does not have, and that JSON writes in six bytes.
+func binary(r rune) bool { return r < ' ' && !strings.ContainsRune("\b\t\n\f\r\x1b", r) }
 
 // Marshal is json.Marshal that leaves <, > and & as they are.
 func Marshal(v any) ([]byte, error) {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gowebpki/jcs"
 )
 
 func TestTransform(t *testing.T) {
@@ -101,6 +103,30 @@ func TestFastPathAgreesWithJCS(t *testing.T) {
 		data[rng.IntN(len(data))] = noise[rng.IntN(len(noise))]
 		if got = (sample{}); Exact(data, &got) && !bytes.Equal(Append(nil, &got), data) {
 			t.Fatalf("accepted %s, which is not canonical", data)
+		}
+	}
+}
+
+func TestPiecesAgreeWithJCS(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	names := []string{"", "a", "ab", `\u0062`, "é", `\ud7ff`, `\ue000`, "！", "😀", `\"]},`, `\\`}
+	var value func(depth int) string
+	value = func(depth int) string {
+		kind := rng.IntN(3)
+		if depth == 0 || kind == 0 {
+			return []string{"1.50", "-0", "1e21", "null", `"` + names[rng.IntN(len(names))] + `"`}[rng.IntN(5)]
+		}
+		var parts []string
+		for _, i := range rng.Perm(len(names))[:rng.IntN(6)] {
+			parts = append(parts, []string{"", "", `"` + names[i] + `" :`}[kind]+" "+value(depth-1))
+		}
+		return fmt.Sprintf([]string{"", "[ %s ]", "{ %s\n}"}[kind], strings.Join(parts, " ,\t"))
+	}
+	for range 3000 {
+		data := []byte(value(4))
+		want, err := jcs.Transform(data)
+		if got, gotErr := appendPieces(nil, data, rng.IntN(40)); err != nil || gotErr != nil || !bytes.Equal(got, want) {
+			t.Fatalf("%s\n got %s, %v\nwant %s, %v", data, got, gotErr, want, err)
 		}
 	}
 }

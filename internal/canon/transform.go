@@ -12,8 +12,6 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/gowebpki/jcs"
 )
 
 const (
@@ -28,7 +26,7 @@ func Transform(data []byte) ([]byte, error) {
 	if err := Check(data, MaxDepth); err != nil {
 		return nil, err
 	}
-	return jcs.Transform(bytes.TrimSpace(data))
+	return appendPieces(nil, data, pieceSize)
 }
 
 // Check refuses broken JSON, and JSON whose meaning RFC 8785 would change: two
