@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/inside"
@@ -64,6 +65,9 @@ func (l *Log) check(ctx context.Context) (_ inside.Checked, err error) {
 		err = c.keys.Each(func(key string) error { return c.compare(ctx, key) })
 	}
 	if err == nil {
+		err = c.seekStrays(ctx)
+	}
+	if err == nil {
 		err = c.judgeSuspects(ctx)
 	}
 	if code := wire.Code(err); code != "" && code != "unsupported" {
@@ -107,6 +111,29 @@ func (c *checker) compare(ctx context.Context, key string) error {
 		return nil
 	}
 	return c.judgeSuspects(ctx)
+}
+
+// A keyLister is a store that others can add records to. A folder is not one: it
+// refuses a record that its index does not know.
+type keyLister interface {
+	Keys(ctx context.Context, fn func(key string) error) error
+}
+
+// seekStrays makes a suspect of each record that no receipt so far implies.
+func (c *checker) seekStrays(ctx context.Context) error {
+	var lister keyLister
+	if w, ok := c.log.backend.(*writer); ok {
+		lister, _ = w.Store.(keyLister)
+	}
+	if lister == nil {
+		return nil
+	}
+	return lister.Keys(ctx, func(key string) error {
+		if implied, err := c.records.Get(key); err != nil || implied != nil || strings.HasPrefix(key, stampPrefix) {
+			return err
+		}
+		return c.compare(ctx, key)
+	})
 }
 
 func (c *checker) judgeSuspects(ctx context.Context) error {

@@ -44,7 +44,9 @@ func (w *writer) build(ctx context.Context, jobs []*job) *batch {
 // stampKey is where a shared store says whose commit began at a size. Two writers
 // can sign the very same authorization, so its bytes cannot tell. The keys go
 // round, and a stamp that has been overwritten counts as another's.
-func stampKey(b *store.Batch) string { return fmt.Sprint("commit/", b.Size%4096) }
+func stampKey(b *store.Batch) string { return fmt.Sprint(stampPrefix, b.Size%4096) }
+
+const stampPrefix = "commit/"
 
 // commit stores a batch and, if that goes well, answers its callers. It touches
 // nothing of the sequencer's, so it can run beside it.

@@ -83,3 +83,18 @@ type remains struct {
 }
 
 func (r *remains) Size() int64 { return r.size }
+
+// Keys lists those of the state, a page at a time, for a check.
+func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
+	for after := []byte{}; ; {
+		keys, err := query(ctx, d, pgx.RowTo[[]byte], `SELECT key FROM counterfoil_state WHERE key > $1 ORDER BY key LIMIT 4096`, after)
+		if err != nil || len(keys) == 0 {
+			return err
+		}
+		for _, after = range keys {
+			if err := fn(string(after)); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -3,7 +3,10 @@ package postgres
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -13,6 +16,25 @@ import (
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/receipt"
 )
+
+// checkWhileClaiming demands that records newer than the check are not taken for strays.
+func checkWhileClaiming(t *testing.T, log *chain.Log, round int) {
+	var stop atomic.Bool
+	var load sync.WaitGroup
+	defer load.Wait()
+	defer stop.Store(true)
+	load.Go(func() {
+		for n := 0; !stop.Load() && n < 500; n++ {
+			if _, err := log.Claim(t.Context(), logtest.Payment(fmt.Sprint(round, "/", n), "1")); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	for range 3 {
+		_, err := inside.Upkeep.Check(t.Context(), log)
+		must(t, err)
+	}
+}
 
 func TestALogMovesInAndOutAndIsRepaired(t *testing.T) {
 	ctx, server, in := t.Context(), pgtest.New(t), logtest.Payment("a", "1")
@@ -38,14 +60,15 @@ func TestALogMovesInAndOutAndIsRepaired(t *testing.T) {
 	must(t, err)
 
 	log := move(l.Log, url)
-	must(t, server.Exec(name, `DELETE FROM counterfoil_state WHERE key LIKE 'action/%'`))
-	if _, err := inside.Upkeep.Check(ctx, log); !errors.Is(err, chain.ErrDamaged) {
-		t.Fatal(err)
+	for i, damage := range []string{`DELETE FROM counterfoil_state WHERE key LIKE 'action/%'`, `INSERT INTO counterfoil_state VALUES ('stray', '{}')`} {
+		must(t, server.Exec(name, damage))
+		if _, err := inside.Upkeep.Check(ctx, log); !errors.Is(err, chain.ErrDamaged) {
+			t.Fatal(damage, err)
+		}
+		_, err = inside.Upkeep.Repair(ctx, url, options())
+		must(t, err)
+		checkWhileClaiming(t, log, i)
 	}
-	_, err = inside.Upkeep.Repair(ctx, url, options())
-	must(t, err)
-	_, err = inside.Upkeep.Check(ctx, log)
-	must(t, err)
 
 	log = move(log, filepath.Join(t.TempDir(), "log"))
 	if answer, _ := log.Claim(ctx, in); string(answer.Result) != "paid" {
