@@ -38,7 +38,7 @@ func (l *Log) claim(ctx context.Context, req *request) (Answer, error) {
 	giveUp, reconciled := time.Now().Add(req.given.Wait), l.opts.Reconcile == nil
 	for pause := firstPause; ; {
 		last := !time.Now().Before(giveUp)
-		req.quiet = !last || !reconciled
+		req.quiet, req.recheck = !last || !reconciled, !reconciled
 		answer, err := l.backend.claim(ctx, req)
 		blocker := cmp.Or(answer.BlockedBy, answer.Ref)
 		switch {
@@ -98,6 +98,9 @@ func (b *batch) claim(req *request) (Answer, error) {
 			b.notes = append(b.notes, newNote(req.note(ruling), req.fingerprint))
 		}
 		return newAnswer(ruling), nil
+	case req.recheck && req.quiet && r.Attempt > 1 && ruling.Action.Code == string(receipt.Missing):
+		// The payment may have landed since it was found missing, and its key may be gone.
+		return Answer{Status: Unknown, Ref: r.Ref}, nil
 	}
 	e, err := b.add(&r, req.bodies...)
 	if err != nil {

@@ -42,7 +42,7 @@ func (g guest) claim(ctx context.Context, req *request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	reply, err := g.call(ctx, visit{Call: "claim", Claim: &claim, Quiet: req.quiet}, 2)
+	reply, err := g.call(ctx, visit{Call: "claim", Claim: &claim, Quiet: req.quiet, Recheck: req.recheck}, 2)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -55,6 +55,7 @@ type visit struct {
 	Call     string            `json:"call"`
 	Claim    *api.Claim        `json:"claim,omitzero"`
 	Quiet    bool              `json:"quiet,omitzero"`
+	Recheck  bool              `json:"recheck,omitzero"`
 	Draft    *receipt.Receipt  `json:"draft,omitzero"`
 	Erasures []receipt.Receipt `json:"erasures,omitzero"`
 	Key      string            `json:"key,omitzero"`
@@ -131,7 +132,7 @@ func (h *holder) serveClaim(ctx context.Context, v *visit) (peer.Message, error)
 	if err != nil {
 		return nil, err
 	}
-	req.quiet = v.Quiet
+	req.quiet, req.recheck = v.Quiet, v.Recheck
 	answer, err := h.claim(ctx, req)
 	if err != nil {
 		return nil, err

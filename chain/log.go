@@ -65,9 +65,9 @@ type Options struct {
 	// an outcome, before it is digested and stored. A replay gets what it returns.
 	Redact func([]byte) []byte
 	// Reconcile, if set, is called with the action that blocks a claim by being
-	// pending or unknown, and the claim is then made again. Package reconcile has
-	// one that asks the provider. The holder of a folder also calls its own for the
-	// claims of other processes.
+	// pending or unknown, or that was found missing and is about to be retried.
+	// The claim is then made again. Package reconcile has one that asks the provider.
+	// The holder of a folder also calls its own for the claims of other processes.
 	Reconcile func(ctx context.Context, log *Log, ref string)
 	// Clock replaces time.Now.
 	Clock func() time.Time

@@ -283,6 +283,20 @@ func TestALatePaymentIsFound(t *testing.T) {
 	}
 }
 
+func TestARetryLooksAgainAtWhatWasMissing(t *testing.T) {
+	g := newRig(t)
+	other := logtest.Payment("order:2", "4200")
+	late := g.pay(order, stripetest.Dropped)
+	g.pay(other, stripetest.Dropped)
+	g.Advance(final)
+	g.sweep()
+	g.fake.Add(stripetest.Object{Amount: 4200, Ref: late.Ref})
+	g.Advance(30 * 24 * time.Hour)
+	g.hooked = true
+	g.Expect(order, chain.Skip)
+	g.Expect(other, chain.Proceed)
+}
+
 func TestARestoredLogFindsWhatItForgot(t *testing.T) {
 	g := newRig(t)
 	g.Advance(time.Minute)
