@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"sort"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/attention"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/timeline"
 	"github.com/counterfoil/counterfoil/internal/wire"
@@ -42,7 +40,7 @@ func (v *visit) showAction(p actionPage) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(v.addAnchor(&p), v.addRequest(&p, &a)); err != nil {
+	if err := cmp.Or(v.addAnchor(&p), v.addApprovals(&p, &a, receipts)); err != nil {
 		return err
 	}
 	p.Action, p.Meaning = &a, timeline.Meaning(&a)
@@ -52,24 +50,6 @@ func (v *visit) showAction(p actionPage) error {
 	}
 	v.Tab = "actions"
 	return v.render("action", "Action "+a.Ref[:8], p)
-}
-
-// addRequest puts the request for approval, if there was one, in its place.
-func (v *visit) addRequest(p *actionPage, a *receipt.Action) error {
-	if a.Grant == nil || a.Grant.Approval == "" {
-		return nil
-	}
-	r, err := v.state.Request(a.Intent.Fingerprint())
-	if err != nil {
-		return err
-	}
-	asked := timeline.Event{Time: r.Time, What: "Held for approval", Seq: r.Seq, Details: []timeline.Fact{{Name: "cause", Value: attention.Why(&r)}}}
-	if r.Approver != "" {
-		asked.Details = append(asked.Details, timeline.Fact{Name: string(r.State), Value: "with the key " + r.Approver})
-	}
-	p.Events = append(p.Events, asked)
-	slices.SortFunc(p.Events, func(a, b timeline.Event) int { return cmp.Compare(a.Seq, b.Seq) })
-	return nil
 }
 
 // addAnchor ends the timeline with the first anchor that covers all of it, if one does.

@@ -106,9 +106,36 @@ func TestBrowserResolvesAndApproves(t *testing.T) {
 	b.visit("/")
 	asText(b.load(chromedp.Click(chromedp.CSS(".queue .button"))), "$90.00", markup, "</pre><u>large</u>")
 	b.wantInOrder(b.load(chromedp.Click(chromedp.CSS("[value=approved]"))), "Approved until")
-	b.log.Expect(large, chain.Proceed)
+	asText(b.visit("/actions/"+b.log.Expect(large, chain.Proceed).Ref), "Held for approval", "Approved until", "by on-call")
+	b.look("approved")
 	b.wantInOrder(b.visit("/"), "Nothing needs you")
 	b.log.Verified()
+}
+
+func TestBrowserVerifiesAPacket(t *testing.T) {
+	b := newBrowser(t)
+	a := b.unknown(pay("bot", "pay", "<u>order</u>", 4200, "USD", "shop"))
+	b.visit("/overview")
+	b.logIn()
+	key := b.eval(`document.querySelector("pre").innerText`)
+	b.visit("/actions/" + a.Ref)
+	packet := b.as("audit").get(200, b.eval(`document.querySelector("a[download]").pathname`))
+	for _, c := range []struct{ packet, verdict, text string }{
+		{packet, "Valid", "<u>order</u>"},
+		{strings.ReplaceAll(packet, `"4200"`, `"4201"`), "Invalid", "packet.json"},
+	} {
+		path := filepath.Join(t.TempDir(), "packet.json")
+		b.must(os.WriteFile(path, []byte(c.packet), 0o600))
+		b.visit("/verify")
+		b.eval(fmt.Sprintf(`document.getElementById("key").value = %q`, key))
+		b.do(chromedp.SetUploadFiles(chromedp.CSS("#file"), []string{path}), chromedp.Click(chromedp.CSS("#form button")),
+			chromedp.WaitVisible(chromedp.CSS(".verdict")))
+		result := b.eval(`document.getElementById("result").innerText`)
+		if !strings.HasPrefix(result, c.verdict+"\n") || !strings.Contains(result, c.text) {
+			t.Errorf("want %s with %q, got\n%s", c.verdict, c.text, result)
+		}
+		b.look("verify-" + strings.ToLower(c.verdict))
+	}
 }
 
 func TestBrowserFitsEveryPageToAPhone(t *testing.T) {
@@ -116,7 +143,7 @@ func TestBrowserFitsEveryPageToAPhone(t *testing.T) {
 	b.visit("/")
 	b.look("login")
 	b.logIn()
-	pages := map[string]string{"needs": "/", "actions": "/actions", "overview": "/overview"}
+	pages := map[string]string{"needs": "/", "actions": "/actions", "overview": "/overview", "verify": "/verify"}
 	for name, path := range pages {
 		b.visit(path)
 		b.look(name + "-empty")
@@ -124,6 +151,7 @@ func TestBrowserFitsEveryPageToAPhone(t *testing.T) {
 	a, request := b.month()
 	b.visit("/") // a month is longer than a session
 	b.logIn()
+	delete(pages, "verify")
 	pages["action"], pages["request"], pages["problem"] = "/actions/"+a.Ref, "/requests/"+request.ID, "/requests/none"
 	for name, path := range pages {
 		b.visit(path)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"html"
 	"net/http"
 	"regexp"
@@ -158,7 +159,13 @@ func TestDeciding(t *testing.T) {
 	p.post(400, one, "state", "pending", "status", "succeeded")
 	p.post(303, one, "state", "pending", "status", "approved", "reason", "it is due")
 	r.wantInOrder(p.post(409, one, "state", "pending", "status", "rejected"), "has changed", "Withdraw")
-	r.wantInOrder(p.get(200, "/actions/"+r.log.Expect(first, chain.Proceed).Ref), "Held for approval", "approved", "Attempt 1")
+	for i := range 30 { // more than one step of the search lies between the approval and its use
+		r.log.Expect(logtest.Payment(fmt.Sprint("small:", i), "1"), chain.Proceed)
+	}
+	action := "/actions/" + r.log.Expect(first, chain.Proceed).Ref
+	r.wantInOrder(p.get(200, action), "Held for approval", "Approved until", "by on-call", "it is due", "Attempt 1")
+	p.post(303, one, "state", "approved", "status", "rejected")
+	r.wantInOrder(p.get(200, action), "now rejected", "Approved until", "by on-call", "Attempt 1")
 	var export strings.Builder
 	r.must(r.log.Export(t.Context(), &export))
 	if !regexp.MustCompile(`"actor":"on-call".*"kind":"approval"`).MatchString(export.String()) {
@@ -185,6 +192,13 @@ func TestDeciding(t *testing.T) {
 		t.Errorf("the claim got %+v", answer)
 	}
 	r.log.Verified()
+}
+
+func TestDeepArgumentsDoNotSwellThePage(t *testing.T) {
+	deep := strings.Repeat("[", 150) + strings.Repeat("1,", 2000) + "1" + strings.Repeat("]", 150)
+	if got := readable([]byte(deep)); got != deep {
+		t.Errorf("%d bytes became %d", len(deep), len(got))
+	}
 }
 
 func TestVerifierIsServedUnderItsOwnPolicy(t *testing.T) {

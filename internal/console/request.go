@@ -62,10 +62,11 @@ func (v *visit) readRequest() (*requestPage, error) {
 	return p, err
 }
 
-// readable cuts nothing short: the approver signs all of it.
+// readable cuts nothing short: the approver signs all of it. Arguments that are
+// long, or so deep that indenting would swell them, stay as they are.
 func readable(args []byte) string {
 	var indented bytes.Buffer
-	if len(args) > maxForm || json.Indent(&indented, args, "", "  ") != nil {
+	if len(args) > maxForm || json.Indent(&indented, args, "", "  ") != nil || indented.Len() > 4*maxForm {
 		return text.Safe(string(args))
 	}
 	lines := strings.Split(indented.String(), "\n")

@@ -63,6 +63,15 @@ func Tell(a *receipt.Action, receipts []receipt.Receipt, read func(digest string
 	return s.Timeline, s.err
 }
 
+// Approval tells an approver's decision, which is not among an action's own receipts.
+func Approval(r *receipt.Receipt, reason string) Event {
+	var s telling
+	s.event(r, "Approved until "+When(r.Expires))
+	s.detail("key", r.Endorsement.Key)
+	s.detail("reason", reason)
+	return s.Events[0]
+}
+
 // Facts returns all of an intent but its arguments.
 func Facts(in *receipt.Intent) (facts []Fact) {
 	facts = with(facts, "Agent", in.Agent)
