@@ -163,9 +163,9 @@ func TestDeciding(t *testing.T) {
 		r.log.Expect(logtest.Payment(fmt.Sprint("small:", i), "1"), chain.Proceed)
 	}
 	action := "/actions/" + r.log.Expect(first, chain.Proceed).Ref
-	r.wantInOrder(p.get(200, action), "Held for approval", "Approved until", "by on-call", "it is due", "Attempt 1")
+	r.wantInOrder(p.get(200, action), "Held for approval", "Approved", "by on-call", "it is due", "Attempt 1")
 	p.post(303, one, "state", "approved", "status", "rejected")
-	r.wantInOrder(p.get(200, action), "now rejected", "Approved until", "by on-call", "Attempt 1")
+	r.wantInOrder(p.get(200, action), "now rejected", "Approved", "by on-call", "Attempt 1")
 	var export strings.Builder
 	r.must(r.log.Export(t.Context(), &export))
 	if !regexp.MustCompile(`"actor":"on-call".*"kind":"approval"`).MatchString(export.String()) {

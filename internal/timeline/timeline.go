@@ -66,7 +66,8 @@ func Tell(a *receipt.Action, receipts []receipt.Receipt, read func(digest string
 // Approval tells an approver's decision, which is not among an action's own receipts.
 func Approval(r *receipt.Receipt, reason string) Event {
 	var s telling
-	s.event(r, "Approved until "+When(r.Expires))
+	s.event(r, "Approved")
+	s.detail("good until", When(r.Expires))
 	s.detail("key", r.Endorsement.Key)
 	s.detail("reason", reason)
 	return s.Events[0]
