@@ -35,6 +35,10 @@ func init() {
 
 func serveConsole(c *cli.Context, s *service.Server) (err error) {
 	if c.Bool("sidecar") { // it has no tokens, so nobody could log in
+		// The webhook's variable is no mistake: a sidecar may have inherited it.
+		if c.IsSet("notify-exec") || c.IsSet("approver-key") || c.IsSet("notify-url") && os.Getenv("COUNTERFOIL_NOTIFY_URL") != c.String("notify-url") {
+			return shell.Usage(c, "--sidecar has no console and tells nobody; it takes no --approver-key, --notify-url or --notify-exec")
+		}
 		return nil
 	}
 	if err := notEmpty(c, "approver-key", "console-url", "notify-url", "notify-exec", "notify-state"); err != nil {

@@ -29,6 +29,8 @@ func TestServeTellsAPersonAndHasTheirPage(t *testing.T) {
 	secret := strings.TrimSpace(d.ok("token create on-call --role operator"))
 	_, stderr := d.exits(2, "serve --listen 127.0.0.1:0 --notify-exec true")
 	d.wantIn(stderr, "--console-url")
+	_, stderr = d.exits(2, "serve --sidecar --notify-exec true")
+	d.wantIn(stderr, "tells nobody")
 	serve := d.command("serve --listen 127.0.0.1:0 --console-url http://console.example/ --notify-exec", "cat >> told")
 	address := d.member(d.serving(serve), "url")
 	ref := d.member(d.ok("claim --agent bot --type pay --lease 1s --scope", "$(touch ran)"), "action_ref")
