@@ -38,7 +38,13 @@ func writeOutput(c *cli.Context, path string, write func(io.Writer) error) error
 	if err := cmp.Or(write(f), f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft, path)
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = folder.Sync(), folder.Close() // not every system can sync a folder
+	}
+	return nil
 }
 
 // insideLog reports whether a write to path could replace a file of the log.

@@ -10,6 +10,7 @@ import (
 	"github.com/dgraph-io/badger/v4/fb"
 	"github.com/dgraph-io/badger/v4/pb"
 	"github.com/dgraph-io/badger/v4/table"
+	"github.com/dgraph-io/badger/v4/y"
 	"github.com/dgraph-io/ristretto/v2/z"
 	"google.golang.org/protobuf/proto"
 )
@@ -37,6 +38,11 @@ func checkTables(opt badger.Options, salvage bool) (level0 int, last uint64, err
 		}
 	}
 	for number, t := range manifest.Tables {
+		if path := table.NewFilename(number, opt.Dir); salvage && t.Level == 0 && !exists(opt.Dir, filepath.Base(path)) {
+			if err := WriteFile(path, blankTable()); err != nil {
+				return 0, 0, err
+			}
+		}
 		// Compaction would spread damage and renew its checksums, so its input is checked whole.
 		whole := !salvage && level0 >= level0Limit && t.Level <= base
 		version, err := checkTable(table.NewFilename(number, opt.Dir), whole)
@@ -46,6 +52,16 @@ func checkTables(opt badger.Options, salvage bool) (level0 int, last uint64, err
 		last = max(last, version)
 	}
 	return level0, last, nil
+}
+
+// blankTable stands in, during a repair, for a table that is gone. After a failed sync
+// of the manifest Badger names one that it has removed, and writes the same data to
+// the next. If data really is lost, the receipts and the index still show it.
+func blankTable() []byte {
+	b := table.NewTableBuilder(table.Options{BlockSize: 4 << 10, TableSize: 4 << 10})
+	defer b.Close()
+	b.Add(y.KeyWithTs([]byte{0}, 0), y.ValueStruct{}, 0)
+	return b.Finish()
 }
 
 // checkTable checks the last block or all of them, and the lengths that lead
