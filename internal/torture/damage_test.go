@@ -146,7 +146,7 @@ func TestDamage(t *testing.T) {
 		if c, l := told.fork(t, sound); judge(t, c, l) != "all there" {
 			t.Fatalf("the %s log is refused before any damage", state)
 		}
-		for round := range length(20, 500) {
+		for round := 0; round < length(20, 500) && inTime(); round++ {
 			t.Run(fmt.Sprint(state, round), func(t *testing.T) {
 				harm := harms[[]int{0, 1, 2, 3, 4, 0, 1, 3, 0, 1}[round%10]]
 				c, l := told.fork(t, sound)

@@ -195,7 +195,7 @@ func TestKills(t *testing.T) {
 func hunt(t *testing.T, phase string, kill func(*arena) string) {
 	const perLog = 20
 	hits, r, want := newTally(t), dice(t), length(4, 170)
-	for round := 0; hits.of(phase) < want && !t.Failed(); round++ {
+	for round := 0; hits.of(phase) < want && inTime() && !t.Failed(); round++ {
 		if round > 10+want/2 {
 			t.Fatalf("only %d kills hit a process that was %s", hits.of(phase), phase)
 		}
@@ -205,7 +205,7 @@ func hunt(t *testing.T, phase string, kill func(*arena) string) {
 			if phase == compacting {
 				a.ripen()
 			}
-			for i := 0; i < perLog && hits.of(phase) < want; i++ {
+			for i := 0; i < perLog && hits.of(phase) < want && inTime(); i++ {
 				hits.add(kill(a), 1)
 			}
 			l.audit(t, c.dir)

@@ -64,9 +64,6 @@ func TestLimitsOfArguments(t *testing.T) {
 			log, l := capped(t, 512)
 			claim := []string{"claim", "--agent", "a", "--type", "t", "--scope", "s", "--args", "@-"}
 			refused(t, second(log.run(c.args(c.size+1), claim...)), c.limit)
-			if strings.HasPrefix(c.name, "many") { // each value costs memory, however short
-				log, l = capped(t, 2048)
-			}
 			must(t, second(log.run(c.args(c.size), claim...)))
 			must(t, second(l.compare(log)))
 		})
@@ -127,14 +124,12 @@ func TestLimitOfAReceipt(t *testing.T) {
 
 func TestLimitOfAResult(t *testing.T) {
 	log, l := capped(t, 512)
-	roomy, _ := capped(t, 2048) // a replay spells each zero byte as \u0000
-	roomy.dir = log.dir
 	for _, size := range []int64{bodyLimit, bodyLimit + 1, 600 << 20}[:length(2, 3)] {
 		in := order(fmt.Sprint(size))
 		answer, err := log.Claim(t.Context(), in)
 		must(t, err)
 		must(t, second(log.run(nil, "settle", answer.Claim, "--status", "succeeded", "--result", hole(t, size))))
-		replay, err := roomy.Claim(t.Context(), in)
+		replay, err := log.Claim(t.Context(), in)
 		if replay.Status != chain.Skip || replay.ResultOmitted != (size > bodyLimit) || replay.ResultOmitted != strings.Contains(replay.Reason, "only the digest") ||
 			size <= bodyLimit+1 && replay.ResultDigest != canon.Sum(make([]byte, size)) {
 			t.Errorf("%d bytes: %s, omitted %t, %q, %v", size, replay.Status, replay.ResultOmitted, replay.Reason, err)

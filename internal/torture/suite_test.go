@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/counterfoil/counterfoil/internal/logtest"
 )
@@ -21,7 +22,9 @@ import (
 var (
 	long = flag.Bool("long", false, "run at full length")
 	seed = flag.Uint64("seed", 1, "chooses the faults")
+	span = flag.Duration("for", 0, "begin no more kills, damage or failed calls after this long")
 
+	began   = time.Now()
 	program string
 	must    = logtest.Must
 )
@@ -48,6 +51,8 @@ func length(short, full int) int {
 	}
 	return short
 }
+
+func inTime() bool { return *span == 0 || time.Since(began) < *span }
 
 // dice depend on the seed and the test's name alone, so -run repeats one round.
 func dice(t *testing.T) *rand.Rand {

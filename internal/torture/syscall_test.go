@@ -70,7 +70,10 @@ func failOnce(t *testing.T, c cli, l *ledger, call string, n int) (hit []string,
 	if slices.Contains(hit, "fsync log/db/MANIFEST") {
 		// Badger deletes the table that the manifest now names. Refusing is safe, if costly.
 		if judge(t, c, l) != "all there" {
-			return hit, "the log refusing as damaged"
+			if _, err := c.run(nil, "check", "--repair"); err != nil {
+				return hit, "a refusal that check --repair cannot mend"
+			}
+			end = "a refusal that check --repair mends"
 		}
 	}
 	l.audit(t, c.dir)
@@ -85,7 +88,7 @@ func TestSystemCallsFail(t *testing.T) {
 	sound, told := lived(t, true)
 	for _, call := range []string{"fsync", "fdatasync", "msync", "pwrite64", "write", "ftruncate", "renameat", "unlinkat"} {
 		// n rises until no thread makes that many calls.
-		for n, misses := 1, 0; n <= length(3, 60) && misses < length(1, 3); n++ {
+		for n, misses := 1, 0; n <= length(3, 60) && misses < length(1, 3) && inTime(); n++ {
 			misses++
 			for try := range length(1, 3) {
 				t.Run(fmt.Sprintf("%s-%d-%d", call, n, try), func(t *testing.T) {
