@@ -16,11 +16,11 @@ import (
 	"github.com/counterfoil/counterfoil/internal/canon"
 )
 
-// capped returns a log whose processes get so many MiB of data, and 30 s of processor.
+// capped returns a log whose processes get 512 MiB of data and 30 s of processor.
 // The kernel ends one that takes more, however busy the machine is.
-func capped(t *testing.T, mib int64) (cli, *ledger) {
+func capped(t *testing.T) (cli, *ledger) {
 	c, l := newLog(t)
-	c.wrapper = []string{"prlimit", fmt.Sprint("--data=", mib<<20), "--cpu=30"}
+	c.wrapper = []string{"prlimit", fmt.Sprint("--data=", 512<<20), "--cpu=30"}
 	return c, l
 }
 
@@ -61,7 +61,7 @@ func TestLimitsOfArguments(t *testing.T) {
 		{"deep", "200", 200, func(n int) []byte { return nested(n, nil) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			log, l := capped(t, 512)
+			log, l := capped(t)
 			claim := []string{"claim", "--agent", "a", "--type", "t", "--scope", "s", "--args", "@-"}
 			refused(t, second(log.run(c.args(c.size+1), claim...)), c.limit)
 			must(t, second(log.run(c.args(c.size), claim...)))
@@ -69,7 +69,7 @@ func TestLimitsOfArguments(t *testing.T) {
 		})
 	}
 	t.Run("far past", func(t *testing.T) {
-		log, _ := capped(t, 512)
+		log, _ := capped(t)
 		claim := []string{"claim", "--agent", "a", "--type", "t", "--scope", "s", "--args"}
 		refused(t, second(log.run(nil, append(claim, "@"+hole(t, 8<<30))...)), "16 MiB")
 		refused(t, second(log.run(nested(bodyLimit/2, nil), append(claim, "@-")...)), "200")
@@ -85,7 +85,7 @@ func hole(t *testing.T, size int64) string {
 }
 
 func TestLimitOfText(t *testing.T) {
-	log, l := capped(t, 512)
+	log, l := capped(t)
 	for _, field := range []string{"--agent", "--type", "--scope", "--id", "--task", "--payee", "--payer", "--provider"} {
 		claim := func(text string) error {
 			flags := map[string]string{"--agent": "a", "--type": "t", "--scope": field, "--amount": "1", "--currency": "USD"}
@@ -103,7 +103,7 @@ func TestLimitOfText(t *testing.T) {
 }
 
 func TestLimitOfAReceipt(t *testing.T) {
-	log, l := capped(t, 512)
+	log, l := capped(t)
 	issue := func(id string, last int) error {
 		args := []string{"mandate", "issue", "--agent", "a", "--id", id, "--scope", strings.Repeat("z", last)}
 		for i := range 31 {
@@ -123,7 +123,7 @@ func TestLimitOfAReceipt(t *testing.T) {
 }
 
 func TestLimitOfAResult(t *testing.T) {
-	log, l := capped(t, 512)
+	log, l := capped(t)
 	for _, size := range []int64{bodyLimit, bodyLimit + 1, 600 << 20}[:length(2, 3)] {
 		in := order(fmt.Sprint(size))
 		answer, err := log.Claim(t.Context(), in)
