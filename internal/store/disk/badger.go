@@ -34,6 +34,9 @@ const (
 	busyAfter = 8
 )
 
+// compactors is a variable so that tests can decide which tables there are.
+var compactors = 2
+
 // A database is Badger with versions set by us: batch n is version n, so a
 // reader names the last durable batch and never waits for the next.
 type database struct {
@@ -52,7 +55,7 @@ func badgerOptions(dir string) badger.Options {
 	opt.TableSizeMultiplier = 1
 	return opt.WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
 		WithSyncWrites(badgerSyncs).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
-		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(2).
+		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(compactors).
 		WithNumLevelZeroTables(level0Tables).WithNumLevelZeroTablesStall(2 * level0Limit).
 		WithBaseTableSize(4 << 20).WithBaseLevelSize(32 << 20).
 		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)

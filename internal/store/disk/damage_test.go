@@ -87,6 +87,7 @@ func caught(t *testing.T, what string, files image, m *storetest.Model) bool {
 
 // sample makes a log with two generations of tables, as a crash and as Close leave it.
 func sample(t *testing.T) (crashed, closed image, m *storetest.Model) {
+	noCompaction(t)
 	dir, m := newLog(t)
 	s := open(t, dir)
 	extend(t, s, m, 8)
@@ -127,6 +128,7 @@ func TestDamageIsNeverAnAnswer(t *testing.T) {
 
 // Badger alone answers with the older value, or with none, when a key is garbled.
 func TestGarbledKeyHidesNothing(t *testing.T) {
+	noCompaction(t)
 	dir, m := newLog(t)
 	for _, state := range []map[string][]byte{
 		{"X-changed": []byte("failed"), "Y-removed": []byte("held")},
@@ -160,7 +162,15 @@ func TestCutManifestCostsNoTable(t *testing.T) {
 	}
 }
 
+// noCompaction stops the compactors, which start at a random moment after opening.
+func noCompaction(t *testing.T) {
+	before := compactors
+	compactors = 0
+	t.Cleanup(func() { compactors = before })
+}
+
 func TestDamagedTableIsNotCompacted(t *testing.T) {
+	noCompaction(t)
 	dir, m := newLog(t)
 	for len(glob(t, dir, "db/*.sst")) < level0Limit {
 		s, b := open(t, dir), m.Next()
