@@ -119,7 +119,7 @@ func FuzzCheckpoint(f *testing.F) {
 	f.Add(signed)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c, err := wire.ParseCheckpoint(data)
-		if err == nil && (!bytes.HasPrefix(data, []byte(c.Text())) || c.Verify(data, key.Key) == nil && c != want) {
+		if err == nil && (!strings.HasPrefix(string(data)+"\n", c.Text()) || c.Verify(data, key.Key) == nil && c != want) {
 			t.Fatalf("%q passed as %+v", data, c)
 		}
 	})
