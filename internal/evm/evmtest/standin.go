@@ -30,6 +30,8 @@ func StandIn(t testing.TB) *Node {
 	server := httptest.NewServer(m)
 	t.Cleanup(server.Close)
 	node := newNode(t, server.URL)
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.account = node.Key.Address()
 	return node
 }
