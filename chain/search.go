@@ -20,7 +20,9 @@ func (l *Log) search(ctx context.Context, state *rules.State, q *Query, fn func(
 		return r
 	}
 	// The clock may have stepped back, but never by more than the head says.
-	widened := func(t time.Time, sign int64) time.Time { return time.Unix(t.Unix()+sign*(state.Head.SkewSeconds+1), 0) }
+	widened := func(t time.Time, sign int64) time.Time {
+		return time.Unix(t.Unix()+sign*state.Head.SkewSeconds, int64(t.Nanosecond()))
+	}
 	end := min(cmp.Or(q.Before, state.Head.Size), state.Head.Size)
 	if !q.Until.IsZero() {
 		end = int64(sort.Search(int(end), func(seq int) bool { return !at(int64(seq)).Time.Before(widened(q.Until, +1)) }))
