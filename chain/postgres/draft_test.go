@@ -60,7 +60,7 @@ func TestALogMovesInAndOutAndIsRepaired(t *testing.T) {
 	must(t, err)
 
 	log := move(l.Log, url)
-	for i, damage := range []string{`DELETE FROM counterfoil_state WHERE key LIKE 'action/%'`, `INSERT INTO counterfoil_state VALUES ('stray', '{}')`} {
+	for i, damage := range []string{`DELETE FROM counterfoil_state WHERE ctid = (SELECT max(ctid) FROM counterfoil_state)`, `INSERT INTO counterfoil_state VALUES ('\x00ff', '{}')`} {
 		must(t, server.Exec(name, damage))
 		if _, err := inside.Upkeep.Check(ctx, log); !errors.Is(err, chain.ErrDamaged) {
 			t.Fatal(damage, err)
