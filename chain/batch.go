@@ -26,6 +26,8 @@ type batch struct {
 
 	entries []*wire.Entry
 	signers []*sig.Signer
+	signed  int // entries handed to signing
+	signing errgroup.Group
 	bodies  []store.Body
 	erase   []string
 	opens   bool
@@ -93,31 +95,38 @@ func shelf(e *wire.Entry) string {
 	return e.ID
 }
 
-// seal signs the receipts, on all cores, and returns the transaction.
-func (b *batch) seal() (*store.Batch, error) {
+// signAhead has other goroutines sign the receipts that nobody is signing yet,
+// but for the last few.
+func (b *batch) signAhead(few int) {
+	const least = 4 // fewer are not worth a goroutine
+	end := len(b.entries) - few
+	for share := max(least, (end-b.signed)/runtime.GOMAXPROCS(0)); end-b.signed >= least; {
+		entries, signers := b.entries[b.signed:min(end, b.signed+share)], b.signers[b.signed:]
+		b.signed += len(entries)
+		b.signing.Go(func() error { return sign(entries, signers) })
+	}
+}
+
+func sign(entries []*wire.Entry, signers []*sig.Signer) (err error) {
+	for i := 0; i < len(entries) && err == nil; i++ {
+		entries[i].Sig, err = signers[i].Sign(entries[i].Message())
+	}
+	return err
+}
+
+// transaction finishes the signing, on all cores, and returns what to commit.
+func (b *batch) transaction() (*store.Batch, error) {
 	n := len(b.entries)
 	out := &store.Batch{Size: b.state.Head.Size - int64(n), Lines: make([][]byte, n), Bodies: b.bodies, Erase: b.erase, Opens: b.opens}
-	workers := min(n, runtime.GOMAXPROCS(0))
-	sign := func(first int) (err error) {
-		for i := first; i < n && err == nil; i += workers {
-			e := b.entries[i]
-			e.Sig, err = b.signers[i].Sign(e.Message())
-			out.Lines[i] = e.Line()
-		}
-		return err
-	}
-	var others errgroup.Group
-	for first := 1; first < workers; first++ {
-		others.Go(func() error { return sign(first) })
-	}
+	b.signAhead((n - b.signed) / (runtime.GOMAXPROCS(0) + 1))
 	if changes := b.state.Changes(); n > 0 {
 		out.State = changes
 	}
-	mine := sign(0)
-	for _, err := range []error{others.Wait(), mine} {
-		if err != nil {
-			return nil, fmt.Errorf("cannot sign: %w", err)
-		}
+	if err := cmp.Or(sign(b.entries[b.signed:], b.signers[b.signed:]), b.signing.Wait()); err != nil {
+		return nil, fmt.Errorf("cannot sign: %w", err)
+	}
+	for i, e := range b.entries {
+		out.Lines[i] = e.Line()
 	}
 	return out, nil
 }

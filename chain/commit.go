@@ -13,14 +13,21 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// build rules on the jobs in order, and signs what they write.
+// build makes a batch of some jobs, ready to commit.
 func (w *writer) build(ctx context.Context, jobs []*job) *batch {
-	b, err := w.begin(ctx)
-	if b.jobs, b.err = jobs, err; err != nil {
-		return b
+	b := w.begin(ctx)
+	w.rule(ctx, b, jobs)
+	w.seal(b)
+	return b
+}
+
+// rule adds jobs to a batch, and runs them in order.
+func (w *writer) rule(ctx context.Context, b *batch, jobs []*job) {
+	if b.jobs = append(b.jobs, jobs...); b.err != nil {
+		return
 	}
-	shared, isShared := w.Store.(store.Shared)
-	if isShared {
+	b.now = w.opts.now()
+	if shared, ok := w.Store.(store.Shared); ok {
 		var drafts []*receipt.Receipt
 		for _, j := range jobs {
 			if j.draft != nil {
@@ -32,13 +39,20 @@ func (w *writer) build(ctx context.Context, jobs []*job) *batch {
 	for _, j := range jobs {
 		j.err = j.run(b)
 	}
+}
+
+// seal closes a batch to further jobs, and makes its transaction.
+func (w *writer) seal(b *batch) {
+	if b.err != nil {
+		return
+	}
 	b.unfolded = w.folds.write(b)
 	b.key = b.state.Head.Key
-	if b.sealed, b.err = b.seal(); b.err == nil && isShared && b.opens {
+	_, shared := w.Store.(store.Shared)
+	if b.sealed, b.err = b.transaction(); b.err == nil && shared && b.opens {
 		b.stamp = []byte(rand.Text())
 		b.sealed.State[stampKey(b.sealed)] = b.stamp
 	}
-	return b
 }
 
 // stampKey is where a shared store says whose commit began at a size. Two writers
@@ -70,6 +84,7 @@ func (w *writer) complete(ctx context.Context, b *batch) {
 
 // abandon forgets a batch that has not been committed.
 func (w *writer) abandon(b *batch) {
+	_ = b.signing.Wait() // a signer is not called after Close
 	w.state = nil
 	w.folds.restore(b.unfolded)
 	if b.locked {
@@ -129,9 +144,9 @@ func (w *writer) recover(ctx context.Context, b *batch) error {
 	return nil
 }
 
-// begin starts a batch, which is never nil. After losing a race for the head it
+// begin starts a batch, whose err says if it cannot be used. After losing a race for the head it
 // takes the lock first, for as long as others go on writing, so that it cannot starve.
-func (w *writer) begin(ctx context.Context) (*batch, error) {
+func (w *writer) begin(ctx context.Context) *batch {
 	b := &batch{keys: w.keys, committed: make(chan struct{})}
 	if shared, ok := w.Store.(store.Shared); ok && w.contended && !w.unsure {
 		size, err := shared.Lock(ctx)
@@ -141,12 +156,11 @@ func (w *writer) begin(ctx context.Context) (*batch, error) {
 			w.contended = false
 		}
 	}
-	err := w.reload(ctx)
-	if err == nil {
-		b.state, b.now = w.state, w.opts.now()
-		b.signer, err = w.keys.signer(w.state.Head.Key)
+	if b.err = w.reload(ctx); b.err == nil {
+		b.state = w.state
+		b.signer, b.err = w.keys.signer(w.state.Head.Key)
 	}
-	return b, err
+	return b
 }
 
 // reload makes sure of the state. Start-up and recovery both come through here.

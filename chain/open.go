@@ -66,7 +66,7 @@ func genesis(o *Options) (*store.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.seal()
+	return b.transaction()
 }
 
 // Open opens the log at a place. It never makes one: see [ErrNoLog].

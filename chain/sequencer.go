@@ -45,7 +45,7 @@ type job struct {
 
 func startWriter(ctx context.Context, st store.Store, keys *keyring, opts *Options) (*writer, error) {
 	w := &writer{Store: st, opts: opts, keys: keys, folds: folds{}, queue: make(chan *job, maxQueue), stopped: make(chan struct{})}
-	if _, err := w.begin(ctx); err != nil {
+	if err := w.begin(ctx).err; err != nil {
 		return nil, err
 	}
 	keys.settle(w.state.Head.Key)
@@ -99,41 +99,37 @@ func (w *writer) sequence() {
 	ctx := context.Background()
 	tick := time.NewTicker(foldWindow)
 	defer tick.Stop()
-	var ahead *batch // being committed by another goroutine
 	for {
 		var jobs []*job
-		var committed chan struct{}
-		if ahead != nil {
-			committed = ahead.committed
-		}
 		select {
-		case <-committed:
-			w.finish(ctx, ahead)
-			ahead = nil
-			continue
 		case j, open := <-w.queue:
 			if !open {
-				w.windUp(ctx, ahead)
+				w.windUp(ctx)
 				return
 			}
-			jobs = append(jobs, j)
+			jobs = w.waiting(j, maxBatch)
 		case <-tick.C:
+			if len(w.folds) == 0 {
+				continue
+			}
 		}
-		for len(jobs) < maxBatch && len(w.queue) > 0 {
-			jobs = append(jobs, <-w.queue)
-		}
-		if len(jobs) > 0 || len(w.folds) > 0 {
-			ahead = w.advance(ctx, jobs, ahead)
+		for b := w.build(ctx, jobs); b != nil; {
+			b = w.advance(ctx, b)
 		}
 	}
 }
 
-// windUp finishes the last batch, and writes the counts that are still folded.
-func (w *writer) windUp(ctx context.Context, ahead *batch) {
-	if ahead != nil {
-		<-ahead.committed
-		w.finish(ctx, ahead)
+// waiting returns a job and those queued behind it, up to a limit.
+func (w *writer) waiting(first *job, limit int) []*job {
+	jobs := []*job{first}
+	for len(jobs) < limit && len(w.queue) > 0 {
+		jobs = append(jobs, <-w.queue)
 	}
+	return jobs
+}
+
+// windUp writes the counts that are still folded.
+func (w *writer) windUp(ctx context.Context) {
 	for len(w.folds) > 0 {
 		j := &job{run: flushFolds, done: make(chan struct{})}
 		if w.complete(ctx, w.build(ctx, []*job{j})); j.err != nil {
@@ -142,24 +138,50 @@ func (w *writer) windUp(ctx context.Context, ahead *batch) {
 	}
 }
 
-// advance builds and signs the next batch while the one ahead of it is on its way
-// to the disk. It returns the batch that is then on its way, if any.
-func (w *writer) advance(ctx context.Context, jobs []*job, ahead *batch) *batch {
-	b := w.build(ctx, jobs)
-	if ahead != nil {
-		if <-ahead.committed; ahead.err != nil { // b was built on what did not happen
-			w.abandon(b)
-			w.finish(ctx, ahead)
-			b = w.build(ctx, jobs)
-		} else {
-			w.finish(ctx, ahead)
+// advance commits a batch, and returns that of the calls that came meanwhile, if any did.
+func (w *writer) advance(ctx context.Context, b *batch) *batch {
+	// A store's lock is taken and let go with no commit beside it.
+	if lone := len(b.jobs)+len(w.queue) <= 1; lone || b.locked || w.contended || b.err != nil {
+		w.complete(ctx, b)
+		return nil
+	}
+	go w.commit(ctx, b)
+	next := w.gather(ctx, b.committed)
+	if next != nil && b.err != nil { // it was built on what did not happen
+		w.abandon(next)
+		w.finish(ctx, b)
+		return w.build(ctx, next.jobs)
+	}
+	if w.finish(ctx, b); next != nil {
+		w.seal(next)
+	}
+	return next
+}
+
+// gather rules on calls as they come, and has their receipts signed, until the
+// disk is free for them. So the processors and the disk work at once.
+func (w *writer) gather(ctx context.Context, free <-chan struct{}) (b *batch) {
+	for queue := w.queue; ; {
+		select {
+		case <-free:
+			return b
+		case j, open := <-queue:
+			if !open {
+				queue = nil
+				continue
+			}
+			if b == nil {
+				b = w.begin(ctx)
+			}
+			if w.rule(ctx, b, w.waiting(j, maxBatch-len(b.jobs))); len(b.jobs) == maxBatch {
+				queue = nil
+			}
+			select {
+			case <-free:
+				return b
+			default:
+				b.signAhead(0)
+			}
 		}
 	}
-	// A store's lock is taken and let go with no commit beside it.
-	if len(w.queue) > 0 && !b.locked && !w.contended && b.err == nil {
-		go w.commit(ctx, b)
-		return b
-	}
-	w.complete(ctx, b)
-	return nil
 }

@@ -22,7 +22,7 @@ const (
 	manifestFile = badger.ManifestFilename
 	// memTableSize is part of the format: recovering a crashed store with a
 	// smaller one kills the process.
-	memTableSize = 16 << 20
+	memTableSize = 8 << 20
 	// maxRecord keeps everything out of the value log, whose failed syncs Badger only logs.
 	maxRecord = 1<<20 - 1
 	// level0Limit is the number of tables, one left by each short-lived

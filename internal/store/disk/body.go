@@ -2,7 +2,6 @@ package disk
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,10 +24,8 @@ func bodyRecord(key []byte, body store.Body) []byte {
 	return seal(key, []byte{inRecord}, body.Data)
 }
 
-// bodyPath hashes both names, so that neither can lead out of the folder.
-func (s *Store) bodyPath(ref, digest string) string {
-	r, d := sha256.Sum256([]byte(ref)), sha256.Sum256([]byte(digest))
-	return filepath.Join(s.dir, bodiesDir, fmt.Sprintf("%x-%x", r[:16], d[:16]))
+func (s *Store) bodyPath(key []byte) string {
+	return filepath.Join(s.dir, bodiesDir, fmt.Sprintf("%x-%x", key[1:shelfSize], key[shelfSize:]))
 }
 
 // writeBodyFiles comes before the commit, which alone makes the files visible.
@@ -37,7 +34,8 @@ func (s *Store) writeBodyFiles(bodies []store.Body) error {
 		if len(body.Data) <= maxInRecord {
 			continue
 		}
-		if err := WriteFile(s.bodyPath(body.Ref, body.Digest), seal(bodyKey(body.Ref, body.Digest), body.Data)); err != nil {
+		key := bodyKey(body.Ref, body.Digest)
+		if err := WriteFile(s.bodyPath(key), seal(key, body.Data)); err != nil {
 			return err
 		}
 	}
@@ -51,7 +49,7 @@ func (s *Store) Body(_ context.Context, ref, digest string) ([]byte, error) {
 	if value == nil {
 		return nil, err
 	}
-	data, err := s.content(ref, digest, value)
+	data, err := s.content(key, value)
 	if err != nil { // its file may have been scrubbed meanwhile
 		if value, again := s.lookUp(key); value == nil && again == nil {
 			return nil, nil
@@ -61,13 +59,13 @@ func (s *Store) Body(_ context.Context, ref, digest string) ([]byte, error) {
 }
 
 // content returns the body that a record's value holds or stands for.
-func (s *Store) content(ref, digest string, value []byte) ([]byte, error) {
+func (s *Store) content(key, value []byte) ([]byte, error) {
 	if value[0] == inRecord {
 		return value[1:], nil
 	}
-	record, err := os.ReadFile(s.bodyPath(ref, digest))
+	record, err := os.ReadFile(s.bodyPath(key))
 	if err != nil {
 		return nil, required(err)
 	}
-	return unseal(bodyKey(ref, digest), record)
+	return unseal(key, record)
 }

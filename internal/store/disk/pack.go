@@ -3,6 +3,8 @@ package disk
 import (
 	"context"
 	"encoding/binary"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 // Badger's cost is per key, so a batch's receipts are stored in packs, each
@@ -13,6 +15,19 @@ const (
 	packBytes = 64 << 10
 )
 
+// A pack starts with a byte that says how the rest is kept. A sync costs by the byte,
+// and receipts are much alike. Unlike Badger's compression, this is under our checksum.
+const (
+	plainPack = iota
+	zstdPack
+)
+
+// Neither can fail with these options.
+var (
+	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(packBytes))
+	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxRecord))
+)
+
 // nextPack encodes the first n of lines, which start at seq, each after its length.
 func nextPack(seq int64, lines [][]byte) (record []byte, n int) {
 	size := 0
@@ -20,9 +35,12 @@ func nextPack(seq int64, lines [][]byte) (record []byte, n int) {
 		size += len(lines[n])
 		n++
 	}
-	record = make([]byte, 0, size+n*binary.MaxVarintLen32+sumSize)
+	record = append(make([]byte, 0, 1+size+n*binary.MaxVarintLen32+sumSize), plainPack)
 	for _, line := range lines[:n] {
 		record = append(binary.AppendUvarint(record, uint64(len(line))), line...)
+	}
+	if n > 1 {
+		record = packer.EncodeAll(record[1:], append(make([]byte, 0, size/2), zstdPack))
 	}
 	return be.AppendUint32(record, checksum(packKey(seq), record)), n
 }
@@ -54,14 +72,28 @@ func (s *Store) linesFrom(seq int64) ([][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		var lines [][]byte
-		for len(pack) > 0 {
-			size, n := binary.Uvarint(pack)
-			lines, pack = append(lines, pack[n:][:size:size]), pack[n:][size:]
+		if pack == nil {
+			continue
+		}
+		lines, err := unpack(pack)
+		if err != nil {
+			return nil, damaged("the pack of receipt %d cannot be read: %v", first, err)
 		}
 		if seq-first < int64(len(lines)) {
 			return lines[seq-first:], nil
 		}
 	}
 	return nil, damaged("receipt %d is missing", seq)
+}
+
+func unpack(pack []byte) (lines [][]byte, err error) {
+	rest := pack[1:]
+	if pack[0] == zstdPack {
+		rest, err = unpacker.DecodeAll(rest, nil)
+	}
+	for err == nil && len(rest) > 0 {
+		size, n := binary.Uvarint(rest)
+		lines, rest = append(lines, rest[n:][:size:size]), rest[n:][size:]
+	}
+	return lines, err
 }

@@ -104,9 +104,10 @@ func (r remains) Size() int64 { return r.at.size }
 
 func (r remains) Body(_ context.Context, ref, digest string) (data []byte, err error) {
 	err = guard(func() error {
-		value, _, err := r.db.get(bodyKey(ref, digest), r.at.commit)
+		key := bodyKey(ref, digest)
+		value, _, err := r.db.get(key, r.at.commit)
 		if value != nil {
-			data, err = r.content(ref, digest, value)
+			data, err = r.content(key, value)
 		}
 		return err
 	})

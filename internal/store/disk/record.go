@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -47,8 +48,22 @@ func sumOf(record []byte) uint32 { return be.Uint32(record[len(record)-sumSize:]
 
 func stateKey(key string) []byte { return append([]byte{'s'}, key...) }
 
-// bodyKey starts with the ref, so that an action's bodies lie together.
-func bodyKey(ref, digest string) []byte { return []byte("b" + ref + "\x00" + digest) }
+// A body's key is its shelf's and then a hash of its digest, so that an action's
+// bodies lie together and no name can lead out of the folder.
+const (
+	nameSize  = 16
+	shelfSize = 1 + nameSize
+)
+
+func shelfKey(ref string) []byte {
+	sum := sha256.Sum256([]byte(ref))
+	return append(append(make([]byte, 0, shelfSize+nameSize), 'b'), sum[:nameSize]...)
+}
+
+func bodyKey(ref, digest string) []byte {
+	sum := sha256.Sum256([]byte(digest))
+	return append(shelfKey(ref), sum[:nameSize]...)
+}
 
 // doomKey marks an erased body whose bytes may still be in the files.
 func doomKey(bodyKey []byte) []byte { return append([]byte{'e'}, bodyKey...) }

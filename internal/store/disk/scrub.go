@@ -3,6 +3,7 @@ package disk
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -72,20 +73,14 @@ func (s *Store) scrubAfter(after []byte) (next []byte, err error) {
 }
 
 func (s *Store) scrubBodies(marks [][]byte) error {
-	var keys [][]byte
-	var refs []string
+	var keys, shelves [][]byte
 	for _, mark := range marks {
 		key := mark[1:]
-		ref, _, _ := strings.Cut(string(key[1:]), "\x00")
-		if refs = append(refs, ref); !s.index.agrees(key, nil) { // it has been stored again since
-			continue
+		if shelves = append(shelves, key[:shelfSize]); s.index.agrees(key, nil) { // else it has been stored again since
+			keys = append(keys, key)
 		}
-		if len(s.db.keys(key, key, 1, s.at.commit)) > 0 {
-			return fmt.Errorf("the name of the body %q is the start of another's", key)
-		}
-		keys = append(keys, key)
 	}
-	if err := s.sweepBodyFiles(slices.Compact(refs)); err != nil {
+	if err := s.sweepBodyFiles(slices.CompactFunc(shelves, bytes.Equal)); err != nil {
 		return err
 	}
 	return s.drop(keys)
@@ -150,15 +145,15 @@ func (d *database) holds(table uint64) bool {
 	return false
 }
 
-// sweepBodyFiles removes what a crash left of the bodies of some refs: temporary
+// sweepBodyFiles removes what a crash left of the bodies on some shelves: temporary
 // files, and those of commits that never happened. Bodies that count are kept.
-func (s *Store) sweepBodyFiles(refs []string) error {
+func (s *Store) sweepBodyFiles(shelves [][]byte) error {
 	swept, kept := map[string]bool{}, map[string]bool{}
-	for _, ref := range refs {
-		swept[filepath.Base(s.bodyPath(ref, ""))[:32]] = true
-		for _, key := range s.db.keys(bodyKey(ref, ""), nil, math.MaxInt, s.at.commit) {
+	for _, shelf := range shelves {
+		swept[hex.EncodeToString(shelf[1:])] = true
+		for _, key := range s.db.keys(shelf, nil, math.MaxInt, s.at.commit) {
 			if !s.index.agrees(key, nil) {
-				kept[filepath.Base(s.bodyPath(ref, string(key[len(ref)+2:])))] = true
+				kept[filepath.Base(s.bodyPath(key))] = true
 			}
 		}
 	}

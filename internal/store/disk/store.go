@@ -265,7 +265,7 @@ func (s *Store) stageBatch(txn *badger.Txn, b *store.Batch, next position) (jour
 		journal = appendChange(journal, s.index.id(key), record)
 	}
 	for _, ref := range b.Erase {
-		for _, key := range s.db.keys(bodyKey(ref, ""), nil, math.MaxInt, s.at.commit) {
+		for _, key := range s.db.keys(shelfKey(ref), nil, math.MaxInt, s.at.commit) {
 			put(doomKey(key), seal(doomKey(key)))
 			journal, s.doomed = appendChange(journal, s.index.id(key), nil), true
 		}
