@@ -28,8 +28,19 @@ func needed(a *receipt.Action, now time.Time) bool {
 
 // A pick is a shelf that an erasure matches.
 type pick struct {
-	action bool
-	filled time.Time // when a receipt last named a body; zero if none has since an erasure
+	action  bool
+	filled  time.Time // when a receipt last named a body; zero if none has since an erasure
+	digests []string  // kept only for Erasure.Matches
+}
+
+// hasMatch reports whether any body on a shelf matches.
+func (l *Log) hasMatch(ctx context.Context, ref string, p *pick, matches func([]byte) bool) (bool, error) {
+	for _, digest := range p.digests {
+		if body, err := readBody(ctx, l.backend, ref, digest); err != nil || matches(body) {
+			return err == nil, err
+		}
+	}
+	return matches == nil, nil
 }
 
 // erase removes the bodies that match, and returns when their bytes are gone.
@@ -45,6 +56,11 @@ func (l *Log) erase(ctx context.Context, what inside.Erasure) (out inside.Erased
 	for _, ref := range slices.Sorted(maps.Keys(picks)) { // in order, so that each step touches few files
 		p := picks[ref]
 		if p.filled.IsZero() || !what.Before.IsZero() && !p.filled.Before(what.Before) {
+			continue
+		}
+		if found, err := l.hasMatch(ctx, ref, p, what.Matches); err != nil {
+			return out, err
+		} else if !found {
 			continue
 		}
 		draft := receipt.Receipt{Kind: receipt.KindErasure, Actor: what.Actor, Code: what.Code, Target: ref}
@@ -97,7 +113,9 @@ func (l *Log) pick(ctx context.Context, what *inside.Erasure) (map[string]*pick,
 			picks[strings.Clone(ref)] = &pick{action: r.Ref != ""}
 		}
 		if p := picks[ref]; p != nil && filled {
-			p.filled = r.Time
+			if p.filled = r.Time; what.Matches != nil {
+				p.digests = append(p.digests, digestsOf(r)...)
+			}
 		} else if p != nil && r.Kind == receipt.KindErasure {
 			p.filled = time.Time{}
 		}

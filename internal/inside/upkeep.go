@@ -64,6 +64,8 @@ type Erasure struct {
 	Before      time.Time
 	Code, Actor string
 	DryRun      bool
+	// Matches, if set, picks only those with a body for which it is true.
+	Matches func(body []byte) bool
 }
 
 // Erased lists what was erased, and the open actions that were left alone.
