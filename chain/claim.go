@@ -16,6 +16,9 @@ const (
 	longestPause = time.Second
 )
 
+// unconfirmedMissing is the code of a retry that waits for [Options].Reconcile.
+const unconfirmedMissing = "missing_unconfirmed"
+
 // Claim asks leave to act. The error is nil only when the answer is [Proceed],
 // so `if err == nil { pay() }` is safe. Any other answer comes with its [Status]
 // as the error; an error with no status means that the log could not answer.
@@ -47,7 +50,10 @@ func (l *Log) claim(ctx context.Context, req *request) (Answer, error) {
 		case answer.Status == Proceed || answer.Status == Skip || !req.quiet:
 			return answer, answer.err()
 		case !reconciled && blocker != "" && (answer.Status == Pending || answer.Status == Unknown || answer.Code == "paused"):
-			l.opts.Reconcile(ctx, l, blocker)
+			if err := l.opts.Reconcile(ctx, l, blocker); err != nil && answer.Code == unconfirmedMissing {
+				answer.Reason = "it was found missing, but that cannot be confirmed now (" + err.Error() + "); try again later, or ask a person"
+				return answer, answer.err()
+			}
 		case !last && (answer.Status == Pending || answer.Code == "awaiting_approval"):
 			select {
 			case <-ctx.Done():
@@ -100,7 +106,7 @@ func (b *batch) claim(req *request) (Answer, error) {
 		return newAnswer(ruling), nil
 	case req.recheck && req.quiet && r.Attempt > 1 && ruling.Action.Code == string(receipt.Missing):
 		// The payment may have landed since it was found missing, and its key may be gone.
-		return Answer{Status: Unknown, Ref: r.Ref}, nil
+		return Answer{Status: Unknown, Code: unconfirmedMissing, Ref: r.Ref, IdempotencyKey: ruling.Action.IdempotencyKey, Attempt: ruling.Action.Attempt}, nil
 	}
 	e, err := b.add(&r, req.bodies...)
 	if err != nil {

@@ -108,7 +108,7 @@ func (h *holder) serve(closing context.Context, v *visit, bodies [][]byte) (peer
 		return h.serveReceipts(ctx, v)
 	case v.Call == "reconcile":
 		if h.log.reconcile != nil {
-			h.log.reconcile(closing, h.log, v.Ref)
+			return nil, h.log.reconcile(closing, h.log, v.Ref)
 		}
 		return nil, nil
 	}

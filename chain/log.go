@@ -67,8 +67,9 @@ type Options struct {
 	// Reconcile, if set, is called with the action that blocks a claim by being
 	// pending or unknown, or that was found missing and is about to be retried.
 	// The claim is then made again. Package reconcile has one that asks the provider.
+	// An error refuses the retry of what was missing: the claim is answered Unknown.
 	// The holder of a folder also calls its own for the claims of other processes.
-	Reconcile func(ctx context.Context, log *Log, ref string)
+	Reconcile func(ctx context.Context, log *Log, ref string) error
 	// Clock replaces time.Now.
 	Clock func() time.Time
 }
@@ -81,7 +82,7 @@ type Log struct {
 	keys    *keyring
 	flights sync.Map // fingerprint to *flight
 
-	reconcile func(context.Context, *Log, string) // opts.Reconcile as it was given
+	reconcile func(context.Context, *Log, string) error // opts.Reconcile as it was given
 }
 
 // A backend is where a Log's calls are answered. Everything else is built on it.

@@ -134,13 +134,15 @@ func (s *shared) signed(ctx context.Context, b backend, state *rules.State, from
 }
 
 // reconcile stands in for Options.Reconcile: this process's own, then the holder's.
-func (s *shared) reconcile(ctx context.Context, log *Log, ref string) {
+func (s *shared) reconcile(ctx context.Context, log *Log, ref string) (err error) {
 	if log.reconcile != nil {
-		log.reconcile(ctx, log, ref)
+		err = log.reconcile(ctx, log, ref)
 	}
 	if s.holder.Load() == nil {
-		_, _ = s.guest.call(ctx, visit{Call: "reconcile", Ref: ref}, 0) // the claim is made again either way
+		_, holders := s.guest.call(ctx, visit{Call: "reconcile", Ref: ref}, 0)
+		err = cmp.Or(err, holders)
 	}
+	return err
 }
 
 func (s *shared) read(ctx context.Context, fn func(backend) ([]byte, error)) (data []byte, err error) {

@@ -90,9 +90,10 @@ func TestSocketInALongPathIsPrivate(t *testing.T) {
 
 func TestGuestGetsTheHoldersReconcile(t *testing.T) {
 	l := logtest.New(t, func(o *chain.Options) {
-		o.Reconcile = func(ctx context.Context, log *chain.Log, ref string) {
+		o.Reconcile = func(ctx context.Context, log *chain.Log, ref string) error {
 			action, _ := log.Action(ctx, ref)
-			_, _ = log.Resolve(ctx, action, chain.Outcome{Status: receipt.Succeeded, Reason: "found"})
+			_, err := log.Resolve(ctx, action, chain.Outcome{Status: receipt.Succeeded, Reason: "found"})
+			return err
 		}
 	})
 	l.Report(l.Expect(payment("order", "1"), chain.Proceed), receipt.Unknown)

@@ -27,22 +27,27 @@ type landmarks struct {
 	newestFound int64
 
 	read   bool
-	absent []receipt.Action // none if the provider shows any landmark
+	shown  bool             // the provider shows a landmark
+	absent []receipt.Action // those that it does not
 	err    error
 }
 
 // doubt returns why the provider's silence about an action proves nothing, if it
-// does not. With no other landmark than the action itself, there is no telling.
-func (m *landmarks) doubt(ctx context.Context, ref string) (_ verdict, doubted bool) {
+// does not. With no other landmark than the action itself there is no telling,
+// which is a doubt only where the account must be known.
+func (m *landmarks) doubt(ctx context.Context, ref string, mustKnow bool) (_ verdict, doubted bool) {
 	if m.provider.Holds == nil {
 		return verdict{}, false
 	}
 	if !m.read {
 		m.read = true
-		m.absent, m.err = m.survey(ctx)
+		m.shown, m.err = m.survey(ctx)
 	}
 	if m.err != nil {
 		return unknown(lookupFailed, "%s: %v", m.provider.Name, m.err), true
+	}
+	if m.shown {
+		return verdict{}, false
 	}
 	var ids []string
 	for _, a := range m.absent {
@@ -50,28 +55,32 @@ func (m *landmarks) doubt(ctx context.Context, ref string) (_ verdict, doubted b
 			ids = append(ids, a.ProviderID)
 		}
 	}
+	if len(ids) == 0 {
+		return unknown(otherAccount, "%s holds nothing for it, but the log has no other payment to show that this is the right account, "+
+			"and the idempotency key may be gone", m.provider.Name), mustKnow
+	}
 	return unknown(otherAccount, "%s holds nothing for it, nor the log's latest payments (%s); is the API key for the same account and mode?",
-		m.provider.Name, strings.Join(ids, ", ")), len(ids) > 0
+		m.provider.Name, strings.Join(ids, ", ")), true
 }
 
-func (m *landmarks) survey(ctx context.Context) (absent []receipt.Action, _ error) {
+func (m *landmarks) survey(ctx context.Context) (shown bool, _ error) {
 	left := landmarkReach
 	for a, err := range m.log.List(ctx, chain.Query{}) {
 		if err != nil || a.Seq == m.newestFound {
-			return nil, err
+			return err == nil, err
 		}
 		if a.ProviderID != "" && m.routed(&a) {
 			switch held, err := m.provider.Holds(ctx, a.ProviderID); {
 			case errors.Is(err, errors.ErrUnsupported):
 			case err != nil || held:
-				return nil, err
+				return err == nil, err
 			default:
-				absent = append(absent, a)
+				m.absent = append(m.absent, a)
 			}
 		}
-		if left--; left == 0 || len(absent) == maxLandmarks {
+		if left--; left == 0 || len(m.absent) == maxLandmarks {
 			break
 		}
 	}
-	return absent, nil
+	return false, nil
 }

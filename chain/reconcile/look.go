@@ -36,10 +36,7 @@ func (l *look) read(ctx context.Context, ref string) (err error) {
 		return err
 	}
 	a := &l.Action
-	l.FirstKey, l.Since = receipt.IdempotencyKey(a.Intent.Fingerprint(), 0), a.Created
-	if !a.Since.IsZero() && a.Since.Before(l.Since) {
-		l.Since = a.Since
-	}
+	l.FirstKey, l.Since = receipt.IdempotencyKey(a.Intent.Fingerprint(), 0), earliest(a)
 	for i, r := range history {
 		if r.Attempt > 0 {
 			l.attempt = history[i:]

@@ -31,10 +31,28 @@ type Provider struct {
 	Find func(context.Context, []Query) ([]Evidence, error)
 	// Holds, if set, says whether the account that Find reads has a record with this
 	// id; the error is [errors.ErrUnsupported] if the id is not of the provider's form.
-	// Nothing is called missing from an account that lacks the log's latest payments.
+	// Nothing is called missing from an account that lacks the log's latest payments,
+	// nor, if the log has none, once the idempotency key may have been pruned.
 	Holds func(ctx context.Context, id string) (bool, error)
 	// Batch is the most queries for one call of Find. The default is 1,000.
 	Batch int
+}
+
+// keyMargin is how long a key must yet last for a retry to be sent under it.
+const keyMargin = time.Hour
+
+// keepsKey reports whether a retry now would meet any earlier request under its key.
+func (p *Provider) keepsKey(a *receipt.Action, now time.Time) bool {
+	return now.Add(keyMargin).Before(earliest(a).Add(p.KeyLifetime))
+}
+
+// earliest is when the first request can have been sent: for an action that a
+// restored log has presumed, that is before it was claimed.
+func earliest(a *receipt.Action) time.Time {
+	if !a.Since.IsZero() && a.Since.Before(a.Created) {
+		return a.Since
+	}
+	return a.Created
 }
 
 // A Query asks what the provider holds for an action, in any of its attempts.

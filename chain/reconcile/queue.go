@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -25,20 +26,42 @@ const (
 // OnClaim is for [chain.Options].Reconcile. It asks about the action that blocks a
 // claim, or that was found missing and is about to be retried, at a bounded rate
 // and for at most ten seconds. If it learns nothing, the action stays as it was.
-func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) {
+//
+// A payment can land after it was found missing. While the provider keeps the
+// idempotency key, that stops a second one. Later only this look does, so OnClaim
+// returns an error, which refuses the retry, unless the look finds it missing again.
+func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) error {
+	a, err := log.Action(ctx, ref)
+	if err != nil || a.State != receipt.Pending && a.State != receipt.Unknown && !foundMissing(&a) {
+		return err
+	}
+	i, _ := r.route(&a)
+	if i < 0 {
+		return nil
+	}
+	result, err := r.askForClaim(ctx, log, ref)
+	if !foundMissing(&a) || result.Verdict == receipt.Missing || r.providers[i].keepsKey(&a, inside.Of(log).Now()) {
+		return nil
+	}
+	if err == nil && foundMissing(&result.Action) {
+		err = errors.New(result.Reason)
+	}
+	return err
+}
+
+func foundMissing(a *receipt.Action) bool {
+	return a.State == receipt.Failed && a.Code == string(receipt.Missing)
+}
+
+func (r *Reconciler) askForClaim(ctx context.Context, log *chain.Log, ref string) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, claimPatience)
 	defer cancel()
-	a, err := log.Action(ctx, ref)
-	if err != nil || a.State != receipt.Pending && a.State != receipt.Unknown && (a.State != receipt.Failed || a.Code != string(receipt.Missing)) {
-		return
+	if period := inside.Of(log).Now().Truncate(quotaPeriod); refusedSince(ctx, log, ref, period) < quotaLooks {
+		if round := r.enqueue(log, ref, period); round != nil {
+			return round.await(ctx, ref)
+		}
 	}
-	period := inside.Of(log).Now().Truncate(quotaPeriod)
-	if i, _ := r.route(&a); i < 0 || refusedSince(ctx, log, ref, period) >= quotaLooks {
-		return
-	}
-	if round := r.enqueue(log, ref, period); round != nil {
-		_, _ = round.await(ctx, ref) // the claim is made again, and gets its answer from the log
-	}
+	return Result{}, errors.New("the provider has just been asked")
 }
 
 // Ask is Check for one action. Calls that overlap share a lookup, and lookups are

@@ -19,6 +19,9 @@ import (
 
 var order = logtest.Payment("order:1", "4200")
 
+// landmark, once paid, shows which account the log's payments go to.
+var landmark = logtest.Payment("order:0", "1")
+
 // failPage answers the nth GET, and each after it, in place of the books.
 func failPage(n, status int, body string) func(http.ResponseWriter, *http.Request) bool {
 	return func(w http.ResponseWriter, _ *http.Request) bool {
@@ -74,6 +77,7 @@ func TestMissingWaitsAndKeepsTheKey(t *testing.T) {
 	for fault, early := range map[stripetest.Fault]time.Duration{stripetest.Dropped: 20 * time.Minute, stripetest.Stored500: 24*time.Hour + 5*time.Minute} {
 		t.Run(early.String(), func(t *testing.T) {
 			g := newRig(t)
+			g.pay(landmark)
 			a := g.pay(order, fault)
 			g.Advance(early)
 			g.want(a.Ref, "unknown/too_early unknown")
@@ -285,6 +289,7 @@ func TestALatePaymentIsFound(t *testing.T) {
 
 func TestARetryLooksAgainAtWhatWasMissing(t *testing.T) {
 	g := newRig(t)
+	g.pay(landmark)
 	other := logtest.Payment("order:2", "4200")
 	late := g.pay(order, stripetest.Dropped)
 	g.pay(other, stripetest.Dropped)
@@ -295,6 +300,55 @@ func TestARetryLooksAgainAtWhatWasMissing(t *testing.T) {
 	g.hooked = true
 	g.Expect(order, chain.Skip)
 	g.Expect(other, chain.Proceed)
+}
+
+func TestARetryNeedsTheKeyOrASecondLook(t *testing.T) {
+	g := newRig(t)
+	soon, late := logtest.Payment("order:2", "1"), logtest.Payment("order:3", "1")
+	g.pay(landmark)
+	g.pay(soon, stripetest.Dropped)
+	g.pay(order, stripetest.Dropped)
+	unfinished := g.pay(late, stripetest.Dropped)
+	g.Advance(final)
+	g.sweep()
+	g.hooked = true
+	g.edit(func(f *stripetest.Fake) { f.Intercept = failPage(1, 500, "{}") })
+	g.Expect(soon, chain.Proceed)
+
+	g.Advance(23 * time.Hour)
+	for range 7 { // past the quota of looks
+		if refused := g.Expect(order, chain.Unknown); refused.Code != "missing_unconfirmed" {
+			t.Errorf("refused as %s: %s", refused.Code, refused.Reason)
+		}
+	}
+	guest, err := chain.Open(t.Context(), g.Dir, nil)
+	logtest.Must(t, err)
+	defer func() { _ = guest.Close() }()
+	if answer, _ := guest.Claim(t.Context(), order); answer.Status != chain.Unknown {
+		t.Errorf("another process is told %q", answer.Status)
+	}
+
+	g.Advance(time.Minute)
+	g.edit(func(f *stripetest.Fake) { f.Intercept = nil })
+	g.fake.Add(stripetest.Object{Amount: 1, Ref: unfinished.Ref, Status: "pending"})
+	g.Expect(late, chain.Unknown)
+	g.Expect(order, chain.Proceed)
+}
+
+func TestAnotherAccountCannotRepeatALogsFirstPayment(t *testing.T) {
+	g := newRig(t)
+	second, third := logtest.Payment("order:2", "1"), logtest.Payment("order:3", "1")
+	a, b, c := g.pay(order, stripetest.ReplyLost), g.pay(second, stripetest.ReplyLost), g.pay(third, stripetest.ReplyLost)
+	g.use(stripe.Provider(stripetest.Client(stripetest.New(t, g.Now).URL)))
+	g.Advance(final)
+	g.want(a.Ref, "missing failed")
+	g.want(b.Ref, "missing failed")
+	g.hooked = true
+	g.Expect(order, chain.Proceed) // under the key that Stripe still keeps
+
+	g.Advance(24 * time.Hour)
+	g.Expect(second, chain.Unknown)
+	g.want(c.Ref, "unknown/other_account unknown")
 }
 
 func TestARestoredLogFindsWhatItForgot(t *testing.T) {

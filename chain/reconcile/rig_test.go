@@ -36,10 +36,11 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	g := &rig{t: t}
 	g.Log = logtest.New(t, func(o *chain.Options) {
-		o.Reconcile = func(ctx context.Context, log *chain.Log, ref string) {
-			if g.hooked {
-				g.r.OnClaim(ctx, log, ref)
+		o.Reconcile = func(ctx context.Context, log *chain.Log, ref string) error {
+			if !g.hooked {
+				return nil
 			}
+			return g.r.OnClaim(ctx, log, ref)
 		}
 	})
 	g.fake = stripetest.New(t, func() time.Time { return g.Now().Add(-g.ahead) })

@@ -121,8 +121,10 @@ func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
 		return unknown(tooEarly, "by the clock of %s it is %s, and too early to call it missing", l.provider.Name,
 			l.evidence.Time.UTC().Format(time.RFC3339))
 	}
-	if len(failures) == 0 && a.State != receipt.Failed {
-		if instead, doubted := l.landmarks.doubt(ctx, a.Ref); doubted {
+	// A retry under a key that is still kept is safe whichever account was read.
+	unguarded := a.State != receipt.Succeeded && !l.provider.keepsKey(a, l.started)
+	if len(failures) == 0 && (a.State != receipt.Failed || foundMissing(a) && unguarded) {
+		if instead, doubted := l.landmarks.doubt(ctx, a.Ref, unguarded); doubted {
 			return instead
 		}
 	}

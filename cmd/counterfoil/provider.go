@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -183,11 +184,14 @@ func reconcilerOf(c *cli.Context) (*reconcile.Reconciler, error) {
 
 // askProvider is chain.Options.Reconcile for every command. Bad settings leave a
 // claim blocked, and keep nothing else from working.
-func askProvider(c *cli.Context) func(context.Context, *chain.Log, string) {
+func askProvider(c *cli.Context) func(context.Context, *chain.Log, string) error {
 	r, err := reconcilerOf(c)
 	if err != nil {
 		warn := sync.OnceFunc(func() { tell(c, "warning: the provider was not asked: %v", err) })
-		return func(context.Context, *chain.Log, string) { warn() }
+		return func(context.Context, *chain.Log, string) error {
+			warn()
+			return errors.New("the provider's settings are wrong")
+		}
 	}
 	if r == nil {
 		return nil
