@@ -26,7 +26,7 @@ func TestApprovalCoversOneIntent(t *testing.T) {
 	stranger, _ := newKey(t)
 	issue(t, l, receipt.Mandate{Currency: "USD", ApproveAbove: "9", Approvers: []string{public}})
 	decide := func(r receipt.Request, status receipt.Status, key crypto.Signer) error {
-		return l.Decide(t.Context(), r, status, l.Now().Add(time.Hour), "looks right", key)
+		return l.Decide(t.Context(), r, chain.Decision{Status: status, Expires: l.Now().Add(time.Hour), Approver: key, Reason: "looks right"})
 	}
 	l.Expect(payment("small", "9"), chain.Proceed)
 	in := payment("invoice", "10")
@@ -77,7 +77,7 @@ func TestDoWaitsForApproval(t *testing.T) {
 	for len(waiting(t, l)) == 0 {
 		runtime.Gosched()
 	}
-	must(t, l.Decide(t.Context(), waiting(t, l)[0], receipt.Approved, l.Now().Add(time.Hour), "", cfo))
+	must(t, l.Decide(t.Context(), waiting(t, l)[0], chain.Decision{Status: receipt.Approved, Expires: l.Now().Add(time.Hour), Approver: cfo}))
 	must(t, <-done)
 	if report := l.Verified(); report.Refusals != 0 || report.Actions[receipt.Succeeded] != 1 {
 		t.Errorf("%+v", report)
@@ -110,7 +110,7 @@ func TestScoreNeedsOthersWordAndValue(t *testing.T) {
 	}
 	score := func(after string, want int) {
 		t.Helper()
-		if record, err := l.Record(t.Context(), "bot"); record.Score != want || err != nil {
+		if record, err := l.TrackRecord(t.Context(), "bot"); record.Score != want || err != nil {
 			t.Errorf("after %s the score is %d, %v; want %d", after, record.Score, err, want)
 		}
 	}

@@ -78,11 +78,11 @@ func (g guest) checkpoint(ctx context.Context) ([]byte, error) {
 }
 
 func (g guest) Get(ctx context.Context, key string) ([]byte, error) {
-	return g.read(ctx, visit{Call: "get", Key: key})
+	return g.read(ctx, visit{Call: "get", Key: []byte(key)})
 }
 
 func (g guest) Body(ctx context.Context, ref, digest string) ([]byte, error) {
-	return g.read(ctx, visit{Call: "body", Ref: ref, Key: digest})
+	return g.read(ctx, visit{Call: "body", Ref: ref, Digest: digest})
 }
 
 func (g guest) Receipts(ctx context.Context, from, to int64, fn func(line []byte) error) error {

@@ -58,7 +58,8 @@ type visit struct {
 	Recheck  bool              `json:"recheck,omitzero"`
 	Draft    *receipt.Receipt  `json:"draft,omitzero"`
 	Erasures []receipt.Receipt `json:"erasures,omitzero"`
-	Key      string            `json:"key,omitzero"`
+	Key      []byte            `json:"key,omitzero"`
+	Digest   string            `json:"digest,omitzero"`
 	Ref      string            `json:"ref,omitzero"`
 	From     int64             `json:"from,omitzero"`
 	To       int64             `json:"to,omitzero"`
@@ -101,9 +102,9 @@ func (h *holder) serve(closing context.Context, v *visit, bodies [][]byte) (peer
 	case v.Call == "checkpoint":
 		return optional(h.checkpoint(ctx))
 	case v.Call == "get":
-		return optional(h.Get(ctx, v.Key))
+		return optional(h.Get(ctx, string(v.Key)))
 	case v.Call == "body":
-		return optional(h.Body(ctx, v.Ref, v.Key))
+		return optional(h.Body(ctx, v.Ref, v.Digest))
 	case v.Call == "receipts":
 		return h.serveReceipts(ctx, v)
 	case v.Call == "reconcile":

@@ -82,26 +82,38 @@ func (l *Log) Requests(ctx context.Context) ([]receipt.Request, error) {
 	return state.Waiting(l.opts.now())
 }
 
-// Decide records an approver's decision on a request that they have seen:
-// [receipt.Approved] or [receipt.Rejected]. It covers that one intent, and
-// stands until expires. The mandate must name the approver's key.
-func (l *Log) Decide(ctx context.Context, seen receipt.Request, status receipt.Status, expires time.Time, reason string, approver crypto.Signer) error {
+// A Decision is an approver's answer to a request.
+type Decision struct {
+	// Status is [receipt.Approved] or [receipt.Rejected]. It stands until Expires.
+	Status  receipt.Status
+	Expires time.Time
+	// Approver endorses it. The mandate must name this key.
+	Approver crypto.Signer
+	// Reason is free text, kept beside the chain.
+	Reason string
+	// Actor overrides [Options].Actor.
+	Actor string
+}
+
+// Decide records a decision on a request, as the approver saw it in [Log.Requests].
+// It covers that one intent.
+func (l *Log) Decide(ctx context.Context, seen receipt.Request, d Decision) error {
 	state, err := l.state(ctx)
 	if err != nil {
 		return err
 	}
-	draft, bodies := l.draft(Outcome{Status: status, Reason: reason})
-	draft.Kind, draft.Request, draft.Target, draft.Expires = receipt.KindApproval, seen.ID, seen.Fingerprint, expires
-	if err := draft.Endorse(state.Head.Name, approver); err != nil {
+	draft, bodies := l.draft(Outcome{Status: d.Status, Reason: d.Reason, Actor: d.Actor})
+	draft.Kind, draft.Request, draft.Target, draft.Expires = receipt.KindApproval, seen.ID, seen.Fingerprint, d.Expires
+	if err := draft.Endorse(state.Head.Name, d.Approver); err != nil {
 		return err
 	}
 	_, err = l.append(ctx, draft, bodies...)
 	return err
 }
 
-// Record returns an agent's track record, or [ErrNoAction] if the log has never
+// TrackRecord returns an agent's track record, or [ErrNoAction] if the log has never
 // heard of it.
-func (l *Log) Record(ctx context.Context, agent string) (receipt.Record, error) {
+func (l *Log) TrackRecord(ctx context.Context, agent string) (receipt.Record, error) {
 	if l.service != nil {
 		return l.service.record(ctx, agent)
 	}

@@ -21,10 +21,15 @@ const maxIdle = 3
 // anchorReach is how many of the anchors after an action are searched for other targets.
 const anchorReach = 4096
 
+// ProveOptions adjust [Log.Prove]. The zero value, or nil, gives receipts only.
+type ProveOptions struct {
+	// Bodies adds the arguments and the result, if the log has them.
+	Bodies bool
+}
+
 // Prove returns a packet: the evidence for one action and no other, which package
-// verify checks offline. With bodies it also holds the arguments and the result,
-// if the log has them. An action with no receipt has no proof: see [ErrNoAction].
-func (l *Log) Prove(ctx context.Context, ref string, bodies bool) ([]byte, error) {
+// verify checks offline. An action with no receipt has no proof: see [ErrNoAction].
+func (l *Log) Prove(ctx context.Context, ref string, opts *ProveOptions) ([]byte, error) {
 	action, err := l.Action(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -46,7 +51,7 @@ func (l *Log) Prove(ctx context.Context, ref string, bodies bool) ([]byte, error
 	}
 	out := packet.Packet{Items: p.items, Summary: packet.Summarize(p.items), Checkpoint: string(signed), Bodies: map[string][]byte{}}
 	for _, name := range []string{"args", "result"} {
-		if !bodies {
+		if opts == nil || !opts.Bodies {
 			break
 		}
 		if data, err := l.Body(ctx, action.Ref, out.Summary[name+"_digest"]); err != nil {

@@ -34,7 +34,7 @@ func restore(ctx context.Context, place string, o Options, from inside.Restorati
 	case o.Signer != nil || o.KeyFile != "":
 		files, err = o.newKey()
 	case in.Key == nil:
-		err = errors.New("the file holds no signing key; give the log's key with --key or --key-file")
+		err = errors.New("the file holds no signing key; give the log's key with --key or --signer")
 	default:
 		files = map[string][]byte{keyFile: in.Key}
 		o.Signer, err = keys.Parse(in.Key, o.Passphrase)
@@ -83,7 +83,7 @@ func build(ctx context.Context, place string, files map[string][]byte, out *insi
 		// A key that is there may be a newer one of the same log, and its only copy.
 		path := filepath.Join(dir, keyFile)
 		if old, err := os.ReadFile(path); err == nil && !bytes.Equal(old, files[keyFile]) {
-			return fmt.Errorf("another key file is at %s; move it aside, or give --key-file", path)
+			return fmt.Errorf("another key file is at %s; move it aside, or give --signer", path)
 		}
 		return disk.WriteFile(path, files[keyFile])
 	})

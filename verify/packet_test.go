@@ -57,8 +57,10 @@ func (s shop) rotate(label string) {
 	got(s.Rotate(s.t.Context(), &chain.Options{Signer: forge.Key(label)}))
 }
 
-func (s shop) note() []byte            { return got(s.Checkpoint(s.t.Context())) }
-func (s shop) prove(ref string) []byte { return got(s.Prove(s.t.Context(), ref, true)) }
+func (s shop) note() []byte { return got(s.Checkpoint(s.t.Context())) }
+func (s shop) prove(ref string) []byte {
+	return got(s.Prove(s.t.Context(), ref, &chain.ProveOptions{Bodies: true}))
+}
 
 func (s shop) anchor(target string) {
 	s.add(receipt.Receipt{Kind: receipt.KindAnchor, Anchor: &receipt.Anchor{Type: "witness", Target: target, Checkpoint: string(s.note())}})
@@ -192,7 +194,7 @@ func TestAPacketStaysSmallAndCarriesLargeBodies(t *testing.T) {
 		s.Expect(in, chain.Skip)
 		s.note()
 	}
-	if report := s.expect("", got(s.Prove(t.Context(), ref, false)), verify.Options{}); report.Receipts != 6 || report.Packet.Size < 40 {
+	if report := s.expect("", got(s.Prove(t.Context(), ref, nil)), verify.Options{}); report.Receipts != 6 || report.Packet.Size < 40 {
 		t.Errorf("%d of %d receipts", report.Receipts, report.Packet.Size)
 	}
 	s.expect("", got(canon.Transform(s.prove(ref))), verify.Options{})

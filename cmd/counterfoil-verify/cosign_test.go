@@ -18,7 +18,7 @@ import (
 func TestTheLogTakesADraftFromThisProgram(t *testing.T) {
 	log := logtest.New(t)
 	ref := log.Report(log.Expect(logtest.Payment("order", "100"), chain.Proceed), receipt.Succeeded).Ref
-	packet, err := log.Prove(t.Context(), ref, false)
+	packet, err := log.Prove(t.Context(), ref, nil)
 	logtest.Must(t, err)
 	pem, err := keys.Marshal(forge.Key("reviewer"))
 	logtest.Must(t, err)

@@ -110,7 +110,7 @@ func decide(c *cli.Context, status receipt.Status) error {
 		return errors.New("nothing was signed")
 	}
 	return withLog(c, func(log *chain.Log) error {
-		err := log.Decide(c.Context, request, status, expires, c.String("reason"), approver)
+		err := log.Decide(c.Context, request, chain.Decision{Status: status, Expires: expires, Approver: approver, Reason: c.String("reason")})
 		if err == nil {
 			tell(c, "%s until %s", status, when(expires))
 		}

@@ -68,7 +68,7 @@ func controlCommand(name, operand, usage string) *cli.Command {
 
 func control(c *cli.Context, log *chain.Log, draft receipt.Receipt, ofAgent bool) error {
 	if ofAgent && draft.Target != "" {
-		if _, err := log.Record(c.Context, draft.Target); errors.Is(err, chain.ErrNoAction) {
+		if _, err := log.TrackRecord(c.Context, draft.Target); errors.Is(err, chain.ErrNoAction) {
 			tell(c, "warning: the log has never seen the agent %q; check its spelling", draft.Target)
 		}
 	}

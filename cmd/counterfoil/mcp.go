@@ -65,7 +65,7 @@ func mcpAction(c *cli.Context) error {
 	}
 	defer closeLog(c, opts.Log)
 	// A service would refuse every call, and the reason would reach only the client's log.
-	if _, err := opts.Log.Record(c.Context, opts.Base.Agent); err != nil && api.ErrorOf(err).Code == api.Forbidden {
+	if _, err := opts.Log.TrackRecord(c.Context, opts.Base.Agent); err != nil && api.ErrorOf(err).Code == api.Forbidden {
 		return fmt.Errorf("%w; give its name with --agent", err)
 	}
 

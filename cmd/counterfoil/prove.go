@@ -44,7 +44,7 @@ func proveAction(c *cli.Context) error {
 	var packet []byte
 	err := withLog(c, func(log *chain.Log) (err error) {
 		if action, err = findAction(c, log); err == nil {
-			packet, err = log.Prove(c.Context, action.Ref, c.Bool("bodies"))
+			packet, err = log.Prove(c.Context, action.Ref, &chain.ProveOptions{Bodies: c.Bool("bodies")})
 		}
 		return err
 	})

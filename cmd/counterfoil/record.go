@@ -32,7 +32,7 @@ Example:
 				return err
 			}
 			return report(c, func(log *chain.Log, w io.Writer) error {
-				record, err := log.Record(c.Context, c.Args().First())
+				record, err := log.TrackRecord(c.Context, c.Args().First())
 				switch {
 				case err != nil:
 					return err

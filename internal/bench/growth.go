@@ -31,7 +31,7 @@ var operations = [...]struct {
 		return err
 	}},
 	{"A proof", func(ctx context.Context, log *chain.Log, ref string) error {
-		_, err := log.Prove(ctx, ref, false)
+		_, err := log.Prove(ctx, ref, nil)
 		return err
 	}},
 }

@@ -81,7 +81,7 @@ func (v *visit) packet() error {
 	if err != nil {
 		return err
 	}
-	packet, err := v.log.Prove(v.ctx, a.Ref, v.Field("bodies") == "yes")
+	packet, err := v.log.Prove(v.ctx, a.Ref, &chain.ProveOptions{Bodies: v.Field("bodies") == "yes"})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -53,7 +54,7 @@ func TestApproval(t *testing.T) {
 		if err != nil || len(requests) != 1 {
 			t.Fatalf("the requests are %v, %v", requests, err)
 		}
-		logtest.Must(t, r.log.Decide(t.Context(), requests[0], receipt.Approved, r.log.Now().Add(time.Hour), "fine", approver))
+		logtest.Must(t, r.log.Decide(t.Context(), requests[0], chain.Decision{Status: receipt.Approved, Expires: r.log.Now().Add(time.Hour), Approver: approver, Reason: "fine"}))
 		r.call(name, `{"a":2}`)
 		r.stopped("DENIED")
 		r.call(name, `{"a":1}`)

@@ -61,7 +61,7 @@ func (c *call) proof() error {
 	if err = cmp.Or(q.end(), err); err != nil {
 		return err
 	}
-	return c.bytes(c.server.Log.Prove(c.ctx, a.Ref, bodies == "true"))
+	return c.bytes(c.server.Log.Prove(c.ctx, a.Ref, &chain.ProveOptions{Bodies: bodies == "true"}))
 }
 
 // stored serves a body. Some are kept under no action, such as a request's
@@ -129,7 +129,7 @@ func (c *call) record() error {
 	if agent == "" {
 		return api.BadRequest("the parameter agent_id is missing")
 	}
-	return c.ok(c.server.Log.Record(c.ctx, agent))
+	return c.ok(c.server.Log.TrackRecord(c.ctx, agent))
 }
 
 func (c *call) key() error {

@@ -77,7 +77,7 @@ func TestWaitingForApprovalOverHTTP(t *testing.T) {
 	}
 	r.want(200, requests[0].ID, "auditor", "GET /v1/requests", "")
 	r.want(200, "[]", "rival", "GET /v1/requests", "")
-	must(t, operator.Decide(ctx, requests[0], receipt.Approved, r.log.Now().Add(time.Hour), "", approver))
+	must(t, operator.Decide(ctx, requests[0], chain.Decision{Status: receipt.Approved, Expires: r.log.Now().Add(time.Hour), Approver: approver}))
 	if answer := <-answered; answer.Status != chain.Proceed || answer.Amount != "100" {
 		t.Errorf("got %+v", answer)
 	}
@@ -86,7 +86,7 @@ func TestWaitingForApprovalOverHTTP(t *testing.T) {
 		must(t, err)
 		held += account.Held
 	}
-	if record, err := bot.Record(ctx, "bot"); held != "100" || err != nil || record.Actions != 1 {
+	if record, err := bot.TrackRecord(ctx, "bot"); held != "100" || err != nil || record.Actions != 1 {
 		t.Errorf("held %q; record %+v, %v", held, record, err)
 	}
 }

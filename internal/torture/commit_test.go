@@ -121,7 +121,7 @@ func (s *script) play() {
 	requests, err := s.log.Requests(ctx)
 	must(t, err)
 	s.step(func() error {
-		return s.log.Decide(ctx, requests[0], receipt.Approved, time.Now().Add(time.Hour), "agreed", approver)
+		return s.log.Decide(ctx, requests[0], chain.Decision{Status: receipt.Approved, Expires: time.Now().Add(time.Hour), Approver: approver, Reason: "agreed"})
 	})
 	a := s.claim("a07", chain.Proceed)
 	s.add(receipt.Receipt{Kind: receipt.KindMandate, Mandate: &receipt.Mandate{ID: "m", Version: 2, Agent: "bot", Uses: 9}})

@@ -141,7 +141,7 @@ func TestFailedCommitStopsEverythingUntilReload(t *testing.T) {
 func TestNothingReachesTheValueLog(t *testing.T) {
 	dir, m := newLog(t)
 	s := open(t, dir)
-	for range 20 { // enough to fill a memtable
+	for range memTableSize>>20 + 4 { // enough to fill a memtable
 		b := m.Next()
 		b.State["big"] = bytes.Repeat([]byte{1}, maxRecord-sumSize+1)
 		wantError(t, s.Commit(t.Context(), b), store.ErrTooBig)

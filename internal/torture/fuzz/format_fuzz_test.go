@@ -143,7 +143,7 @@ func FuzzPacket(f *testing.F) {
 	key := forge.Key("packet")
 	l := logtest.New(f, func(o *chain.Options) { o.Name, o.Signer = "shop", key })
 	ref := l.Report(l.Expect(logtest.Payment("order", "1"), chain.Proceed), receipt.Succeeded).Ref
-	proof, err := l.Prove(f.Context(), ref, true)
+	proof, err := l.Prove(f.Context(), ref, &chain.ProveOptions{Bodies: true})
 	must(f, err)
 	want, err := packet.Parse(proof)
 	must(f, err)
