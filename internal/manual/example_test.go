@@ -3,7 +3,6 @@ package manual_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"os"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -17,7 +16,7 @@ func Example() {
 	defer func() { _ = os.RemoveAll(dir) }()
 	created, err := chain.Create(ctx, dir, nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_ = created.Close()
 	charge := func(context.Context, string) (string, error) {
@@ -26,18 +25,18 @@ func Example() {
 	}
 
 	for range 2 {
-		ledger, err := chain.Open(ctx, dir, nil) // made once, by chain.Create or `counterfoil init`
+		log, err := chain.Open(ctx, dir, nil) // made once, by chain.Create or `counterfoil init`
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
-		answer, err := ledger.Do(ctx, chain.Intent{
+		answer, err := log.Do(ctx, chain.Intent{
 			Agent: "billing", Type: "payment.send", Scope: "invoice:1042", ID: "invoice-1042",
 			Payment: &receipt.Payment{Amount: "4200", Currency: "USD", Payee: "acme"}, // in cents
 		}, func(ctx context.Context, a chain.Answer) (chain.Outcome, error) {
 			id, err := charge(ctx, a.IdempotencyKey) // chain.Failed(err) if surely nothing was paid
 			return chain.Outcome{ProviderID: id}, err
 		})
-		fmt.Println(answer.Status, err, ledger.Close())
+		fmt.Println(answer.Status, err, log.Close())
 	}
 	// Output:
 	// charging

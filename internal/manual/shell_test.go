@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -24,8 +25,9 @@ var (
 	errMissing = errors.New("missing")
 	exits      = regexp.MustCompile(`#.*\bexits (?:with )?(\d+)`)
 	// A page that uses one of these is skipped without it.
-	optional = regexp.MustCompile(`(?m)(?:^|[\s(])(curl|git|jq|node|npm|openssl|python3|ssh-keygen) `)
-	ports    atomic.Int32
+	optional  = regexp.MustCompile(`(?m)(?:^|[\s(])(curl|git|jq|node|npm|openssl|python3|ssh-keygen) `)
+	ports     atomic.Int32
+	firstPort = rand.IntN(12000) // apart from another run of this test
 )
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
@@ -88,7 +90,7 @@ func (p *page) script() (script string) {
 // freePort stays below the ports that the system hands out, so that no other test is given it meanwhile.
 func freePort() string {
 	for {
-		port := strconv.Itoa(20000 + (os.Getpid()*200+int(ports.Add(1)))%12000)
+		port := strconv.Itoa(20000 + (firstPort+int(ports.Add(1)))%12000)
 		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			_ = listener.Close()
 			return port
