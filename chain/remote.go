@@ -3,8 +3,6 @@ package chain
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +11,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -43,7 +40,9 @@ func openRemote(ctx context.Context, address string, o *Options) (*remote, error
 	r := &remote{client: client, reconciles: o.Reconcile != nil}
 	_, line, err := client.Do(ctx, api.Call{Path: "/v1/key", Once: true})
 	if err == nil {
-		if r.key = parseKey(string(line)); r.key.Key == nil {
+		if found, _ := keys.ParsePublic(line); len(found) == 1 && found[0].Name != "" {
+			r.key = found[0]
+		} else {
 			err = fmt.Errorf("%w at %s: it is not a Counterfoil service", ErrNoLog, client.URL)
 		}
 	}
@@ -51,18 +50,6 @@ func openRemote(ctx context.Context, address string, o *Options) (*remote, error
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
-}
-
-// parseKey reads what [keys.Public.String] writes, or returns no key. LoadPublic
-// would take a stranger's text for the name of a file.
-func parseKey(line string) keys.Public {
-	name, rest, _ := strings.Cut(strings.TrimSpace(line), "+")
-	_, encoded, _ := strings.Cut(rest, "+")
-	raw, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil || len(raw) != 1+ed25519.PublicKeySize {
-		return keys.Public{}
-	}
-	return keys.Public{Name: name, Key: raw[1:]}
 }
 
 func (r *remote) Close() error {
@@ -157,7 +144,7 @@ func (r *remote) get(ctx context.Context, path string) ([]byte, error) {
 func (r *remote) checkpoint(ctx context.Context) ([]byte, error) { return r.get(ctx, "/v1/checkpoint") }
 
 func (r *remote) Get(ctx context.Context, key string) ([]byte, error) {
-	return r.get(ctx, "/v1/state?key="+url.QueryEscape(key))
+	return r.get(ctx, api.StatePath(key))
 }
 
 func (r *remote) Body(ctx context.Context, ref, digest string) ([]byte, error) {
@@ -222,7 +209,7 @@ func (r *remote) requests(ctx context.Context) ([]receipt.Request, error) {
 }
 
 func (r *remote) record(ctx context.Context, agent string) (receipt.Record, error) {
-	return fetch[receipt.Record](ctx, r, "/v1/record?agent_id="+url.QueryEscape(agent))
+	return fetch[receipt.Record](ctx, r, "/v1/track-record?agent_id="+url.QueryEscape(agent))
 }
 
 func (r *remote) mandates(ctx context.Context) iter.Seq2[receipt.Account, error] {

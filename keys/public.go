@@ -28,7 +28,7 @@ type Public struct {
 }
 
 // String returns the key as a C2SP verifier-key line, or in hex if it has no name
-// that such a line can hold. [LoadPublic] reads both.
+// that such a line can hold. [ParsePublic] reads both.
 func (p Public) String() string {
 	if validName(p.Name) {
 		if line, err := note.NewEd25519VerifierKey(p.Name, p.Key); err == nil {
@@ -61,8 +61,7 @@ var (
 	base64Run = regexp.MustCompile(`^[A-Za-z0-9+/_-]{42,}={0,2}$`)
 )
 
-// LoadPublic reads one or more public keys from the file of that name, or from
-// the argument itself. It reads
+// ParsePublic reads the one or more public keys in data. It reads
 //
 //   - C2SP verifier-key lines (name+id+key), whose id it checks;
 //   - PEM (BEGIN PUBLIC KEY);
@@ -70,8 +69,18 @@ var (
 //   - a JWK or a JWK set, where "kid" is the name and a set's other algorithms are skipped;
 //   - 64 hex digits, in either case, with or without 0x. (Nothing tells them from a private seed.)
 //
-// A file may mix them, have blank lines and # comments, and be in UTF-8 or UTF-16.
+// The text may mix them, have blank lines and # comments, and be in UTF-8 or UTF-16.
 // A key that cannot be read, or that is of small order, fails the whole call.
+func ParsePublic(data []byte) ([]Public, error) {
+	data, err := text.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	return parsePublic(string(data))
+}
+
+// LoadPublic is [ParsePublic] for what a person types: the keys themselves, or the
+// name of a file that holds them.
 //
 // An argument that is a good key is never opened as a file, so a file that comes
 // with an export cannot stand in for the key that the auditor typed.

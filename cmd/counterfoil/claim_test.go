@@ -60,7 +60,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 		{"--id=", "--id is empty"},
 		{"--id=\ufeffrow-1", "byte order mark"},
 		{"--lease 30", "30s"},
-		{"--reason see -h", "USAGE"},
+		{"--reason see -h", "Usage:"},
 		{"--id " + strings.Repeat("x", form.MaxText+1), "4 KiB"},
 		{"--id 1 --amount 42.00 --currency USD", "minor units"},
 		{"--id 1 --amount= --currency USD", "--amount is empty"},
@@ -72,8 +72,8 @@ func TestBadInputWritesNothing(t *testing.T) {
 		{"--reverses " + claim, "reverses"},
 		{"--log nowhere", "no log at nowhere"},
 		{"--log=", "is empty"},
-		{"--key-file other.pem", "wrong key"},
-		{"--key-file log.pub", "--key-file"},
+		{"--signer other.pem", "wrong key"},
+		{"--signer log.pub", "--signer"},
 	} {
 		stdout, stderr := d.exits(2, "claim"+intent+c.flags)
 		d.wantIn(stderr, c.cause)

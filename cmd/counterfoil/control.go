@@ -14,45 +14,40 @@ import (
 )
 
 func init() {
-	freeze := controlCommand("freeze", "AGENT", "stop an agent at once; --undo lets it go on")
+	freeze := controlCommand("freeze", "AGENT", "stop an agent at once", "unfreeze")
 	freeze.UsageText = "counterfoil freeze AGENT [--undo] [--reason TEXT]"
 	freeze.Description = `Each new action of the agent is DENIED. What it has done is still replayed,
 and what is under way can still be settled.
 
 Example:
   counterfoil freeze billing --reason "paying the wrong vendors"`
-	freeze.Flags = append(freeze.Flags, &cli.BoolFlag{Name: "undo", Usage: "end the freeze", DisableDefaultText: true})
 	register(operators, freeze)
 
-	for _, c := range [][3]string{
-		{"revoke", "ID", "end a mandate; its agent still needs one"},
-		{"release", "AGENT", "let an agent act without a mandate again"},
-		{"require", "", "demand a mandate of every agent"},
-		{"waive", "", "undo require"},
-		{"trust", "KEY", "accept mandates from an owner's key, or a co-signer's word"},
-		{"distrust", "KEY", "undo trust; what the key has signed stands"},
-	} {
-		command := controlCommand(c[0], c[1], c[2])
-		command.UsageText = strings.Join(strings.Fields("counterfoil mandate "+c[0]+" "+c[1]+" [FLAGS]"), " ")
-		if c[1] == "KEY" {
-			command.Flags = append(command.Flags, &cli.StringFlag{Name: "role", Value: "owner", Usage: "the key's `ROLE`: owner or cosigner"})
-		}
-		registerUnder("mandate", command)
-	}
+	trust := controlCommand("trust", "KEY", "accept mandates from an owner's key, or a cosigner's word", "distrust")
+	trust.Description = "After --undo, what the key has already signed stands."
+	trust.Flags = append(trust.Flags, &cli.StringFlag{Name: "role", Value: "owner", Usage: "the key's `ROLE`: owner or cosigner"})
+	registerUnder("mandate", trust)
+	registerUnder("mandate", controlCommand("revoke", "ID", "end a mandate; its agent still needs one", ""))
+	registerUnder("mandate", controlCommand("release", "AGENT", "let an agent act without a mandate again", ""))
+	registerUnder("mandate", controlCommand("require", "", "demand a mandate of every agent", "waive"))
 }
 
-// controlCommand appends the control receipt of its own name.
-func controlCommand(name, operand, usage string) *cli.Command {
+// controlCommand appends the control receipt of its own name or, with --undo, its opposite.
+func controlCommand(name, operand, usage, opposite string) *cli.Command {
+	flags := []cli.Flag{&cli.StringFlag{Name: "reason", Usage: "why, in free `TEXT`"}}
+	if opposite != "" {
+		flags = append(flags, &cli.BoolFlag{Name: "undo", Usage: "take it back"})
+	}
 	return &cli.Command{
-		Name: name, Usage: usage,
-		Flags: []cli.Flag{&cli.StringFlag{Name: "reason", Usage: "why, in free `TEXT`"}},
+		Name: name, Usage: usage, Flags: flags,
+		UsageText: strings.TrimSpace("counterfoil mandate "+name+" "+operand) + " [FLAGS]",
 		Action: func(c *cli.Context) error {
 			if err := operands(c, strings.Fields(operand)...); err != nil {
 				return err
 			}
 			draft := receipt.Receipt{Kind: receipt.KindControl, Control: name, Target: c.Args().First(), Actor: person(c)}
 			if c.Bool("undo") {
-				draft.Control = "un" + name
+				draft.Control = opposite
 			}
 			if operand == "KEY" {
 				found, err := publicKeys(draft.Target)

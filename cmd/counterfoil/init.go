@@ -22,7 +22,7 @@ state folder. No other command makes one, because an empty log would allow
 every action again. Keep it on a disk that lasts.
 
 The private key is new, or a copy of --key. To keep it out of the log's
-folder, give --key-file instead, now and to every later command. An encrypted
+folder, give --signer instead, now and to every later command. An encrypted
 key takes its passphrase from COUNTERFOIL_PASSPHRASE or the terminal.
 
 Examples:
@@ -40,8 +40,8 @@ func initAction(c *cli.Context) error {
 	if err := cmp.Or(operands(c), notEmpty(c, "name", "key")); err != nil {
 		return err
 	}
-	if c.IsSet("key") && c.String("key-file") != "" {
-		return shell.Usage(c, "give --key (copied into the log) or --key-file (kept outside it), not both")
+	if c.IsSet("key") && c.String("signer") != "" {
+		return shell.Usage(c, "give --key (copied into the log) or --signer (kept outside it), not both")
 	}
 	dir, opts, err := logOptions(c)
 	if err != nil {

@@ -23,8 +23,8 @@ import (
 func logFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "log", EnvVars: []string{"COUNTERFOIL_LOG"}, Usage: "the log's `DIR`, or URL"},
-		&cli.StringFlag{Name: "key-file", EnvVars: []string{"COUNTERFOIL_KEY_FILE"}, Usage: "its key `FILE`, if kept elsewhere"},
-		&cli.StringFlag{Name: "extends", EnvVars: []string{"COUNTERFOIL_EXTENDS"}, Usage: "a checkpoint `FILE` it must extend", Hidden: true},
+		&cli.StringFlag{Name: "signer", Aliases: []string{"key-file"}, EnvVars: []string{"COUNTERFOIL_SIGNER", "COUNTERFOIL_KEY_FILE"}, Usage: "its key `FILE`, if kept elsewhere"},
+		&cli.StringFlag{Name: "extends", EnvVars: []string{"COUNTERFOIL_EXTENDS"}, Usage: "a checkpoint `FILE` it must extend"},
 		&cli.StringFlag{Name: "actor", EnvVars: []string{"COUNTERFOIL_ACTOR"}, Usage: "the `NAME` of who is asking"},
 	}
 }
@@ -100,7 +100,7 @@ func closeLog(c *cli.Context, log *chain.Log) {
 // maxSmallFile bounds a key file or a checkpoint.
 const maxSmallFile = 128 << 10
 
-// outsideKey is what --key-file holds. It is read once, since it may be a pipe.
+// outsideKey is what --signer holds. It is read once, since it may be a pipe.
 var outsideKey crypto.Signer
 
 // logOptions reads the flags that every command has.
@@ -108,13 +108,13 @@ func logOptions(c *cli.Context) (dir string, opts *chain.Options, err error) {
 	if dir, err = logDir(c); err != nil {
 		return "", nil, err
 	}
-	if path := c.String("key-file"); path != "" && outsideKey == nil {
+	if path := c.String("signer"); path != "" && outsideKey == nil {
 		err = withPassphrase(c, func(passphrase []byte) (err error) {
 			outsideKey, err = keys.Load(path, passphrase)
 			return err
 		})
 		if err != nil {
-			return "", nil, fmt.Errorf("--key-file: %w", err)
+			return "", nil, fmt.Errorf("--signer: %w", err)
 		}
 	}
 	opts = &chain.Options{Signer: outsideKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}

@@ -16,17 +16,10 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-// The help groups commands by who uses them.
-const (
-	agents    = "Agents"
-	operators = "Operators"
-	auditors  = "Auditors"
-)
-
 // commands holds each command under its parent's name, or under "".
 var commands = map[string][]*cli.Command{}
 
-// register adds a command. Its Usage must fit a line of the help: 64 columns.
+// register adds a command. See also topics.
 func register(category string, command *cli.Command) {
 	command.Category = category
 	registerUnder("", command)
@@ -45,12 +38,13 @@ func commandsUnder(parent string) []*cli.Command {
 
 func newApp() *cli.App {
 	app := &cli.App{
-		Name:                  "counterfoil",
-		Usage:                 "take an irreversible action once, and prove it afterwards",
-		Version:               shell.Version(),
-		Flags:                 logFlags(),
-		Commands:              commandsUnder(""),
-		CustomAppHelpTemplate: appHelp,
+		Name:        "counterfoil",
+		Usage:       "take an irreversible action once, and prove it afterwards",
+		Version:     shell.Version(),
+		Flags:       logFlags(),
+		Commands:    commandsUnder(""),
+		UsageText:   "counterfoil COMMAND [FLAGS]; COMMAND --help has examples; --version",
+		Description: overview(commandsUnder("")),
 	}
 	for _, command := range app.Commands {
 		command.Subcommands = append(command.Subcommands, commandsUnder(command.Name)...)

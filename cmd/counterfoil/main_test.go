@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -108,19 +110,28 @@ func exitCode(err error) int {
 }
 
 func TestHelpFitsAScreen(t *testing.T) {
-	out := newDesk(t).ok("--help")
+	d := newDesk(t)
+	out := d.ok("--help")
 	lines := strings.Split(out, "\n")
-	if spare := len(lines) - len(commands[""]); spare > 15 {
-		t.Errorf("the help has %d lines besides its commands", spare)
+	if len(lines) > 36 {
+		t.Errorf("the help has %d lines", len(lines))
 	}
+	var listed, known []string
 	for _, line := range lines {
 		if len(line) > 80 {
 			t.Errorf("too wide: %s", line)
 		}
-	}
-	for _, c := range commands[""] {
-		if !strings.Contains(out, " "+c.Name+" ") || !strings.Contains(c.Description, c.Name+" ") {
-			t.Errorf("%s is not in the help, or has no example", c.Name)
+		if names, _, _ := strings.Cut(strings.TrimPrefix(line, "  "), "  "); regexp.MustCompile(`^  [a-z]`).MatchString(line) {
+			listed = append(listed, strings.Split(names, ", ")...)
 		}
 	}
+	for _, c := range commandsUnder("") {
+		if known = append(known, c.Name); !strings.Contains(c.Description, c.Name+" ") {
+			t.Errorf("%s has no example", c.Name)
+		}
+	}
+	if slices.Sort(listed); !slices.Equal(listed, known) {
+		t.Errorf("the help lists %v, but the commands are %v", listed, known)
+	}
+	d.wantIn(d.ok("mandate --help"), "\n  revoke ")
 }

@@ -16,7 +16,7 @@ func init() {
 		Name:      "mark",
 		Usage:     "record that an order arrived, or that its funds cleared",
 		UsageText: "counterfoil mark delivered|cleared REF [FLAGS]",
-		Description: `Paid, delivered and finally settled are three facts, and may come in any
+		Description: `Paid, delivered and cleared are three facts, and may come in any
 order. Recording one twice alike is harmless.
 
 Example:
@@ -25,10 +25,10 @@ Example:
 	})
 	registerUnder("mark", followUpCommand("delivered", receipt.KindDelivery, "what was paid for has arrived",
 		`  counterfoil mark delivered "$ref" --order-id 1042 --delivery-id 1Z999`))
-	registerUnder("mark", followUpCommand("cleared", receipt.KindClearing, "the funds have finally settled",
+	registerUnder("mark", followUpCommand("cleared", receipt.KindClearing, "the funds have cleared",
 		`  counterfoil mark cleared "$ref" --provider-id po_1Nx --fee 152`,
 		&cli.StringFlag{Name: "provider-id", Usage: "the provider's `ID` for the transfer"},
-		&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that settled"},
+		&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that cleared"},
 		&cli.StringFlag{Name: "currency", Usage: "their currency `CODE`"},
 		&cli.StringFlag{Name: "fee", Usage: "the fee of `N` minor units"}))
 }

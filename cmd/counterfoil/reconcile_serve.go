@@ -2,16 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"net/http"
 	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/chain/reconcile/stripe"
 	"github.com/counterfoil/counterfoil/internal/service"
@@ -33,15 +30,14 @@ func serveReconciler(c *cli.Context, s *service.Server) error {
 	case interval <= 0:
 		return shell.Usage(c, "--reconcile-every must be above zero")
 	}
-	s.Handle("POST /actions/{ref}/reconcile", service.Operators, reconcileNow(r, s))
-	if r == nil {
+	if s.Reconciler = r; r == nil {
 		if len(secrets) > 0 {
 			s.Logger.Warn("Stripe's webhooks are off: STRIPE_WEBHOOK_SECRET needs STRIPE_API_KEY")
 		}
 		return nil
 	}
 	if len(secrets) > 0 {
-		s.Handle("POST /webhooks/stripe", service.Anyone, stripe.Webhook(r, s.Log, secrets...))
+		s.Webhook = stripe.Webhook(r, s.Log, secrets...)
 	}
 	looks := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_reconcile_looks_total",
 		Help: "Looks at a provider's records in the background, by verdict."}, []string{"provider", "verdict"})
@@ -58,31 +54,6 @@ func serveReconciler(c *cli.Context, s *service.Server) error {
 		})
 	})
 	return nil
-}
-
-// reconcileNow looks one action up, for an operator, and answers with the result.
-func reconcileNow(r *reconcile.Reconciler, s *service.Server) http.HandlerFunc {
-	return func(w http.ResponseWriter, req *http.Request) {
-		fail := func(status int, message string) {
-			w.WriteHeader(status)
-			_ = shell.JSON(w, map[string]string{"detail": message})
-		}
-		if w.Header().Set("Content-Type", "application/json"); r == nil {
-			fail(http.StatusNotImplemented, "the service has no provider to ask; start it with --provider or --exec")
-			return
-		}
-		result, err := r.Ask(req.Context(), s.Log, req.PathValue("ref"))
-		switch _, refused := errors.AsType[*receipt.Error](err); {
-		case errors.Is(err, chain.ErrNoAction):
-			fail(http.StatusNotFound, err.Error())
-		case refused:
-			fail(http.StatusUnprocessableEntity, err.Error())
-		case err != nil:
-			fail(http.StatusServiceUnavailable, err.Error())
-		default:
-			_ = shell.JSON(w, result)
-		}
-	}
 }
 
 func levelOf(result *reconcile.Result) slog.Level {

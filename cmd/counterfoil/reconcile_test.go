@@ -117,15 +117,15 @@ func TestServeReconciles(t *testing.T) {
 	}
 	d.await("the background look", func() bool { return state(refs[0]) == receipt.Succeeded })
 
-	if status, _ := call("POST", "/actions/"+refs[1]+"/reconcile", "Authorization", "Bearer "+agent, ""); status != 403 || state(refs[1]) != receipt.Pending {
+	if status, _ := call("POST", "/v1/actions/"+refs[1]+"/reconcile", "Authorization", "Bearer "+agent, ""); status != 403 || state(refs[1]) != receipt.Pending {
 		t.Errorf("an agent's call got %d", status)
 	}
-	_, result := call("POST", "/actions/"+refs[1]+"/reconcile", "Authorization", "Bearer "+operator, "")
+	_, result := call("POST", "/v1/actions/"+refs[1]+"/reconcile", "Authorization", "Bearer "+operator, "")
 	d.wantIn(result, `"verdict":"matched"`)
 
 	event := `{"type":"charge.succeeded","data":{"object":{"metadata":{"counterfoil_action_ref":"` + refs[2] + `"}}}}`
 	signed := webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(event), Secret: "whsec_1"})
-	if status, _ := call("POST", "/webhooks/stripe", "Stripe-Signature", signed.Header, event); status != 200 || state(refs[2]) != receipt.Succeeded {
+	if status, _ := call("POST", "/v1/webhooks/stripe", "Stripe-Signature", signed.Header, event); status != 200 || state(refs[2]) != receipt.Succeeded {
 		t.Errorf("the event got %d, and left it %s", status, state(refs[2]))
 	}
 }

@@ -50,7 +50,7 @@ func TestAKeyIsNotTakenOnTrustBesideAService(t *testing.T) {
 	d.serving(sidecar)
 	_, message := d.exits(2, "backup --with-key --key-file other/key.pem night.backup")
 	d.wantIn(message, "wrong key")
-	_, message = d.exits(2, "key rotate --next-key-file other/key.pem")
+	_, message = d.exits(2, "key rotate --next-signer other/key.pem")
 	d.wantIn(message, "stop it first")
 	d.ok("key rotate")
 	d.ok("backup --with-key night.backup")

@@ -16,36 +16,36 @@ func init() {
 	registerUnder("key", &cli.Command{
 		Name:      "rotate",
 		Usage:     "hand the log to a new key, and print its public half",
-		UsageText: "counterfoil key rotate [--key FILE | --next-key-file FILE]",
+		UsageText: "counterfoil key rotate [--key FILE | --next-signer FILE]",
 		Description: `Appends a receipt that the old key and the new one both sign. Auditors keep
 the first key, from which trust flows forward. No retired key comes back.
 
 The new key is made here, or is a copy of --key, and replaces the old one in
-the log's folder. If you keep the key elsewhere (--key-file), give the new
-one as --next-key-file, and as --key-file from then on. After a crash one of
+the log's folder. If you keep the key elsewhere (--signer), give the new
+one as --next-signer, and as --signer from then on. After a crash one of
 the two is current: keep both until the log has worked with the new one.
 
 Examples:
   counterfoil key rotate
-  counterfoil key rotate --key-file old.pem --next-key-file new.pem`,
+  counterfoil key rotate --signer old.pem --next-signer new.pem`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "key", Usage: "a private key `FILE` to copy into the log's folder"},
-			&cli.StringFlag{Name: "next-key-file", Usage: "a private key `FILE` that stays where it is"},
+			&cli.StringFlag{Name: "next-signer", Usage: "a private key `FILE` that stays where it is"},
 		},
 		Action: rotateAction,
 	})
 }
 
 func rotateAction(c *cli.Context) error {
-	if err := cmp.Or(operands(c), notEmpty(c, "key", "next-key-file")); err != nil {
+	if err := cmp.Or(operands(c), notEmpty(c, "key", "next-signer")); err != nil {
 		return err
 	}
-	inside, outside := c.String("key"), c.String("next-key-file")
+	inside, outside := c.String("key"), c.String("next-signer")
 	switch {
 	case inside != "" && outside != "":
-		return shell.Usage(c, "give --key (copied into the log) or --next-key-file (kept outside it), not both")
-	case c.String("key-file") != "" && inside == "" && outside == "":
-		return shell.Usage(c, "this log's key is kept outside its folder; give the new one with --next-key-file, or with --key to keep it inside")
+		return shell.Usage(c, "give --key (copied into the log) or --next-signer (kept outside it), not both")
+	case c.String("signer") != "" && inside == "" && outside == "":
+		return shell.Usage(c, "this log's key is kept outside its folder; give the new one with --next-signer, or with --key to keep it inside")
 	}
 	next := &chain.Options{KeyFile: inside}
 	if path := cmp.Or(inside, outside); path != "" {
@@ -69,9 +69,9 @@ func rotateAction(c *cli.Context) error {
 		}
 		switch {
 		case outside != "":
-			tell(c, "from now on, give %s as --key-file", outside)
-		case c.String("key-file") != "":
-			tell(c, "the key is now in the log's folder; stop giving --key-file or COUNTERFOIL_KEY_FILE")
+			tell(c, "from now on, give %s as --signer", outside)
+		case c.String("signer") != "":
+			tell(c, "the key is now in the log's folder; stop giving --signer or COUNTERFOIL_SIGNER")
 		case inside == "" && len(keyPassphrase) > 0:
 			tell(c, "warning: the new key has no passphrase; to keep one, rotate to an encrypted --key")
 		}

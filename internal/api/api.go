@@ -4,8 +4,11 @@
 package api
 
 import (
+	"fmt"
+	"net/url"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -14,6 +17,15 @@ const MaxWait = 30 * time.Second
 
 // NoBody is the code for a body or a state record that is certainly not there.
 const NoBody = "no_body"
+
+// StateRoute serves the log's raw records to our own Go client. It is no part of
+// the contract, because records change with [rules.Layout].
+const StateRoute = "/internal/state"
+
+// StatePath asks for the record under a key, in the layout that this build reads.
+func StatePath(key string) string {
+	return fmt.Sprintf("%s?layout=%d&key=%s", StateRoute, rules.Layout, url.QueryEscape(key))
+}
 
 // A Draft is a receipt to sign, with the bodies whose digests it holds.
 type Draft struct {

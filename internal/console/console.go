@@ -78,7 +78,7 @@ func Mount(s *service.Server, config Config) {
 		"GET /console.css":            file("console.css", "text/css; charset=utf-8"),
 		"GET /icon.svg":               file("icon.svg", "image/svg+xml"),
 	} {
-		s.Handle(pattern, service.Anyone, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.Handle(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			v := &visit{config: &config, server: s, log: s.Log, w: w, r: r, ctx: r.Context(), Now: inside.Of(s.Log).Now(), status: http.StatusOK}
 			if err := v.serve(answer); err != nil {
 				v.fail(err)

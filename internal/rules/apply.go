@@ -73,7 +73,7 @@ func repeated(r *receipt.Receipt) error {
 
 func (s *State) begin(e *wire.Entry) error {
 	r := &e.Receipt
-	s.Head = Head{Layout: layout, Name: r.Name, FirstName: r.Name, FirstKey: r.Key}
+	s.Head = Head{Layout: Layout, Name: r.Name, FirstName: r.Name, FirstKey: r.Key}
 	return s.adopt(r.Key)
 }
 

@@ -14,9 +14,9 @@ import (
 
 const (
 	headKey = "head"
-	// layout goes up with any new kind of receipt or change to a record, so that
+	// Layout goes up with any new kind of receipt or change to a record, so that
 	// an older writer never appends to a log that it cannot fully read.
-	layout = 1
+	Layout = 1
 )
 
 // A Head sums up a log.
@@ -77,9 +77,9 @@ func (s *State) loadHead() error {
 	if err != nil {
 		return err
 	}
-	if data != nil && (!canon.Exact(data, &s.Head) || s.Head.Layout != layout) {
+	if data != nil && (!canon.Exact(data, &s.Head) || s.Head.Layout != Layout) {
 		var other struct{ Layout int }
-		if json.Unmarshal(data, &other) == nil && other.Layout > layout {
+		if json.Unmarshal(data, &other) == nil && other.Layout > Layout {
 			return wire.Fault("unsupported", "the log was written by a newer Counterfoil; upgrade to use it")
 		}
 		return fmt.Errorf("the record %s cannot be read", headKey)

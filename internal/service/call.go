@@ -39,13 +39,12 @@ type call struct {
 // A route answers a call, or returns why it cannot.
 type route func(*call) error
 
-// Handle mounts a handler on a pattern of http.ServeMux, behind the service's
-// checks, limits, log and metrics.
-func (s *Server) Handle(pattern string, access Access, h http.Handler) {
-	s.mount(pattern, access, func(c *call) error {
-		r := c.request.WithContext(context.WithValue(c.ctx, callerKey{}, c.Caller))
-		r.Body = http.MaxBytesReader(c.ResponseWriter, r.Body, maxRequest)
-		h.ServeHTTP(c, r)
+// Handle mounts a handler on a pattern of http.ServeMux, behind the service's check
+// of the origin, its log and its metrics. The handler must check its callers, and
+// bound what it reads.
+func (s *Server) Handle(pattern string, h http.Handler) {
+	s.mount(pattern, Anyone, func(c *call) error {
+		h.ServeHTTP(c, c.request)
 		return nil
 	})
 }
@@ -171,7 +170,7 @@ func (c *call) fail(e *api.Error) {
 			e.Message = "the log could not answer (" + e.Code + "); do not act, and ask a person to look at the service's log"
 		}
 	}
-	if strings.HasPrefix(strings.TrimLeft(c.request.URL.Path, "/"), "v1/") {
+	if path := c.request.URL.Path; strings.HasPrefix(strings.TrimLeft(path, "/"), "v1/") || path == api.StateRoute {
 		_ = c.json(status, map[string]any{"error": e})
 		return
 	}

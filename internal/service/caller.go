@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"crypto/subtle"
 	"net/http"
 	"net/netip"
@@ -32,14 +31,6 @@ type Caller struct {
 	Name  string
 	Role  token.Role
 	Agent string
-}
-
-type callerKey struct{}
-
-// CallerOf returns the caller of a route that was mounted with [Server.Handle].
-func CallerOf(ctx context.Context) Caller {
-	c, _ := ctx.Value(callerKey{}).(Caller)
-	return c
 }
 
 // Actor returns what a receipt says of who asked. The caller's own word follows

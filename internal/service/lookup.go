@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -51,7 +52,7 @@ func (c *call) receipts() error {
 	return c.ok(map[string]any{"receipts": receipts}, err)
 }
 
-func (c *call) proof() error {
+func (c *call) packet() error {
 	q := c.query()
 	bodies := q.text("bodies")
 	if bodies != "" && bodies != "true" && bodies != "false" {
@@ -121,7 +122,7 @@ func (c *call) requests() error {
 	return c.ok(map[string]any{"requests": append([]receipt.Request{}, requests...)}, err)
 }
 
-func (c *call) record() error {
+func (c *call) trackRecord() error {
 	agent, err := c.agent()
 	if err != nil {
 		return err
@@ -180,11 +181,15 @@ func (c *call) lines() error {
 	return out.Flush()
 }
 
+// state serves a raw record, but only to a program that will read it as it is meant.
 func (c *call) state() error {
 	q := c.query()
-	key := q.text("key")
+	layout, key := q.number("layout", 0, 1, math.MaxInt64), q.text("key")
 	if err := q.end(); err != nil {
 		return err
+	}
+	if layout != rules.Layout {
+		return api.Errorf("other_version", "this call needs the same version of Counterfoil as the service runs")
 	}
 	return c.bytes(inside.Relay(c.server.Log).Get(c.ctx, key))
 }

@@ -116,7 +116,7 @@ paths:
       responses: &bytes
         "200": {description: The bytes as stored, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/actions/{ref}/proof:
+  /v1/actions/{ref}/packet:
     parameters: [{$ref: "#/components/parameters/ref"}]
     get:
       operationId: prove
@@ -136,7 +136,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ref"}]
     post:
       operationId: clear
-      summary: Record that the funds have finally settled
+      summary: Record that the funds have cleared
       x-role: agent
       requestBody: *followUp
       responses: *action
@@ -151,6 +151,29 @@ paths:
       x-role: operator
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
       responses: *action
+  /v1/actions/{ref}/reconcile:
+    parameters: [{$ref: "#/components/parameters/ref"}]
+    post:
+      operationId: reconcile
+      summary: Ask the provider about an action now
+      description: The code `no_provider` means that the service has none to ask.
+      x-role: operator
+      responses:
+        "200": {description: What came of it, content: {application/json: {schema: {$ref: "#/components/schemas/Reconciled"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/webhooks/stripe:
+    post:
+      operationId: stripeEvent
+      summary: Take one of Stripe's events
+      description: It only sets off a lookup. Without `STRIPE_WEBHOOK_SECRET` the route is a 404.
+      security: []
+      parameters: [{name: Stripe-Signature, in: header, required: true, schema: {type: string}}]
+      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200": {description: It has been followed up}
+        "400": {description: Its signature is wrong or old, content: {text/plain: {schema: {type: string}}}}
+        "503": {description: The lookup failed; send it again, content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/receipts:
     post:
       operationId: append
@@ -224,14 +247,14 @@ paths:
                 required: [requests]
                 properties: {requests: {type: array, items: {$ref: "#/components/schemas/Request"}}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/record:
+  /v1/track-record:
     get:
-      operationId: getRecord
+      operationId: getTrackRecord
       summary: Read an agent's track record
       x-role: reader
       parameters: [{$ref: "#/components/parameters/agent"}]
       responses:
-        "200": {description: The record, content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}}}
+        "200": {description: The track record, content: {application/json: {schema: {$ref: "#/components/schemas/TrackRecord"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/export:
     get:
@@ -253,14 +276,6 @@ paths:
       summary: Get the log's first public key, as one C2SP verifier-key line
       x-role: reader
       responses: *text
-  /v1/state:
-    get:
-      operationId: getState
-      summary: Read one index record
-      description: For Counterfoil's own commands. Keys and values may change with any release.
-      x-role: auditor
-      parameters: [{name: key, in: query, required: true, schema: {type: string}}]
-      responses: *bytes
   /v1/openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -671,7 +686,20 @@ components:
         approval: {$ref: "#/components/schemas/Hash"}
         approver: {$ref: "#/components/schemas/Hash"}
         expires: {$ref: "#/components/schemas/Time"}
-    Record:
+    Reconciled:
+      type: object
+      required: [action, verdict, recorded, next]
+      properties:
+        action: {$ref: "#/components/schemas/Action"}
+        verdict: {type: string, enum: [matched, missing, mismatched, unknown]}
+        code: {type: string}
+        reason: {type: string}
+        provider: {type: string}
+        provider_id: {type: string}
+        provider_status: {type: string}
+        recorded: {type: boolean, description: A finding was signed}
+        next: {type: string, enum: [replay, retry, wait, stop]}
+    TrackRecord:
       type: object
       required: [agent_id, score, actions, succeeded, failed, disputes, replays]
       properties:

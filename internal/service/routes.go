@@ -25,22 +25,23 @@ var routes = []struct {
 	{"POST /v1/actions/{ref}/delivery", Agents, followUp(receipt.KindDelivery)},
 	{"POST /v1/actions/{ref}/clearing", Agents, followUp(receipt.KindClearing)},
 	{"POST /v1/actions/{ref}/finding", Operators, (*call).resolve},
+	{"POST /v1/actions/{ref}/reconcile", Operators, (*call).reconcile},
 	{"POST /v1/receipts", Agents, (*call).draft},
+	{"POST /v1/webhooks/stripe", Anyone, (*call).webhook},
 
 	{"GET /v1/actions", Readers, (*call).list},
 	{"GET /v1/actions/{ref}", Readers, (*call).show},
 	{"GET /v1/actions/{ref}/receipts", Readers, (*call).receipts},
 	{"GET /v1/actions/{ref}/bodies/{digest}", Readers, (*call).stored},
-	{"GET /v1/actions/{ref}/proof", Readers, (*call).proof},
+	{"GET /v1/actions/{ref}/packet", Readers, (*call).packet},
 	{"GET /v1/mandates", Readers, (*call).mandates},
 	{"GET /v1/requests", Readers, (*call).requests},
-	{"GET /v1/record", Readers, (*call).record},
+	{"GET /v1/track-record", Readers, (*call).trackRecord},
 	{"GET /v1/key", Readers, (*call).key},
 
 	{"GET /v1/export", Auditors, (*call).export},
 	{"GET /v1/checkpoint", Auditors, (*call).checkpoint},
 	{"GET /v1/receipts", Auditors, (*call).lines},
-	{"GET /v1/state", Auditors, (*call).state},
 
 	{"GET /v1/openapi.yaml", Anyone, (*call).describe},
 	{"GET /health", Anyone, (*call).health},
@@ -55,6 +56,7 @@ var routes = []struct {
 
 func (s *Server) mountRoutes() {
 	s.mount("/", Anyone, noRoute)
+	s.mount("GET "+api.StateRoute, Auditors, (*call).state)
 	for _, r := range routes {
 		s.mount(r.pattern, r.access, r.answer)
 	}

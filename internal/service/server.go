@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/token"
 )
 
@@ -48,6 +49,9 @@ type Server struct {
 	Log     *chain.Log
 	Logger  *slog.Logger
 	Metrics *prometheus.Registry
+	// Reconciler asks the providers, and Webhook takes Stripe's events. Either may be nil.
+	Reconciler *reconcile.Reconciler
+	Webhook    http.Handler
 
 	config  Config
 	tokens  token.File

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/api"
 	"github.com/counterfoil/counterfoil/internal/logtest"
 	"github.com/counterfoil/counterfoil/internal/token"
 )
@@ -70,9 +72,9 @@ func TestLifeOfAPayment(t *testing.T) {
 	r.want(200, `"delivered"`, "bot", "POST"+action+"/delivery", `{"order_id":"o-1"}`)
 	r.want(200, `"cleared"`, "bot", "POST"+action+"/clearing", `{"confirmed":{"amount":"4200","currency":"usd"},"reason":"paid out"}`)
 	r.want(200, `"actor":"bot (pod-7)"`, "bot", "GET"+action+"/receipts", "")
-	r.want(200, `"actor":"operator"`, "bot", "GET"+action+"/proof?bodies=true", "")
+	r.want(200, `"actor":"operator"`, "bot", "GET"+action+"/packet?bodies=true", "")
 	r.want(200, first.get("action_ref"), "auditor", "GET /v1/actions?state=Succeeded,failed&since=2026-01-01", "")
-	r.want(200, `"spent":"4200"`, "bot", "GET /v1/record", "")
+	r.want(200, `"spent":"4200"`, "bot", "GET /v1/track-record", "")
 	r.want(200, `{"checkpoint":`, "auditor", "GET /v1/export", "")
 	r.log.Verified()
 }
@@ -83,7 +85,7 @@ func TestAnAgentKnowsOnlyItself(t *testing.T) {
 	ref, claim := theirs.get("action_ref"), theirs.get("claim")
 	r.want(200, `"seq"`, "operator", "POST /v1/receipts", `{"receipt":{"kind":"mandate","mandate":{"id":"m","version":1,"agent_id":"rival"}}}`)
 	for _, c := range [][3]string{
-		{ref, "GET /v1/actions/ID"}, {ref, "GET /v1/actions/ID/receipts"}, {ref, "GET /v1/actions/ID/proof"},
+		{ref, "GET /v1/actions/ID"}, {ref, "GET /v1/actions/ID/receipts"}, {ref, "GET /v1/actions/ID/packet"},
 		{ref, "GET /v1/actions/ID/bodies/" + r.log.Current(ref).Intent.ArgsDigest},
 		{ref, "POST /v1/actions/ID/delivery", `{"order_id":"1"}`}, {ref, "POST /settle/ID"}, {ref, claims, order + `,"reverses":"ID"}`},
 		{claim, "POST /v1/claims/ID/outcome", `{"status":"failed"}`}, {claim, "POST /v1/claims/ID/dispatch", `{"id":"n","body_base64":"AA=="}`},
@@ -183,16 +185,27 @@ func TestClaimsCannotUseUpTheRateForOutcomes(t *testing.T) {
 	r.want(200, "failed", "bot", "POST /v1/claims/"+first.get("claim")+"/outcome", `{"status":"failed"}`)
 }
 
+func TestRawRecordsGoOnlyToAnAuditorOfTheSameVersion(t *testing.T) {
+	r := newRig(t, Config{})
+	r.want(404, api.NoBody, "auditor", "GET "+api.StatePath("none"), "")
+	r.want(403, api.Forbidden, "bot", "GET "+api.StatePath("none"), "")
+	r.want(422, "other_version", "auditor", "GET "+api.StateRoute+"?layout=999&key=none", "")
+	r.want(422, "other_version", "auditor", "GET "+api.StateRoute+"?key=none", "")
+}
+
+func TestReconcileNow(t *testing.T) {
+	r := newRig(t, Config{}, func(s *Server) { s.Reconciler = reconcile.New() })
+	ref := r.want(200, "PROCEED", "bot", claims, order+"}").get("action_ref")
+	r.want(200, `"next":"wait"`, "operator", "POST /v1/actions/"+ref+"/reconcile", "")
+	r.want(404, "no_action", "operator", "POST /v1/actions/"+zeros+"/reconcile", "")
+	newRig(t, Config{}).want(422, "no_provider", "operator", "POST /v1/actions/"+ref+"/reconcile", "")
+}
+
 func TestShutdownEndsWaitsAndLoops(t *testing.T) {
 	var loopEnded bool
 	r := newRig(t, Config{}, func(s *Server) {
 		s.Go(func(ctx context.Context) { <-ctx.Done(); loopEnded = true })
-		s.Handle("GET /who", Auditors, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.WriteString(w, CallerOf(r.Context()).Name)
-		}))
 	})
-	r.want(200, "auditor", "auditor", "GET /who", "")
-	r.want(403, "", "bot", "GET /who", "")
 	r.log.Expect(logtest.Payment("order", "1"), chain.Proceed)
 	r.server.stop()
 	r.want(503, "unavailable", "bot", claims, order+`,"wait_ms":30000}`)

@@ -27,7 +27,8 @@ type level struct {
 }
 
 func parse(app *cli.App, args []string) *line {
-	root := &cli.Command{Name: app.Name, Flags: app.Flags, Subcommands: app.Commands, Action: app.Action}
+	root := &cli.Command{Name: app.Name, Usage: app.Usage, UsageText: app.UsageText, Description: app.Description,
+		Flags: app.Flags, Subcommands: app.Commands, Action: app.Action}
 	l := &line{levels: []*level{{Command: root, values: map[string]string{}}}}
 	for len(args) > 0 {
 		word := args[0]
@@ -171,11 +172,6 @@ func (l *line) flagNames() []string {
 
 // words returns the line as urfave/cli reads it.
 func (l *line) words() (words []string) {
-	if names := l.names(); l.help && len(names) == 1 {
-		return append(names, "--help")
-	} else if l.help {
-		return slices.Insert(names, len(names)-1, "help")
-	}
 	for _, at := range l.levels {
 		words = append(append(words, at.Name), at.flags...)
 	}

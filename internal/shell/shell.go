@@ -31,20 +31,23 @@ func Run(app *cli.App, args []string) int {
 	app.DisableSliceFlagSeparator = true
 	app.ExitErrHandler = func(*cli.Context, error) {}
 	app.OnUsageError = badValue
-	app.HideHelpCommand = app.HideHelpCommand || len(app.Commands) == 0
+	app.HideHelp = true // see writeHelp
 	prepare(app.Commands)
 
 	line := parse(app, args[1:])
 	code, _ := app.Metadata[failureKey+line.command()].(int)
 	code = cmp.Or(code, CouldNot)
 	err := line.err
-	if err == nil {
+	switch {
+	case err != nil:
+	case line.incomplete() || line.help && line.meant():
 		// A stray -h in a real call must not exit 0, which a script reads as leave to act.
-		if line.incomplete() || line.help && line.meant() {
-			app.Writer, line.help = app.ErrWriter, true
-			err = Exit(code, nil)
-		}
-		err = cmp.Or(app.RunContext(context.WithValue(context.Background(), tailKey{}, line.tail), line.words()), err)
+		line.writeHelp(app.ErrWriter)
+		return code
+	case line.help:
+		line.writeHelp(stdout)
+	default:
+		err = app.RunContext(context.WithValue(context.Background(), tailKey{}, line.tail), line.words())
 	}
 
 	exit, coded := errors.AsType[*exitError](err)
@@ -64,8 +67,7 @@ func Run(app *cli.App, args []string) int {
 
 func prepare(commands []*cli.Command) {
 	for _, c := range commands {
-		c.OnUsageError = badValue
-		c.HideHelpCommand = len(c.Subcommands) == 0 // or an operand "help" would exit 0
+		c.OnUsageError, c.HideHelp = badValue, true // or an operand "help" would exit 0
 		prepare(c.Subcommands)
 	}
 }

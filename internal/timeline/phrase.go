@@ -21,6 +21,12 @@ var Causes = map[string]string{
 	"missing":            "the provider has no record of it",
 	"over_hold":          "more was confirmed than its mandate held for it",
 	"restored":           "the log was restored, and may have forgotten an attempt",
+	"stored_500":         "the provider failed part-way, and may still complete it",
+	"other_amount":       "the provider holds another amount or currency",
+	"other_payee":        "the provider paid someone else",
+	"other_action":       "its provider id is tagged for another action",
+	"refunded":           "it was refunded other than through this log",
+	"charged_back":       "the payer has disputed the charge",
 	"not_started":        "the command did not start",
 	"signal":             "the command was interrupted",
 }
