@@ -14,6 +14,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/version"
 )
 
 // commands holds each command under its parent's name, or under "".
@@ -40,7 +41,7 @@ func newApp() *cli.App {
 	app := &cli.App{
 		Name:        "counterfoil",
 		Usage:       "take an irreversible action once, and prove it afterwards",
-		Version:     shell.Version(),
+		Version:     version.String(),
 		Flags:       logFlags(),
 		Commands:    commandsUnder(""),
 		UsageText:   "counterfoil COMMAND [FLAGS]; COMMAND --help has examples; --version",

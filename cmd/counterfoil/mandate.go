@@ -19,7 +19,7 @@ import (
 func init() {
 	register(operators, &cli.Command{
 		Name:      "mandate",
-		Usage:     "limit what an agent may do: issue, list, revoke",
+		Usage:     "limit what an agent may do",
 		UsageText: "counterfoil mandate COMMAND [FLAGS]",
 		Description: `A mandate grants one agent limits to act within. Once an agent has had
 one, each new action of that sort needs one, so expiry never means freedom.

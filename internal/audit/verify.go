@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/archive"
 	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/version"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/verify"
 )
@@ -32,7 +33,7 @@ func Verify() *cli.Command { return verifyCommand("counterfoil verify") }
 func Verifier() *cli.App {
 	c := verifyCommand("counterfoil-verify")
 	return &cli.App{
-		Name: "counterfoil-verify", Version: shell.Version(),
+		Name: "counterfoil-verify", Version: version.String(),
 		Usage: c.Usage, UsageText: c.UsageText, Description: c.Description, Flags: c.Flags, Action: c.Action,
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -163,15 +162,4 @@ func Open(path string) (*os.File, error) {
 		return nil, fmt.Errorf("%s is a folder, not a file", path)
 	}
 	return f, nil
-}
-
-// version is set by the linker in a release.
-var version string
-
-// Version returns the version of this build.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return cmp.Or(version, info.Main.Version, "(devel)")
-	}
-	return cmp.Or(version, "(devel)")
 }
