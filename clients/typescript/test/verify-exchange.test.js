@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import test from "node:test";
 import { fileURLToPath } from "node:url";
+import { gzipSync } from "node:zlib";
 import { verify } from "counterfoil/verify";
 import { nameAction } from "../dist/verify/action.js";
 import { canonical } from "../dist/verify/json.js";
@@ -62,6 +63,17 @@ test("the command verifies a fresh export and packet", (t) => {
     [command(log, "-", "--key", own), command(packet, "-", "--key", own), command(log, "-", "--key", key), command("", join(folder, "absent")), command(log, "-")],
     [0, 0, 1, 2, 3],
   );
+  assert.deepEqual([command("", "--help"), command(log, "-", "--key", key, "-h")], [0, 2]);
+});
+
+test("nothing can hide behind the end of the gzip data", async () => {
+  const text = writeExport();
+  const whole = gzipSync(text);
+  const verdict = async (...parts) => (await verify(ReadableStream.from(parts), { keys: [key] })).verdict;
+  assert.equal(await verdict(gzipSync(text.slice(0, 99)), gzipSync(text.slice(99))), "valid");
+  for (const tail of [bytes("\0", text), bytes("\0", whole), bytes(text)]) {
+    assert.deepEqual([await verdict(whole, tail), await verdict(bytes(whole, tail))], ["unchecked", "unchecked"]);
+  }
 });
 
 test("a key may be spelled in five ways, but not be private or mistyped", async () => {

@@ -7,7 +7,7 @@ export type Checkpoint = { name: string; size: number; root: string; text: strin
 export function readCheckpoint(note: string): Checkpoint | undefined {
   const [, text, name = "", size, base64, lines] = /^(([^\n]+)\n([1-9]\d*)\n([^\n]+)\n)\n((?:— [^\n]+\n){1,100})$/.exec(note) ?? [];
   const root = unbase64(base64);
-  if (!text || !lines || !isName(name) || root?.length !== 32) return undefined;
+  if (!text || !lines || !isName(name) || root?.length !== 32 || !Number.isSafeInteger(Number(size))) return undefined;
   const signatures = [];
   for (const line of lines.slice(0, -1).split("\n")) {
     const [, signer = "", sig, extra] = line.split(" ");

@@ -46,12 +46,14 @@ async function answer(): Promise<number> {
 async function main(): Promise<number> {
   const many = { type: "string", multiple: true } as const;
   const { values, positionals } = parseArgs({ allowPositionals: true, options: { key: many, checkpoint: many, kit: { type: "boolean" }, help: { type: "boolean", short: "h" } } });
-  if (values.kit) return answer();
-  if (values.help) {
+  // Exit code 0 says "valid", so these two give it only when they stand alone.
+  const alone = process.argv.length === 3;
+  if (values.kit && alone) return answer();
+  if (values.help && alone) {
     console.log(usage);
     return 0;
   }
-  if (positionals.length !== 1) throw new Error(usage);
+  if (values.kit || values.help || positionals.length !== 1) throw new Error(usage);
   const keys = await Promise.all((values.key ?? []).map((key) => (existsSync(key) ? readText(key) : key)));
   return report(positionals[0]!, { keys, checkpoints: await Promise.all((values.checkpoint ?? []).map(readText)) });
 }

@@ -6,7 +6,7 @@ type Chunks = AsyncIterable<Uint8Array>;
 /** A file's bytes, whole or as they arrive. */
 export type Source = Uint8Array | Chunks | ReadableStream<Uint8Array>;
 
-export const MiB = 1 << 20;
+const MiB = 1 << 20;
 export const packetMembers = ["counterfoil_packet", "summary", "receipts", "checkpoint", "bodies"];
 const packetStart = new RegExp(`^\\{\\s*"(${packetMembers.join("|")})"`);
 
@@ -39,6 +39,7 @@ async function* sniff(source: Chunks, read: (head: Uint8Array, all: Chunks) => C
 
 function gunzip(head: Uint8Array, all: Chunks): Chunks {
   if (head[0] !== 0x1f || head[1] !== 0x8b) return all;
+  if (globalThis.process?.versions?.node) return gunzipInNode(all);
   const source = all[Symbol.asyncIterator]();
   const stream = new ReadableStream({
     async pull(out): Promise<void> {
@@ -48,6 +49,20 @@ function gunzip(head: Uint8Array, all: Chunks): Chunks {
     },
   });
   return chunks(stream.pipeThrough(new DecompressionStream("gzip")));
+}
+
+// A browser's DecompressionStream refuses bytes after the end. Node's drops them unread if they start with a zero.
+async function* gunzipInNode(all: Chunks): Chunks {
+  let size = 0;
+  async function* counted(): Chunks {
+    for await (const chunk of all) {
+      size += chunk.length;
+      yield chunk;
+    }
+  }
+  const unzip = process.getBuiltinModule("node:zlib").createGunzip();
+  yield* process.getBuiltinModule("node:stream").pipeline(counted, unzip, () => {});
+  if (unzip.bytesWritten !== size) throw new Error("something follows the gzip data");
 }
 
 async function* toUtf8([a, b, c]: Uint8Array, all: Chunks): Chunks {
