@@ -14,7 +14,7 @@ func (d *desk) mcpPays(flags string) string {
 	if _, err := exec.LookPath("sh"); err != nil {
 		d.Skip("needs sh")
 	}
-	d.write("rules.json", `{"tools":{"pay":{"key":"metadata.counterfoil_key","payment":{"amount":"{cents}","currency":"USD","provider":"stripe"}}}}`)
+	d.write("rules.json", `{"tools":{"pay":{"args":[],"key":"metadata.counterfoil_key","payment":{"amount":"{cents}","currency":"USD","provider":"stripe"}}}}`)
 	d.write("server.sh", `while read -r line; do
 		case $line in *tools/call*) echo "$line" >>charges; esac
 		echo "${line%%,\"method\"*}"',"result":{"content":[{"type":"text","text":"timeout"}],"isError":true}}'

@@ -76,7 +76,7 @@ func TestHints(t *testing.T) {
 }
 
 func TestNothingSlipsPast(t *testing.T) {
-	r := newRig(t, `"pay":{"payment":{"amount":"{amount}","currency":"USD"}}`)
+	r := newRig(t, `"pay":{"ignore":[],"payment":{"amount":"{amount}","currency":"USD"}}`)
 	r.client.say(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"put"}}`)
 	r.client.say(`{"jsonrpc":"2.0","id":null,"method":"Tools/Call","params":{"name":"put"}}`)
 	r.quiet()
@@ -217,7 +217,7 @@ func TestClientLeavesFirst(t *testing.T) {
 }
 
 func TestRepeat(t *testing.T) {
-	r := newRig(t, `"put":{"payment":{"amount":"5","currency":"USD"}}`)
+	r := newRig(t, `"put":{"ignore":[],"payment":{"amount":"5","currency":"USD"}}`)
 	offered := func() string {
 		note := strings.Join(texts(r.stopped("replay", repeatArgument)), "")
 		return regexp.MustCompile(`"counterfoil_repeat": "\w+"`).FindString(note)

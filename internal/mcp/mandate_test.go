@@ -27,7 +27,7 @@ func newKey(t *testing.T) (ed25519.PrivateKey, []string) {
 }
 
 func TestUpTo(t *testing.T) {
-	r := newRig(t, `"pay":{"mandate":"meals","payment":{"amount":"{cart.total}","decimals":2,"currency":"USD","up_to":true}}`)
+	r := newRig(t, `"pay":{"mandate":"meals","ignore":[],"payment":{"amount":"{cart.total}","decimals":2,"currency":"USD","up_to":true}}`)
 	r.issue(receipt.Mandate{ID: "meals", Currency: "USD", Budget: "1005", MaxAmount: "1000"})
 	r.issue(receipt.Mandate{ID: "travel", Currency: "USD", Budget: "90000"})
 	r.call("pay", `{"cart":{"total":12.5,"n":1}}`)

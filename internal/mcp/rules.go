@@ -150,10 +150,13 @@ func (r *rule) check() error {
 			return fmt.Errorf("%.80q must be a name alone, without braces", path)
 		}
 	}
-	if r.Payment != nil {
-		return r.Payment.check()
+	if r.Payment == nil {
+		return nil
 	}
-	return nil
+	if err := r.Payment.check(); err != nil || r.ID != "" || r.Args != nil || r.Ignore != nil {
+		return err
+	}
+	return errors.New(`a payment needs "id", "args" or "ignore", or a model that rewords a call would pay again`)
 }
 
 func (r *rule) needsOnce() bool {

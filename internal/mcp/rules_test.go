@@ -44,6 +44,8 @@ func TestBadRules(t *testing.T) {
 		`{"failed":[null]}`:             "empty",
 		`{"payment":{"amount":"{a}"}}`:  "currency",
 
+		`{"payment":{"amount":"{a}","currency":"USD"}}`: "would pay again",
+
 		`{"payment":{"amount":"amount","currency":"USD"}}`:         "in braces",
 		`{"payment":{"amount":"5","currency":"USD","up_to":true}}`: "one argument",
 	} {
