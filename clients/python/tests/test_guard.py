@@ -115,8 +115,13 @@ def test_a_definite_failure_blocks_nothing(log, error, marks, new_key):
     for _ in range(2):
         with pytest.raises(type(error)):
             log.do(intent(), fail, **marks)
-    assert log.do(intent(), lambda attempt: attempt.number).result == 3
+    assert log.do(intent(), lambda attempt: (attempt.number, attempt.first_key)).result == (3, keys[0])
     assert (keys[0] != keys[1]) == new_key
+
+
+def test_the_context_is_signed_under_the_formats_names(log, desk):
+    log.do(intent(context=cf.Context(policy="p", policy_version="2")), lambda _: 1)
+    assert desk.receipts("authorization")[0]["context"] == {"policy_id": "p", "policy_version": "2"}
 
 
 def test_an_inner_failure_is_not_definite_for_the_outer_action(log, desk):

@@ -26,7 +26,7 @@ class Scripted(GenericFakeChatModel):
 
 
 def intent(invoice, cents):
-    return cf.Intent("billing", "payment.send", f"invoice:{invoice}", payment=cf.Payment(cents, "USD"))
+    return cf.Intent("billing", "payment.send", f"invoice:{invoice}", args=None, payment=cf.Payment(cents, "USD"))
 
 
 def call(id, **args):
@@ -51,7 +51,7 @@ def rig(request, log):
             self.charges.append(cf.current().idempotency_key)
             return "paid"
 
-        def tool(self, act, **options):
+        def tool(self, act, intent=intent, **options):
             def pay(invoice: str, cents: int, memo: str = "") -> str:
                 """Pays an invoice."""
                 return act()
@@ -77,7 +77,7 @@ def rig(request, log):
 
 
 def test_a_new_tool_call_id_charges_once(rig, desk):
-    script = asks(call("a")), asks(call("b", cents="4200", memo=""), call("c"))
+    script = asks(call("a")), asks(call("b", cents="4200", memo="again"), call("c"))
     state = rig.run(rig.agent(rig.tool(rig.charge), *script), "pay")
     assert replies(state) == [(id, "success", "paid") for id in "abc"]
     assert len(rig.charges) == 1
@@ -184,5 +184,22 @@ def test_a_tool_class_with_an_artifact(rig, log):
 def test_a_tool_with_a_json_schema_counts_every_argument(rig, log):
     schema = {"type": "object", "properties": {"invoice": {"type": "string"}, "cents": {"type": "integer"}}}
     pay = StructuredTool(name="pay", description="Pays.", args_schema=schema, func=lambda **_: rig.charge())
-    rig.run(rig.agent(guard_tool(log, pay, intent), asks(call("a")), asks(call("b")), asks(call("c", to="x"))), "pay")
+    guarded = guard_tool(log, pay, lambda: cf.Intent("billing", "mail.send", "ticket:7"))
+    rig.run(rig.agent(guarded, asks(call("a")), asks(call("b")), asks(call("c", to="x"))), "pay")
     assert len(rig.charges) == 2
+
+
+def test_a_default_left_out_changes_nothing(rig):
+    guarded = rig.tool(rig.charge, intent=lambda: cf.Intent("billing", "mail.send", "ticket:7"))
+    rig.run(rig.agent(guarded, asks(call("a")), asks(call("b", cents="4200", memo=""))), "pay")
+    assert len(rig.charges) == 1
+
+
+def test_a_payment_must_say_what_names_it(rig):
+    def paying(**more):
+        return rig.tool(rig.charge, intent=lambda: cf.Intent("a", "pay", "1", payment=cf.Payment(1, "USD"), **more))
+
+    with pytest.raises(cf.Invalid, match="needs id or args"):
+        paying().invoke(call("a"))
+    state = rig.run(rig.agent(paying(id="1"), asks(call("a")), asks(call("b", memo="again"))), "pay")
+    assert ([content.split(":")[0] for _, _, content in replies(state)], len(rig.charges)) == (["paid", "CONFLICT"], 1)

@@ -6,7 +6,7 @@ export type Status = (typeof statuses)[number];
 
 /** The limit that denied a claim. */
 export interface Limit {
-  mandateId: string;
+  mandate: string;
   /** The member of the mandate, such as "budget". */
   name: string;
   /** An amount in minor units, or a count. */
@@ -49,8 +49,10 @@ export function readAnswer(reply: Members): Answer {
   delete members.claim; // the guard alone settles it
   const answer = camelCased(members);
   if (typeof stored === "string") answer.result = parse(Buffer.from(stored, "base64"));
-  for (const nested of ["limit", "confirmed"]) {
-    if (answer[nested]) answer[nested] = camelCased(answer[nested] as Members);
+  if (answer.confirmed) answer.confirmed = camelCased(answer.confirmed as Members);
+  if (answer.limit) {
+    const { mandate_id: mandate, ...limit } = answer.limit as Members;
+    answer.limit = { mandate, ...limit };
   }
   return { ...answer, status: reply.status as Status, hasResult: "result" in answer };
 }

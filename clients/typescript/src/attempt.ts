@@ -18,6 +18,8 @@ export interface Attempt {
   readonly number: number;
   /** For the provider, who can then catch a duplicate too. */
   readonly idempotencyKey: string;
+  /** The key before any decline. With `actionRef`, it tags the payment in the provider's metadata. */
+  readonly firstKey: string;
   /** What to pay, in minor units: the intent's amount, unless a mandate has clamped it. */
   readonly amount: string | undefined;
   /** Aborts when the lease ends, or the caller's signal does. Send nothing after that. */
@@ -38,6 +40,8 @@ export function current(): Attempt {
 // setTimeout takes a longer delay for none at all.
 const longestTimer = 2 ** 31 - 1;
 
+const isText = (value: unknown): value is string => typeof value === "string";
+
 /** An attempt, and what the function has done with it. */
 export class Authorization {
   readonly claim: string;
@@ -48,15 +52,15 @@ export class Authorization {
   readonly #timer: NodeJS.Timeout;
 
   constructor(reply: Members, leaseMs: number, signal: AbortSignal | undefined) {
-    const { claim, action_ref: actionRef, idempotency_key: key } = reply;
+    const { claim, action_ref: actionRef, idempotency_key: key, first_key: firstKey } = reply;
     const left = Math.min(leaseMs, Date.parse(String(reply.expires)) - Date.now(), longestTimer);
-    if (typeof claim !== "string" || typeof actionRef !== "string" || typeof key !== "string" || Number.isNaN(left)) {
+    if (!isText(claim) || !isText(actionRef) || !isText(key) || !isText(firstKey) || Number.isNaN(left)) {
       throw new Unavailable("the reply to a claim is not an authorization");
     }
     const expire = (): void => this.#lease.abort(new DOMException("the lease is over by this machine's clock", "TimeoutError"));
     this.#timer = setTimeout(expire, Math.max(left, 0)).unref();
     if (left <= 0) expire();
-    const readKey = (): string => ((this.keyRead = true), key);
+    const read = (either: string): string => ((this.keyRead = true), either);
     this.claim = claim;
     this.attempt = {
       actionRef,
@@ -64,7 +68,10 @@ export class Authorization {
       amount: reply.amount as string | undefined,
       signal: signal ? AbortSignal.any([signal, this.#lease.signal]) : this.#lease.signal,
       get idempotencyKey(): string {
-        return readKey();
+        return read(key);
+      },
+      get firstKey(): string {
+        return read(firstKey);
       },
       confirm: (confirmation: Confirmation): void => {
         for (const [name, value] of Object.entries(snakeCased({ ...confirmation }))) {

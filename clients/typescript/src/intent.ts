@@ -24,7 +24,7 @@ export interface Context {
   tool?: string;
   toolVersion?: string;
   operation?: string;
-  policyId?: string;
+  policy?: string;
   policyVersion?: string;
 }
 
@@ -53,7 +53,7 @@ export interface Intent {
   waitMs?: number;
   /** The time allowed for sending. The default is five minutes. */
   leaseMs?: number;
-  /** Promises that the actionRef and the first idempotency key go in the provider's metadata. */
+  /** Promises that the attempt's actionRef and firstKey go in the provider's metadata. */
   tagged?: boolean;
   /** Only for a caller who needs the same actionRef as another implementation. */
   timestamp?: string;
@@ -80,8 +80,9 @@ export function request(intent: Intent): Request {
   const members = (given: object): Members => plain(snakeCased(given), "intent") as Members;
   const identity = members({ agentId: agent, actionType: type, scope, id, payment: paid, reverses });
   if ("args" in intent && args !== null) identity.args = plain(args, "args");
+  const { policy, ...led } = context ?? {};
   const circumstances = members({
-    context: snakeCased(context ?? {}),
+    context: snakeCased({ policyId: policy, ...led }),
     leaseMs: Math.round(leaseMs),
     mandateId: mandate,
     reason,

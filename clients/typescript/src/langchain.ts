@@ -4,7 +4,7 @@ import { ToolMessage } from "@langchain/core/messages";
 import type { StructuredTool, ToolRunnableConfig } from "@langchain/core/tools";
 import type { InferInteropZodOutput, InteropZodType } from "@langchain/core/utils/types";
 import { isGenerator } from "./call.js";
-import { Refusal, Skip } from "./error.js";
+import { Invalid, Refusal, Skip } from "./error.js";
 import type { Marks } from "./failure.js";
 import { counting, type Intent } from "./intent.js";
 import { type Log, resultOf } from "./log.js";
@@ -23,8 +23,8 @@ type InputOf<T extends StructuredTool> = T["schema"] extends InteropZodType
  * Returns a copy of a tool that runs at most once for an intent.
  *
  * The model's arguments count, after the tool's schema has read them, unless the
- * intent chooses its own. The tool-call id never counts. A refusal reaches the model
- * as the tool's error message.
+ * intent chooses its own; a payment needs `id` or `args`. The tool-call id never counts.
+ * A refusal reaches the model as the tool's error message.
  */
 export function guardTool<T extends StructuredTool>(
   log: Log,
@@ -36,7 +36,11 @@ export function guardTool<T extends StructuredTool>(
   // error into a message. There a default left out is filled in, and an error still has its class.
   async function _call(input: unknown, manager?: unknown, config: ToolRunnableConfig = {}): Promise<unknown> {
     const callId = config.toolCall?.id;
-    const found = counting(intent(input as InputOf<T>, config), [input]);
+    const stated = intent(input as InputOf<T>, config);
+    if (stated.payment && !("id" in stated || "args" in stated)) {
+      throw new Invalid("a payment needs id or args (null for none), or a model that rewords a call would pay again");
+    }
+    const found = counting(stated, [input]);
     try {
       const answer = await log.do(
         { ...found, context: { tool: tool.name, event: callId, ...found.context } },

@@ -5,14 +5,14 @@ import { Invalid, Skip } from "./error.js";
 import { counting, type Intent } from "./intent.js";
 import { type Options, Service } from "./service.js";
 
-/** A log, by its folder or by the URL of its service. */
+/** A log, by its folder or the URL of its database or service. */
 export class Log {
   readonly #service: Service;
   readonly #flights: Flights = new Map();
 
   /**
-   * Given a folder, the first call starts the binary to serve it, and that process
-   * ends with this one. `location` defaults to $COUNTERFOIL_LOG.
+   * Given a folder or a database, the first call starts the binary to serve it, and that
+   * process ends with this one. `location` defaults to $COUNTERFOIL_LOG.
    */
   constructor(location?: string, options: Options = {}) {
     this.#service = new Service(location ?? (process.env.COUNTERFOIL_LOG || undefined), options);
@@ -53,7 +53,7 @@ export class Log {
     };
   }
 
-  /** Drops idle connections and stops the process that serves a folder. A later call starts afresh. */
+  /** Drops idle connections and stops any process that it started. A later call starts afresh. */
   close(): Promise<void> {
     return this.#service.close();
   }

@@ -17,7 +17,7 @@ export interface Options {
   ca?: string;
   /** The time allowed for one request. The default is 30 seconds. */
   timeoutMs?: number;
-  /** What to start for a folder. The default is "counterfoil", on PATH. */
+  /** What to start for a folder or a database. The default is "counterfoil", on PATH. */
   binary?: string;
 }
 
@@ -39,7 +39,7 @@ interface Reply {
 /** It has an agent of its own, so it follows no redirect and takes no proxy from the environment. */
 export class Service {
   readonly #remote: Address | undefined;
-  readonly #folder: string | undefined;
+  readonly #location: string | undefined;
   readonly #agent: http.Agent;
   readonly #timeoutMs: number;
   readonly #binary: string;
@@ -49,8 +49,9 @@ export class Service {
     const token = (options.token ?? process.env.COUNTERFOIL_TOKEN ?? "").trim();
     if (location === "") throw new Invalid("the log's location is empty");
     if (!/^[!-~]*$/.test(token)) throw new Invalid("the token has a character that no token has");
-    if (location?.includes("://")) this.#remote = { url: checkedUrl(location), token };
-    else this.#folder = location && resolve(location);
+    if (!location?.includes("://")) this.#location = location && resolve(location);
+    else if (/^postgres(ql)?:/i.test(location)) this.#location = location;
+    else this.#remote = { url: checkedUrl(location), token };
     const pooled = { keepAlive: true, maxFreeSockets: 16 };
     this.#agent = this.#remote?.url.startsWith("https:") ? new https.Agent({ ...pooled, ca: options.ca }) : new http.Agent(pooled);
     this.#timeoutMs = options.timeoutMs ?? 30_000;
@@ -93,7 +94,7 @@ export class Service {
   }
 
   #serve(): Promise<Address> {
-    if (!this.#sidecar?.alive) this.#sidecar = new Sidecar(this.#binary, this.#folder, this.#timeoutMs);
+    if (!this.#sidecar?.alive) this.#sidecar = new Sidecar(this.#binary, this.#location, this.#timeoutMs);
     return this.#sidecar.ready;
   }
 
@@ -117,7 +118,7 @@ export class Service {
 function checkedUrl(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
-    throw new Invalid("the log's URL must be http(s)://HOST[:PORT][/PATH], with the token given apart");
+    throw new Invalid("the log's URL must be postgres://..., or http(s)://HOST[:PORT][/PATH] with the token given apart");
   }
   return url.origin + url.pathname.replace(/\/+$/, "");
 }

@@ -1,4 +1,4 @@
-// The process that serves a log's folder to this one.
+// The process that serves a log's folder or database to this one.
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
@@ -16,9 +16,11 @@ export class Sidecar {
   readonly #closed: Promise<unknown>;
   alive = true;
 
-  constructor(binary: string, folder: string | undefined, timeoutMs: number) {
+  constructor(binary: string, location: string | undefined, timeoutMs: number) {
+    // Not a flag, which any user can read: a database's URL may hold a password.
+    const env = { ...process.env, ...(location && { COUNTERFOIL_LOG: location }) };
     // Detached, it misses Ctrl-C, and lives to record the outcome.
-    const child = spawn(binary, ["serve", "--sidecar", ...(folder ? [`--log=${folder}`] : [])], { detached: true, windowsHide: true });
+    const child = spawn(binary, ["serve", "--sidecar"], { env, detached: true, windowsHide: true });
     this.#child = child;
     this.#closed = new Promise((resolve) => child.on("close", resolve));
     for (const end of ["exit", "error"]) child.on(end, () => (this.alive = false));

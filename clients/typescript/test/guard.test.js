@@ -63,9 +63,15 @@ test("a definite failure blocks nothing, and only a decline changes the key", as
     const [keys, same] = [new Set(), intent({ scope: `s${n}` })];
     const fail = (attempt) => keys.add(attempt.idempotencyKey) && Promise.reject(error);
     for (let i = 0; i < 2; i++) assert.equal(await caught(log.do(same, fail, marks)), error);
-    assert.equal((await log.do(same, (attempt) => attempt.number)).result, 3);
+    assert.deepEqual((await log.do(same, (attempt) => [attempt.number, attempt.firstKey])).result, [3, [...keys][0]]);
     assert.equal(keys.size, distinct);
   }
+});
+
+test("the context is signed under the format's names", async (t) => {
+  const { log, receipts } = await open(t);
+  await log.do(intent({ context: { policy: "p", policyVersion: "2" } }), () => 1);
+  assert.deepEqual((await receipts("authorization"))[0].context, { policy_id: "p", policy_version: "2" });
 });
 
 test("an inner failure is not definite for the outer action", async (t) => {

@@ -6,7 +6,7 @@ import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import { Command, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
-import { current, Failed } from "counterfoil";
+import { current, Failed, Invalid } from "counterfoil";
 import { guardTool } from "counterfoil/langchain";
 import { createAgent, tool } from "langchain";
 import { z } from "zod";
@@ -25,7 +25,7 @@ class Scripted extends BaseChatModel {
 }
 
 const schema = z.object({ invoice: z.string(), cents: z.coerce.number().int(), memo: z.string().default("") });
-const intent = ({ invoice, cents }) => ({ agent: "billing", type: "payment.send", scope: invoice, payment: { amount: cents, currency: "USD" } });
+const intent = ({ invoice, cents }) => ({ agent: "billing", type: "payment.send", scope: invoice, args: null, payment: { amount: cents, currency: "USD" } });
 const call = (id, args) => ({ type: "tool_call", name: "pay", id, args: { invoice: "1", cents: 4200, ...args } });
 const asks = (...calls) => new AIMessage({ content: "", tool_calls: calls });
 const agent = (pay, ...script) => createAgent({ model: new Scripted(script), tools: [pay], checkpointer: new MemorySaver() });
@@ -41,15 +41,23 @@ async function rig(t) {
   const desk = await open(t);
   const charges = [];
   const charge = () => charges.push(current().idempotencyKey) && "paid";
-  const guarded = (act, options) => guardTool(desk.log, tool(act, { name: "pay", description: "Pays.", schema, ...options }), intent);
+  const guarded = (act, options, stated = intent) => guardTool(desk.log, tool(act, { name: "pay", description: "Pays.", schema, ...options }), stated);
   return { ...desk, charges, charge, guarded };
 }
 
 test("a new tool-call id charges once", async (t) => {
   const { guarded, charge, charges, receipts } = await rig(t);
-  const state = await run(agent(guarded(charge), asks(call("a")), asks(call("b", { cents: "4200", memo: "" }), call("c"))));
+  const state = await run(agent(guarded(charge), asks(call("a")), asks(call("b", { cents: "4200", memo: "again" }), call("c"))));
   assert.deepEqual([replies(state), charges.length], [["a paid", "b paid", "c paid"], 1]);
   assert.deepEqual((await receipts("authorization"))[0].context, { event: "a", tool: "pay" });
+});
+
+test("a payment must say what names it", async (t) => {
+  const { guarded, charge, charges } = await rig(t);
+  const paying = (more) => guarded(charge, {}, () => ({ agent: "a", type: "pay", scope: "1", payment: { amount: 1, currency: "USD" }, ...more }));
+  await assert.rejects(paying().invoke(call("a")), Invalid);
+  const script = [call("a"), call("b", { cents: "4200", memo: "" }), call("c", { memo: "again" })].map((one) => asks(one));
+  assert.deepEqual([replies(await run(agent(paying({ id: "1" }), ...script))), charges.length], [["a paid", "b paid", "c CONFLICT"], 1]);
 });
 
 test("a resume charges once", async (t) => {

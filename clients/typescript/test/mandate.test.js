@@ -15,7 +15,7 @@ test("a denial names the limit, and upTo takes what is left", async (t) => {
   await assert.rejects(log.do(intent({ payment }), never), Denied);
   await log.do(intent({ payment, mandate: "ops" }), paid);
   const { answer } = await caught(log.do(intent({ scope: "b", payment, mandate: "ops" }), never));
-  assert.deepEqual([answer.code, answer.limit], ["over_limit", { mandateId: "ops", name: "budget", left: "30" }]);
+  assert.deepEqual([answer.code, answer.limit], ["over_limit", { mandate: "ops", name: "budget", left: "30" }]);
 
   const rest = intent({ scope: "b", payment: { ...payment, upTo: true }, mandate: "ops" });
   assert.equal((await log.do(rest, (attempt) => attempt.amount)).result, "30");

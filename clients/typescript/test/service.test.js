@@ -81,6 +81,14 @@ test("a program exits without close, and a proxy in its environment sees nothing
   assert.deepEqual([stdout, relay.seen], ["PROCEED\n", []]);
 });
 
+test("a database's URL goes to the sidecar, and its password into no message", async (t) => {
+  const { home } = await open(t);
+  const error = await caught(new Log(`postgres://u:secret@/payments?host=${home}`).do(intent(), never));
+  assert.ok(error instanceof Unavailable);
+  assert.match(error.message, /PGSQL/);
+  assert.doesNotMatch(error.message, /secret/);
+});
+
 test("a sidecar that dies is replaced", async (t) => {
   const { home, folder } = await open(t);
   const binary = join(home, "noting");

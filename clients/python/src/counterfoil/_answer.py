@@ -14,7 +14,7 @@ Status = Literal["PROCEED", "SKIP", "PENDING", "UNKNOWN", "CONFLICT", "DENIED"]
 class Limit:
     """The limit that denied a claim."""
 
-    mandate_id: str
+    mandate: str
     name: str
     """The member of the mandate, such as "budget"."""
     left: str | None = None

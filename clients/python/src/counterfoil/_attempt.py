@@ -30,6 +30,7 @@ class Attempt:
         self.amount: str | None = reply.get("amount")
         """What to pay, in minor units: the intent's amount, unless a mandate has clamped it."""
         self._key: str = reply["idempotency_key"]
+        self._first_key: str = reply["first_key"]
         self._key_read = False
         self._within = within  # this call's key, and those of the calls that enclose it
         self._details: dict[str, Any] = {}
@@ -40,6 +41,12 @@ class Attempt:
         """For the provider, who can then catch a duplicate too."""
         self._key_read = True
         return self._key
+
+    @property
+    def first_key(self) -> str:
+        """The key before any decline. With `action_ref`, it tags the payment in the provider's metadata."""
+        self._key_read = True
+        return self._first_key
 
     @property
     def remaining(self) -> float:

@@ -36,7 +36,7 @@ class Context:
     tool: str | None = None
     tool_version: str | None = None
     operation: str | None = None
-    policy_id: str | None = None
+    policy: str | None = None
     policy_version: str | None = None
 
 
@@ -69,7 +69,7 @@ class Intent:
     lease: float = 300
     """Seconds allowed for sending."""
     tagged: bool = False
-    """Promises that the action_ref and the first idempotency key go in the provider's metadata."""
+    """Promises that the attempt's action_ref and first_key go in the provider's metadata."""
     timestamp: str | None = None
     """Only for a caller who needs the same action_ref as another implementation."""
 
@@ -116,9 +116,10 @@ def circumstances(intent: Intent) -> dict[str, Any]:
     if not (0.001 <= intent.lease < float("inf") and intent.wait >= 0):
         raise Invalid("the lease must be a millisecond or more, and the wait must not be negative")
     members = {name: getattr(intent, name) for name in ("reason", "admission", "tagged", "timestamp")}
+    context = {"policy_id" if name == "policy" else name: value for name, value in vars(intent.context).items()}
     members |= {
         "mandate_id": intent.mandate,
-        "context": present(vars(intent.context)),
+        "context": present(context),
         "lease_ms": round(intent.lease * 1000),
     }
     claim: dict[str, Any] = plain(present(members), "intent")

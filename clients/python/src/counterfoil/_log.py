@@ -22,9 +22,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Log:
-    """A log, by its folder or by the URL of its service. Threads, tasks and forked children may share one.
+    """A log, by its folder or the URL of its database or service. Threads, tasks and forked children may share one.
 
-    Given a folder, the first call starts `binary` to serve it, and that process ends with this one.
+    Given a folder or a database, the first call starts `binary` to serve it, and that process ends with this one.
     `location` defaults to $COUNTERFOIL_LOG, and `token` to $COUNTERFOIL_TOKEN. `timeout` is the seconds
     allowed for one request.
     """
@@ -133,7 +133,7 @@ class Log:
         return decorate
 
     def close(self) -> None:
-        """Drops idle connections and stops the process that serves a folder. A later call starts afresh."""
+        """Drops idle connections and stops any process that it started. A later call starts afresh."""
         self._service.close()
 
     def __enter__(self) -> Log:

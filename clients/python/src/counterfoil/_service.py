@@ -33,12 +33,16 @@ class Service:
     """It uses http.client, which follows no redirect and takes no proxy from the environment."""
 
     def __init__(self, where: str | None, token: str, tls: ssl.SSLContext | None, timeout: float, binary: str) -> None:
-        self._url = _checked_url(where) if where and "://" in where else None
         if where == "":
             raise Invalid("the log's location is empty")
         if not re.fullmatch(r"[!-~]*", token):
             raise Invalid("the token has a character that no token has")
-        self._folder = os.path.abspath(os.path.expanduser(where)) if where and not self._url else None
+        self._url = None
+        if where and "://" not in where:
+            where = os.path.abspath(os.path.expanduser(where))
+        elif where and not re.match(r"(?i)postgres(ql)?://", where):
+            self._url = _checked_url(where)
+        self._location = where
         self._token, self._tls, self._timeout, self._binary = token, tls, timeout, binary
         self._sidecar: Sidecar | None = None
         self._idle: list[http.client.HTTPConnection] = []
@@ -118,7 +122,7 @@ class Service:
 
     def _serve(self) -> tuple[str, str]:
         if self._sidecar is None or not self._sidecar.alive:
-            self._sidecar = Sidecar(self._binary, self._folder, self._timeout)
+            self._sidecar = Sidecar(self._binary, self._location, self._timeout)
         return self._sidecar.url, self._sidecar.token
 
     def close(self) -> None:
@@ -141,7 +145,7 @@ def _checked_url(text: str) -> str:
             return url.geturl()
     except ValueError:
         pass
-    raise Invalid("the log's URL must be http(s)://HOST[:PORT][/PATH], with the token given apart")
+    raise Invalid("the log's URL must be postgres://..., or http(s)://HOST[:PORT][/PATH] with the token given apart")
 
 
 def _hang_up(idle: list[http.client.HTTPConnection]) -> None:

@@ -1,4 +1,4 @@
-"""The process that serves a log's folder to this one."""
+"""The process that serves a log's folder or database to this one."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ from ._error import Unavailable
 class Sidecar:
     """It exits when its stdin closes, so it cannot outlive this process, however that ends."""
 
-    def __init__(self, binary: str, folder: str | None, timeout: float) -> None:
-        command = [binary, "serve", "--sidecar", *([f"--log={folder}"] if folder else [])]
+    def __init__(self, binary: str, location: str | None, timeout: float) -> None:
+        # Not a flag, which any user can read: a database's URL may hold a password.
+        variables = os.environ | {"COUNTERFOIL_LOG": location} if location else None
         with tempfile.TemporaryFile() as messages:
             try:
                 # In a session of its own it misses Ctrl-C, and lives to record the outcome.
                 process = subprocess.Popen(
-                    command,
+                    [binary, "serve", "--sidecar"],
+                    env=variables,
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,

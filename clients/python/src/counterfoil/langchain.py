@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from langchain_core.messages import ToolMessage, convert_to_messages, messages_from_dict, messages_to_dict
 from langchain_core.tools import BaseTool, ToolException
 
-from ._error import Refusal, Skip
+from ._error import Invalid, Refusal, Skip
 from ._failure import Errors
 from ._intent import Intent, counting
 from ._log import Log, by_name, result_of
@@ -29,8 +29,8 @@ def guard_tool(log: Log, tool: T, intent: Callable[..., Intent], *, failed: Erro
     """Returns a copy of a tool that runs at most once for an intent.
 
     `intent` is called with those of the tool's arguments that it names. The model's arguments count, after
-    the tool's schema has read them, unless the intent chooses its own. The tool-call id never counts. A
-    refusal reaches the model as the tool's error message.
+    the tool's schema has read them, unless the intent chooses its own; a payment needs `id` or `args`.
+    The tool-call id never counts. A refusal reaches the model as the tool's error message.
     """
     intent_for, base = by_name(intent, None), type(tool)
     handling: dict[str, Any] = {"failed": failed, "declined": declined, "encode": _encode, "decode": _decode}
@@ -40,7 +40,10 @@ def guard_tool(log: Log, tool: T, intent: Callable[..., Intent], *, failed: Erro
         given = _defaults(tool) | dict(zip(names, args, strict=False)) | kwargs
         if isinstance(tool.args_schema, dict):  # a JSON schema passes on members that it does not list
             names = [name for name in given if name not in ("config", "run_manager") or name in names]
-        found = counting(intent_for(given), {name: given[name] for name in names if name in given})
+        stated = intent_for(given)
+        found = counting(stated, {name: given[name] for name in names if name in given})
+        if stated.payment and stated.id is None and stated.args is ...:
+            raise Invalid("a payment needs id or args (None for none), or a model that rewords a call would pay again")
         context = replace(
             found.context, tool=found.context.tool or tool.name, event=found.context.event or _call_id.get()
         )
