@@ -1,12 +1,12 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/counterfoil/counterfoil/internal/store"
@@ -24,10 +24,16 @@ type database struct {
 	pool *pgxpool.Pool
 
 	// The writer's own.
-	locked pgx.Tx // holds the head's row, from Lock until the next Commit or Unlock
-	// The newest receipt that this node has had acknowledged.
-	lastSeq  int64
-	lastLine []byte
+	locked  *pgxpool.Conn // holds the head's row, from Lock until the next Commit or Unlock
+	known   mark          // the newest receipt that it has relied on
+	durable int64         // the size at its last commit
+}
+
+// A mark is a receipt that the database must go on holding. The size alone could be
+// that of another history.
+type mark struct {
+	seq  int64
+	line []byte
 }
 
 var _ store.Shared = (*database)(nil)
@@ -59,17 +65,16 @@ func (d *database) Get(ctx context.Context, key string) ([]byte, error) {
 }
 
 func (d *database) GetMany(ctx context.Context, keys []string) ([][]byte, error) {
-	raw := make([][]byte, len(keys))
+	raw := make(pgtype.FlatArray[[]byte], len(keys))
 	for i, key := range keys {
 		raw[i] = []byte(key)
 	}
-	// A subquery for each key uses the index however small the table was when it was planned.
 	return query(ctx, d, pgx.RowTo[[]byte], `SELECT (SELECT value FROM counterfoil_state WHERE key = wanted)
 		FROM unnest($1::bytea[]) WITH ORDINALITY AS list (wanted, n) ORDER BY n`, raw)
 }
 
 func (d *database) Body(ctx context.Context, ref, digest string) ([]byte, error) {
-	return first(query(ctx, d, pgx.RowTo[[]byte], `SELECT data FROM counterfoil_bodies WHERE ref = $1 AND digest = $2`, ref, digest))
+	return first(query(ctx, d, pgx.RowTo[[]byte], `SELECT data FROM counterfoil_bodies WHERE ref = $1 AND digest = $2`, packed(ref), packed(digest)))
 }
 
 func (d *database) Receipts(ctx context.Context, from, to int64, fn func(line []byte) error) error {
@@ -91,15 +96,55 @@ func (d *database) Receipts(ctx context.Context, from, to int64, fn func(line []
 	return nil
 }
 
+// Keys lists those of the state, a page at a time, for a check.
+func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
+	for after := []byte{}; ; {
+		keys, err := query(ctx, d, pgx.RowTo[[]byte], `SELECT key FROM counterfoil_state WHERE key > $1 ORDER BY key LIMIT 4096`, after)
+		if err != nil || len(keys) == 0 {
+			return err
+		}
+		for _, after = range keys {
+			if err := fn(string(after)); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (d *database) markLast(ctx context.Context) error {
+	scan := func(row pgx.CollectableRow) (any, error) { return nil, row.Scan(&d.known.seq, &d.known.line) }
+	_, err := query(ctx, d, scan, `SELECT seq, line FROM counterfoil_receipts ORDER BY seq DESC LIMIT 1`)
+	return err
+}
+
+// headSQL takes a mark, and gives what scanHead reads.
+const headSQL = `SELECT size, EXISTS (SELECT FROM counterfoil_receipts WHERE seq = $1 AND line = $2), ` + hazard + ` FROM counterfoil_head WHERE one`
+
+// scanHead returns the log's size, or why nothing may be built on it.
+func (d *database) scanHead(row pgx.Row) (size int64, err error) {
+	var held bool
+	var setting string
+	switch err := row.Scan(&size, &held, &setting); {
+	case errors.Is(err, pgx.ErrNoRows):
+		return 0, errNoHead
+	case err != nil:
+		return 0, err
+	case !held || size <= d.known.seq:
+		return 0, fmt.Errorf("%w: the database no longer holds receipt %d; it was restored, or failed over to a replica that was behind",
+			store.ErrDamaged, d.known.seq)
+	}
+	return size, refuse(setting)
+}
+
 func (d *database) Lock(ctx context.Context) (size int64, err error) {
 	d.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if d.locked, err = d.pool.Begin(ctx); err != nil {
+	if d.locked, err = d.pool.Acquire(ctx); err != nil {
 		return 0, err
 	}
-	if err = d.locked.QueryRow(ctx, `SELECT size FROM counterfoil_head FOR UPDATE`).Scan(&size); err == nil && size <= d.lastSeq && d.lastLine != nil {
-		err = d.wentBack()
+	if _, err = d.locked.Exec(ctx, `BEGIN`); err == nil {
+		size, err = d.scanHead(d.locked.QueryRow(ctx, headSQL+` FOR UPDATE`, d.known.seq, d.known.line))
 	}
 	if err != nil {
 		d.Unlock()
@@ -107,20 +152,18 @@ func (d *database) Lock(ctx context.Context) (size int64, err error) {
 	return size, err
 }
 
-func (d *database) wentBack() error {
-	return fmt.Errorf("%w: the database no longer holds receipt %d, which it acknowledged; it was restored, or failed over to a replica that was behind",
-		store.ErrDamaged, d.lastSeq)
-}
-
 func (d *database) Unlock() {
 	if d.locked != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		_ = d.locked.Rollback(ctx) // failing that, pgx closes the connection
+		_, _ = d.locked.Exec(ctx, `ROLLBACK`) // failing that, the pool closes the connection
+		d.locked.Release()
 		d.locked = nil
 	}
 }
 
+// Commit writes even an empty batch, unless this node has committed at that size. What
+// can be read may not have reached the standby, but it has once a later commit has.
 func (d *database) Commit(ctx context.Context, b *store.Batch) error {
 	defer d.Unlock()
 	size := 0
@@ -132,67 +175,54 @@ func (d *database) Commit(ctx context.Context, b *store.Batch) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	if len(b.Lines) == 0 && len(b.State) == 0 && len(b.Bodies) == 0 && len(b.Erase) == 0 {
-		return d.compare(ctx, b.Size)
+	if len(b.Lines)+len(b.State)+len(b.Bodies)+len(b.Erase) == 0 && b.Size == d.durable {
+		size, err := d.scanHead(d.pool.QueryRow(ctx, headSQL, d.known.seq, d.known.line))
+		if err == nil && size != b.Size {
+			return store.ErrStale
+		}
+		return err
 	}
-	var err error
-	if d.locked == nil {
-		err = d.pool.SendBatch(ctx, d.guarded(b)).Close()
-	} else if err = d.locked.SendBatch(ctx, d.guarded(b)).Close(); err == nil {
-		err = d.locked.Commit(ctx)
-	}
-	switch sqlState(err) {
-	case notNullViolation:
-		return store.ErrStale
-	case diskFull:
+	last, err := d.write(ctx, b)
+	if sqlState(err) == diskFull {
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
+	} else if err != nil {
+		return err
 	}
-	if n := len(b.Lines); err == nil && n > 0 {
-		d.lastSeq, d.lastLine = b.Size+int64(n)-1, b.Lines[n-1]
+	if n := len(b.Lines); n > 0 {
+		last = b.Lines[n-1]
 	}
-	return err
+	d.durable = b.Size + int64(len(b.Lines))
+	d.known = mark{d.durable - 1, last}
+	return nil
 }
 
-// guarded fails, by dividing by zero, unless the database still holds what it
-// last acknowledged. Its size alone could be that of another history.
-func (d *database) guarded(b *store.Batch) *pgx.Batch {
-	batch := statements(b)
-	if d.lastLine != nil {
-		batch.Queue(`SELECT 1 / count(*) FROM counterfoil_receipts WHERE seq = $1 AND line = $2`, d.lastSeq, d.lastLine)
+// write takes one round trip, or two if it must end the transaction that Lock began.
+func (d *database) write(ctx context.Context, b *store.Batch) (last []byte, err error) {
+	conn, locked := d.locked, d.locked != nil
+	if d.locked = nil; !locked {
+		if conn, err = d.pool.Acquire(ctx); err != nil {
+			return nil, err
+		}
 	}
-	return batch
+	err = transact(conn, func() (err error) {
+		if last, err = write(ctx, conn.Conn(), b, d.known, false); err == nil && locked {
+			_, err = conn.Exec(ctx, `COMMIT`)
+		}
+		return err
+	})
+	return last, err
 }
 
-// compare is the commit of a batch that writes nothing.
-func (d *database) compare(ctx context.Context, size int64) error {
-	sizes, err := query(ctx, d, pgx.RowTo[int64], `SELECT size FROM counterfoil_head`)
-	if err == nil && (len(sizes) != 1 || sizes[0] != size) {
-		return store.ErrStale
-	}
-	return err
-}
-
-// Reload waits out a commit of ours that the server may still be running.
+// Reload waits out a commit of ours that the server may still be running, and then
+// for the standby to have it.
 func (d *database) Reload(ctx context.Context) error {
 	d.Unlock()
 	d.pool.Reset()
-	if _, err := d.Lock(ctx); err != nil {
+	size, err := d.Lock(ctx)
+	if err != nil {
 		return err
 	}
-	d.Unlock()
-	if d.lastLine == nil {
-		return nil
-	}
-	err := d.Receipts(ctx, d.lastSeq, d.lastSeq+1, func(line []byte) error {
-		if !bytes.Equal(line, d.lastLine) {
-			return store.ErrDamaged
-		}
-		return nil
-	})
-	if errors.Is(err, store.ErrDamaged) {
-		return d.wentBack()
-	}
-	return err
+	return d.Commit(ctx, &store.Batch{Size: size})
 }
 
 func (d *database) Close() error {

@@ -3,10 +3,9 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 )
@@ -20,8 +19,15 @@ type draft struct {
 
 var _ store.Builder = driver{}
 
-// The input may be slow, and nobody waits on a log that is not there yet.
-const noIdleTimeout = `SET LOCAL idle_in_transaction_session_timeout = 0;`
+// atOnce runs fn in a transaction that may be idle for long, since its input may be slow.
+func atOnce(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	begin := pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0`}
+	return transact(conn, func() error { return pgx.BeginTxFunc(ctx, conn, begin, fn) })
+}
 
 func (driver) Build(ctx context.Context, url string, fill func(store.Draft) error) error {
 	pool, err := connect(ctx, url)
@@ -29,8 +35,8 @@ func (driver) Build(ctx context.Context, url string, fill func(store.Draft) erro
 		return err
 	}
 	defer pool.Close()
-	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, noIdleTimeout+schema)
+	return atOnce(ctx, pool, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, schema)
 		if code := sqlState(err); code == duplicateTable || code == uniqueViolation {
 			return store.ErrExists
 		} else if err != nil {
@@ -49,11 +55,11 @@ func (driver) Rebuild(ctx context.Context, url string, fill func(store.Remains, 
 	if err := checkSchema(ctx, pool); err != nil {
 		return err
 	}
-	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+	return atOnce(ctx, pool, func(tx pgx.Tx) error {
 		old := &remains{database: &database{pool: pool}} // on another connection, which still sees the bodies
 		err := tx.QueryRow(ctx, `SELECT greatest(size, (SELECT max(seq) + 1 FROM counterfoil_receipts)) FROM counterfoil_head FOR UPDATE`).Scan(&old.size)
 		if err == nil {
-			_, err = tx.Exec(ctx, noIdleTimeout+`DELETE FROM counterfoil_state; DELETE FROM counterfoil_bodies; UPDATE counterfoil_head SET size = 0`)
+			_, err = tx.Exec(ctx, `DELETE FROM counterfoil_state; DELETE FROM counterfoil_bodies; UPDATE counterfoil_head SET size = 0`)
 		}
 		if err != nil {
 			return err
@@ -68,13 +74,8 @@ func (d draft) Get(ctx context.Context, key string) ([]byte, error) {
 }
 
 func (d draft) Commit(ctx context.Context, b *store.Batch) error {
-	batch := statements(b)
-	if d.refill {
-		batch.QueuedQueries = slices.DeleteFunc(batch.QueuedQueries, func(q *pgx.QueuedQuery) bool {
-			return strings.HasPrefix(q.SQL, "INSERT INTO counterfoil_receipts")
-		})
-	}
-	return d.tx.SendBatch(ctx, batch).Close()
+	_, err := write(ctx, d.tx.Conn(), b, mark{}, d.refill)
+	return err
 }
 
 type remains struct {
@@ -83,18 +84,3 @@ type remains struct {
 }
 
 func (r *remains) Size() int64 { return r.size }
-
-// Keys lists those of the state, a page at a time, for a check.
-func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
-	for after := []byte{}; ; {
-		keys, err := query(ctx, d, pgx.RowTo[[]byte], `SELECT key FROM counterfoil_state WHERE key > $1 ORDER BY key LIMIT 4096`, after)
-		if err != nil || len(keys) == 0 {
-			return err
-		}
-		for _, after = range keys {
-			if err := fn(string(after)); err != nil {
-				return err
-			}
-		}
-	}
-}

@@ -180,17 +180,17 @@ func documentedRole(t *testing.T, server *pgtest.Server) {
 	}
 }
 
-// cutter ends a connection in place of passing on the reply to an insert.
-type cutter struct {
+// A tap passes bytes on unless see says to end the connection.
+type tap struct {
 	io.Writer
-	armed *atomic.Bool
+	see func([]byte) (pass bool)
 }
 
-func (c cutter) Write(p []byte) (int, error) {
-	if bytes.Contains(p, []byte("INSERT 0 ")) && c.armed.CompareAndSwap(true, false) {
+func (t tap) Write(p []byte) (int, error) {
+	if !t.see(p) {
 		return 0, io.ErrClosedPipe
 	}
-	return c.Writer.Write(p)
+	return t.Writer.Write(p)
 }
 
 func lostReply(t *testing.T, server *pgtest.Server) {
@@ -204,8 +204,16 @@ func lostReply(t *testing.T, server *pgtest.Server) {
 	go func(target string) {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
 			if upstream, err := net.Dial("tcp", target); err == nil {
-				go func() { _, _ = io.Copy(upstream, client); _ = upstream.Close() }()
-				go func() { _, _ = io.Copy(cutter{client, &armed}, upstream); _ = client.Close() }()
+				var cut atomic.Bool
+				request := func(p []byte) bool {
+					if bytes.Contains(p, []byte(`"authorization"`)) && armed.CompareAndSwap(true, false) {
+						cut.Store(true)
+					}
+					return true
+				}
+				reply := func([]byte) bool { return !cut.Load() }
+				go func() { _, _ = io.Copy(tap{upstream, request}, client); _ = upstream.Close() }()
+				go func() { _, _ = io.Copy(tap{client, reply}, upstream); _ = client.Close() }()
 			}
 		}
 	}(u.Host)

@@ -1,0 +1,125 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/counterfoil/counterfoil/internal/store"
+)
+
+// A statement commits a batch. It is one statement, so the server has all of it before
+// it locks the head, and a node that stalls while sending holds up nobody. Each part
+// selects from the head's update, and so does nothing if that matched no row.
+type statement struct {
+	sql  []byte
+	args [][]byte // in the protocol's binary form, which spares pgx's reflection and copies
+}
+
+// add appends SQL, with a ? for each argument.
+func (s *statement) add(sql string, args ...[]byte) {
+	for _, arg := range args {
+		before, after, _ := strings.Cut(sql, "?")
+		s.args, sql = append(s.args, arg), after
+		s.sql = strconv.AppendInt(append(append(s.sql, before...), '$'), int64(len(s.args)), 10)
+	}
+	s.sql = append(s.sql, sql...)
+}
+
+// write applies a batch, or returns ErrStale. It leaves out the receipts if they are
+// there already, and demands that the database hold the receipt known, if one is given.
+// For a batch with no receipts, it returns the log's last.
+func write(ctx context.Context, conn *pgx.Conn, b *store.Batch, known mark, refill bool) (last []byte, err error) {
+	// The head must be the very row that the statement's snapshot holds, or the other
+	// parts could miss rows that a repair wrote meanwhile.
+	var s statement
+	s.add(`WITH head AS (UPDATE counterfoil_head SET size = ? WHERE one AND size = ?
+		AND xmin = (SELECT xmin FROM counterfoil_head WHERE one) AND `+hazard+` = ''`, bigint(b.Size+int64(len(b.Lines))), bigint(b.Size))
+	if known.line != nil {
+		s.add(` AND EXISTS (SELECT FROM counterfoil_receipts WHERE seq = ? AND line = ?)`, bigint(known.seq), known.line)
+	}
+	s.add(` RETURNING size)`)
+	if len(b.Lines) > 0 && !refill {
+		s.add(`, receipts AS (INSERT INTO counterfoil_receipts
+			SELECT generate_series(?::bigint, size - 1), unnest(?::bytea[]) FROM head)`, bigint(b.Size), array(b.Lines))
+	}
+	s.addState(b.State)
+	s.addBodies(b.Bodies, b.Erase)
+	s.add(` SELECT (SELECT line FROM counterfoil_receipts WHERE seq = size - 1) FROM head`)
+
+	prepared, err := conn.Prepare(ctx, string(s.sql), string(s.sql)) // once for each connection
+	if err != nil {
+		return nil, err
+	}
+	formats := []int16{pgx.BinaryFormatCode}
+	result := conn.PgConn().ExecPrepared(ctx, prepared.Name, s.args, formats, formats).Read()
+	switch {
+	case result.Err != nil:
+		return nil, result.Err
+	case len(result.Rows) == 0:
+		return nil, store.ErrStale
+	}
+	return result.Rows[0][0], nil
+}
+
+func (s *statement) addState(state map[string][]byte) {
+	var keys, removed []string
+	var values [][]byte
+	for _, key := range slices.Sorted(maps.Keys(state)) { // neighbours share the index's pages
+		if value := state[key]; value != nil {
+			keys, values = append(keys, key), append(values, value)
+		} else {
+			removed = append(removed, key)
+		}
+	}
+	if len(keys) > 0 {
+		s.add(`, state AS (INSERT INTO counterfoil_state SELECT unnest(?::bytea[]), unnest(?::bytea[]) FROM head
+			ON CONFLICT (key) DO UPDATE SET value = excluded.value)`, array(keys), array(values))
+	}
+	if len(removed) > 0 {
+		s.add(`, removed AS (DELETE FROM counterfoil_state USING head WHERE key = ANY (?::bytea[]))`, array(removed))
+	}
+}
+
+func (s *statement) addBodies(bodies []store.Body, erase []string) {
+	var refs, digests, data, erased [][]byte
+	for _, body := range bodies {
+		refs, digests, data = append(refs, packed(body.Ref)), append(digests, packed(body.Digest)), append(data, body.Data)
+	}
+	for _, ref := range erase {
+		erased = append(erased, packed(ref))
+	}
+	if len(bodies) > 0 {
+		s.add(`, bodies AS (INSERT INTO counterfoil_bodies SELECT unnest(?::bytea[]), unnest(?::bytea[]), unnest(?::bytea[]) FROM head
+			ON CONFLICT DO NOTHING)`, array(refs), array(digests), array(data))
+	}
+	if len(erased) > 0 { // the parts run in no set order, so this one spares what the last adds
+		s.add(`, erased AS (DELETE FROM counterfoil_bodies USING head WHERE ref = ANY (?::bytea[])
+			AND (ref, digest) NOT IN (SELECT unnest(?::bytea[]), unnest(?::bytea[])))`, array(erased), array(refs), array(digests))
+	}
+}
+
+func bigint(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+
+// array encodes a bytea[].
+func array[T string | []byte](items []T) []byte {
+	header := [...]uint32{1, 0, pgtype.ByteaOID, uint32(len(items)), 1} // dimensions, nulls, type, length, first index
+	size := 4 * (len(header) + len(items))
+	for _, item := range items {
+		size += len(item)
+	}
+	out := make([]byte, 0, size)
+	for _, word := range header {
+		out = binary.BigEndian.AppendUint32(out, word)
+	}
+	for _, item := range items {
+		out = append(binary.BigEndian.AppendUint32(out, uint32(len(item))), item...)
+	}
+	return out
+}
