@@ -26,7 +26,7 @@ type database struct {
 	// The writer's own.
 	locked  *pgxpool.Conn // holds the head's row, from Lock until the next Commit or Unlock
 	known   mark          // the newest receipt that it has relied on
-	durable int64         // the size at its last commit
+	written int64         // the size at its last commit
 }
 
 // A mark is a receipt that the database must go on holding. The size alone could be
@@ -111,29 +111,25 @@ func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
 	}
 }
 
-func (d *database) markLast(ctx context.Context) error {
-	scan := func(row pgx.CollectableRow) (any, error) { return nil, row.Scan(&d.known.seq, &d.known.line) }
-	_, err := query(ctx, d, scan, `SELECT seq, line FROM counterfoil_receipts ORDER BY seq DESC LIMIT 1`)
-	return err
-}
-
-// headSQL takes a mark, and gives what scanHead reads.
-const headSQL = `SELECT size, EXISTS (SELECT FROM counterfoil_receipts WHERE seq = $1 AND line = $2), ` + hazard + ` FROM counterfoil_head WHERE one`
-
-// scanHead returns the log's size, or why nothing may be built on it.
-func (d *database) scanHead(row pgx.Row) (size int64, err error) {
+// look returns the log's last receipt and whether commits wait for a standby, or else
+// why nothing may be built on the log. Its suffix may lock the head.
+func (d *database) look(ctx context.Context, ask func(context.Context, string, ...any) pgx.Row, suffix string) (last mark, standby bool, err error) {
 	var held bool
 	var setting string
-	switch err := row.Scan(&size, &held, &setting); {
+	err = ask(ctx, `SELECT size - 1, (SELECT line FROM counterfoil_receipts WHERE seq = size - 1),
+		EXISTS (SELECT FROM counterfoil_receipts WHERE seq = $1 AND line = $2), current_setting('synchronous_standby_names') <> '', `+hazard+`
+		FROM counterfoil_head WHERE one `+suffix, d.known.seq, d.known.line).Scan(&last.seq, &last.line, &held, &standby, &setting)
+	switch {
 	case errors.Is(err, pgx.ErrNoRows):
-		return 0, errNoHead
+		err = errNoHead
 	case err != nil:
-		return 0, err
-	case !held || size <= d.known.seq:
-		return 0, fmt.Errorf("%w: the database no longer holds receipt %d; it was restored, or failed over to a replica that was behind",
+	case d.known.line != nil && (!held || last.seq < d.known.seq):
+		err = fmt.Errorf("%w: the database no longer holds receipt %d; it was restored, or failed over to a replica that was behind",
 			store.ErrDamaged, d.known.seq)
+	default:
+		err = refuse(setting)
 	}
-	return size, refuse(setting)
+	return last, standby, err
 }
 
 func (d *database) Lock(ctx context.Context) (size int64, err error) {
@@ -143,13 +139,14 @@ func (d *database) Lock(ctx context.Context) (size int64, err error) {
 	if d.locked, err = d.pool.Acquire(ctx); err != nil {
 		return 0, err
 	}
+	var last mark // its line is missing if the lock was waited for
 	if _, err = d.locked.Exec(ctx, `BEGIN`); err == nil {
-		size, err = d.scanHead(d.locked.QueryRow(ctx, headSQL+` FOR UPDATE`, d.known.seq, d.known.line))
+		last, _, err = d.look(ctx, d.locked.QueryRow, "FOR UPDATE")
 	}
 	if err != nil {
 		d.Unlock()
 	}
-	return size, err
+	return last.seq + 1, err
 }
 
 func (d *database) Unlock() {
@@ -162,8 +159,6 @@ func (d *database) Unlock() {
 	}
 }
 
-// Commit writes even an empty batch, unless this node has committed at that size. What
-// can be read may not have reached the standby, but it has once a later commit has.
 func (d *database) Commit(ctx context.Context, b *store.Batch) error {
 	defer d.Unlock()
 	size := 0
@@ -175,42 +170,53 @@ func (d *database) Commit(ctx context.Context, b *store.Batch) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	if len(b.Lines)+len(b.State)+len(b.Bodies)+len(b.Erase) == 0 && b.Size == d.durable {
-		size, err := d.scanHead(d.pool.QueryRow(ctx, headSQL, d.known.seq, d.known.line))
-		if err == nil && size != b.Size {
-			return store.ErrStale
+	if len(b.Lines)+len(b.State)+len(b.Bodies)+len(b.Erase) == 0 {
+		return d.confirm(ctx, b)
+	}
+	return d.write(ctx, b)
+}
+
+// confirm is the commit of a batch that holds nothing. A receipt can be read before
+// the standby has it, but the standby has it once a later commit has returned.
+func (d *database) confirm(ctx context.Context, b *store.Batch) error {
+	last, standby, err := d.look(ctx, d.pool.QueryRow, "")
+	switch {
+	case err != nil:
+	case last.seq+1 != b.Size:
+		err = store.ErrStale
+	case standby && b.Size != d.written:
+		err = d.write(ctx, b)
+	}
+	if err == nil {
+		d.known = last
+	}
+	return err
+}
+
+// write takes one round trip, or two if it must end the transaction that Lock began.
+func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
+	conn, locked := d.locked, d.locked != nil
+	if d.locked = nil; !locked {
+		if conn, err = d.pool.Acquire(ctx); err != nil {
+			return err
+		}
+	}
+	err = transact(conn, func() error {
+		err := write(ctx, conn.Conn(), b, d.known, false)
+		if err == nil && locked {
+			_, err = conn.Exec(ctx, `COMMIT`)
 		}
 		return err
-	}
-	last, err := d.write(ctx, b)
+	})
 	if sqlState(err) == diskFull {
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
 	} else if err != nil {
 		return err
 	}
-	if n := len(b.Lines); n > 0 {
-		last = b.Lines[n-1]
+	if d.written = b.Size + int64(len(b.Lines)); len(b.Lines) > 0 {
+		d.known = mark{d.written - 1, b.Lines[len(b.Lines)-1]}
 	}
-	d.durable = b.Size + int64(len(b.Lines))
-	d.known = mark{d.durable - 1, last}
 	return nil
-}
-
-// write takes one round trip, or two if it must end the transaction that Lock began.
-func (d *database) write(ctx context.Context, b *store.Batch) (last []byte, err error) {
-	conn, locked := d.locked, d.locked != nil
-	if d.locked = nil; !locked {
-		if conn, err = d.pool.Acquire(ctx); err != nil {
-			return nil, err
-		}
-	}
-	err = transact(conn, func() (err error) {
-		if last, err = write(ctx, conn.Conn(), b, d.known, false); err == nil && locked {
-			_, err = conn.Exec(ctx, `COMMIT`)
-		}
-		return err
-	})
-	return last, err
 }
 
 // Reload waits out a commit of ours that the server may still be running, and then

@@ -74,8 +74,7 @@ func (d draft) Get(ctx context.Context, key string) ([]byte, error) {
 }
 
 func (d draft) Commit(ctx context.Context, b *store.Batch) error {
-	_, err := write(ctx, d.tx.Conn(), b, mark{}, d.refill)
-	return err
+	return write(ctx, d.tx.Conn(), b, mark{}, d.refill)
 }
 
 type remains struct {

@@ -30,9 +30,11 @@ func (driver) Open(ctx context.Context, url string) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	d := &database{pool: pool}
 	if err = checkSchema(ctx, pool); err == nil {
-		err = d.markLast(ctx)
+		d.known, _, err = d.look(ctx, pool.QueryRow, "")
 	}
 	if err != nil {
 		pool.Close()

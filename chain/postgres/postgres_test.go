@@ -27,10 +27,13 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-var must = logtest.Must
+var (
+	must    = logtest.Must
+	testKey = ed25519.NewKeyFromSeed(make([]byte, 32))
+)
 
 func options() *chain.Options {
-	return &chain.Options{Name: "test", Signer: ed25519.NewKeyFromSeed(make([]byte, 32))}
+	return &chain.Options{Name: "test", Signer: testKey}
 }
 
 func keep(t *testing.T) func(*chain.Log, error) *chain.Log {
@@ -137,6 +140,11 @@ func refusals(t *testing.T, server *pgtest.Server) {
 		}
 	}
 	refused("postgres://me:hunter2@127.0.0.1:port/x", "cannot be read")
+	refused("postgres://"+server.Address()+"/hunter2@127.0.0.1/x", "percent-encoded") // a user, and a password with a slash
+	refused(server.URL("me:a@"+server.Address()+"/hunter2", name), "percent-encoded")
+	refused(server.URL("nobody:hunter2", name), "does not exist")
+	keep(t)(chain.Open(t.Context(), url+"&password=a@b", options()))
+	keep(t)(chain.Open(t.Context(), strings.Replace(url, "postgres", "PostgreSQL", 1), options()))
 	refused(url+"&synchronous_commit=off", "synchronous_commit is off")
 	must(t, server.Exec(name, "ALTER TABLE counterfoil_state SET UNLOGGED"))
 	refused(url, "unlogged")
@@ -226,17 +234,20 @@ func lostReply(t *testing.T, server *pgtest.Server) {
 	}
 }
 
-// A failover to a replica that was behind, after which another node writes.
+// A failover to a replica that was behind, after which another node writes as much as was lost.
 func goneBack(t *testing.T, server *pgtest.Server) {
-	log, name, url := newLog(t, server)
+	writer, name, url := newLog(t, server)
 	must(t, server.Exec(name, "CREATE TABLE saved AS TABLE counterfoil_state"))
-	expect(t, log, "paid", chain.Proceed)
+	expect(t, writer, "paid", chain.Proceed)
+	reader := keep(t)(chain.Open(t.Context(), url, options()))
 	must(t, server.Exec(name, `DELETE FROM counterfoil_state; INSERT INTO counterfoil_state TABLE saved;
 		DELETE FROM counterfoil_receipts WHERE seq > 0; UPDATE counterfoil_head SET size = 1`))
 	expect(t, keep(t)(chain.Open(t.Context(), url, options())), "other", chain.Proceed)
-	for _, scope := range []string{"next", "paid"} {
-		if _, err := log.Claim(t.Context(), logtest.Payment(scope, "1")); !errors.Is(err, chain.ErrDamaged) {
-			t.Errorf("%s: %v", scope, err)
+	for _, log := range []*chain.Log{writer, reader} {
+		for _, scope := range []string{"next", "paid"} {
+			if _, err := log.Claim(t.Context(), logtest.Payment(scope, "1")); !errors.Is(err, chain.ErrDamaged) {
+				t.Errorf("%s: %v", scope, err)
+			}
 		}
 	}
 }

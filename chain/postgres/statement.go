@@ -34,8 +34,7 @@ func (s *statement) add(sql string, args ...[]byte) {
 
 // write applies a batch, or returns ErrStale. It leaves out the receipts if they are
 // there already, and demands that the database hold the receipt known, if one is given.
-// For a batch with no receipts, it returns the log's last.
-func write(ctx context.Context, conn *pgx.Conn, b *store.Batch, known mark, refill bool) (last []byte, err error) {
+func write(ctx context.Context, conn *pgx.Conn, b *store.Batch, known mark, refill bool) error {
 	// The head must be the very row that the statement's snapshot holds, or the other
 	// parts could miss rows that a repair wrote meanwhile.
 	var s statement
@@ -51,21 +50,17 @@ func write(ctx context.Context, conn *pgx.Conn, b *store.Batch, known mark, refi
 	}
 	s.addState(b.State)
 	s.addBodies(b.Bodies, b.Erase)
-	s.add(` SELECT (SELECT line FROM counterfoil_receipts WHERE seq = size - 1) FROM head`)
+	s.add(` SELECT FROM head`)
 
 	prepared, err := conn.Prepare(ctx, string(s.sql), string(s.sql)) // once for each connection
 	if err != nil {
-		return nil, err
+		return err
 	}
-	formats := []int16{pgx.BinaryFormatCode}
-	result := conn.PgConn().ExecPrepared(ctx, prepared.Name, s.args, formats, formats).Read()
-	switch {
-	case result.Err != nil:
-		return nil, result.Err
-	case len(result.Rows) == 0:
-		return nil, store.ErrStale
+	tag, err := conn.PgConn().ExecPrepared(ctx, prepared.Name, s.args, []int16{pgx.BinaryFormatCode}, nil).Close()
+	if err == nil && tag.RowsAffected() != 1 {
+		return store.ErrStale
 	}
-	return result.Rows[0][0], nil
+	return err
 }
 
 func (s *statement) addState(state map[string][]byte) {

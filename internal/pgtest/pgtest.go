@@ -28,7 +28,12 @@ type Server struct {
 }
 
 // Start makes and starts a cluster under the folder parent, or the temporary one.
-func Start(bin, parent string) (s *Server, err error) {
+func Start(bin, parent string) (*Server, error) {
+	return start(bin, parent, "initdb", "--no-sync", "--auth=trust", "--username=postgres", "--data-checksums")
+}
+
+// start has a program make the cluster's files.
+func start(bin, parent, program string, args ...string) (s *Server, err error) {
 	s = &Server{bin: bin}
 	if s.dir, err = os.MkdirTemp(parent, "postgres-"); err != nil {
 		return nil, err
@@ -40,7 +45,7 @@ func Start(bin, parent string) (s *Server, err error) {
 	s.port = listener.Addr().(*net.TCPAddr).Port
 	err = cmp.Or(listener.Close(), os.Chmod(s.dir, 0o777))
 	if err == nil {
-		err = s.run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "--data-checksums")
+		err = s.run(program, args...)
 	}
 	if err == nil {
 		err = s.control("start")
@@ -58,6 +63,18 @@ func New(t testing.TB) *Server {
 		t.Skip(Variable + " is not set")
 	}
 	s, err := Start(os.Getenv(Variable), "")
+	return keep(t, s, err)
+}
+
+// Standby starts a streaming replica for a test.
+func (s *Server) Standby(t testing.TB) *Server {
+	t.Helper()
+	standby, err := start(s.bin, "", "pg_basebackup", "--no-sync", "--checkpoint=fast", "--write-recovery-conf", "--dbname", s.URL("postgres", "postgres"))
+	return keep(t, standby, err)
+}
+
+func keep(t testing.TB, s *Server, err error) *Server {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,14 +107,23 @@ func (s *Server) control(args ...string) error {
 // Crash stops the server with no checkpoint, and starts it again.
 func (s *Server) Crash() error { return s.control("restart", "--mode=immediate") }
 
-// Stop stops the server and removes its files.
+// Promote makes a standby a primary.
+func (s *Server) Promote() error { return s.control("promote") }
+
+// Stop stops the server with no checkpoint and removes its files, if they are still there.
 func (s *Server) Stop() error {
+	if _, err := os.Stat(s.dir); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
 	return errors.Join(s.control("stop", "--mode=immediate"), os.RemoveAll(s.dir))
 }
 
+// Address returns the server's host and port.
+func (s *Server) Address() string { return fmt.Sprint("127.0.0.1:", s.port) }
+
 // URL returns that of a database, for a role.
 func (s *Server) URL(role, database string) string {
-	return fmt.Sprintf("postgres://%s@127.0.0.1:%d/%s?sslmode=disable", role, s.port, database)
+	return fmt.Sprintf("postgres://%s@%s/%s?sslmode=disable", role, s.Address(), database)
 }
 
 // Exec runs SQL as the superuser.
