@@ -2,6 +2,7 @@ package chain_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -122,7 +123,8 @@ func TestOpeningFinishesAnErasureAndAMissingResultIsDamage(t *testing.T) {
 func TestRepairUndoesWhatCheckFinds(t *testing.T) {
 	l := logtest.New(t)
 	in := payWith(t, l, "a", "result", 20_000)
-	tamper(t, l, store.Batch{State: map[string][]byte{"action/" + l.Expect(in, chain.Skip).Ref: nil}})
+	ref, _ := hex.DecodeString(l.Expect(in, chain.Skip).Ref)
+	tamper(t, l, store.Batch{State: map[string][]byte{"A" + string(ref): nil}})
 	l.Restart()
 	if _, err := inside.Upkeep.Check(t.Context(), l.Log); !errors.Is(err, chain.ErrDamaged) {
 		t.Fatal(err)

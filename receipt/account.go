@@ -36,6 +36,8 @@ type Request struct {
 	Approval string    `json:"approval,omitzero"`
 	Approver string    `json:"approver,omitzero"`
 	Expires  time.Time `json:"expires,omitzero"`
+	// ApprovalSeq is the seq of the decision's receipt.
+	ApprovalSeq int64 `json:"approval_seq,omitzero"`
 }
 
 // A Record is an agent's track record, from the chain alone.

@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/counterfoil/counterfoil/receipt"
@@ -10,15 +10,13 @@ import (
 // A draw is what actions take from a mandate. An account is the sum of its
 // actions' draws, so no path through the states can leak or double a hold.
 type draw struct {
-	Spent string `json:"spent,omitzero"`
-	Held  string `json:"held,omitzero"`
-	Uses  int64  `json:"uses,omitzero"`
-	Open  int64  `json:"open,omitzero"`
+	Spent string
+	Held  string
+	Uses  int64
+	Open  int64
 }
 
 func (d draw) used() string { return plus(d.Spent, d.Held) }
-
-func drawKey(mandate, period string) string { return hashed("draw/", mandate, period) }
 
 func drawOf(a *receipt.Action) draw {
 	switch {
@@ -38,7 +36,7 @@ func (s *State) post(before, after *action) {
 		return
 	}
 	move := func(period string) {
-		key := drawKey(after.Public.Grant.Mandate, period)
+		key := draws.byText(after.Public.Grant.Mandate, period)
 		d, _ := get[draw](s, key)
 		put(s, key, draw{shift(d.Spent, from.Spent, to.Spent), shift(d.Held, from.Held, to.Held),
 			d.Uses - from.Uses + to.Uses, d.Open - from.Open + to.Open})
@@ -53,8 +51,8 @@ func (s *State) periodOf(r *receipt.Receipt) string {
 	if r.Grant == nil {
 		return ""
 	}
-	m, found := get[mandate](s, mandateKey(r.Grant.Mandate))
-	if !found {
+	m := peek[mandate](s, mandates.byText(r.Grant.Mandate))
+	if m == nil {
 		return ""
 	}
 	return periodAt(m.Terms.Period, r.Time)
@@ -84,19 +82,18 @@ func periodAt(period string, t time.Time) string {
 	case "year":
 		n = months / 12
 	}
-	return fmt.Sprint(period, n)
+	return period + strconv.FormatInt(n, 10)
 }
 
 func (s *State) account(m *mandate, now time.Time) receipt.Account {
-	d, _ := get[draw](s, drawKey(m.Terms.ID, ""))
-	a := receipt.Account{Mandate: *m.Terms, Seq: m.Seq, Owner: m.Owner, Revoked: m.Revoked,
+	d, _ := get[draw](s, draws.byText(m.Terms.ID, ""))
+	a := receipt.Account{Mandate: m.Terms, Seq: m.Seq, Owner: m.Owner, Revoked: m.Revoked,
 		Spent: plus(d.Spent, ""), Held: plus(d.Held, ""), Uses: d.Uses, Open: d.Open}
-	agent, _ := get[agent](s, agentKey(m.Terms.Agent))
-	if a.Budget = limitsOf(m.Terms, &agent).Budget; a.Budget != "" {
+	if a.Budget = limitsOf(&m.Terms, s.agent(m.Terms.Agent)).Budget; a.Budget != "" {
 		a.Left = shift(a.Budget, d.used(), "")
 	}
 	if period := periodAt(m.Terms.Period, now); period != "" {
-		d, _ = get[draw](s, drawKey(m.Terms.ID, period))
+		d, _ = get[draw](s, draws.byText(m.Terms.ID, period))
 		a.PeriodUsed, a.PeriodUses = d.used(), d.Uses
 	}
 	return a
@@ -104,7 +101,7 @@ func (s *State) account(m *mandate, now time.Time) receipt.Account {
 
 // Account returns a mandate and its account, or a fault with the code no_mandate.
 func (s *State) Account(id string, now time.Time) (receipt.Account, error) {
-	m, found := get[mandate](s, mandateKey(id))
+	m, found := get[mandate](s, mandates.byText(id))
 	if !found {
 		return receipt.Account{}, s.finish(noMandate(id))
 	}
@@ -113,5 +110,5 @@ func (s *State) Account(id string, now time.Time) (receipt.Account, error) {
 
 // NthAccount returns the nth mandate to be issued, from 0 to Head.Mandates-1.
 func (s *State) NthAccount(n int64, now time.Time) (receipt.Account, error) {
-	return s.Account(need[string](s, nthKey("mandates", n)), now)
+	return s.Account(need[string](s, mandateList.nth("", n)), now)
 }

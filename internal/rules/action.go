@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -19,35 +18,35 @@ const maxOutcomes = 16
 // An action is the record kept under an action_ref. Its state is as the last
 // receipt left it: pending may since have lapsed.
 type action struct {
-	Public receipt.Action `json:"action"`
+	Public receipt.Action
 	// Timestamp is the preimage's, unless that is the time of the first claim.
-	Timestamp string `json:"timestamp,omitzero"`
-	Given     bool   `json:"given,omitzero"` // the preimage holds the caller's values as they are
-	Declines  int    `json:"declines,omitzero"`
-	Declined  bool   `json:"declined,omitzero"` // the latest attempt is counted in Declines
-	Secret    string `json:"secret,omitzero"`
+	Timestamp string
+	Given     bool // the preimage holds the caller's values as they are
+	Declines  int
+	Declined  bool // the latest attempt is counted in Declines
+	Secret    string
 	// Reports are short digests of the latest attempt's outcomes.
-	Reports []string `json:"reports,omitzero"`
+	Reports []string
 	// Outcomes are the hashes of the newest outcomes and findings, to co-sign.
-	Outcomes []outcome `json:"outcomes,omitzero"`
+	Outcomes []outcome
 	// Facts are short digests of its deliveries, clearings and cosignatures.
-	Facts      []string `json:"facts,omitzero"`
-	Period     string   `json:"period,omitzero"`     // of its mandate, in which it was authorized
-	Vouched    bool     `json:"vouched,omitzero"`    // by a trusted co-signer
-	Blamed     bool     `json:"blamed,omitzero"`     // it has been disputed
-	Refunded   bool     `json:"refunded,omitzero"`   // its own agent has claimed to reverse it
-	Dispatched bool     `json:"dispatched,omitzero"` // in the latest attempt
-	Fixed      bool     `json:"fixed,omitzero"`      // an authorization has fixed its amount
+	Facts      []string
+	Period     string // of its mandate, in which it was authorized
+	Vouched    bool   // by a trusted co-signer
+	Blamed     bool   // it has been disputed
+	Refunded   bool   // its own agent has claimed to reverse it
+	Dispatched bool   // in the latest attempt
+	Fixed      bool   // an authorization has fixed its amount
 	// Checked is the seq of the last receipt that showed what a restore had lost of it.
-	Checked int64 `json:"checked,omitzero"`
+	Checked int64
 	// Seqs are the newest receipts about the action; Pages full lists came before.
-	Seqs  []int64 `json:"seqs"`
-	Pages int     `json:"pages,omitzero"`
+	Seqs  []int64
+	Pages int
 }
 
 type outcome struct {
-	ID      string `json:"id"`
-	Success bool   `json:"ok,omitzero"`
+	ID      string
+	Success bool
 }
 
 // inFlight reports whether a signed payment of the action can still settle.
@@ -55,8 +54,7 @@ func (a *action) inFlight(now time.Time) bool {
 	return a.Public.Dispatch != nil && now.Before(a.Public.Dispatch.Expires)
 }
 
-func actionKey(ref string) string         { return "action/" + ref }
-func pageKey(ref string, page int) string { return fmt.Sprintf("page/%s/%d", ref, page) }
+func pageKey(ref string, page int) string { return pages.nth(actions.byDigest(ref)[1:], int64(page)) }
 
 // stateAt returns the state as of a time: a lease that has ended leaves it unknown.
 func (a *action) stateAt(now time.Time) receipt.Status {
@@ -89,24 +87,33 @@ func noAction(ref string) error {
 	return wire.Fault("no_action", "no action in the log has the action_ref %.64s", ref)
 }
 
+// action returns a record that must not be changed, or nil.
+func (s *State) action(ref string) *action { return peek[action](s, actions.byDigest(ref)) }
+
 // named returns an action that another record names.
-func (s *State) named(ref string) action { return need[action](s, actionKey(ref)) }
+func (s *State) named(ref string) *action {
+	if a := s.action(ref); a != nil {
+		return a
+	}
+	return new(need[action](s, actions.byDigest(ref)))
+}
 
 // update lets fn change the action that r is about.
 func (s *State) update(r *receipt.Receipt, fn func(*action) error) error {
-	a, found := get[action](s, actionKey(r.Ref))
-	if !found {
+	before := s.action(r.Ref)
+	if before == nil {
 		return noAction(r.Ref)
 	}
-	before := a
+	a := *before
 	if err := fn(&a); err != nil {
 		return err
 	}
-	s.save(&before, &a, r.Seq)
+	s.save(before, &a, r.Seq)
 	return nil
 }
 
 // save stores an action after receipt seq, with all that follows from its state.
+// It keeps a, which must not change afterwards.
 func (s *State) save(before, a *action, seq int64) {
 	a.Blamed = a.Blamed || a.Public.State == receipt.Disputed
 	if before.Public.State != a.Public.State {
@@ -122,7 +129,7 @@ func (s *State) save(before, a *action, seq int64) {
 		a.Seqs, a.Pages = nil, a.Pages+1
 	}
 	a.Seqs = append(a.Seqs, seq)
-	put(s, actionKey(a.Public.Ref), *a)
+	s.keep(actions.byDigest(a.Public.Ref), a)
 }
 
 func (h *Head) tally(state receipt.Status, n int64) {
@@ -138,8 +145,8 @@ func (h *Head) tally(state receipt.Status, n int64) {
 
 // Action returns an action as of a time, or a fault with the code no_action.
 func (s *State) Action(ref string, now time.Time) (receipt.Action, error) {
-	a, found := get[action](s, actionKey(ref))
-	if !found {
+	a := s.action(ref)
+	if a == nil {
 		return receipt.Action{}, s.finish(noAction(ref))
 	}
 	return a.at(now), s.finish(nil)
@@ -147,8 +154,8 @@ func (s *State) Action(ref string, now time.Time) (receipt.Action, error) {
 
 // History returns the seq of each receipt about an action, in order.
 func (s *State) History(ref string) ([]int64, error) {
-	a, found := get[action](s, actionKey(ref))
-	if !found {
+	a := s.action(ref)
+	if a == nil {
 		return nil, s.finish(noAction(ref))
 	}
 	var older []int64

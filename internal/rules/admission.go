@@ -18,7 +18,7 @@ func (s *State) admit(m *receipt.Mandate, r *receipt.Receipt, fingerprint string
 	}
 	v, err := verdictFor(m, r)
 	if err == nil {
-		nonce = hashed("nonce/", m.Issuer.ID, v.Nonce)
+		nonce = nonces.byText(m.Issuer.ID, v.Nonce)
 		if spentOn, spent := get[string](s, nonce); spent && spentOn != fingerprint {
 			err = errors.New("its nonce has admitted another action")
 		}

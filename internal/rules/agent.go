@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"cmp"
 	"math/big"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,28 +19,34 @@ const (
 )
 
 type agent struct {
-	Record receipt.Record `json:"record"`
+	Record receipt.Record
 	// Once an agent has had a mandate, actions of that sort need one.
-	BoundPayments bool  `json:"bound_payments,omitzero"`
-	BoundAll      bool  `json:"bound_all,omitzero"`
-	Asked         bool  `json:"asked,omitzero"` // it has had a request for approval
-	LastDispute   int64 `json:"last_dispute,omitzero"`
+	BoundPayments bool
+	BoundAll      bool
+	Asked         bool // it has had a request for approval
+	LastDispute   int64
 }
 
-func agentKey(name string) string { return hashed("agent/", name) }
-func dayKey(t time.Time) string   { return "day/" + strconv.FormatInt(t.Unix()/(24*60*60), 10) }
+func dayKey(t time.Time) string { return days.nth("", t.Unix()/(24*60*60)) }
+
+// agent returns a record that must not be changed: an empty one, for a stranger.
+func (s *State) agent(name string) *agent {
+	return cmp.Or(peek[agent](s, agents.byText(name)), &stranger)
+}
+
+var stranger agent
 
 // changeAgent lets fn change an agent's record, and makes it if need be.
 func (s *State) changeAgent(name string, fn func(*agent)) {
-	key := agentKey(name)
+	key := agents.byText(name)
 	a, found := get[agent](s, key)
 	if !found {
 		a.Record.Agent = strings.Clone(name)
-		put(s, nthKey("agents", s.Head.Agents), a.Record.Agent)
+		put(s, agentList.nth("", s.Head.Agents), a.Record.Agent)
 		s.Head.Agents++
 	}
 	fn(&a)
-	put(s, key, a)
+	s.keep(key, &a)
 }
 
 func totalIn(totals []receipt.Total, currency string) receipt.Total {
@@ -147,8 +153,9 @@ func (s *State) credit(before, after *action, seq int64) {
 		}
 	})
 	if p.Intent.Payment != nil && from != (share{}) {
-		totals, _ := get[[]receipt.Total](s, dayKey(p.Created))
-		put(s, dayKey(p.Created), withTotal(totals, p.Intent.Payment.Currency, move))
+		key := dayKey(p.Created)
+		totals, _ := get[[]receipt.Total](s, key)
+		put(s, key, withTotal(totals, p.Intent.Payment.Currency, move))
 	}
 }
 
@@ -164,7 +171,7 @@ func score(t receipt.Total) int {
 
 // Record returns an agent's track record, or a fault with the code no_action.
 func (s *State) Record(name string) (receipt.Record, error) {
-	a, found := get[agent](s, agentKey(name))
+	a, found := get[agent](s, agents.byText(name))
 	if !found {
 		return receipt.Record{}, s.finish(wire.Fault("no_action", "the log has nothing about the agent %.80q", name))
 	}
@@ -180,7 +187,7 @@ func (s *State) Record(name string) (receipt.Record, error) {
 
 // NthRecord returns the record of the nth agent to appear, from 0 to Head.Agents-1.
 func (s *State) NthRecord(n int64) (receipt.Record, error) {
-	return s.Record(need[string](s, nthKey("agents", n)))
+	return s.Record(need[string](s, agentList.nth("", n)))
 }
 
 // Day returns the totals of the payments first claimed on a UTC day. They have no score.

@@ -51,8 +51,10 @@ func remaining(limit, used string) string { return shift(larger(limit, used), us
 
 // paid returns what a payment has cost if it succeeded: the amount confirmed in
 // its own currency, or else all that was authorized.
-func paid(a *receipt.Action) string {
-	if pay, c := a.Intent.Payment, &a.Confirmed; pay != nil && c.Amount != "" && (c.Currency == "" || c.Currency == pay.Currency) {
+func paid(a *receipt.Action) string { return paidIf(a, &a.Confirmed) }
+
+func paidIf(a *receipt.Action, c *receipt.Confirmed) string {
+	if pay := a.Intent.Payment; pay != nil && c.Amount != "" && (c.Currency == "" || c.Currency == pay.Currency) {
 		return c.Amount
 	}
 	return a.Amount()

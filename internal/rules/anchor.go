@@ -8,11 +8,11 @@ import (
 
 // An Anchored says where an anchor is and how far it reaches.
 type Anchored struct {
-	Seq    int64     `json:"seq"`
-	Size   int64     `json:"size"`
-	Type   string    `json:"type"`
-	Target string    `json:"target"`
-	Time   time.Time `json:"time"`
+	Seq    int64
+	Size   int64
+	Type   string
+	Target string
+	Time   time.Time
 }
 
 // anchor demands that an anchor is of this log's own past. Whether the outsider
@@ -23,12 +23,12 @@ func (s *State) anchor(e *wire.Entry) error {
 	if err != nil || c.Name != s.Head.Name || c.Size > r.Seq || c.Root != s.root(c.Size) {
 		return wire.Fault("bad_anchor", "the anchor's checkpoint is not one of the receipts before it")
 	}
-	put(s, nthKey("anchors", s.Head.Anchors), Anchored{r.Seq, c.Size, r.Anchor.Type, r.Anchor.Target, r.Time})
+	put(s, anchorList.nth("", s.Head.Anchors), Anchored{r.Seq, c.Size, r.Anchor.Type, r.Anchor.Target, r.Time})
 	s.Head.Anchors++
 	return nil
 }
 
 // NthAnchor returns the nth anchor, from 0 to Head.Anchors-1.
 func (s *State) NthAnchor(n int64) (Anchored, error) {
-	return need[Anchored](s, nthKey("anchors", n)), s.finish(nil)
+	return need[Anchored](s, anchorList.nth("", n)), s.finish(nil)
 }

@@ -9,8 +9,11 @@ import (
 // signature is the caller's to check. If the receipt breaks a rule, the error is
 // a *receipt.Error and the state is as it was.
 func (s *State) Apply(e *wire.Entry) error {
-	before := s.Head
+	head, open := s.Head, s.open
 	err := s.apply(e)
+	if err == nil {
+		s.ageMarkers()
+	}
 	if err == nil && s.err == nil {
 		s.Head.Size, s.Head.Hash, s.Head.Time = s.Head.Size+1, e.ID, e.Receipt.Time
 		if t := s.Head.Time; t.Before(s.Head.Latest) {
@@ -21,7 +24,7 @@ func (s *State) Apply(e *wire.Entry) error {
 		err = s.grow(e.Hash)
 	}
 	if err = s.finish(err); err != nil {
-		s.Head = before
+		s.Head, s.open = head, open
 	}
 	return err
 }
@@ -73,7 +76,7 @@ func repeated(r *receipt.Receipt) error {
 
 func (s *State) begin(e *wire.Entry) error {
 	r := &e.Receipt
-	s.Head = Head{Layout: Layout, Name: r.Name, FirstName: r.Name, FirstKey: r.Key}
+	s.Head = Head{Name: r.Name, FirstName: r.Name, FirstKey: r.Key}
 	return s.adopt(r.Key)
 }
 

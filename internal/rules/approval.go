@@ -18,24 +18,19 @@ const (
 )
 
 type waiter struct {
-	Fingerprint string    `json:"fingerprint"`
-	Until       time.Time `json:"until"`
+	Fingerprint string
+	Until       time.Time
 }
 
 // waiting returns a copy of the list of an agent's requests that still wait.
 func (s *State) waiting(agent string, now time.Time) []waiter {
-	list, _ := get[[]waiter](s, waitingKey(agent))
+	list, _ := get[[]waiter](s, waitingLists.byText(agent))
 	return slices.DeleteFunc(slices.Clone(list), func(w waiter) bool { return !now.Before(w.Until) })
 }
 
-// The newest request for an intent is kept under its fingerprint, and the
-// fingerprints of those that wait under their agent.
-func requestKey(fingerprint string) string { return "request/" + fingerprint }
-func waitingKey(agent string) string       { return hashed("waiting/", agent) }
-
 // approve holds a ruling back unless this one intent has a valid approval.
 func (s *State) approve(m *receipt.Mandate, why string, r *receipt.Receipt, fingerprint string, ruling *Ruling) {
-	req, found := get[receipt.Request](s, requestKey(fingerprint))
+	req, found := get[receipt.Request](s, requests.byDigest(fingerprint))
 	current := found && req.Grant.Mandate == m.ID
 	if current && r.Time.Before(req.Expires) && req.State == receipt.Approved && slices.Contains(m.Approvers, req.Approver) && !less(req.Grant.Amount, ruling.grant.Amount) {
 		ruling.grant.Reason, ruling.grant.Approval = "approved", req.Approval
@@ -53,44 +48,44 @@ func (s *State) approve(m *receipt.Mandate, why string, r *receipt.Receipt, fing
 	}
 }
 
+// request keeps the newest request for an intent under its fingerprint, and the
+// fingerprints of those that wait under their agent.
 func (s *State) request(e *wire.Entry) error {
 	r := &e.Receipt
-	fingerprint := r.Intent.Fingerprint()
+	fingerprint := wire.Fingerprint(r)
 	if _, err := s.justify(r, fingerprint); err != nil {
 		return err
 	}
-	put(s, requestKey(fingerprint), receipt.Request{ID: e.ID, Fingerprint: fingerprint, Seq: r.Seq, Time: r.Time,
+	put(s, requests.byDigest(fingerprint), receipt.Request{ID: e.ID, Fingerprint: fingerprint, Seq: r.Seq, Time: r.Time,
 		Intent: *r.Intent, Grant: *r.Grant, State: receipt.Pending})
-	put(s, requestIDKey(e.ID), fingerprint)
+	put(s, requestIDs.byDigest(e.ID), fingerprint)
 	s.changeAgent(r.Intent.Agent, func(a *agent) { a.Asked = true })
 	s.setWaiting(r.Intent.Agent, fingerprint, r.Time, true)
 	return nil
 }
 
-func requestIDKey(id string) string { return "requested/" + id }
-
 func (s *State) setWaiting(agent, fingerprint string, now time.Time, waits bool) {
 	this := func(w waiter) bool { return w.Fingerprint == fingerprint }
-	if list, _ := get[[]waiter](s, waitingKey(agent)); !waits && !slices.ContainsFunc(list, this) {
+	if list, _ := get[[]waiter](s, waitingLists.byText(agent)); !waits && !slices.ContainsFunc(list, this) {
 		return
 	}
 	waiting := slices.DeleteFunc(s.waiting(agent, now), this)
 	if waits {
 		waiting = append(waiting, waiter{fingerprint, now.Add(requestLife)})
 	}
-	put(s, waitingKey(agent), waiting)
+	put(s, waitingLists.byText(agent), waiting)
 }
 
 // decide takes an approver's decision. An approval can be withdrawn by a
 // rejection, and nothing else can change, so an old signature cannot be replayed.
 func (s *State) decide(e *wire.Entry) error {
 	r := &e.Receipt
-	req, _ := get[receipt.Request](s, requestKey(r.Target))
+	req, _ := get[receipt.Request](s, requests.byDigest(r.Target))
 	if req.ID != r.Request {
 		return wire.Fault("bad_approval", "%s is not the newest request for that intent", r.Request)
 	}
-	switch m := need[mandate](s, mandateKey(req.Grant.Mandate)); {
-	case m.Terms == nil || !slices.Contains(m.Terms.Approvers, r.Endorsement.Key):
+	switch m := need[mandate](s, mandates.byText(req.Grant.Mandate)); {
+	case !slices.Contains(m.Terms.Approvers, r.Endorsement.Key):
 		return wire.Fault("bad_approval", "mandate %s does not name %s as an approver", req.Grant.Mandate, r.Endorsement.Key)
 	case req.State == r.Status && req.Approver == r.Endorsement.Key && req.Expires.Equal(r.Expires):
 		return repeated(r)
@@ -100,7 +95,8 @@ func (s *State) decide(e *wire.Entry) error {
 		return wire.Fault("bad_approval", "the decision has already expired")
 	}
 	req.State, req.Approval, req.Approver, req.Expires = r.Status, e.ID, r.Endorsement.Key, r.Expires
-	put(s, requestKey(r.Target), req)
+	req.ApprovalSeq = r.Seq
+	put(s, requests.byDigest(r.Target), req)
 	s.setWaiting(req.Intent.Agent, r.Target, r.Time, false)
 	return nil
 }
@@ -108,8 +104,8 @@ func (s *State) decide(e *wire.Entry) error {
 // Request returns the newest request for an intent, given the id of any request
 // for it or its fingerprint.
 func (s *State) Request(id string) (receipt.Request, error) {
-	fingerprint, _ := get[string](s, requestIDKey(id))
-	req, found := get[receipt.Request](s, requestKey(cmp.Or(fingerprint, id)))
+	fingerprint, _ := get[string](s, requestIDs.byDigest(id))
+	req, found := get[receipt.Request](s, requests.byDigest(cmp.Or(fingerprint, id)))
 	if !found {
 		return req, s.finish(wire.Fault("bad_approval", "the log has no request %.64s", id))
 	}
@@ -118,15 +114,15 @@ func (s *State) Request(id string) (receipt.Request, error) {
 
 // Waiting returns the requests that wait for a decision under a mandate that
 // still holds, oldest first.
-func (s *State) Waiting(now time.Time) (requests []receipt.Request, err error) {
+func (s *State) Waiting(now time.Time) (list []receipt.Request, err error) {
 	for n := range s.Head.Agents {
-		for _, w := range s.waiting(need[string](s, nthKey("agents", n)), now) {
-			req := need[receipt.Request](s, requestKey(w.Fingerprint))
-			if m := need[mandate](s, mandateKey(req.Grant.Mandate)); req.State == receipt.Pending && m.Terms != nil && !m.Revoked && !expired(m.Terms, now) {
-				requests = append(requests, req)
+		for _, w := range s.waiting(need[string](s, agentList.nth("", n)), now) {
+			req := need[receipt.Request](s, requests.byDigest(w.Fingerprint))
+			if m := need[mandate](s, mandates.byText(req.Grant.Mandate)); req.State == receipt.Pending && !m.Revoked && !expired(&m.Terms, now) {
+				list = append(list, req)
 			}
 		}
 	}
-	slices.SortFunc(requests, func(a, b receipt.Request) int { return cmp.Compare(a.Seq, b.Seq) })
-	return requests, s.finish(nil)
+	slices.SortFunc(list, func(a, b receipt.Request) int { return cmp.Compare(a.Seq, b.Seq) })
+	return list, s.finish(nil)
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
@@ -27,21 +28,27 @@ func (s *State) justify(r *receipt.Receipt, fingerprint string) (Ruling, error) 
 	return ruling, err
 }
 
+// noActionYet is what an action was before its first attempt.
+var noActionYet action
+
 // authorize begins an attempt: a real one, or one that a restore may have lost.
 func (s *State) authorize(e *wire.Entry) error {
-	r := &e.Receipt
-	fingerprint := r.Intent.Fingerprint()
-	ruling, err := s.justify(r, fingerprint)
+	ruling, err := s.justify(&e.Receipt, wire.Fingerprint(&e.Receipt))
 	if err != nil {
 		return err
 	}
-	var before action
-	a := ruling.own
-	if a != nil {
-		before = *a
-	} else {
-		a = &action{Public: receipt.Action{Ref: r.Ref, Intent: *r.Intent, Seq: r.Seq, Created: r.Time}}
+	return s.attempt(e, &ruling)
+}
+
+// attempt is authorize for a receipt whose ruling has been made.
+func (s *State) attempt(e *wire.Entry, ruling *Ruling) error {
+	r, fingerprint := &e.Receipt, wire.Fingerprint(&e.Receipt)
+	before := cmp.Or(ruling.own, &noActionYet)
+	a := new(*before)
+	if ruling.own == nil {
+		a.Public.Ref, a.Public.Intent, a.Public.Seq, a.Public.Created = r.Ref, *r.Intent, r.Seq, r.Time
 		a.Given = r.Preimage.Scope == r.Intent.Scope
+		s.Head.Given = s.Head.Given || a.Given
 		if r.Preimage.Timestamp != canon.FormatTime(r.Time) {
 			a.Timestamp = r.Preimage.Timestamp
 		}
@@ -57,7 +64,7 @@ func (s *State) authorize(e *wire.Entry) error {
 	if ruling.nonce != "" {
 		put(s, ruling.nonce, fingerprint)
 	}
-	if agent, _ := get[agent](s, agentKey(r.Intent.Agent)); agent.Asked {
+	if s.agent(r.Intent.Agent).Asked {
 		s.setWaiting(r.Intent.Agent, fingerprint, r.Time, false)
 	}
 	if r.Attempt == 1 && r.Intent.Reverses != "" {
@@ -65,14 +72,14 @@ func (s *State) authorize(e *wire.Entry) error {
 	}
 	s.beginAttempt(a, e)
 	s.identify(&a.Public, fingerprint)
-	s.save(&before, a, r.Seq)
+	s.save(before, a, r.Seq)
 	return nil
 }
 
 func (s *State) beginAttempt(a *action, e *wire.Entry) {
 	r, p := &e.Receipt, &a.Public
 	if len(a.Reports) > 0 {
-		put(s, attemptKey(p.Claim), attempt{Ref: p.Ref, Reports: a.Reports})
+		put(s, attempts.byDigest(p.Claim), attempt{Ref: p.Ref, Reports: a.Reports})
 	}
 	a.Declined, a.Dispatched, a.Secret, a.Reports = false, false, r.SecretDigest, nil
 	p.State, p.Attempt, p.Claim, p.Expires = receipt.Pending, r.Attempt, e.ID, r.Expires
@@ -84,7 +91,7 @@ func (s *State) beginAttempt(a *action, e *wire.Entry) {
 	if r.Kind == receipt.KindPresumption { // nobody holds its claim id, so nobody can settle it
 		p.State, p.Code, p.Since = receipt.Unknown, "restored", s.Head.Hold.Since
 	} else {
-		put(s, attemptKey(e.ID), attempt{Ref: p.Ref})
+		put(s, attempts.byDigest(e.ID), attempt{Ref: p.Ref})
 		if a.Fixed = true; r.Grant != nil {
 			p.Clamped = r.Grant.Amount
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -49,11 +50,14 @@ type Ruling struct {
 // caller chose them, its preimage, mandate and admission. If the ruling writes a
 // receipt, the draft becomes that receipt.
 func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
+	var fingerprint string
 	if r.Preimage == nil {
 		r.Preimage = r.Intent.Preimage(r.Time)
+		fingerprint = wire.Fingerprint(r)
+	} else {
+		fingerprint = r.Intent.Fingerprint()
 	}
 	r.Ref = canon.Digest(r.Preimage)
-	fingerprint := r.Intent.Fingerprint()
 	ruling, err := s.judge(r, fingerprint)
 	own := ruling.own
 	r.Kind, r.Grant = ruling.Writes, ruling.grant
@@ -100,7 +104,7 @@ func (s *State) judge(r *receipt.Receipt, fingerprint string) (Ruling, error) {
 		ruling = standing(own, others, r.Time)
 	}
 	if ruling.Answer == "" && r.Intent.Reverses != "" {
-		if _, found := get[action](s, actionKey(r.Intent.Reverses)); !found {
+		if s.action(r.Intent.Reverses) == nil {
 			return Ruling{}, fmt.Errorf("reverses: %w", noAction(r.Intent.Reverses))
 		}
 	}
@@ -119,31 +123,37 @@ func (s *State) judge(r *receipt.Receipt, fingerprint string) (Ruling, error) {
 	return ruling, nil
 }
 
-func (s *State) conflict(r *receipt.Receipt, own *action, others []action) Ruling {
+func (s *State) conflict(r *receipt.Receipt, own *action, others []*action) Ruling {
 	with := func(a *action, shared string) Ruling {
 		fields := differences(r.Intent, &a.Public.Intent)
 		return Ruling{Answer: Conflict, Code: "conflict", Action: new(a.at(r.Time)), Fields: fields, Reason: fmt.Sprintf(
 			"this %s already names an action that differs in %s; do not send it, and ask a person", shared, strings.Join(fields, ", "))}
 	}
-	if own == nil || own.Public.State == receipt.Failed {
-		latest, _ := get[identity](s, hashed("id/", r.Intent.Agent, r.Intent.ID))
-		for i := range others {
+	if len(others) > 0 && (own == nil || own.Public.State == receipt.Failed) {
+		latest, _ := get[identity](s, identities.byText(r.Intent.Agent, r.Intent.ID))
+		for _, a := range others {
 			// A dispute over a displaced action is the claim's own; see standing.
-			if a := &others[i]; a.Public.Ref == latest.Ref || a.Public.State != receipt.Disputed {
+			if a.Public.Ref == latest.Ref || a.Public.State != receipt.Disputed {
 				return with(a, "id")
 			}
 		}
 	}
-	if own == nil {
-		if a, found := get[action](s, actionKey(r.Ref)); found {
-			return with(&a, "action_ref")
+	if own == nil && s.mayShareRef(r) {
+		if a := s.action(r.Ref); a != nil {
+			return with(a, "action_ref")
 		}
 	}
 	return Ruling{}
 }
 
+// mayShareRef reports whether an action with another intent could have a claim's
+// action_ref. A derived preimage holds the fingerprint, so one of the two must be given.
+func (s *State) mayShareRef(r *receipt.Receipt) bool {
+	return r.Preimage != nil && (s.Head.Given || r.Preimage.Scope == r.Intent.Scope)
+}
+
 // standing answers from the action's own state. A dispute under its id counts as its own.
-func standing(own *action, others []action, now time.Time) Ruling {
+func standing(own *action, others []*action, now time.Time) Ruling {
 	disputed := Ruling{Answer: Unknown, Code: "unresolved",
 		Reason: "the records of this action disagree; do not send it again, and ask a person"}
 	for i := range others {

@@ -5,29 +5,28 @@ import (
 	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
-// A key's roles are "owner", "cosigner" and, for one that has ever signed the log, "log".
-func trustKey(role, key string) string { return "trust/" + role + "/" + key }
-
+// trusted reports whether a key has a role: "owner", "cosigner" or, for one that
+// has ever signed the log, "log".
 func (s *State) trusted(role, key string) bool {
-	trusted, _ := get[bool](s, trustKey(role, key))
+	trusted, _ := get[bool](s, trusts.byText(role, key))
 	return trusted
 }
 
 func (s *State) control(e *wire.Entry) error {
 	switch r := &e.Receipt; r.Control {
 	case "revoke":
-		m, found := get[mandate](s, mandateKey(r.Target))
+		m, found := get[mandate](s, mandates.byText(r.Target))
 		if !found {
 			return noMandate(r.Target)
 		}
 		m.Revoked = true
-		put(s, mandateKey(r.Target), m)
+		put(s, mandates.byText(r.Target), m)
 	case "release":
 		s.changeAgent(r.Target, func(a *agent) { a.BoundPayments, a.BoundAll = false, false })
 	case "freeze", "unfreeze":
 		s.changeAgent(r.Target, func(a *agent) { a.Record.Frozen = r.Control == "freeze" })
 	case "trust", "distrust":
-		put(s, trustKey(r.Role, r.Target), r.Control == "trust")
+		put(s, trusts.byText(r.Role, r.Target), r.Control == "trust")
 	case "require", "waive":
 		s.Head.Required = r.Control == "require"
 	case "seal":
@@ -60,6 +59,6 @@ func (s *State) adopt(key string) error {
 		return wire.Fault("bad_genesis", "the log's key is not usable: %v", err)
 	}
 	s.Head.Key = key
-	put(s, trustKey("log", key), true)
+	put(s, trusts.byText("log", key), true)
 	return nil
 }

@@ -25,38 +25,34 @@ func (s *State) excerpt(e *wire.Entry) error {
 		s.Head.Name = r.Name
 		return nil
 	case receipt.KindAuthorization, receipt.KindPresumption:
-		return s.authorizeAlone(*e)
+		return s.authorizeAlone(e)
 	case receipt.KindFinding:
 		// Another action may have put this one in dispute, unseen.
-		if a, found := get[action](s, actionKey(r.Ref)); found {
-			before := a
+		if before := s.action(r.Ref); before != nil {
+			a := *before
 			if a.Public.Revision = r.Saw; r.Status == receipt.Failed && a.Public.State == receipt.Succeeded {
 				a.Public.State = receipt.Disputed
 			}
-			s.save(&before, &a, r.Seq)
+			s.save(before, &a, r.Seq)
 		}
 	}
 	return rulesFor[e.Receipt.Kind](s, e)
 }
 
-func (s *State) authorizeAlone(e wire.Entry) error {
-	r, grant := &e.Receipt, e.Receipt.Grant
+// authorizeAlone judges the claim as if it named no mandate, and takes its grant as given.
+func (s *State) authorizeAlone(e *wire.Entry) error {
+	r := e.Receipt
 	r.Grant, r.Admission = nil, ""
 	if other := r.Intent.Reverses; other != "" && other != r.Ref {
-		put(s, actionKey(other), action{})
+		put(s, actions.byDigest(other), action{})
 	}
 	if r.Kind == receipt.KindPresumption {
 		s.Head.Hold = &Hold{Seq: r.Seq}
 		defer func() { s.Head.Hold = nil }()
 	}
-	if err := s.authorize(&e); err != nil {
+	ruling, err := s.justify(&r, wire.Fingerprint(&r))
+	if err != nil {
 		return err
 	}
-	before := s.named(r.Ref)
-	a := before
-	if a.Public.Grant = grant; grant != nil && r.Kind == receipt.KindAuthorization {
-		a.Public.Clamped = grant.Amount
-	}
-	s.save(&before, &a, r.Seq)
-	return nil
+	return s.attempt(e, &ruling)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -15,7 +14,7 @@ const maxFacts = 1000
 
 // learn notes a fact about an action, unless it is known already.
 func (a *action) learn(r *receipt.Receipt, parts ...string) error {
-	fact := hashed("", append(parts, string(r.Kind))...)[:32]
+	fact := gist(r, parts...)
 	if slices.Contains(a.Facts, fact) {
 		return repeated(r)
 	}
@@ -38,7 +37,7 @@ func (s *State) followUp(e *wire.Entry) error {
 		} else {
 			p.Cleared = r.Time
 		}
-		return a.learn(r, r.OrderID, r.DeliveryID, r.ProviderID, canon.Digest(&r.Confirmed))
+		return a.learn(r, r.OrderID, r.DeliveryID, r.ProviderID)
 	})
 }
 
@@ -83,11 +82,11 @@ func (s *State) dispatch(e *wire.Entry) error {
 // about the refund, so the history of the other action does not grow.
 func (s *State) noteReversal(r *receipt.Receipt) {
 	before := s.named(r.Intent.Reverses)
-	if a := before; len(a.Public.ReversedBy) < maxFacts {
+	if a := *before; len(a.Public.ReversedBy) < maxFacts {
 		a.Public.ReversedBy = append(a.Public.ReversedBy, r.Ref)
 		a.Refunded = a.Refunded || a.Public.Intent.Agent == r.Intent.Agent
-		s.credit(&before, &a, r.Seq)
-		put(s, actionKey(r.Intent.Reverses), a)
+		s.credit(before, &a, r.Seq)
+		s.keep(actions.byDigest(r.Intent.Reverses), &a)
 	}
 }
 

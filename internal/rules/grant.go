@@ -17,7 +17,7 @@ const (
 // permit applies the freeze, the pause and the mandate to a claim that could
 // otherwise proceed. An empty answer allows it.
 func (s *State) permit(r *receipt.Receipt, own *action, fingerprint string) Ruling {
-	a, _ := get[agent](s, agentKey(r.Intent.Agent))
+	a := s.agent(r.Intent.Agent)
 	if a.Record.Frozen {
 		return Ruling{Answer: Denied, Code: "frozen", Reason: "this agent is frozen; stop, and ask a person"}
 	}
@@ -25,22 +25,22 @@ func (s *State) permit(r *receipt.Receipt, own *action, fingerprint string) Ruli
 		return paused
 	}
 	if a.Asked { // a rejection stands, whichever mandate would now allow the action
-		if req, _ := get[receipt.Request](s, requestKey(fingerprint)); req.State == receipt.Rejected && r.Time.Before(req.Expires) {
+		if req, _ := get[receipt.Request](s, requests.byDigest(fingerprint)); req.State == receipt.Rejected && r.Time.Before(req.Expires) {
 			return Ruling{Answer: Denied, Code: "rejected", Request: req.ID, Limit: &receipt.Limit{Mandate: req.Grant.Mandate, Name: req.Grant.Reason},
 				Reason: "an approver has rejected this action; do not send it"}
 		}
 	}
-	m, denial := s.choose(r, &a)
+	m, denial := s.choose(r, a)
 	if m == nil {
 		return denial
 	}
-	limits := limitsOf(m.Terms, &a)
+	limits := limitsOf(&m.Terms, a)
 	grant := &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "within_limits", Tier: limits.Score}
-	caps, nonce, denial := s.admit(m.Terms, r, fingerprint)
+	caps, nonce, denial := s.admit(&m.Terms, r, fingerprint)
 	if denial.Answer != "" {
 		return denial
 	}
-	amount, denial := s.fit(m.Terms, limits, caps, r, own)
+	amount, denial := s.fit(&m.Terms, limits, caps, r, own)
 	if denial.Answer != "" {
 		return denial
 	}
@@ -48,7 +48,7 @@ func (s *State) permit(r *receipt.Receipt, own *action, fingerprint string) Ruli
 		grant.Amount = amount
 	}
 	ruling := Ruling{grant: grant, nonce: nonce}
-	switch t := m.Terms; {
+	switch t := &m.Terms; {
 	case t.ApproveAll:
 		s.approve(t, "approve_all", r, fingerprint, &ruling)
 	case t.ApproveAfterDispute && a.LastDispute > m.Seq:
@@ -71,16 +71,16 @@ func (s *State) choose(r *receipt.Receipt, a *agent) (*mandate, Ruling) {
 	case r.Grant != nil:
 		ids = []string{r.Grant.Mandate}
 	case !exempt && (s.Head.Required || a.BoundAll || a.BoundPayments && in.Payment != nil):
-		ids, _ = get[[]string](s, rosterKey(in.Agent))
+		ids, _ = get[[]string](s, rosters.byText(in.Agent))
 	default:
 		return nil, Ruling{}
 	}
-	var covering []mandate
+	var covering []*mandate
 	var nearest *receipt.Limit
 	for _, id := range ids {
-		if m, found := get[mandate](s, mandateKey(id)); !found {
+		if m := peek[mandate](s, mandates.byText(id)); m == nil {
 			continue
-		} else if why := uncovered(&m, r, a); why == "" {
+		} else if why := uncovered(m, r, a); why == "" {
 			covering = append(covering, m)
 		} else if why != "agent_id" {
 			nearest = &receipt.Limit{Mandate: id, Name: why}
@@ -88,19 +88,24 @@ func (s *State) choose(r *receipt.Receipt, a *agent) (*mandate, Ruling) {
 	}
 	if len(covering) > 1 { // one that is used up is no rival, but still explains a denial
 		newest := covering[len(covering)-1]
-		if covering = slices.DeleteFunc(covering, func(m mandate) bool { return s.usedUp(m.Terms) }); len(covering) == 0 {
+		if covering = slices.DeleteFunc(covering, func(m *mandate) bool { return s.usedUp(&m.Terms) }); len(covering) == 0 {
 			covering = append(covering, newest)
 		}
 	}
 	switch {
 	case len(covering) == 1:
-		return &covering[0], Ruling{}
+		return covering[0], Ruling{}
 	case len(covering) > 1:
 		return deny(nil, "%d mandates cover this action, and the claim names none of them", len(covering))
 	case nearest != nil:
 		return deny(nearest, "mandate %s does not cover this action (%s)", nearest.Mandate, nearest.Name)
 	}
 	return deny(nil, "no mandate of this agent covers this action")
+}
+
+// Limits returns those of a mandate at the tier that its agent has earned.
+func (s *State) Limits(m *receipt.Mandate) (receipt.Tier, error) {
+	return limitsOf(m, s.agent(m.Agent)), s.finish(nil)
 }
 
 // limitsOf returns the limits that the agent's score has earned.
@@ -129,10 +134,10 @@ func (s *State) fit(m *receipt.Mandate, limits receipt.Tier, caps []ceiling, r *
 		return "", Ruling{Answer: Denied, Code: "over_limit", Limit: &receipt.Limit{Mandate: m.ID, Name: name, Left: left},
 			Reason: fmt.Sprintf("the limit %s of mandate %s %s %s; wait, or ask a person", name, m.ID, allows, left)}
 	}
-	total, _ := get[draw](s, drawKey(m.ID, ""))
+	total, _ := get[draw](s, draws.byText(m.ID, ""))
 	var period draw
 	if m.Period != "" {
-		period, _ = get[draw](s, drawKey(m.ID, periodAt(m.Period, r.Time)))
+		period, _ = get[draw](s, draws.byText(m.ID, periodAt(m.Period, r.Time)))
 	}
 	for _, c := range [...]struct {
 		name        string

@@ -2,13 +2,12 @@ package rules
 
 import (
 	"crypto/ed25519"
+	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
-	"fmt"
+	"errors"
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
@@ -19,43 +18,48 @@ const (
 	Layout = 1
 )
 
+// A storedHead follows the layout, a uvarint, under headKey.
+type storedHead struct {
+	Head     Head
+	Frontier []string // of the tree
+	Tail     string
+	Open     openSet
+}
+
 // A Head sums up a log.
 type Head struct {
-	Layout   int       `json:"layout"`
-	Name     string    `json:"name"`
-	FirstKey string    `json:"first_key"`
-	Key      string    `json:"key"` // signs the next receipt, and a checkpoint of this size
-	Size     int64     `json:"size"`
-	Hash     string    `json:"hash"`
-	Time     time.Time `json:"time"`
+	Name     string
+	FirstKey string
+	Key      string // signs the next receipt, and a checkpoint of this size
+	Size     int64
+	Hash     string
+	Time     time.Time
 	// Latest is the latest time of any receipt. No receipt is more than SkewSeconds
 	// earlier than one before it, which lets a search by time skip the rest.
-	Latest      time.Time           `json:"latest"`
-	SkewSeconds int64               `json:"skew_seconds"`
-	Frontier    []string            `json:"frontier"`
-	Tail        string              `json:"tail"`   // the leaves past the last full tile, in hex
-	InUse       string              `json:"in_use"` // inUse, in hex
-	inUse       [openLists / 8]byte // a bit for each list of open actions that is not empty
+	Latest      time.Time
+	SkewSeconds int64
 
 	// FirstName differs from Name once the log has gone on as a successor.
-	FirstName string `json:"first_name"`
+	FirstName string
 	// Handovers are the seqs of the receipts that changed the key or the name.
-	Handovers []int64 `json:"handovers,omitzero"`
+	Handovers []int64
 	// Sealed says that the log has moved, and only a restore may follow.
-	Sealed bool  `json:"sealed,omitzero"`
-	Hold   *Hold `json:"hold,omitzero"`
+	Sealed bool
+	Hold   *Hold
 	// Required says that every agent needs a mandate.
-	Required bool `json:"required,omitzero"`
+	Required bool
+	// Given says that some action's preimage holds its caller's values as they are.
+	Given bool
 
 	// Actions less Succeeded and Failed are open; see State.Open.
-	Actions   int64 `json:"actions"`
-	Succeeded int64 `json:"succeeded"`
-	Failed    int64 `json:"failed"`
-	Replays   int64 `json:"replays"`
-	Refusals  int64 `json:"refusals"`
-	Agents    int64 `json:"agents"`
-	Mandates  int64 `json:"mandates"`
-	Anchors   int64 `json:"anchors"`
+	Actions   int64
+	Succeeded int64
+	Failed    int64
+	Replays   int64
+	Refusals  int64
+	Agents    int64
+	Mandates  int64
+	Anchors   int64
 }
 
 // Prev returns the prev of the next receipt.
@@ -77,24 +81,27 @@ func (s *State) loadHead() error {
 	if err != nil {
 		return err
 	}
-	if data != nil && (!canon.Exact(data, &s.Head) || s.Head.Layout != Layout) {
-		var other struct{ Layout int }
-		if json.Unmarshal(data, &other) == nil && other.Layout > Layout {
-			return wire.Fault("unsupported", "the log was written by a newer Counterfoil; upgrade to use it")
-		}
-		return fmt.Errorf("the record %s cannot be read", headKey)
+	var stored storedHead
+	switch version, n := binary.Uvarint(data); {
+	case data == nil:
+	case version > Layout:
+		return wire.Fault("unsupported", "the log was written by a newer Counterfoil; upgrade to use it")
+	case version != Layout || !decode(data[n:], &stored):
+		return errBadHead
 	}
-	if inUse, err := hex.DecodeString(s.Head.InUse); err != nil || copy(s.Head.inUse[:], inUse) != len(s.Head.inUse) && data != nil {
-		return fmt.Errorf("the record %s cannot be read", headKey)
+	s.Head, s.open = stored.Head, stored.Open
+	if !s.loadTree(stored.Frontier, stored.Tail) {
+		return errBadHead
 	}
-	return s.loadTree()
+	return nil
 }
 
-func (s *State) encodeHead() []byte {
-	head := s.Head
-	head.Frontier, head.Tail, head.InUse = nil, hex.EncodeToString(s.tail), hex.EncodeToString(head.inUse[:])
+var errBadHead = errors.New("the log's head record cannot be read")
+
+func (s *State) appendHead(dst []byte) []byte {
+	stored := storedHead{Head: s.Head, Tail: string(s.tail), Open: s.open}
 	for _, hash := range s.tree.Hashes() {
-		head.Frontier = append(head.Frontier, hex.EncodeToString(hash))
+		stored.Frontier = append(stored.Frontier, string(hash))
 	}
-	return canon.Append(nil, &head)
+	return encode(binary.AppendUvarint(dst, Layout), &stored)
 }

@@ -10,23 +10,21 @@ import (
 // An identity is what a claim finds: by agent and id if it has an id, else by
 // fingerprint. One id covers several actions when a failed one was corrected.
 type identity struct {
-	Ref string `json:"ref"` // the action last authorized
+	Ref string // the action last authorized
 	// Revived are earlier actions under the id that late evidence took out of failed.
-	Revived []string `json:"revived,omitzero"`
+	Revived []string
 }
-
-func fingerprintKey(fingerprint string) string { return "intent/" + fingerprint }
 
 func identityKey(in *receipt.Intent, fingerprint string) string {
 	if in.ID == "" {
-		return fingerprintKey(fingerprint)
+		return fingerprints.byDigest(fingerprint)
 	}
-	return hashed("id/", in.Agent, in.ID)
+	return identities.byText(in.Agent, in.ID)
 }
 
 // kin returns the action with this very intent, if there is one, and the other
 // actions under its id that have not failed.
-func (s *State) kin(in *receipt.Intent, fingerprint string) (own *action, others []action) {
+func (s *State) kin(in *receipt.Intent, fingerprint string) (own *action, others []*action) {
 	id, found := get[identity](s, identityKey(in, fingerprint))
 	if !found {
 		return nil, nil
@@ -36,15 +34,14 @@ func (s *State) kin(in *receipt.Intent, fingerprint string) (own *action, others
 		switch a := s.named(ref); {
 		case slices.Index(refs, ref) < i:
 		case len(differences(in, &a.Public.Intent)) == 0:
-			own = &a
+			own = a
 		case a.Public.State != receipt.Failed:
 			others = append(others, a)
 		}
 	}
 	if own == nil {
-		if displaced, found := get[identity](s, fingerprintKey(fingerprint)); found {
-			a := s.named(displaced.Ref)
-			own = &a
+		if displaced, found := get[identity](s, fingerprints.byDigest(fingerprint)); found {
+			own = s.named(displaced.Ref)
 		}
 	}
 	return own, others
@@ -59,8 +56,8 @@ func (s *State) identify(a *receipt.Action, fingerprint string) {
 		return
 	}
 	if found {
-		displaced := s.named(id.Ref).Public
-		put(s, fingerprintKey(displaced.Intent.Fingerprint()), identity{Ref: id.Ref})
+		displaced := &s.named(id.Ref).Public
+		put(s, fingerprints.byDigest(displaced.Intent.Fingerprint()), identity{Ref: id.Ref})
 	}
 	id.Ref = a.Ref
 	put(s, key, id)
@@ -80,6 +77,12 @@ func (s *State) revive(a *receipt.Action) (overtaken bool) {
 	}
 	_, others := s.kin(&a.Intent, fingerprint)
 	return len(others) > 0
+}
+
+// Named returns the action_ref last authorized under an agent's id, or "".
+func (s *State) Named(agent, id string) (string, error) {
+	found, _ := get[identity](s, identities.byText(agent, id))
+	return found.Ref, s.finish(nil)
 }
 
 // differences names the members in which two intents differ.

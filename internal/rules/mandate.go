@@ -9,17 +9,11 @@ import (
 )
 
 type mandate struct {
-	Terms   *receipt.Mandate `json:"terms"`
-	Seq     int64            `json:"seq"`
-	Owner   string           `json:"owner,omitzero"`
-	Revoked bool             `json:"revoked,omitzero"`
+	Terms   receipt.Mandate
+	Seq     int64
+	Owner   string
+	Revoked bool
 }
-
-func mandateKey(id string) string { return hashed("mandate/", id) }
-
-// A roster lists an agent's mandates that may still be used, newest last. It is
-// only where to look when a claim names none, so no verdict depends on it.
-func rosterKey(agent string) string { return hashed("roster/", agent) }
 
 func noMandate(id string) error {
 	return wire.Fault("no_mandate", "the log has no mandate %.80q", id)
@@ -27,18 +21,18 @@ func noMandate(id string) error {
 
 func (s *State) issue(e *wire.Entry) error {
 	r := &e.Receipt
-	m := mandate{Terms: r.Mandate, Seq: r.Seq}
+	m := mandate{Terms: *r.Mandate, Seq: r.Seq}
 	if r.Endorsement != nil {
 		m.Owner = r.Endorsement.Key
 	}
-	old, found := get[mandate](s, mandateKey(m.Terms.ID))
+	old, found := get[mandate](s, mandates.byText(m.Terms.ID))
 	switch {
 	case m.Owner != "" && !s.trusted("owner", m.Owner):
 		return wire.Fault("bad_mandate", "the log was not told to trust the owner %s", m.Owner)
 	case !found && m.Terms.Version != 1:
 		return wire.Fault("bad_mandate", "a new mandate has version 1")
 	case !found:
-		put(s, nthKey("mandates", s.Head.Mandates), m.Terms.ID)
+		put(s, mandateList.nth("", s.Head.Mandates), m.Terms.ID)
 		s.Head.Mandates++
 	case old.Revoked:
 		return wire.Fault("bad_mandate", "mandate %.80q is revoked; a new one needs a new id", m.Terms.ID)
@@ -49,26 +43,27 @@ func (s *State) issue(e *wire.Entry) error {
 	case m.Owner != old.Owner || m.Terms.Agent != old.Terms.Agent || m.Terms.Currency != old.Terms.Currency:
 		return wire.Fault("bad_mandate", "a new version of a mandate keeps its signer, agent and currency")
 	}
-	put(s, mandateKey(m.Terms.ID), m)
-	s.enrol(m.Terms, r.Time)
-	s.bind(m.Terms)
+	put(s, mandates.byText(m.Terms.ID), m)
+	s.enrol(r.Mandate, r.Time)
+	s.bind(r.Mandate)
 	return nil
 }
 
 // enrol adds a mandate to its agent's roster and drops those that are over, so
-// that a claim costs no more for the mandates that came before.
+// that a claim costs no more for the mandates that came before. A roster, newest
+// last, is only where to look when a claim names none, so no verdict depends on it.
 func (s *State) enrol(terms *receipt.Mandate, now time.Time) {
-	roster, _ := get[[]string](s, rosterKey(terms.Agent))
+	roster, _ := get[[]string](s, rosters.byText(terms.Agent))
 	roster = slices.Clone(roster)
 	// Pruning at each power of two keeps issuing cheap for an agent with many.
 	if n := len(roster); n < 16 || n&(n-1) == 0 {
 		roster = slices.DeleteFunc(roster, func(id string) bool {
-			m := need[mandate](s, mandateKey(id))
-			return m.Terms == nil || m.Revoked || expired(m.Terms, now) || s.usedUp(m.Terms)
+			m := need[mandate](s, mandates.byText(id))
+			return m.Revoked || expired(&m.Terms, now) || s.usedUp(&m.Terms)
 		})
 	}
 	roster = slices.DeleteFunc(roster, func(id string) bool { return id == terms.ID })
-	put(s, rosterKey(terms.Agent), append(roster, terms.ID))
+	put(s, rosters.byText(terms.Agent), append(roster, terms.ID))
 }
 
 func expired(terms *receipt.Mandate, now time.Time) bool {
@@ -77,14 +72,14 @@ func expired(terms *receipt.Mandate, now time.Time) bool {
 
 // usedUp reports whether successes alone have exhausted a mandate.
 func (s *State) usedUp(terms *receipt.Mandate) bool {
-	d, _ := get[draw](s, drawKey(terms.ID, ""))
+	d, _ := get[draw](s, draws.byText(terms.ID, ""))
 	return terms.Uses > 0 && d.Uses-d.Open >= terms.Uses || terms.Budget != "" && len(terms.Tiers) == 0 && !less(d.Spent, terms.Budget)
 }
 
 // uncovered names the member by which a mandate does not cover a claim, or "".
 func uncovered(m *mandate, r *receipt.Receipt, a *agent) string {
 	among := func(list []string, value string) bool { return len(list) == 0 || slices.Contains(list, value) }
-	switch t, pay := m.Terms, r.Intent.Payment; {
+	switch t, pay := &m.Terms, r.Intent.Payment; {
 	case t.Agent != r.Intent.Agent:
 		return "agent_id"
 	case t.Currency != "" && (pay == nil || pay.Currency != t.Currency),

@@ -2,21 +2,19 @@ package rules
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"slices"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // An attempt is the record kept under a claim id.
 type attempt struct {
-	Ref string `json:"ref"`
+	Ref string
 	// Reports move here from the action when a later attempt begins.
-	Reports []string `json:"reports,omitzero"`
+	Reports []string
 }
-
-func attemptKey(claim string) string { return "claim/" + claim }
 
 func noAuthorization(claim string) error {
 	return wire.Fault("no_authorization", "no authorization in the log has the claim id %.64s", claim)
@@ -24,25 +22,24 @@ func noAuthorization(claim string) error {
 
 // RefOf returns the action_ref that a claim id belongs to.
 func (s *State) RefOf(claim string) (string, error) {
-	at, found := get[attempt](s, attemptKey(claim))
+	at, found := get[attempt](s, attempts.byDigest(claim))
 	if !found {
 		return "", s.finish(noAuthorization(claim))
 	}
 	return at.Ref, s.finish(nil)
 }
 
-// report is equal for two outcomes of one attempt that are alike.
-func report(r *receipt.Receipt) string {
-	confirmed := ""
-	if r.Confirmed != (receipt.Confirmed{}) {
-		confirmed = canon.Digest(&r.Confirmed)
-	}
-	return hashed("", string(r.Status), r.ProviderID, r.ResultDigest, confirmed, r.Code)[:32]
+// gist is a short digest of a receipt's kind, what it confirms and some other
+// members, by which one that says the same again is known.
+func gist(r *receipt.Receipt, members ...string) string {
+	data := appendParts(appendParts(make([]byte, 0, 512), string(r.Kind)), members...)
+	sum := sha256.Sum256(encode(data, &r.Confirmed))
+	return string(sum[:16])
 }
 
 func (s *State) settle(e *wire.Entry) error {
 	r := &e.Receipt
-	at, _ := get[attempt](s, attemptKey(r.Claim))
+	at, _ := get[attempt](s, attempts.byDigest(r.Claim))
 	if at.Ref != r.Ref {
 		return noAuthorization(r.Claim)
 	}
@@ -51,7 +48,7 @@ func (s *State) settle(e *wire.Entry) error {
 		if latest {
 			reports = &a.Reports
 		}
-		this := report(r)
+		this := gist(r, string(r.Status), r.ProviderID, r.ResultDigest, r.Code)
 		if slices.Contains(*reports, this) {
 			return repeated(r)
 		}
@@ -62,7 +59,7 @@ func (s *State) settle(e *wire.Entry) error {
 			s.settleLatest(a, r)
 			return nil
 		}
-		put(s, attemptKey(r.Claim), at)
+		put(s, attempts.byDigest(r.Claim), at)
 		// Only a failed attempt is followed by another.
 		if r.Status == receipt.Succeeded {
 			s.dispute(a, "contradicted")
@@ -149,44 +146,14 @@ func (s *State) succeed(a *action, r *receipt.Receipt) {
 // caller's, and once there is an amount or a witness the caller can only raise it.
 func (a *action) confirm(r *receipt.Receipt) {
 	p, none := &a.Public, receipt.Confirmed{}
-	reported := *p
-	reported.Confirmed = r.Confirmed
 	switch {
 	case r.Status == receipt.Matched && r.Confirmed == none:
 		p.Confirmed.Amount, p.Confirmed.Currency = "", "" // a match is of the amount authorized
 	case r.Confirmed == none:
 	case r.Kind == receipt.KindFinding, p.Confirmed.Amount == "" && !p.Matched && !a.Vouched,
-		r.Confirmed.Amount != "" && less(paid(p), paid(&reported)):
+		r.Confirmed.Amount != "" && less(paid(p), paidIf(p, &r.Confirmed)):
 		p.Confirmed = r.Confirmed
 	}
-}
-
-// own gives a provider's id to an action, unless another action has it.
-func (s *State) own(a *receipt.Action, providerID string) bool {
-	if providerID == "" {
-		return true
-	}
-	key := effectKey(&a.Intent, providerID)
-	owner, found := get[string](s, key)
-	if !found {
-		put(s, key, a.Ref)
-	}
-	return !found || owner == a.Ref
-}
-
-// effectKey places an id with the payment's provider or, for an action that is
-// no payment, with its type: a ticket and an e-mail may both be number 1042.
-func effectKey(in *receipt.Intent, providerID string) string {
-	if in.Payment == nil {
-		return hashed("effect/", in.Type, providerID, "")
-	}
-	return hashed("effect/", fold(in.Payment.Provider), providerID)
-}
-
-// Owner returns the action like this intent that first succeeded with a provider's id, or "".
-func (s *State) Owner(like *receipt.Intent, providerID string) (string, error) {
-	ref, _ := get[string](s, effectKey(like, providerID))
-	return ref, s.finish(nil)
 }
 
 func forgetEffect(a *receipt.Action) {

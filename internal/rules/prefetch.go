@@ -26,6 +26,14 @@ func (s *State) Prefetch(drafts []*receipt.Receipt, now time.Time, getMany func(
 		}
 		return nil, errNotFetched
 	}
+	for _, m := range s.open.Fresh {
+		if m.Seq+freshFor < s.Head.Size+int64(len(drafts)) { // it may move to its lists
+			for _, n := range listsOf([2]string{m.Scope, m.Task}) {
+				s.list(n)
+			}
+		}
+	}
+	s.err = nil
 	// One record names the next, so each round reaches further.
 	for len(drafts) > 0 {
 		var unfinished []*receipt.Receipt
@@ -53,28 +61,31 @@ func (s *State) touch(r *receipt.Receipt, now time.Time) {
 	switch {
 	case in != nil:
 		s.kin(in, in.Fingerprint())
-		get[action](s, actionKey(canon.Digest(in.Preimage(now))))
-		if get[trail](s, trailKey(ByTask, task)); in.Payment != nil {
-			get[trail](s, trailKey(ByPayee, in.Payment.Payee))
+		if r.Preimage != nil {
+			s.action(canon.Digest(r.Preimage))
+		} else if s.Head.Given {
+			s.action(canon.Digest(in.Preimage(now)))
+		}
+		if get[trail](s, trails.byText(ByTask, task)); in.Payment != nil {
+			get[trail](s, trails.byText(ByPayee, in.Payment.Payee))
 		}
 	case r.Claim != "":
-		at, found := get[attempt](s, attemptKey(r.Claim))
+		at, found := get[attempt](s, attempts.byDigest(r.Claim))
 		if !found {
 			return
 		}
-		a, found := get[action](s, actionKey(at.Ref))
-		if !found {
+		a := s.action(at.Ref)
+		if a == nil {
 			return
 		}
 		if in, task = &a.Public.Intent, a.Public.Task; r.ProviderID != "" {
-			get[string](s, effectKey(in, r.ProviderID))
-			get[trail](s, trailKey(ByProviderID, r.ProviderID))
+			s.owner(spaceOf(in), r.ProviderID)
 		}
 	default:
 		return
 	}
-	get[agent](s, agentKey(in.Agent))
-	for _, group := range groups(in, task) {
-		s.list(listOf(group))
+	s.agent(in.Agent)
+	for _, n := range listsOf(groups(in, task)) {
+		s.list(n)
 	}
 }

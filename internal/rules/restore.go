@@ -9,9 +9,9 @@ import (
 
 // A Hold says that the log may have forgotten what happened from Since to Time.
 type Hold struct {
-	Seq   int64     `json:"seq"`
-	Since time.Time `json:"since"`
-	Time  time.Time `json:"time"`
+	Seq   int64
+	Since time.Time
+	Time  time.Time
 }
 
 // restore sets the hold, unless the log was sealed and so has forgotten nothing.
@@ -54,8 +54,7 @@ func (s *State) held(r *receipt.Receipt, own *action, ruling *Ruling) {
 	if r.Kind == receipt.KindPresumption && r.Grant == nil {
 		return // the writer found none, and no verdict depends on its search
 	}
-	a, _ := get[agent](s, agentKey(r.Intent.Agent))
-	if m, _ := s.choose(r, &a); m != nil {
+	if m, _ := s.choose(r, s.agent(r.Intent.Agent)); m != nil {
 		ruling.grant = &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "presumed"}
 	}
 }

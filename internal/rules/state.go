@@ -5,14 +5,10 @@
 package rules
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 
 	"github.com/transparency-dev/merkle/compact"
-
-	"github.com/counterfoil/counterfoil/internal/canon"
 )
 
 // A Source returns the record stored under a key, or nil if there is certainly none.
@@ -26,6 +22,7 @@ type State struct {
 	Head Head
 	tree *compact.Range
 	tail []byte // the leaves past the last full tile
+	open openSet
 
 	source Source
 	spill  func(key string, value []byte) // a verifier's
@@ -73,21 +70,21 @@ func (s *State) Changes() map[string][]byte {
 	out := make(map[string][]byte, len(s.changed)+1)
 	scratch := make([]byte, 0, 2048)
 	for key, value := range s.changed {
-		scratch = canon.Append(scratch[:0], value)
+		scratch = encode(scratch[:0], value)
 		out[key] = slices.Clone(scratch)
 	}
-	out[headKey] = s.encodeHead()
+	out[headKey] = slices.Clone(s.appendHead(scratch[:0]))
 	clear(s.changed)
 	s.forget()
 	return out
 }
 
-// get returns a copy of a record. After an error it reports none and sets s.err,
-// which every exported method returns in place of its own verdict.
-func get[T any](s *State, key string) (record T, found bool) {
+// peek returns a record that must not be changed, or nil. After an error it returns
+// nil and sets s.err, which every exported method returns in place of its own verdict.
+func peek[T any](s *State, key string) *T {
 	for i := len(s.staged) - 1; i >= 0; i-- {
 		if s.staged[i].key == key {
-			return *s.staged[i].value.(*T), true
+			return s.staged[i].value.(*T)
 		}
 	}
 	c, ok := s.hot[key]
@@ -95,21 +92,29 @@ func get[T any](s *State, key string) (record T, found bool) {
 		if c, ok = s.cold[key]; ok {
 			delete(s.cold, key)
 		} else if c.value, ok = read[T](s, key); !ok {
-			return record, false
+			return nil
 		}
 		s.hot[key] = c
 	}
 	if c.value == nil {
-		return record, false
+		return nil
 	}
-	return *c.value.(*T), true
+	return c.value.(*T)
+}
+
+// get is peek for a copy of the record.
+func get[T any](s *State, key string) (record T, found bool) {
+	if p := peek[T](s, key); p != nil {
+		return *p, true
+	}
+	return record, false
 }
 
 // need is get for a record that other records say must be there.
 func need[T any](s *State, key string) T {
 	record, found := get[T](s, key)
 	if !found && s.err == nil {
-		s.err = fmt.Errorf("the record %s is missing", key)
+		s.err = fmt.Errorf("the record %s is missing", KeyName(key))
 	}
 	return record
 }
@@ -117,8 +122,8 @@ func need[T any](s *State, key string) T {
 func read[T any](s *State, key string) (value any, ok bool) {
 	data, err := s.source(key)
 	if err == nil && data != nil {
-		if value = new(T); !canon.Exact(data, value) {
-			err = fmt.Errorf("the record %s cannot be read", key)
+		if value = new(T); !decode(data, value) {
+			err = fmt.Errorf("the record %s cannot be read", KeyName(key))
 		}
 	}
 	if err != nil && s.err == nil {
@@ -128,8 +133,11 @@ func read[T any](s *State, key string) (value any, ok bool) {
 }
 
 func put[T any](s *State, key string, record T) {
-	s.staged = append(s.staged, change{key, &record})
+	s.keep(key, &record)
 }
+
+// keep is put for a pointer to a record, which must not change afterwards.
+func (s *State) keep(key string, record any) { s.staged = append(s.staged, change{key, record}) }
 
 // finish ends a call: it keeps what was staged if all went well.
 func (s *State) finish(err error) error {
@@ -159,7 +167,7 @@ func (s *State) forget() {
 	var scratch []byte
 	for key, c := range s.cold {
 		if c.unsaved {
-			scratch = canon.Append(scratch[:0], c.value)
+			scratch = encode(scratch[:0], c.value)
 			s.spill(key, scratch)
 		}
 	}
@@ -167,17 +175,4 @@ func (s *State) forget() {
 	if s.hot, s.cold = s.cold, s.hot; s.hot == nil {
 		s.hot = make(map[string]cell, generation)
 	}
-}
-
-// nthKey is the key of one item in a numbered list.
-func nthKey(list string, n int64) string { return fmt.Sprint(list, "/", n) }
-
-// hashed makes a short key from users' text. Lengths keep the parts apart.
-func hashed(prefix string, parts ...string) string {
-	buf := make([]byte, 0, 256)
-	for _, part := range parts {
-		buf = append(append(buf, byte(len(part)>>8), byte(len(part))), part...)
-	}
-	sum := sha256.Sum256(buf)
-	return string(hex.AppendEncode(append(buf[:0], prefix...), sum[:20]))
 }

@@ -3,19 +3,19 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // A trail is the set of actions, by their Seq, that have ever had one value of a
-// field. Trails are for searching: only a writer keeps them, and no rule reads them.
+// field. The set is for searching: only a writer keeps it, and no rule reads it.
 //
 // New members gather in the trail's own record, so most cost no write beside it,
 // and then move to blocks that each cover a range of seqs.
 type trail struct {
-	Recent []int64 `json:"recent,omitzero"`
-	Spilt  bool    `json:"spilt,omitzero"`
+	Recent []int64
+	Spilt  bool
+	First  effect // in the trail of a provider's id
 }
 
 const (
@@ -35,9 +35,7 @@ const (
 	ByFailed     = "failed" // with the value ""
 )
 
-func trailKey(field, value string) string     { return hashed("by/", field, value) }
-func blocksKey(key string) string             { return key + "/" }
-func blockKey(key string, block int64) string { return key + "/" + strconv.FormatInt(block, 10) }
+func blocksKey(trail string) string { return string(blockLists) + trail }
 
 // mark adds an action to the trails of the values that it has just gained.
 func (s *State) mark(before, after *receipt.Action) {
@@ -45,18 +43,18 @@ func (s *State) mark(before, after *receipt.Action) {
 		return
 	}
 	if pay := after.Intent.Payment; before.State == "" {
-		if s.extend(trailKey(ByAgent, after.Intent.Agent), after.Seq); pay != nil && pay.Payee != "" {
-			s.extend(trailKey(ByPayee, pay.Payee), after.Seq)
+		if s.extend(trails.byText(ByAgent, after.Intent.Agent), after.Seq); pay != nil && pay.Payee != "" {
+			s.extend(trails.byText(ByPayee, pay.Payee), after.Seq)
 		}
 	}
 	if after.Task != before.Task && after.Task != "" {
-		s.extend(trailKey(ByTask, after.Task), after.Seq)
+		s.extend(trails.byText(ByTask, after.Task), after.Seq)
 	}
 	if after.ProviderID != before.ProviderID && after.ProviderID != "" {
-		s.extend(trailKey(ByProviderID, after.ProviderID), after.Seq)
+		s.extend(trails.byText(ByProviderID, after.ProviderID), after.Seq)
 	}
 	if after.State != before.State && after.State == receipt.Failed {
-		s.extend(trailKey(ByFailed, ""), after.Seq)
+		s.extend(trails.byText(ByFailed, ""), after.Seq)
 	}
 }
 
@@ -72,43 +70,43 @@ func (s *State) extend(key string, seq int64) {
 		put(s, key, t)
 		return
 	}
-	blocks, _ := get[[]int64](s, blocksKey(key))
-	known := len(blocks)
-	for rest := union(t.Recent, nil); len(rest) > 0 && len(blocks) < maxBlocks; {
+	numbers, _ := get[[]int64](s, blocksKey(key))
+	known := len(numbers)
+	for rest := union(t.Recent, nil); len(rest) > 0 && len(numbers) < maxBlocks; {
 		block := rest[0] >> blockBits
 		n, _ := slices.BinarySearch(rest, (block+1)<<blockBits)
-		members, found := get[[]int64](s, blockKey(key, block))
-		if put(s, blockKey(key, block), union(members, rest[:n])); !found {
-			blocks = union(blocks, []int64{block})
+		members, found := get[[]int64](s, blocks.nth(key, block))
+		if put(s, blocks.nth(key, block), union(members, rest[:n])); !found {
+			numbers = union(numbers, []int64{block})
 		}
 		rest = rest[n:]
 	}
-	if len(blocks) > known {
-		put(s, blocksKey(key), blocks)
+	if len(numbers) > known {
+		put(s, blocksKey(key), numbers)
 	}
-	put(s, key, trail{Spilt: true})
+	put(s, key, trail{Spilt: true, First: t.First})
 }
 
 // Trail calls fn, until it returns false, with the Seq of each action below end that
 // has ever had a value, newest first. If ok is false, every action must be looked at.
 func (s *State) Trail(field, value string, end int64, fn func(seq int64) bool) (ok bool, err error) {
-	key := trailKey(field, value)
+	key := trails.byText(field, value)
 	t, _ := get[trail](s, key)
-	var blocks []int64
+	var numbers []int64
 	if t.Spilt {
-		blocks = need[[]int64](s, blocksKey(key))
+		numbers = need[[]int64](s, blocksKey(key))
 	}
-	if err := s.finish(nil); err != nil || len(blocks) >= maxBlocks {
+	if err := s.finish(nil); err != nil || len(numbers) >= maxBlocks {
 		return false, err
 	}
 	pending := union(t.Recent, nil)
-	for i := len(blocks) - 1; i >= -1; i-- {
+	for i := len(numbers) - 1; i >= -1; i-- {
 		var floor int64 // whatever is still to be read lies below it
 		if i >= 0 {
-			if floor = blocks[i] << blockBits; floor >= end {
+			if floor = numbers[i] << blockBits; floor >= end {
 				continue
 			}
-			pending = union(pending, need[[]int64](s, blockKey(key, blocks[i])))
+			pending = union(pending, need[[]int64](s, blocks.nth(key, numbers[i])))
 			if err := s.finish(nil); err != nil {
 				return true, fmt.Errorf("searching by %s: %w", field, err)
 			}

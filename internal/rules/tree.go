@@ -2,7 +2,6 @@ package rules
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 
 	"github.com/transparency-dev/merkle/compact"
@@ -28,30 +27,27 @@ func hashChildren(left, right []byte) []byte {
 	return sum[:]
 }
 
-func nodeKey(level uint, index uint64) string { return fmt.Sprintf("tree/%d/%d", level, index) }
+func nodeKey(level uint, index uint64) string { return nodes.nth(string(rune(level)), int64(index)) }
 
-func (s *State) loadTree() (err error) {
-	hashes := make([][]byte, len(s.Head.Frontier))
-	for i, text := range s.Head.Frontier {
-		if hashes[i], err = hex.DecodeString(text); err != nil {
-			return err
-		}
+// loadTree reports whether the parts fit the head's size.
+func (s *State) loadTree(frontier []string, tail string) bool {
+	hashes := make([][]byte, len(frontier))
+	for i, hash := range frontier {
+		hashes[i] = []byte(hash)
 	}
-	if s.tail, err = hex.DecodeString(s.Head.Tail); err != nil {
-		return err
-	}
-	s.tree, err = trees.NewRange(0, uint64(s.Head.Size), hashes)
-	return err
+	tree, err := trees.NewRange(0, uint64(s.Head.Size), hashes)
+	s.tree, s.tail = tree, []byte(tail)
+	return err == nil && int64(len(tail)) == s.Head.Size%(1<<tileLevel)*sha256.Size
 }
 
 func (s *State) grow(leaf [sha256.Size]byte) error {
 	s.tail = append(s.tail, leaf[:]...)
 	return s.tree.Append(leaf[:], func(id compact.NodeID, hash []byte) {
 		if id.Level == tileLevel {
-			put(s, nodeKey(id.Level, id.Index), hex.EncodeToString(s.tail))
+			put(s, nodeKey(id.Level, id.Index), string(s.tail))
 			s.tail = s.tail[:0]
 		} else if id.Level > tileLevel {
-			put(s, nodeKey(id.Level, id.Index), hex.EncodeToString(hash))
+			put(s, nodeKey(id.Level, id.Index), string(hash))
 		}
 	})
 }
@@ -71,8 +67,7 @@ func (s *State) node(id compact.NodeID) []byte {
 
 func (s *State) stored(key string, size int) []byte {
 	out := make([]byte, size)
-	text := need[string](s, key)
-	_, _ = hex.Decode(out, []byte(text[:min(len(text), 2*size)])) // the store vouches for it
+	copy(out, need[string](s, key))
 	return out
 }
 
@@ -83,7 +78,7 @@ func rootOf(leaves []byte) []byte {
 	return hashChildren(rootOf(leaves[:len(leaves)/2]), rootOf(leaves[len(leaves)/2:]))
 }
 
-func (s *State) nodes(ids []compact.NodeID) [][]byte {
+func (s *State) hashes(ids []compact.NodeID) [][]byte {
 	hashes := make([][]byte, len(ids))
 	for i, id := range ids {
 		hashes[i] = s.node(id)
@@ -93,7 +88,7 @@ func (s *State) nodes(ids []compact.NodeID) [][]byte {
 
 func (s *State) root(size int64) (root [sha256.Size]byte) {
 	// Neither call fails for a range that starts at 0 and has all its nodes.
-	tree, _ := trees.NewRange(0, uint64(size), s.nodes(compact.RangeNodes(0, uint64(size), nil)))
+	tree, _ := trees.NewRange(0, uint64(size), s.hashes(compact.RangeNodes(0, uint64(size), nil)))
 	hash, _ := tree.GetRootHash(nil)
 	copy(root[:], hash)
 	return root
@@ -121,15 +116,15 @@ func (s *State) prove(plan func(uint64, uint64) (proof.Nodes, error), n, size in
 	if n < 0 || size < n || size > s.Head.Size {
 		return nil, fmt.Errorf("a log of %d receipts has no proof from %d to %d", s.Head.Size, n, size)
 	}
-	nodes, err := plan(uint64(n), uint64(size))
+	path, err := plan(uint64(n), uint64(size))
 	if err != nil {
 		return nil, err
 	}
-	hashes := s.nodes(nodes.IDs)
+	hashes := s.hashes(path.IDs)
 	if err := s.finish(nil); err != nil {
 		return nil, err
 	}
-	return nodes.Rehash(hashes, hashChildren)
+	return path.Rehash(hashes, hashChildren)
 }
 
 // Checkpoint returns the checkpoint of the receipts so far.

@@ -684,6 +684,7 @@ components:
         grant: {$ref: "#/components/schemas/Grant"}
         state: {type: string, enum: [pending, approved, rejected]}
         approval: {$ref: "#/components/schemas/Hash"}
+        approval_seq: {type: integer}
         approver: {$ref: "#/components/schemas/Hash"}
         expires: {$ref: "#/components/schemas/Time"}
     Reconciled:

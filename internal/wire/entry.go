@@ -62,6 +62,15 @@ func LeafHash(canonical []byte) (sum [sha256.Size]byte) {
 	return sum
 }
 
+// Fingerprint returns that of a receipt's intent. If there is a preimage, it must
+// be known to follow from the intent: a derived one ends with the fingerprint.
+func Fingerprint(r *receipt.Receipt) string {
+	if p := r.Preimage; p != nil && p.Scope != r.Intent.Scope {
+		return p.Scope[len(p.Scope)-2*sha256.Size:]
+	}
+	return r.Intent.Fingerprint()
+}
+
 // Message returns what the log's key signs.
 func (e *Entry) Message() []byte {
 	return append(append(make([]byte, 0, len(signingContext)+len(e.Hash)), signingContext...), e.Hash[:]...)

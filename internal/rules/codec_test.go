@@ -1,0 +1,111 @@
+package rules
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// records has a value of each type that is stored.
+var records = []any{storedHead{}, action{}, attempt{}, identity{}, []*marker{}, agent{}, []receipt.Total{}, mandate{}, draw{},
+	receipt.Request{}, []waiter{}, Anchored{}, trail{}, []int64{}, []string{}, "", false}
+
+// fill gives every field a value, or about half of them if sparse, and names each as it goes.
+func fill(v reflect.Value, path string, random *rand.Rand, sparse bool, name func(string)) {
+	if sparse && v.Kind() != reflect.Pointer && random.IntN(2) == 0 {
+		return
+	}
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString([]string{"x", "Zoë\x00\xff", strings.Repeat("0f", 16), strings.Repeat("a", 33), strings.Repeat("9A", 32)}[random.IntN(5)])
+	case reflect.Int, reflect.Int64:
+		v.SetInt(random.Int64()>>random.IntN(63) - 3 | 1)
+	case reflect.Bool:
+		v.SetBool(true)
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fill(v.Elem(), path+"*", random, sparse, name)
+		return
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0), path+"[]", random, sparse, name)
+		return
+	default:
+		if v.Type() == timeType {
+			v.Set(reflect.ValueOf(time.UnixMilli(random.Int64N(1 << 47)).UTC()))
+			break
+		}
+		for field, value := range v.Fields() {
+			fill(value, fmt.Sprint(path, ".", field.Index[0]+1, field.Name), random, sparse, name)
+		}
+		return
+	}
+	name(path + " " + v.Kind().String())
+}
+
+func TestLayoutIsAsReleased(t *testing.T) {
+	var got bytes.Buffer
+	fmt.Fprintln(&got, "layout", Layout)
+	for _, record := range records {
+		v := reflect.New(reflect.TypeOf(record))
+		fmt.Fprintf(&got, "\n%T\n", record)
+		fill(v.Elem(), "", rand.New(rand.NewPCG(1, 1)), false, func(line string) { fmt.Fprintln(&got, "", line) })
+		fmt.Fprintf(&got, "%x\n", encode(nil, v.Interface()))
+	}
+	digest := strings.Repeat("0f", 32)
+	fmt.Fprintln(&got)
+	for letter := table('A'); letter <= 'Z'; letter++ {
+		fmt.Fprintf(&got, "%c=%s;", letter, tableNames[letter])
+	}
+	for _, key := range []string{actions.byDigest(digest), pageKey(digest, 2), identities.byText("bot", "pay-1"), agents.byText(digest),
+		dayKey(time.Unix(1e9, 0)), nodeKey(5, 300), blocksKey(trails.byText(ByTask, "t")), blocks.nth(trails.byText(ByFailed, ""), 1), headKey} {
+		fmt.Fprintf(&got, "\n%x %s", key, KeyName(key))
+	}
+	both := groups(&receipt.Intent{Agent: "bot", Scope: "s"}, "t")
+	fmt.Fprintf(&got, "\n%q %d %d\n%x\n", both, listsOf(both), freshFor, gist(&receipt.Receipt{Kind: receipt.KindOutcome, Confirmed: receipt.Confirmed{Fee: "1"}}, "a"))
+	if want, _ := os.ReadFile("testdata/layout.txt"); !bytes.Equal(got.Bytes(), want) {
+		t.Errorf("Stored logs would be misread. Raise Layout, and only then put this in testdata/layout.txt:\n%s", &got)
+	}
+}
+
+func TestRecordsReadBackAndBadBytesDoNot(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	for _, record := range records {
+		blank := func() any { return reflect.New(reflect.TypeOf(record)).Interface() }
+		for round := range 20 {
+			want, got := blank(), blank()
+			fill(reflect.ValueOf(want).Elem(), "", random, round > 0, func(string) {})
+			data := encode(nil, want)
+			if !decode(data, got) || !reflect.DeepEqual(got, want) {
+				t.Fatalf("%+v came back as %+v", want, got)
+			}
+			if decode(append(data, 0), blank()) {
+				t.Fatalf("a %T was read with a byte too many", record)
+			}
+			for n := range data {
+				if decode(data[:n], blank()) {
+					t.Fatalf("a %T was read from %d of its %d bytes", record, n, len(data))
+				}
+				damaged := bytes.Clone(data)
+				damaged[n] = byte(random.Uint32())
+				decode(damaged, blank()) // it may be another record, but must not panic
+			}
+		}
+	}
+}
+
+func TestANewerLayoutIsRecognised(t *testing.T) {
+	for data, code := range map[string]string{string(rune(Layout+1)) + "anything": "unsupported", string(rune(Layout)) + "anything": "", "": ""} {
+		if _, err := Load(func(string) ([]byte, error) { return []byte(data), nil }); err == nil || wire.Code(err) != code {
+			t.Errorf("%q: %v", data, err)
+		}
+	}
+}
