@@ -40,7 +40,7 @@ func (driver) Build(ctx context.Context, url string, fill func(store.Draft) erro
 		if code := sqlState(err); code == duplicateTable || code == uniqueViolation {
 			return store.ErrExists
 		} else if err != nil {
-			return fmt.Errorf("cannot make the log's tables: %w", err)
+			return fmt.Errorf("cannot make the log's tables; the role should own the database or the schema: %w", err)
 		}
 		return fill(draft{tx: tx})
 	})

@@ -11,6 +11,8 @@ package postgres
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 )
@@ -21,8 +23,17 @@ func init() {
 
 type driver struct{}
 
+// Create wraps ErrNoLog if it is certain that no log was made.
 func (d driver) Create(ctx context.Context, url string, first *store.Batch) error {
-	return d.Build(ctx, url, func(log store.Draft) error { return log.Commit(ctx, first) })
+	filled := false
+	err := d.Build(ctx, url, func(log store.Draft) error {
+		filled = true
+		return log.Commit(ctx, first)
+	})
+	if !filled && !errors.Is(err, store.ErrExists) {
+		return fmt.Errorf("%w was made: %w", store.ErrNoLog, err)
+	}
+	return err
 }
 
 func (driver) Open(ctx context.Context, url string) (store.Store, error) {

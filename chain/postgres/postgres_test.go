@@ -20,6 +20,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/chain/anchor"
+	"github.com/counterfoil/counterfoil/internal/anchoring/anchortest"
 	"github.com/counterfoil/counterfoil/internal/logtest"
 	"github.com/counterfoil/counterfoil/internal/pgtest"
 	"github.com/counterfoil/counterfoil/internal/store"
@@ -124,7 +126,7 @@ func twoNodes(t *testing.T, server *pgtest.Server) {
 }
 
 func refusals(t *testing.T, server *pgtest.Server) {
-	_, empty, err := server.Database()
+	stranger, empty, err := server.Database()
 	must(t, err)
 	if _, err := chain.Open(t.Context(), empty, options()); !errors.Is(err, chain.ErrNoLog) {
 		t.Errorf("an empty database: %v", err)
@@ -133,16 +135,20 @@ func refusals(t *testing.T, server *pgtest.Server) {
 	if _, err := chain.Create(t.Context(), url, options()); !errors.Is(err, store.ErrExists) {
 		t.Errorf("a second init: %v", err)
 	}
+	if _, err := chain.Create(t.Context(), server.URL(name, "absent"), options()); !errors.Is(err, store.ErrNoLog) {
+		t.Errorf("init with no database: %v", err)
+	}
 	refused := func(url, want string) {
 		t.Helper()
-		if _, err := chain.Open(t.Context(), url, options()); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
+		if _, err := chain.Open(t.Context(), url, options()); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "hunter2") || strings.Contains(fmt.Sprint(err), "\n") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	refused("postgres://me:hunter2@127.0.0.1:port/x", "cannot be read")
 	refused("postgres://"+server.Address()+"/hunter2@127.0.0.1/x", "percent-encoded") // a user, and a password with a slash
 	refused(server.URL("me:a@"+server.Address()+"/hunter2", name), "percent-encoded")
-	refused(server.URL("nobody:hunter2", name), "does not exist")
+	refused(strings.Replace(server.URL("nobody:hunter2", name), "disable", "prefer", 1), "does not exist")
+	refused(server.URL(stranger, name), "needs the grants")
 	keep(t)(chain.Open(t.Context(), url+"&password=a@b", options()))
 	keep(t)(chain.Open(t.Context(), strings.Replace(url, "postgres", "PostgreSQL", 1), options()))
 	refused(url+"&synchronous_commit=off", "synchronous_commit is off")
@@ -178,11 +184,19 @@ func documentedRole(t *testing.T, server *pgtest.Server) {
 		t.Errorf("after erasure: %q, %v", body, err)
 	}
 
+	key, err := log.Key(t.Context())
+	must(t, err)
+	witness := anchortest.StandInWitness(t, key.String())
+	for _, node := range []*chain.Log{log, root} {
+		_, err = anchor.Witness(witness.URL, witness.Key).Send(t.Context(), node)
+		must(t, err)
+	}
+
 	conn, err := pgx.Connect(t.Context(), url)
 	must(t, err)
 	defer func() { must(t, conn.Close(t.Context())) }()
 	for _, sql := range []string{"UPDATE counterfoil_receipts SET line = ''", "DELETE FROM counterfoil_receipts", "TRUNCATE counterfoil_receipts"} {
-		if _, err := conn.Exec(t.Context(), sql); sqlState(err) != "42501" {
+		if _, err := conn.Exec(t.Context(), sql); sqlState(err) != notAllowed {
 			t.Errorf("%s: %v", sql, err)
 		}
 	}

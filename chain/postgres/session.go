@@ -43,6 +43,7 @@ SET idle_in_transaction_session_timeout = '10s';
 SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
 SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off`
 
+// connect returns a pool that has reached the server.
 func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	scheme := store.Scheme(url) // in another case, pgx would not take it for a URL
 	config, err := pgxpool.ParseConfig(scheme + url[len(scheme):])
@@ -56,8 +57,27 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	config.MaxConns = max(config.MaxConns, 2) // the writer reads while it holds the lock
 	config.ConnConfig.ValidateConnect = startSession
 	config.ConnConfig.OnNotice = noteUnreplicated
-	return pgxpool.NewWithConfig(ctx, config)
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := pool.AcquireFunc(ctx, func(*pgxpool.Conn) error { return nil }); err != nil {
+		pool.Close()
+		return nil, oneLine{err}
+	}
+	return pool, nil
 }
+
+// oneLine is for pgx's error that gives each attempt to connect a line.
+type oneLine struct{ error }
+
+func (e oneLine) Error() string {
+	return strings.NewReplacer(":\n\t", ": ", "\n\t", "; ").Replace(e.error.Error())
+}
+
+func (e oneLine) Unwrap() error { return e.error }
 
 // spilled reports whether part of a password could be read as a host or a database,
 // which messages show.
@@ -103,6 +123,7 @@ func transact(conn *pgxpool.Conn, fn func() error) error {
 // The SQLSTATE codes that we tell apart.
 const (
 	uniqueViolation = "23505"
+	notAllowed      = "42501"
 	undefinedTable  = "42P01"
 	duplicateTable  = "42P07"
 	diskFull        = "53100"
