@@ -162,7 +162,7 @@ func documentedRole(t *testing.T, server *pgtest.Server) {
 	_, name, _ := newLog(t, server)
 	manual, err := os.ReadFile("../../docs/postgres.md")
 	must(t, err)
-	must(t, server.Exec(name, string(regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(manual)[1])))
+	must(t, server.Exec(name, "CREATE ROLE counterfoil LOGIN;"+string(regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(manual)[1])))
 
 	var warnings bytes.Buffer
 	defer slog.SetDefault(slog.Default())

@@ -26,7 +26,7 @@ CREATE TABLE counterfoil_head (
 	size    bigint NOT NULL
 );
 CREATE TABLE counterfoil_receipts (seq bigint PRIMARY KEY, line bytea NOT NULL) WITH (toast_tuple_target = 8160);
-CREATE TABLE counterfoil_state (key bytea PRIMARY KEY, value bytea NOT NULL) WITH (toast_tuple_target = 8160, fillfactor = 80);
+CREATE TABLE counterfoil_state (key bytea PRIMARY KEY, value bytea NOT NULL) WITH (toast_tuple_target = 8160, fillfactor = 70);
 CREATE TABLE counterfoil_bodies (ref bytea, digest bytea, data bytea NOT NULL, PRIMARY KEY (ref, digest)) WITH (toast_tuple_target = 8160);
 ALTER TABLE counterfoil_receipts ALTER line SET STORAGE EXTERNAL;
 ALTER TABLE counterfoil_state ALTER value SET STORAGE EXTERNAL;
