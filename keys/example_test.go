@@ -48,3 +48,12 @@ func ExampleLoadPublic() {
 	// example.com/payments
 	// example.com/payments+a5f32e6d+AddamAGCsQq31Uv+08lkBzoO4XLz2qYjJa8CGmj3B1Ea
 }
+
+func ExampleParsePublic() {
+	found, err := keys.ParsePublic([]byte(`{"kty":"OKP","crv":"Ed25519","kid":"cfo","x":"11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s %x\n", found[0].Name, found[0].Key)
+	// Output: cfo d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a
+}

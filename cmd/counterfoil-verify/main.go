@@ -17,12 +17,12 @@ func newApp(args []string) *cli.App {
 	app := audit.Verifier()
 	// A command runs only as the first word and without the verifier's flags, so that
 	// a FILE named "conformance" or "help", given with --key, is never a pass.
-	for _, command := range []*cli.Command{audit.Conformance(app.Name), audit.Cosign(app.Name, audit.LoadKey)} {
+	for _, command := range []*cli.Command{audit.Conformance(app.Name), audit.Cosign(app.Name)} {
 		if len(args) > 0 && args[0] == command.Name {
 			return &cli.App{Name: app.Name, Commands: []*cli.Command{command}}
 		}
 	}
-	app.Description += "\n\nTo co-sign a packet, see 'counterfoil-verify cosign --help'."
+	app.Description += "\n\nTo cosign a packet, see 'counterfoil-verify cosign --help'."
 	app.Description += "\nTo test a verifier of your own, see 'counterfoil-verify conformance --help'."
 	return app
 }

@@ -46,7 +46,7 @@ Examples:
   counterfoil anchor --evm https://node.example --evm-key account.key`,
 		Flags: append(targetFlags(),
 			&cli.DurationFlag{Name: "wait", Value: time.Hour, Usage: "`TIME` to await finality"},
-			&cli.BoolFlag{Name: "json", DisableDefaultText: true, Usage: "print a line of JSON for each target"}),
+			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each target"}),
 		Action: anchorAction,
 	})
 }

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -11,18 +11,18 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/anchoring"
 	"github.com/counterfoil/counterfoil/internal/attest"
+	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/evm"
 	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/internal/wire"
-	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/verify"
 )
 
 func init() {
 	registerUnder("anchor", &cli.Command{
 		Name:      "check",
-		Usage:     "compare an export with its anchors on a chain",
+		Usage:     "compare an export with its anchors on a blockchain",
 		UsageText: "counterfoil anchor check FILE --key KEY --evm URL [--account ADDRESS...]",
 		Description: `Verifies FILE, then asks the node that you choose for every transaction of
 the log's account, also those that the export leaves out. Get the account
@@ -40,7 +40,7 @@ Example:
 			evmFlag(),
 			&cli.StringSliceFlag{Name: "account", Usage: "the `ADDRESS` that the log sends from"},
 			&cli.StringFlag{Name: "until", Usage: "the export's `TIME`, if it is old"},
-			&cli.BoolFlag{Name: "json", DisableDefaultText: true, Usage: "print the report as JSON"},
+			&cli.BoolFlag{Name: "json", Usage: "print the report as JSON"},
 		},
 		Action: anchorCheckAction,
 	})
@@ -72,15 +72,7 @@ func anchorCheckAction(c *cli.Context) error {
 	} else if report.Verdict != verify.Unchecked {
 		_, err = io.WriteString(c.App.Writer, report.describe())
 	}
-	switch {
-	case err != nil || report.Valid:
-		return err
-	case report.Verdict == verify.Invalid:
-		return shell.Exit(1, nil)
-	case report.Verdict == verify.Consistent:
-		return shell.Exit(3, errors.New("this is no pass: get the log's public key from its owner, and give it with --key"))
-	}
-	return fmt.Errorf("cannot check: %w", report.Error)
+	return cmp.Or(err, audit.Exit(report.Verdict, report.Error))
 }
 
 func chainCheck(c *cli.Context) (check anchoring.Check, opts verify.Options, err error) {
@@ -94,12 +86,8 @@ func chainCheck(c *cli.Context) (check anchoring.Check, opts verify.Options, err
 		}
 		check.Accounts = append(check.Accounts, account)
 	}
-	for _, arg := range c.StringSlice("key") {
-		loaded, err := keys.LoadPublic(arg)
-		if err != nil {
-			return check, opts, fmt.Errorf("--key: %w", err)
-		}
-		opts.Keys = append(opts.Keys, loaded...)
+	if opts.Keys, err = shell.PublicKeys(c, "key"); err != nil {
+		return check, opts, err
 	}
 	check.Until, err = timeFlag(c, "until")
 	return check, opts, err

@@ -20,7 +20,7 @@ var answerCodes = map[chain.Status]int{
 }
 
 func waitFlag() cli.Flag {
-	return &cli.DurationFlag{Category: claimGroup, Name: "wait", Usage: "wait up to this `TIME` while PENDING or unapproved", DefaultText: "0s"}
+	return &cli.DurationFlag{Category: claimGroup, Name: "wait", Usage: "wait up to this `TIME` while PENDING or unapproved"}
 }
 
 // ask returns the log's answer to a claim, after any --wait. Unlike Log.Claim's,

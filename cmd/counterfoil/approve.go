@@ -40,8 +40,8 @@ Example:
 			&cli.StringFlag{Name: "key", Usage: "the approver's private key `FILE`"},
 			&cli.StringFlag{Name: "expires", Value: "24h", Usage: "the `TIME` at which, or span after which, it runs out"},
 			&cli.StringFlag{Name: "reason", Usage: "why, in free `TEXT`"},
-			&cli.BoolFlag{Name: "yes", Usage: "do not ask first", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "json", Usage: "list as a JSON array", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "yes", Usage: "do not ask first"},
+			&cli.BoolFlag{Name: "json", Usage: "list as a JSON array"},
 		},
 		Action: func(c *cli.Context) error {
 			if c.NArg() == 0 && !c.IsSet("key") {
@@ -102,7 +102,7 @@ func decide(c *cli.Context, status receipt.Status) error {
 	if !c.IsSet("key") {
 		return shell.Usage(c, "nothing was signed; to %s it, add --key", c.Command.Name)
 	}
-	approver, err := privateKey(c, "key")
+	approver, err := shell.PrivateKey(c, "key")
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func serveConsole(c *cli.Context, s *service.Server) (err error) {
 		return err
 	}
 	if c.IsSet("approver-key") {
-		if config.Approver, err = privateKey(c, "approver-key"); err != nil {
+		if config.Approver, err = shell.PrivateKey(c, "approver-key"); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -50,7 +51,7 @@ func controlCommand(name, operand, usage, opposite string) *cli.Command {
 				draft.Control = opposite
 			}
 			if operand == "KEY" {
-				found, err := publicKeys(draft.Target)
+				found, err := hexKeys(keys.LoadPublic(draft.Target))
 				if err != nil || len(found) != 1 {
 					return cmp.Or(err, shell.Usage(c, "give one key at a time, not %d", len(found)))
 				}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto"
 	"fmt"
 	"io"
 
@@ -10,21 +9,14 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/shell"
-	"github.com/counterfoil/counterfoil/keys"
 )
 
 // The form that signs is shared with counterfoil-verify. The form that appends needs the log.
 func init() {
-	command := audit.Cosign("counterfoil", func(c *cli.Context, path string) (key crypto.Signer, err error) {
-		err = withPassphrase(c, func(passphrase []byte) (err error) {
-			key, err = keys.Load(path, passphrase)
-			return err
-		})
-		return key, err
-	})
+	command := audit.Cosign("counterfoil")
 	command.UsageText += "\ncounterfoil cosign --append DRAFT"
 	command.Description += "\n\nThe owner then adds the draft to the log:\n  counterfoil cosign --append draft.json"
-	command.Flags = append(command.Flags, &cli.StringFlag{Name: "append", Usage: "add a co-signer's `DRAFT` to the log"})
+	command.Flags = append(command.Flags, &cli.StringFlag{Name: "append", Usage: "add a cosigner's `DRAFT` to the log"})
 	sign := command.Action
 	command.Action = func(c *cli.Context) error {
 		if c.IsSet("append") {
@@ -57,7 +49,7 @@ func appendCosignature(c *cli.Context) error {
 		if signed.Kind == "" {
 			verb = "Already recorded"
 		}
-		_, err = fmt.Fprintf(w, "%s: %s %s co-signed action %s\n", verb, draft.Role, draft.Endorsement.Key, draft.Ref)
+		_, err = fmt.Fprintf(w, "%s: %s %s cosigned action %s\n", verb, draft.Role, draft.Endorsement.Key, draft.Ref)
 		return err
 	})
 }

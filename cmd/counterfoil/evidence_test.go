@@ -50,7 +50,7 @@ func TestProveAndVerifyAPacket(t *testing.T) {
 	}
 	d.exits(3, "verify p.json")
 	out, _ = d.exits(1, "verify p.json --key log.pub --strict --json")
-	d.wantIn(out, `"unsettled":{"count":1,"first":[{"action_ref":"`+ref)
+	d.wantIn(out, `"open_actions":{"count":1,"first":[{"action_ref":"`+ref)
 	d.ok("resolve --status succeeded --reason seen", ref)
 	d.ok("export -o log.jsonl")
 	d.ok("verify log.jsonl --key log.pub --strict")
@@ -81,12 +81,12 @@ func TestACosignatureCountsOnlyOnTheSuccess(t *testing.T) {
 	d.wantIn(d.ok("cosign --append draft.json"), "Already")
 	d.wantIn(d.ok("verify log.jsonl --key log.pub --cosigner", seller), "counterparty "+seller)
 	d.exits(1, "verify log.jsonl --key log.pub --cosigner", seller, "--cosigner", stranger)
-	d.wantIn(d.ok("show", ref), "Co-signed by a counterparty")
+	d.wantIn(d.ok("show", ref), "Cosigned by a counterparty")
 
 	other := d.attempted("succeeded", "--id", "another")
 	d.wantValid()
 	out, _ := d.exits(1, "verify log.jsonl --key log.pub --cosigner", seller)
-	d.wantIn(out, "Not co-signed:\n  "+other)
+	d.wantIn(out, "Not cosigned:\n  "+other)
 	d.ok("prove -o p.json", ref)
 	d.ok("verify p.json --key log.pub --cosigner", seller)
 

@@ -49,7 +49,7 @@ func initAction(c *cli.Context) error {
 	}
 	opts.Name, opts.KeyFile = c.String("name"), c.String("key")
 	var log *chain.Log
-	err = withPassphrase(c, func(passphrase []byte) (err error) {
+	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 		opts.Passphrase = passphrase
 		log, err = chain.Create(c.Context, dir, opts)
 		return err

@@ -13,7 +13,6 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// The help sorts groups of flags by name.
 const (
 	actionGroup  = "Action (calls that agree in all of these are one action):"
 	claimGroup   = "Claim:"
@@ -36,11 +35,11 @@ func intentFlags() []cli.Flag {
 		flag(actionGroup, "payee", "the `ID` of who is paid"),
 		flag(actionGroup, "payer", "the `ID` of who pays"),
 		flag(actionGroup, "provider", "the `NAME` of who moves the money"),
-		&cli.BoolFlag{Category: actionGroup, Name: "up-to", Usage: "a mandate may lower the amount to what is left", DisableDefaultText: true},
+		&cli.BoolFlag{Category: actionGroup, Name: "up-to", Usage: "a mandate may lower the amount to what is left"},
 		flag(actionGroup, "reverses", "the `REF` of the action that this one undoes"),
 
-		&cli.DurationFlag{Category: claimGroup, Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for sending", DefaultText: "5m"},
-		&cli.BoolFlag{Category: claimGroup, Name: "tagged", Usage: "the payment will carry the action_ref and key", DisableDefaultText: true},
+		&cli.DurationFlag{Category: claimGroup, Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for sending"},
+		&cli.BoolFlag{Category: claimGroup, Name: "tagged", Usage: "the payment will carry the action_ref and key"},
 		flag(claimGroup, "mandate", "the `ID` of the mandate to draw on, if several fit"),
 		flag(claimGroup, "admission", "the verdict of the mandate's issuer, as a `JWS`"),
 		flag(claimGroup, "timestamp", "a `TIME` for the action_ref, to match another system's"),

@@ -80,8 +80,8 @@ func limitFlags() []cli.Flag {
 		one(limits, "period-budget", "`N` in each period"), count("period-uses", "`N` actions in each period"),
 		many(limits, "tier", "other limits from a score up, as `50:budget=N,max-amount=N`"),
 		many(people, "approver", "an approver's public `KEY`"), one(people, "approve-above", "amounts above `N` need approval"),
-		&cli.BoolFlag{Category: people, Name: "approve-all", Usage: "every action needs approval", DisableDefaultText: true},
-		&cli.BoolFlag{Category: people, Name: "approve-after-dispute", Usage: "so it does after a dispute", DisableDefaultText: true},
+		&cli.BoolFlag{Category: people, Name: "approve-all", Usage: "every action needs approval"},
+		&cli.BoolFlag{Category: people, Name: "approve-after-dispute", Usage: "every action needs approval after a dispute"},
 		one(people, "issuer", "each payment needs a verdict from the issuer `DID`"), many(people, "issuer-key", "that issuer's public `KEY`"),
 		one(people, "subject", "the issuer's `DID` for the agent, if not its name"),
 	}
@@ -101,7 +101,7 @@ func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error)) err
 	}
 	var owner crypto.Signer
 	if c.IsSet("key") {
-		if owner, err = privateKey(c, "key"); err != nil {
+		if owner, err = shell.PrivateKey(c, "key"); err != nil {
 			return err
 		}
 	}
@@ -161,11 +161,11 @@ func mandateFromFlags(c *cli.Context) (receipt.Mandate, error) {
 	var errs [5]error
 	m.Starts, errs[0] = futureFlag(c, "starts")
 	m.Expires, errs[1] = futureFlag(c, "expires")
-	m.Approvers, errs[2] = publicKeys(c.StringSlice("approver")...)
+	m.Approvers, errs[2] = hexKeys(shell.PublicKeys(c, "approver"))
 	m.Tiers, errs[3] = readTiers(c)
 	if c.IsSet("issuer") || c.IsSet("issuer-key") || c.IsSet("subject") {
 		m.Issuer = &receipt.Issuer{ID: c.String("issuer"), Subject: c.String("subject")}
-		m.Issuer.Keys, errs[4] = publicKeys(c.StringSlice("issuer-key")...)
+		m.Issuer.Keys, errs[4] = hexKeys(shell.PublicKeys(c, "issuer-key"))
 	}
 	return m, cmp.Or(operands(c), cmp.Or(errs[:]...))
 }
@@ -189,16 +189,10 @@ func readTiers(c *cli.Context) (tiers []receipt.Tier, err error) {
 	return tiers, nil
 }
 
-// publicKeys returns the keys in files or literals, in hex.
-func publicKeys(sources ...string) (list []string, err error) {
-	for _, source := range sources {
-		found, err := keys.LoadPublic(source)
-		if err != nil {
-			return nil, err
-		}
-		for _, key := range found {
-			list = append(list, hex.EncodeToString(key.Key))
-		}
+// hexKeys returns keys as a receipt names them.
+func hexKeys(found []keys.Public, err error) (list []string, _ error) {
+	for _, key := range found {
+		list = append(list, hex.EncodeToString(key.Key))
 	}
-	return list, nil
+	return list, err
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	_ "github.com/counterfoil/counterfoil/chain/postgres" // for --log postgres://
 	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
 	"github.com/counterfoil/counterfoil/internal/text"
-	"github.com/counterfoil/counterfoil/keys"
 )
 
 func logFlags() []cli.Flag {
@@ -51,22 +51,13 @@ func report(c *cli.Context, fn func(*chain.Log, io.Writer) error) error {
 	return out.deliver()
 }
 
-// optionAdjusters may change the options each time that a command opens the log.
-// A file adds its own from init.
-var optionAdjusters []func(*cli.Context, *chain.Options) error
-
 func openLog(c *cli.Context) (log *chain.Log, err error) {
 	dir, opts, err := logOptions(c)
 	if err != nil {
 		return nil, err
 	}
 	opts.Reconcile = askProvider(c)
-	for _, adjust := range optionAdjusters {
-		if err := adjust(c, opts); err != nil {
-			return nil, err
-		}
-	}
-	err = withPassphrase(c, func(passphrase []byte) (err error) {
+	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 		opts.Passphrase = passphrase
 		log, err = chain.Open(c.Context, dir, opts)
 		return err
@@ -108,13 +99,9 @@ func logOptions(c *cli.Context) (dir string, opts *chain.Options, err error) {
 	if dir, err = logDir(c); err != nil {
 		return "", nil, err
 	}
-	if path := c.String("signer"); path != "" && outsideKey == nil {
-		err = withPassphrase(c, func(passphrase []byte) (err error) {
-			outsideKey, err = keys.Load(path, passphrase)
-			return err
-		})
-		if err != nil {
-			return "", nil, fmt.Errorf("--signer: %w", err)
+	if c.String("signer") != "" && outsideKey == nil {
+		if outsideKey, err = shell.PrivateKey(c, "signer"); err != nil {
+			return "", nil, err
 		}
 	}
 	opts = &chain.Options{Signer: outsideKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}

@@ -54,10 +54,7 @@ func newApp() *cli.App {
 	return app
 }
 
-func main() {
-	takePassphrase()
-	os.Exit(shell.Run(newApp(), os.Args))
-}
+func main() { os.Exit(shell.Run(newApp(), os.Args)) }
 
 // tell writes a message on stderr.
 func tell(c *cli.Context, format string, args ...any) {

@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/timeline"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -34,7 +35,7 @@ Example:
 		UsageText: "counterfoil mandate list [--agent NAME] [--json]",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "agent", Usage: "only those of the agent `NAME`"},
-			&cli.BoolFlag{Name: "json", Usage: "print a JSON array, with every limit", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "json", Usage: "print a JSON array, with every limit"},
 		},
 		Action: listMandates,
 	})
@@ -74,9 +75,6 @@ func writeAccounts(w io.Writer, accounts []receipt.Account) error {
 			if m.Currency == "" {
 				return "-"
 			}
-			if len(amount) > 1 && amount[0] == '-' {
-				return "-" + cell(money.Format(amount[1:], m.Currency))
-			}
 			return cell(money.Format(amount, m.Currency))
 		}
 		if m.Uses > 0 {
@@ -86,21 +84,7 @@ func writeAccounts(w io.Writer, accounts []receipt.Account) error {
 			expires = when(m.Expires)
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", text.Safe(m.ID), m.Version, cell(m.Agent),
-			standing(&a), sum(a.Budget), sum(a.Spent), sum(a.Held), sum(a.Left), uses, expires)
+			timeline.Standing(&a, time.Now()), sum(a.Budget), sum(a.Spent), sum(a.Held), sum(a.Left), uses, expires)
 	}
 	return table.Flush()
-}
-
-func standing(a *receipt.Account) string {
-	switch m, now := &a.Mandate, time.Now(); {
-	case a.Revoked:
-		return "revoked"
-	case now.Before(m.Starts):
-		return "not started"
-	case !m.Expires.IsZero() && !now.Before(m.Expires):
-		return "expired"
-	case m.Uses > 0 && a.Uses >= m.Uses, a.Left == "0":
-		return "used up"
-	}
-	return "active"
 }

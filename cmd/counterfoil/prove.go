@@ -29,7 +29,7 @@ Examples:
   counterfoil prove "$ref" > order.json
   counterfoil verify order.json --key log.pub`,
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "bodies", DisableDefaultText: true, Usage: "add the arguments and the result"},
+			&cli.BoolFlag{Name: "bodies", Usage: "add the arguments and the result"},
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write `FILE`, whole or not at all"},
 		},
 		Action: proveAction,

@@ -20,13 +20,13 @@ func init() {
 		Usage:     "print an agent's track record and score",
 		UsageText: "counterfoil record AGENT [--json]",
 		Description: `In each currency the score is 100 V / (V + 10 D + 10 S), rounded down.
-V is the spend that a provider's record or a trusted co-signer vouches for,
+V is the spend that a provider's record or a trusted cosigner vouches for,
 D all that was ever disputed, and S the largest amount granted (at least
 10000). The agent's score is the lowest of them. verify recomputes it.
 
 Example:
   counterfoil record billing`,
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}},
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
 		Action: func(c *cli.Context) error {
 			if err := operands(c, "AGENT"); err != nil {
 				return err

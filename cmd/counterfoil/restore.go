@@ -64,7 +64,7 @@ func restoreAction(c *cli.Context) error {
 	}
 	opts.Name, opts.KeyFile, opts.Actor = c.String("name"), c.String("key"), person(c)
 	var made inside.Rebuilt
-	err = withPassphrase(c, func(passphrase []byte) (err error) {
+	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 		if opts.Passphrase = passphrase; c.Bool("new-key") {
 			made, err = inside.Upkeep.CarryOver(c.Context, place, opts, c.Args().First())
 		} else {

@@ -50,7 +50,7 @@ func rotateAction(c *cli.Context) error {
 	next := &chain.Options{KeyFile: inside}
 	if path := cmp.Or(inside, outside); path != "" {
 		// Any passphrase is asked for now, before others have to wait for the log.
-		err := withPassphrase(c, func(passphrase []byte) (err error) {
+		err := shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 			next.Passphrase = passphrase
 			next.Signer, err = keys.Load(path, passphrase)
 			return err
@@ -72,7 +72,7 @@ func rotateAction(c *cli.Context) error {
 			tell(c, "from now on, give %s as --signer", outside)
 		case c.String("signer") != "":
 			tell(c, "the key is now in the log's folder; stop giving --signer or COUNTERFOIL_SIGNER")
-		case inside == "" && len(keyPassphrase) > 0:
+		case inside == "" && shell.HasPassphrase():
 			tell(c, "warning: the new key has no passphrase; to keep one, rotate to an encrypted --key")
 		}
 		tell(c, "the log is signed by this key; auditors go on using the first, which 'counterfoil key' prints")

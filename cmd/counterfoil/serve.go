@@ -46,8 +46,8 @@ Example:
 	Flags: []cli.Flag{
 		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
 		tokensFlag(),
-		&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)", DisableDefaultText: true},
-		&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
+		&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
 		&cli.StringFlag{Name: "tls-cert", Usage: "a PEM `FILE` with the certificate chain"},
 		&cli.StringFlag{Name: "tls-key", Usage: "a PEM `FILE` with its private key"},
 		&cli.Float64Flag{Name: "rate", Value: 1000, Usage: "`N` calls a second a token; 0 is any"},

@@ -28,8 +28,8 @@ Examples:
   counterfoil show "$ref"
   counterfoil show "$ref" --json | jq -r .state`,
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "envelope", Usage: "print the action-ref envelope that other tools read", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
+			&cli.BoolFlag{Name: "envelope", Usage: "print the action-ref envelope that other tools read"},
 		},
 		Action: showAction,
 	})

@@ -30,7 +30,7 @@ Example:
   counterfoil status --max-wait 30m > status.txt || mail ops < status.txt`,
 		Flags: []cli.Flag{
 			&cli.DurationFlag{Name: "max-wait", Value: time.Hour, Usage: "the `TIME` that is too long to wait"},
-			&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
 		},
 		Action: statusAction,
 	})

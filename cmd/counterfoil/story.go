@@ -31,7 +31,7 @@ type story struct {
 
 func (s *story) write() error {
 	a := &s.action
-	told, err := timeline.Tell(a, s.receipts, s.read)
+	told, err := timeline.Tell(a, s.receipts, when, s.read)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (s *story) write() error {
 		}
 	}
 	s.line("")
-	for line := range strings.SplitSeq(timeline.Meaning(a)+nextStep(a), "\n") {
+	for line := range strings.SplitSeq(timeline.Meaning(a, when)+nextStep(a), "\n") {
 		s.line(line)
 	}
 	return s.err

@@ -51,7 +51,7 @@ Example:
 		Usage:       "list the tokens",
 		UsageText:   "counterfoil token list [--json]",
 		Description: "Example:\n  counterfoil token list --json",
-		Flags:       []cli.Flag{tokensFlag(), &cli.BoolFlag{Name: "json", Usage: "print a JSON array", DisableDefaultText: true}},
+		Flags:       []cli.Flag{tokensFlag(), &cli.BoolFlag{Name: "json", Usage: "print a JSON array"}},
 		Action:      listTokens,
 	})
 	registerUnder("token", &cli.Command{

@@ -2,34 +2,27 @@ package audit
 
 import (
 	"cmp"
-	"crypto"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/text"
-	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
 )
 
 const maxDraft = 64 << 10
 
-// A KeyLoader reads a private key, and finds its passphrase if it needs one.
-type KeyLoader func(c *cli.Context, path string) (crypto.Signer, error)
-
 // Cosign returns the cosign command of a program.
-func Cosign(program string, load KeyLoader) *cli.Command {
+func Cosign(program string) *cli.Command {
 	return &cli.Command{
 		Name:      "cosign",
 		Usage:     "put your own signature on the outcome in a packet",
@@ -45,11 +38,11 @@ Example:
 			&cli.StringSliceFlag{Name: "log-key", KeepSpace: true, Usage: "the log's public `KEY`"},
 			&cli.StringFlag{Name: "role", Usage: "`ROLE`: counterparty (default) or reviewer"},
 		},
-		Action: func(c *cli.Context) error { return runCosign(c, load) },
+		Action: runCosign,
 	}
 }
 
-func runCosign(c *cli.Context, load KeyLoader) error {
+func runCosign(c *cli.Context) error {
 	role := cmp.Or(strings.ToLower(strings.TrimSpace(c.String("role"))), "counterparty")
 	switch {
 	case c.NArg() != 1 || c.String("key") == "":
@@ -61,9 +54,9 @@ func runCosign(c *cli.Context, load KeyLoader) error {
 	if err != nil {
 		return err
 	}
-	key, err := load(c, c.String("key"))
+	key, err := shell.PrivateKey(c, "key")
 	if err != nil {
-		return fmt.Errorf("--key: %w", err)
+		return err
 	}
 	draft := receipt.Receipt{Kind: receipt.KindCosignature, Ref: o.outcome.Ref, Outcome: o.hash, Role: role}
 	if err := draft.Endorse(o.report.Name, key); err != nil {
@@ -78,7 +71,7 @@ func runCosign(c *cli.Context, load KeyLoader) error {
 	return shell.JSON(c.App.Writer, json.RawMessage(canon.Without(&draft, "seq", "prev", "time")))
 }
 
-// An offer is what a packet asks a co-signer to sign.
+// An offer is what a packet asks a cosigner to sign.
 type offer struct {
 	report  *verify.Report
 	outcome receipt.Receipt
@@ -99,7 +92,7 @@ func readOffer(c *cli.Context) (o offer, err error) {
 			o.outcome, o.hash = *r, hash
 		}
 	}}
-	if opts.Keys, err = publicKeys(c, "log-key"); err != nil {
+	if opts.Keys, err = shell.PublicKeys(c, "log-key"); err != nil {
 		return o, err
 	}
 	file, err := shell.Open(c.Args().First())
@@ -114,7 +107,7 @@ func readOffer(c *cli.Context) (o offer, err error) {
 	case o.report.Packet == nil:
 		return o, errors.New("this is a whole export; ask for a packet, which 'counterfoil prove' makes for one action")
 	case o.hash == "":
-		return o, errors.New("the action's last attempt has no outcome yet, so there is nothing to co-sign")
+		return o, errors.New("the action's last attempt has no outcome yet, so there is nothing to cosign")
 	}
 	return o, nil
 }
@@ -161,22 +154,4 @@ func ReadDraft(in io.Reader) (receipt.Receipt, error) {
 		return receipt.Receipt{}, fmt.Errorf("this is not a draft that cosign printed: %w", err)
 	}
 	return receipt.Receipt{V: d.V, Kind: d.Kind, Name: d.Name, Ref: d.Ref, Outcome: d.Outcome, Role: d.Role, Endorsement: d.Endorsement}, nil
-}
-
-// LoadKey is the KeyLoader of a program that has no other use for a passphrase.
-func LoadKey(c *cli.Context, path string) (crypto.Signer, error) {
-	const variable = "COUNTERFOIL_PASSPHRASE"
-	key, err := keys.Load(path, []byte(os.Getenv(variable)))
-	if !errors.Is(err, keys.ErrPassphrase) {
-		return key, err
-	}
-	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil, fmt.Errorf("%w; give it in %s", err, variable)
-	}
-	_, _ = fmt.Fprint(c.App.ErrWriter, "Passphrase for the key: ")
-	passphrase, err := term.ReadPassword(int(os.Stdin.Fd()))
-	if _, _ = fmt.Fprintln(c.App.ErrWriter); err != nil {
-		return nil, err
-	}
-	return keys.Load(path, passphrase)
 }

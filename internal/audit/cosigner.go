@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/spill"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -17,9 +18,9 @@ func init() {
 	extend(extension{
 		flags: func() []cli.Flag {
 			return []cli.Flag{&cli.StringSliceFlag{Name: "cosigner", KeepSpace: true,
-				Usage: "a public `KEY` that must co-sign"}}
+				Usage: "a public `KEY` that must cosign"}}
 		},
-		help: "With --cosigner, each success must be co-signed by one of the keys so given,\nand each of them must have co-signed one.",
+		help: "With --cosigner, each success must be cosigned by one of the keys so given,\nand each of them must have cosigned one.",
 		start: func(r *run) error {
 			listCosignatures(r)
 			return requireCosigners(r)
@@ -42,27 +43,27 @@ func listCosignatures(r *run) {
 		}
 	})
 	r.onEnd(func(res *result) error {
-		all.report(res, "cosignatures", "Co-signed", func(c cosignature) string {
+		all.report(res, "cosignatures", "Cosigned", func(c cosignature) string {
 			return fmt.Sprintf("%s %s: outcome %.12s of action %s", c.Role, c.Key, c.Outcome, c.Ref)
 		})
 		if all.Count > 0 && !r.IsSet("cosigner") {
-			res.NotChecked = append(res.NotChecked, "who holds the keys that co-signed: name those that you know with --cosigner")
+			res.NotChecked = append(res.NotChecked, "who holds the keys that cosigned: name those that you know with --cosigner")
 		}
 		return nil
 	})
 }
 
-// A requirement is met by a co-signature on a report of the success that stands.
+// A requirement is met by a cosignature on a report of the success that stands.
 // One on a failure, on an earlier attempt or on another provider id says something else.
 type requirement struct {
 	signed  map[string]bool // by each key that was named, in hex
-	notes   *spill.Map      // retries by action, successes by hash, and which of those are co-signed
+	notes   *spill.Map      // retries by action, successes by hash, and which of those are cosigned
 	err     error
 	lacking sample[string]
 }
 
 func requireCosigners(r *run) error {
-	named, err := publicKeys(r.Context, "cosigner")
+	named, err := shell.PublicKeys(r.Context, "cosigner")
 	if err != nil || len(named) == 0 {
 		return err
 	}
@@ -121,12 +122,12 @@ func (q *requirement) judge(a *receipt.Action) {
 func (q *requirement) report(res *result) error {
 	for _, key := range slices.Sorted(maps.Keys(q.signed)) {
 		if !q.signed[key] {
-			res.fail("not_cosigned", "the key %s has co-signed no success here", key)
+			res.fail("not_cosigned", "the key %s has cosigned no success here", key)
 		}
 	}
 	if q.lacking.Count > 0 {
-		res.fail("not_cosigned", "none of your co-signers has signed the success of %s", count(q.lacking.Count, "action"))
+		res.fail("not_cosigned", "none of your cosigners has signed the success of %s", count(q.lacking.Count, "action"))
 	}
-	q.lacking.report(res, "not_cosigned", "Not co-signed", func(ref string) string { return ref })
+	q.lacking.report(res, "not_cosigned", "Not cosigned", func(ref string) string { return ref })
 	return q.err
 }

@@ -1,15 +1,8 @@
 package audit
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
-	"io"
-
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/packet"
-	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
 )
@@ -65,47 +58,3 @@ func (r *run) onEnd(fn func(*result) error) { r.ends = append(r.ends, fn) }
 // onClose adds a step that runs last and always, when the verdict is final.
 // The result that it gets is never nil. Its error means "could not check".
 func (r *run) onClose(fn func(*result) error) { r.closes = append(r.closes, fn) }
-
-// A foreign format is another implementation's.
-type foreign struct {
-	// claims gets the start of the input, as UTF-8 and not compressed.
-	claims func(head []byte) bool
-	// read gets all of it in that form. The auditor's keys are in the run's options.
-	read func(r *run, in io.Reader) (*result, error)
-}
-
-var foreigners []foreign
-
-func recognise(f foreign) { foreigners = append(foreigners, f) }
-
-const headSize = 64 << 10
-
-// claimant returns the foreign format of the input, or nil.
-func claimant(in *bufio.Reader) *foreign {
-	raw, _ := in.Peek(headSize) // the reader that follows meets any error again
-	start, err := decoded(bufio.NewReader(bytes.NewReader(raw)))
-	if err != nil {
-		return nil
-	}
-	head, _ := io.ReadAll(io.LimitReader(start, headSize))
-	if bytes.Contains(head, []byte(`"`+packet.Marker+`"`)) && packet.Opens(bytes.TrimSpace(head)) {
-		return nil
-	}
-	for _, f := range foreigners {
-		if f.claims(head) {
-			return &f
-		}
-	}
-	return nil
-}
-
-func decoded(in *bufio.Reader) (io.Reader, error) {
-	if magic, _ := in.Peek(2); string(magic) != "\x1f\x8b" {
-		return text.NewReader(in), nil
-	}
-	plain, err := gzip.NewReader(in)
-	if err != nil {
-		return nil, err
-	}
-	return text.NewReader(plain), nil
-}

@@ -40,7 +40,7 @@ Example:
          "timestamp":"2026-05-23T00:00:00.000Z"}' | counterfoil ref`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "profile", Value: "v1", Usage: "the `PROFILE`: v1, v2 or timestamp-ms"},
-			&cli.BoolFlag{Name: "lenient", DisableDefaultText: true, Usage: "allow text outside ASCII and an empty scope, as older implementations do"},
+			&cli.BoolFlag{Name: "lenient", Usage: "allow text outside ASCII and an empty scope, as older implementations do"},
 		},
 		Action: runRef,
 	}

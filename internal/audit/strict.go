@@ -11,7 +11,7 @@ import (
 func init() {
 	extend(extension{
 		flags: func() []cli.Flag {
-			return []cli.Flag{&cli.BoolFlag{Name: "strict", DisableDefaultText: true, Usage: "fail if an action is unsettled"}}
+			return []cli.Flag{&cli.BoolFlag{Name: "strict", Usage: "fail if an action is open"}}
 		},
 		help:  "--strict fails a file with an action that is pending, unknown or disputed.",
 		start: startStrict,
@@ -26,18 +26,18 @@ func startStrict(r *run) error {
 		Ref   string         `json:"action_ref"`
 		State receipt.Status `json:"state"`
 	}
-	var unsettled sample[open]
+	var found sample[open]
 	byState := map[receipt.Status]int64{}
 	r.onAction(func(a *receipt.Action) {
 		if a.State != receipt.Succeeded && a.State != receipt.Failed {
 			byState[a.State]++
-			unsettled.add(open{a.Ref, a.State})
+			found.add(open{a.Ref, a.State})
 		}
 	})
 	r.onEnd(func(res *result) error {
-		unsettled.report(res, "unsettled", "Unsettled", func(o open) string { return fmt.Sprintf("%-8s  %s", o.State, o.Ref) })
-		if unsettled.Count > 0 {
-			res.fail("unsettled", "the receipts are in order, but --strict allows no unsettled action, and found %s", actions(byState))
+		found.report(res, "open_actions", "Open", func(o open) string { return fmt.Sprintf("%-8s  %s", o.State, o.Ref) })
+		if found.Count > 0 {
+			res.fail("open_actions", "the receipts are in order, but --strict allows no open action, and found %s", actions(byState))
 		}
 		return nil
 	})

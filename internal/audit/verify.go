@@ -4,11 +4,11 @@ package audit
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -16,14 +16,13 @@ import (
 	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/internal/version"
-	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/verify"
 )
 
 const maxCheckpointFile = 1 << 20
 
 var exitCodes = map[verify.Verdict]int{
-	verify.Valid: 0, verify.Invalid: 1, verify.Unchecked: shell.CouldNot, verify.Consistent: 3,
+	verify.Invalid: 1, verify.Unchecked: shell.CouldNot, verify.Consistent: 3,
 }
 
 // Verify returns the verify command.
@@ -74,7 +73,7 @@ Examples:
 				Usage: "the log's public `KEY`, as a file or as text: a C2SP line, PEM, OpenSSH, JWK or hex"},
 			&cli.StringSliceFlag{Name: "checkpoint", KeepSpace: true,
 				Usage: "a `FILE` with an earlier checkpoint, which the export must extend"},
-			&cli.BoolFlag{Name: "json", DisableDefaultText: true, Usage: "print the report as JSON"},
+			&cli.BoolFlag{Name: "json", Usage: "print the report as JSON"},
 		}, flags...),
 		Action: runVerify,
 	}
@@ -91,24 +90,24 @@ func runVerify(c *cli.Context) error {
 	} else {
 		_, err = io.WriteString(c.App.Writer, describe(report))
 	}
-	if err != nil || report.Valid {
-		return err
-	}
-	return shell.Exit(exitCodes[report.Verdict], advice(report.Report))
+	return cmp.Or(err, Exit(report.Verdict, report.Error))
 }
 
-// advice is the message for stderr, where the report leaves something to do.
-func advice(report *verify.Report) error {
-	switch report.Verdict {
-	case verify.Consistent:
-		if report.Error.Code == "unsigned" {
-			return errors.New("this is no pass: nothing in the file is signed")
-		}
-		return errors.New("this is no pass: get the log's public key from its owner, and give it with --key")
-	case verify.Unchecked:
-		return fmt.Errorf("cannot check: %w", report.Error)
+// Exit ends a command with a verdict's exit code, and with advice where the report
+// leaves something to do.
+func Exit(verdict verify.Verdict, fault *verify.Error) error {
+	var advice error
+	switch {
+	case verdict == verify.Valid:
+		return nil
+	case verdict == verify.Consistent && fault.Code == "unsigned":
+		advice = errors.New("this is no pass: nothing in the file is signed")
+	case verdict == verify.Consistent:
+		advice = errors.New("this is no pass: get the log's public key from its owner, and give it with --key")
+	case verdict == verify.Unchecked:
+		advice = fmt.Errorf("cannot check: %w", fault)
 	}
-	return nil
+	return shell.Exit(cmp.Or(exitCodes[verdict], shell.CouldNot), advice)
 }
 
 func check(c *cli.Context) *result {
@@ -146,8 +145,8 @@ func (r *run) read() (_ *result, err error) {
 	if archive.IsBackup(in) {
 		return nil, errors.New("this is a backup, which 'counterfoil restore' checks; give an export or a packet")
 	}
-	if f := claimant(in); f != nil {
-		return r.readForeign(f, in)
+	if isForeign(in) {
+		return r.readForeign(in)
 	}
 	for _, e := range extensions {
 		if e.start == nil {
@@ -161,25 +160,8 @@ func (r *run) read() (_ *result, err error) {
 	return &result{Report: report, sound: report.Valid || report.Verdict == verify.Consistent}, nil
 }
 
-func (r *run) readForeign(f *foreign, in *bufio.Reader) (*result, error) {
-	for _, name := range r.LocalFlagNames() {
-		if !slices.Contains([]string{"key", "json", "log"}, name) {
-			return nil, fmt.Errorf("--%s is for Counterfoil's own exports and packets, and this file is in another format", name)
-		}
-	}
-	plain, err := decoded(in)
-	if err != nil {
-		return nil, err
-	}
-	res, err := f.read(r, plain)
-	if err == nil {
-		res.sound = res.Valid || res.Verdict == verify.Consistent
-	}
-	return res, err
-}
-
 func options(c *cli.Context) (opts verify.Options, err error) {
-	if opts.Keys, err = publicKeys(c, "key"); err != nil {
+	if opts.Keys, err = shell.PublicKeys(c, "key"); err != nil {
 		return opts, err
 	}
 	for _, path := range c.StringSlice("checkpoint") {
@@ -190,15 +172,4 @@ func options(c *cli.Context) (opts verify.Options, err error) {
 		opts.Checkpoints = append(opts.Checkpoints, note)
 	}
 	return opts, nil
-}
-
-func publicKeys(c *cli.Context, flag string) (all []keys.Public, err error) {
-	for _, arg := range c.StringSlice(flag) {
-		loaded, err := keys.LoadPublic(arg)
-		if err != nil {
-			return nil, fmt.Errorf("--%s: %w", flag, err)
-		}
-		all = append(all, loaded...)
-	}
-	return all, nil
 }

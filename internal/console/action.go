@@ -36,14 +36,14 @@ func (v *visit) showAction(p actionPage) error {
 	if err != nil {
 		return err
 	}
-	p.Timeline, err = timeline.Tell(&a, receipts, func(digest string) ([]byte, error) { return v.log.Body(v.ctx, a.Ref, digest) })
+	p.Timeline, err = timeline.Tell(&a, receipts, clock, func(digest string) ([]byte, error) { return v.log.Body(v.ctx, a.Ref, digest) })
 	if err != nil {
 		return err
 	}
 	if err := cmp.Or(v.addAnchor(&p), v.addApprovals(&p, &a, receipts)); err != nil {
 		return err
 	}
-	p.Action, p.Meaning = &a, timeline.Meaning(&a)
+	p.Action, p.Meaning = &a, timeline.Meaning(&a, clock)
 	p.Waits, p.CanAsk = a.State == receipt.Unknown || a.State == receipt.Disputed, v.config.Reconciler != nil && v.Operator()
 	if v.Field("decided") == a.Revision {
 		v.Notice = "The finding is signed into the log."
@@ -100,8 +100,8 @@ func (v *visit) ask() error {
 			receipt.Matched:    "The provider holds it as it was meant",
 			receipt.Missing:    "The provider has no record of it, and none can still arrive",
 			receipt.Mismatched: "The provider holds something else",
-			receipt.Unknown:    "Asking did not settle it",
-		}[r.Verdict], r.Reason))
+			receipt.Unknown:    "Asking did not resolve it",
+		}[r.Verdict], clock.Respell(r.Reason)))
 	}
 	return v.action()
 }
@@ -119,7 +119,7 @@ func (v *visit) resolve() error {
 	case o.Status != receipt.Succeeded && o.Status != receipt.Failed || o.Reason == "":
 		err = refusal{http.StatusBadRequest, "Say whether it took effect, and how you know."}
 	case o.Status == receipt.Failed && v.Posted("despite") != "yes":
-		if again.Risk = v.config.Risk(&a); again.Risk != "" {
+		if again.Risk = clock.Respell(v.config.Risk(&a)); again.Risk != "" {
 			err = refusal{http.StatusConflict, "Nothing was recorded yet: a retry could make this happen twice. Read the warning in the form."}
 		}
 	}

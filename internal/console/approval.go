@@ -11,13 +11,20 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// lookBack is how many receipts before its use an approval is looked for. No index
-// leads to one, and a page must not cost what the log does.
+// lookBack is how many receipts before its use an approval is looked for, if a later
+// decision has replaced it. No index leads to it then, and a page must not cost what the log does.
 const lookBack = 4096
 
 // addApprovals puts in their places the approvals that an action's attempts used,
 // and the newest request for one.
 func (v *visit) addApprovals(p *actionPage, a *receipt.Action, receipts []receipt.Receipt) error {
+	if !slices.ContainsFunc(receipts, func(r receipt.Receipt) bool { return r.Grant != nil && r.Grant.Approval != "" }) {
+		return nil
+	}
+	r, err := v.state.Request(a.Intent.Fingerprint())
+	if err != nil {
+		return err
+	}
 	told := map[string]bool{} // each approval that was used, and whether it was found
 	for i := range receipts {
 		g := receipts[i].Grant
@@ -27,7 +34,11 @@ func (v *visit) addApprovals(p *actionPage, a *receipt.Action, receipts []receip
 		if _, sought := told[g.Approval]; sought {
 			continue
 		}
-		e, err := v.findBefore(receipts[i].Seq, g.Approval)
+		before := receipts[i].Seq
+		if g.Approval == r.Approval {
+			before = r.ApprovalSeq + 1
+		}
+		e, err := v.findBefore(before, g.Approval)
 		if err != nil {
 			return err
 		}
@@ -38,16 +49,9 @@ func (v *visit) addApprovals(p *actionPage, a *receipt.Action, receipts []receip
 		if err != nil {
 			return err
 		}
-		p.Events = append(p.Events, timeline.Approval(&e.Receipt, string(reason)))
+		p.Events = append(p.Events, timeline.Approval(&e.Receipt, string(reason), clock))
 	}
-	if len(told) == 0 {
-		return nil
-	}
-	r, err := v.state.Request(a.Intent.Fingerprint())
-	if err != nil {
-		return err
-	}
-	asked := timeline.Event{Time: r.Time, What: "Held for approval", Seq: r.Seq, Details: []timeline.Fact{{Name: "cause", Value: attention.Why(&r)}}}
+	asked := timeline.Event{Time: r.Time, What: "Approval requested", Seq: r.Seq, Details: []timeline.Fact{{Name: "cause", Value: attention.Why(&r)}}}
 	if r.Approver != "" && !told[r.Approval] {
 		asked.Details = append(asked.Details, timeline.Fact{Name: "now " + string(r.State), Value: "with the key " + r.Approver})
 	}

@@ -106,7 +106,7 @@ func TestBrowserResolvesAndApproves(t *testing.T) {
 	b.visit("/")
 	asText(b.load(chromedp.Click(chromedp.CSS(".queue .button"))), "$90.00", markup, "</pre><u>large</u>")
 	b.wantInOrder(b.load(chromedp.Click(chromedp.CSS("[value=approved]"))), "Approved until")
-	asText(b.visit("/actions/"+b.log.Expect(large, chain.Proceed).Ref), "Held for approval", "Approved", "by on-call")
+	asText(b.visit("/actions/"+b.log.Expect(large, chain.Proceed).Ref), "Approval requested", "Approved", "by on-call")
 	b.look("approved")
 	b.wantInOrder(b.visit("/"), "Nothing needs you")
 	b.log.Verified()

@@ -145,7 +145,7 @@ func TestAskingTheProvider(t *testing.T) {
 	r := newRig(t)
 	in := logtest.Payment("order:1", "4200")
 	a, p := r.unknown(in), r.as("on-call")
-	r.wantInOrder(p.post(200, "/actions/"+a.Ref+"/ask"), "did not settle it")
+	r.wantInOrder(p.post(200, "/actions/"+a.Ref+"/ask"), "did not resolve it")
 	r.records = []reconcile.Record{{ID: "ch_1", State: receipt.Succeeded, Confirmed: receipt.Confirmed{Amount: "4200", Currency: "USD"}}}
 	r.wantInOrder(p.post(200, "/actions/"+a.Ref+"/ask"), "as it was meant", "Looked up at bank: matched")
 	r.log.Expect(in, chain.Skip)
@@ -163,8 +163,12 @@ func TestDeciding(t *testing.T) {
 		r.log.Expect(logtest.Payment(fmt.Sprint("small:", i), "1"), chain.Proceed)
 	}
 	action := "/actions/" + r.log.Expect(first, chain.Proceed).Ref
-	r.wantInOrder(p.get(200, action), "Held for approval", "Approved", "by on-call", "it is due", "Attempt 1")
+	r.wantInOrder(p.get(200, action), "Approval requested", "Approved", "by on-call", "it is due", "Attempt 1")
 	p.post(303, one, "state", "approved", "status", "rejected")
+	if page := p.get(200, action); clock.Respell(page) != page {
+		t.Error("a time is spelled as for a terminal")
+	}
+	r.wantInOrder(p.get(200, "/verify"), `<header>`, `<a href="/">`, `</header>`)
 	r.wantInOrder(p.get(200, action), "now rejected", "Approved", "by on-call", "Attempt 1")
 	var export strings.Builder
 	r.must(r.log.Export(t.Context(), &export))

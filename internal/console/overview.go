@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/attention"
+	"github.com/counterfoil/counterfoil/internal/timeline"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -129,13 +130,8 @@ func (v *visit) addBudgets(p *overviewPage) error {
 			return err
 		}
 		b, m := budget{Account: a}, &a.Mandate
-		switch {
-		case a.Revoked:
-			b.Standing = "revoked"
-		case v.Now.Before(m.Starts):
-			b.Standing = "not started"
-		case !m.Expires.IsZero() && !v.Now.Before(m.Expires):
-			b.Standing = "expired"
+		if standing := timeline.Standing(&a, v.Now); standing != "active" {
+			b.Standing = standing
 		}
 		if spent := percent(a.Spent, a.Budget); a.Budget != "" {
 			b.Meters = append(b.Meters, meter{"", a.Spent, a.Budget, spent, min(spent+percent(a.Held, a.Budget), 100)})

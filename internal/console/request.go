@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/attention"
-	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/internal/timeline"
 	"github.com/counterfoil/counterfoil/internal/wire"
@@ -96,26 +96,12 @@ func (v *visit) decide() error {
 	case p.Obstacle != "":
 		err = refusal{http.StatusConflict, p.Obstacle}
 	default:
-		err = v.sign(&p.Request, status, v.Posted("reason"))
+		err = v.log.Decide(v.ctx, p.Request, chain.Decision{Status: status, Approver: v.config.Approver,
+			Expires: v.Now.Add(decisionLife).Truncate(time.Second), Reason: v.Posted("reason"), Actor: v.Name})
 	}
 	if err == nil {
 		return v.redirect("/requests/" + p.ID)
 	}
 	v.explain(err)
 	return v.request()
-}
-
-// sign is chain.Log.Decide, with the visitor as the actor.
-func (v *visit) sign(r *receipt.Request, status receipt.Status, reason string) error {
-	draft := receipt.Receipt{Kind: receipt.KindApproval, Actor: v.Name, Status: status,
-		Request: r.ID, Target: r.Fingerprint, Expires: v.Now.Add(decisionLife).UTC().Truncate(time.Second)}
-	var bodies [][]byte
-	if reason != "" {
-		bodies, draft.ReasonDigest = [][]byte{[]byte(reason)}, canon.Sum([]byte(reason))
-	}
-	if err := draft.Endorse(v.Head.Name, v.config.Approver); err != nil {
-		return err
-	}
-	_, err := v.log.Append(v.ctx, draft, bodies...)
-	return err
 }

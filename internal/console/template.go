@@ -31,7 +31,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"money":    amount,
 		"count":    func(n any) string { return money.Grouped(fmt.Sprint(n)) },
 		"cause":    timeline.Cause,
-		"clock":    func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") },
+		"clock":    clock,
 		"age":      func(now, t time.Time) string { return timeline.Span(now.Sub(t)) },
 	}).ParseFS(files, "pages/*.html"))
 })
@@ -78,16 +78,15 @@ func (v *visit) verifier() error {
 	}
 	own := strings.Join(strings.Fields(html.UnescapeString(string(found[1]))), " ")
 	v.w.Header().Set("Content-Security-Policy", strings.TrimSuffix(own, ";")+"; frame-ancestors 'none'")
+	// The file itself has no link, as it is also used from disk.
+	data = bytes.Replace(data, []byte("</header>"), []byte(` · <a href="/">Back to the console</a></header>`), 1)
 	return v.send("text/html; charset=utf-8", data)
 }
 
-// amount is money.Format for a page, where what is left of a budget may be below zero.
-func amount(units, currency string) string {
-	if rest, negative := strings.CutPrefix(units, "-"); negative {
-		return "−" + amount(rest, currency)
-	}
-	return text.Safe(money.Format(units, currency))
-}
+func amount(units, currency string) string { return text.Safe(money.Format(units, currency)) }
+
+// clock is the console's one way to spell a time.
+var clock timeline.Clock = func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") }
 
 func sentence(s string) string {
 	if s != "" && 'a' <= s[0] && s[0] <= 'z' {

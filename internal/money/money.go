@@ -23,6 +23,9 @@ func Format(amount, code string) string {
 	if amount == "" {
 		return ""
 	}
+	if rest, below := strings.CutPrefix(amount, "-"); below && rest != "" && rest[0] != '-' { // as an overdrawn budget is
+		return "-" + Format(rest, code)
+	}
 	if _, known := Decimals(code); !known || strings.Trim(amount, "0123456789") != "" {
 		return strings.TrimSuffix(amount+" units of "+code, " of ")
 	}

@@ -5,15 +5,16 @@ package shell
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/counterfoil/counterfoil/internal/body"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
@@ -25,6 +26,7 @@ const CouldNot = 2
 // They check for missing flags themselves, because urfave/cli answers a missing
 // Required flag on stdout.
 func Run(app *cli.App, args []string) int {
+	takePassphrase()
 	stdout := &output{w: cmp.Or[io.Writer](app.Writer, os.Stdout)}
 	app.Writer, app.ErrWriter = stdout, cmp.Or[io.Writer](app.ErrWriter, os.Stderr)
 	app.DisableSliceFlagSeparator = true
@@ -131,20 +133,21 @@ func (o *output) Write(p []byte) (n int, err error) {
 
 // JSON writes v as one line of JSON. What could steer a terminal is escaped.
 func JSON(w io.Writer, v any) error {
-	var encoded, line strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
+	encoded, err := body.Marshal(v)
+	if err != nil {
 		return err
 	}
-	for _, c := range encoded.String() {
+	var line strings.Builder
+	for _, c := range string(encoded) + "\n" {
 		if c >= 0x7f && text.Safe(string(c)) != string(c) {
-			fmt.Fprintf(&line, `\u%04x`, c)
+			for _, unit := range utf16.AppendRune(nil, c) {
+				fmt.Fprintf(&line, `\u%04x`, unit)
+			}
 		} else {
 			line.WriteRune(c)
 		}
 	}
-	_, err := io.WriteString(w, line.String())
+	_, err = io.WriteString(w, line.String())
 	return err
 }
 

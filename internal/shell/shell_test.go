@@ -95,3 +95,10 @@ func TestJSONCannotSteerATerminal(t *testing.T) {
 		t.Errorf("got %q, %v", &out, err)
 	}
 }
+
+func TestJSONEscapesWhatCannotBeSeen(t *testing.T) {
+	var out strings.Builder
+	if err := shell.JSON(&out, "<é\u202e\U000e0041>"); err != nil || out.String() != `"<é\u202e\udb40\udc41>"`+"\n" {
+		t.Errorf("%s, %v", &out, err)
+	}
+}

@@ -102,13 +102,22 @@ func TestReadFile(t *testing.T) {
 
 func TestSafe(t *testing.T) {
 	for s, want := range map[string]string{
-		`café "注文" 😀 C:\keys`:       `café "注文" 😀 C:\keys`,
-		"\x1b[2J\r\n\t\x00\x7f":     `\x1b[2J\r\n\t\x00\x7f`,
-		"\u009b\u202e\u2066\u2028.": `\u009b\u202e\u2066\u2028.`,
-		"\x9b\xff\ufffd":            `\x9b\xff` + "\ufffd",
+		`café "注文" 😀 C:\keys`:                       `café "注文" 😀 C:\keys`,
+		"\x1b[2J\r\n\t\x00\x7f":                     `\x1b[2J\r\n\t\x00\x7f`,
+		"\u009b\u202e\u2066\u2028.":                 `\u009b\u202e\u2066\u2028.`,
+		"ac\u200bme\u00ad\ufeff\U000e0041 👩\u200d🔧": `ac\u200bme\u00ad\ufeff\U000e0041 ` + "👩\u200d🔧",
+		"\x9b\xff\ufffd":                            `\x9b\xff` + "\ufffd",
 	} {
 		if got := text.Safe(s); got != want || text.Safe(got) != want {
 			t.Errorf("Safe(%q) = %q, want %q", s, got, want)
+		}
+	}
+}
+
+func TestAnUnsetOrEndlessTimeIsRefused(t *testing.T) {
+	for s, want := range map[string]string{"0001-01-01T00:00:00Z": "never set", "0001-01-01": "never set", strings.Repeat("2026", 1<<18): "too long"} {
+		if _, err := text.ParseTime(s); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.30s: %v", s, err)
 		}
 	}
 }

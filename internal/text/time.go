@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -21,6 +22,9 @@ var (
 	utcName  = regexp.MustCompile(` ?(UTC|GMT)$`)
 )
 
+// longestTime keeps the cost of trying every layout small.
+const longestTime = 64
+
 // ParseTime reads a time as a person types it, and returns it in UTC: RFC 3339 in
 // any case, with a space for the T or without seconds, or a date such as
 // 2026-12-25, 2026/12/25, 25 Dec 2026 or Dec 25, 2026. No zone means UTC, and no
@@ -30,11 +34,16 @@ func ParseTime(s string) (time.Time, error) {
 	if yearLast.MatchString(typed) {
 		return time.Time{}, fmt.Errorf("the date %.64q is ambiguous, as day and month can come in either order: put the year first, as in 2026-12-25", s)
 	}
+	if len(typed) > longestTime {
+		return time.Time{}, fmt.Errorf("%.64q is too long to be a time", s)
+	}
 	typed = utcName.ReplaceAllString(typed, "Z")
 	cause := "write it like 2026-12-25 or 2026-12-25T14:30:00Z"
 	for _, layout := range timeLayouts() {
 		t, err := time.Parse(layout, typed)
-		if err == nil {
+		if err == nil && t.IsZero() { // which callers would take for no time, and so for no limit
+			return time.Time{}, fmt.Errorf("%.64q is what a program writes for a time that was never set", s)
+		} else if err == nil {
 			return t.UTC(), nil
 		}
 		// Other layouts would call a good year a bad day, or 14:30 a bad hour.
@@ -46,8 +55,7 @@ func ParseTime(s string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%.64q is not a time: %s", s, cause)
 }
 
-func timeLayouts() []string {
-	var layouts []string
+var timeLayouts = sync.OnceValue(func() (layouts []string) {
 	for _, date := range dateLayouts {
 		layouts = append(layouts, date)
 		for _, clock := range clockLayouts {
@@ -57,4 +65,4 @@ func timeLayouts() []string {
 		}
 	}
 	return layouts
-}
+})

@@ -3,6 +3,7 @@ package timeline
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -40,18 +41,48 @@ func Cause(code string) string {
 }
 
 // Meaning says what an action's state means for a retry.
-func Meaning(a *receipt.Action) string {
+func Meaning(a *receipt.Action, when Clock) string {
 	switch a.State {
 	case receipt.Succeeded:
 		return "It is done, and a retry gets the recorded result."
 	case receipt.Failed:
 		return "Nothing took effect, so a retry will be allowed."
 	case receipt.Pending:
-		return fmt.Sprintf("It is under way. With no outcome by %s it becomes unknown.", When(a.Expires))
+		return fmt.Sprintf("It is under way. With no outcome by %s it becomes unknown.", when(a.Expires))
 	case receipt.Disputed:
 		return "Its records disagree, and retries are refused."
 	}
 	return "It may have taken effect, so retries are refused."
+}
+
+// Standing says whether a mandate can be drawn on: "active", or why not.
+func Standing(a *receipt.Account, now time.Time) string {
+	switch m := &a.Mandate; {
+	case a.Revoked:
+		return "revoked"
+	case now.Before(m.Starts):
+		return "not started"
+	case !m.Expires.IsZero() && !now.Before(m.Expires):
+		return "expired"
+	case m.Uses > 0 && a.Uses >= m.Uses, a.Left == "0":
+		return "used up"
+	}
+	return "active"
+}
+
+// A Clock spells a time: [When] does for a terminal.
+type Clock func(time.Time) string
+
+var spelledByWhen = regexp.MustCompile(`\b\d{4}-\d\d-\d\dT[\d:.]+Z`)
+
+// Respell rewrites the times in a message of our own. A user's text must stay as it is.
+func (when Clock) Respell(message string) string {
+	return spelledByWhen.ReplaceAllStringFunc(message, func(s string) string {
+		if t, err := time.Parse(time.RFC3339, s); err == nil {
+			return when(t)
+		}
+		return s
+	})
 }
 
 // When returns a time to the second, in UTC.

@@ -29,7 +29,7 @@ var tellers = map[receipt.Kind]teller{
 
 func tellAuthorization(s *telling, r *receipt.Receipt) {
 	s.event(r, fmt.Sprintf("Attempt %d authorized", r.Attempt))
-	s.detail("lease until", When(r.Expires))
+	s.detail("lease until", s.when(r.Expires))
 	tellAttempt(s, r)
 }
 
@@ -63,7 +63,7 @@ func tellDispatch(s *telling, r *receipt.Receipt) {
 	s.event(r, "Payment signed, to be sent")
 	s.detail("its id", r.Dispatch.ID)
 	if !r.Dispatch.Expires.IsZero() {
-		s.detail("good until", When(r.Dispatch.Expires))
+		s.detail("good until", s.when(r.Dispatch.Expires))
 	}
 }
 
@@ -77,7 +77,7 @@ func tellFollowUp(what string) teller {
 }
 
 func tellCosignature(s *telling, r *receipt.Receipt) {
-	s.event(r, "Co-signed by a "+r.Role)
+	s.event(r, "Cosigned by a "+r.Role)
 	s.detail("key", r.Endorsement.Key)
 	s.detail("outcome", r.Outcome)
 }
@@ -141,7 +141,7 @@ func tellEffect(s *telling, r *receipt.Receipt) {
 	}
 	var confirmedAt string
 	if !p.Time.IsZero() {
-		confirmedAt = "at " + When(p.Time)
+		confirmedAt = "at " + s.when(p.Time)
 	}
 	if r.ReasonDigest == "" {
 		s.detail("cause", Cause(r.Code))

@@ -38,14 +38,15 @@ type Event struct {
 type telling struct {
 	Timeline
 	action *receipt.Action
+	when   Clock
 	read   func(digest string) ([]byte, error)
 	err    error // the first
 }
 
 // Tell returns the timeline of an action's receipts. read returns a body, or nil
 // if it is not kept.
-func Tell(a *receipt.Action, receipts []receipt.Receipt, read func(digest string) ([]byte, error)) (Timeline, error) {
-	s := &telling{action: a, read: read}
+func Tell(a *receipt.Action, receipts []receipt.Receipt, when Clock, read func(digest string) ([]byte, error)) (Timeline, error) {
+	s := &telling{action: a, when: when, read: read}
 	s.Intent = Facts(&a.Intent)
 	for _, ref := range a.ReversedBy {
 		s.Intent = with(s.Intent, "Reversal", ref)
@@ -58,16 +59,20 @@ func Tell(a *receipt.Action, receipts []receipt.Receipt, read func(digest string
 		} else {
 			s.event(r, string(r.Kind))
 		}
-		s.detail("reason", string(s.body(r.ReasonDigest)))
+		reason := string(s.body(r.ReasonDigest))
+		if r.Lookup != nil { // the reconciler's words
+			reason = when.Respell(reason)
+		}
+		s.detail("reason", reason)
 	}
 	return s.Timeline, s.err
 }
 
 // Approval tells an approver's decision, which is not among an action's own receipts.
-func Approval(r *receipt.Receipt, reason string) Event {
+func Approval(r *receipt.Receipt, reason string, when Clock) Event {
 	var s telling
 	s.event(r, "Approved")
-	s.detail("good until", When(r.Expires))
+	s.detail("good until", when(r.Expires))
 	s.detail("key", r.Endorsement.Key)
 	s.detail("reason", reason)
 	return s.Events[0]
