@@ -157,7 +157,8 @@ func TestFaultsAreFound(t *testing.T) {
 		"anchor":        {"# A `b`, c\n[a](#a-b-c) [b](#b)", "#b leads to no heading"},
 		"command":       {"`counterfoil mandate nothing`", "no command nothing"},
 		"flag":          {"`counterfoil init --amount 1`", "no flag --amount"},
-		"lone flag":     {"`--amount` `--amoun`", "the flag --amoun"},
+		"lone flag":     {"`--amoun`", "the flag --amoun"},
+		"lone flags":    {"`--amount` `--lost` `--signed-by`", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

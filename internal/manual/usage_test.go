@@ -15,7 +15,7 @@ import (
 var (
 	commandWord = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 	flagWord    = regexp.MustCompile(`^--[a-z][a-z0-9-]*`)
-	listed      = regexp.MustCompile(`(?m)^ {2,}([a-z][a-z0-9-]*)\b`)
+	listed      = regexp.MustCompile(`(?m)^ {2,}([a-z][a-z0-9-]*(?:, [a-z][a-z0-9-]*)*)`)
 	invocation  = regexp.MustCompile(`(?m)(?:^|[|&;(] *)(counterfoil(?:-verify)? [^|&;)#\n]*)`)
 	quoted      = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	helps       sync.Map
@@ -42,8 +42,10 @@ func subcommands(command string) (found []string) {
 		candidates = append(candidates, listed.FindAllStringSubmatch(list, -1)...)
 	}
 	for _, m := range candidates {
-		if sub := command + " " + m[1]; m[1] != "help" && !slices.Contains(found, sub) && help(sub) != "" && help(sub) != text {
-			found = append(found, sub)
+		for name := range strings.SplitSeq(m[1], ", ") {
+			if sub := command + " " + name; name != "help" && !slices.Contains(found, sub) && help(sub) != "" && help(sub) != text {
+				found = append(found, sub)
+			}
 		}
 	}
 	return found
