@@ -1,19 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/archive"
 	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/outfile"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -50,49 +47,29 @@ func backupAction(c *cli.Context) error {
 	if scheme := store.Scheme(place); scheme == "http" || scheme == "https" { // before anything is sealed
 		return errors.New("a backup needs the log's folder or database, not the URL of its service")
 	}
-	if err := refuseToReplace(c.Args().First()); err != nil {
-		return err
-	}
-	var receipts int64
-	err = writeOutput(c, c.Args().First(), func(w io.Writer) error {
-		if err := w.(*os.File).Chmod(0o600); err != nil {
-			return err
-		}
-		return withLog(c, func(log *chain.Log) error {
-			key, err := keyForBackup(c, place)
-			if err == nil && c.Bool("final") {
-				err = seal(c, log)
-			}
-			if err == nil {
-				receipts, err = inside.Upkeep.Backup(c.Context, log, w, key)
-			}
-			return err
-		})
-	})
-	if err == nil {
-		tell(c, "backed up %d receipts to %s", receipts, c.Args().First())
-	}
-	return err
-}
-
-// refuseToReplace protects a file that is no backup: "backup --with-key key.pem"
-// is easy to type, and that may be the only copy of the key.
-func refuseToReplace(path string) error {
+	path := c.Args().First()
 	if path == "-" {
 		return errors.New("a backup is not written to stdout; name a file")
 	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return nil //nolint:nilerr // there is nothing to lose, and writeOutput judges the path
-	}
-	f, err := os.Open(path)
+	out, err := openOutput(c, path, outfile.NewBackup)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
-	if !archive.IsBackup(bufio.NewReader(f)) {
-		return fmt.Errorf("%s is not a backup, so it is not replaced; name another file", path)
+	var receipts int64
+	err = out.Commit(withLog(c, func(log *chain.Log) error {
+		key, err := keyForBackup(c, place)
+		if err == nil && c.Bool("final") {
+			err = seal(c, log)
+		}
+		if err == nil {
+			receipts, err = inside.Upkeep.Backup(c.Context, log, out, key)
+		}
+		return err
+	}))
+	if err == nil {
+		tell(c, "backed up %d receipts to %s", receipts, path)
 	}
-	return nil
+	return err
 }
 
 func keyForBackup(c *cli.Context, place string) ([]byte, error) {

@@ -150,11 +150,11 @@ func (b *books) startCSV() error {
 	})
 	b.onClose(func(res *result) error {
 		if !res.sound || len(b.opts.Keys) == 0 {
-			out.discard()
+			out.Discard()
 			_, _ = fmt.Fprintln(b.App.ErrWriter, "--csv wrote nothing: it needs a log that is valid under your key")
 			return nil
 		}
-		if err := out.commit(listing.Flush()); err != nil {
+		if err := out.Commit(listing.Flush()); err != nil {
 			return err
 		}
 		res.add("csv", map[string]any{"file": b.String("csv"), "payments": listing.Rows, "period": b.period}, "Payments",
@@ -187,7 +187,7 @@ func (b *books) startHTML() error {
 			}
 		}
 		buffered := bufio.NewWriter(out)
-		return out.commit(cmp.Or(page.Write(buffered), buffered.Flush()))
+		return out.Commit(cmp.Or(page.Write(buffered), buffered.Flush()))
 	})
 	return nil
 }
