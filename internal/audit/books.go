@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
+	_ "time/tzdata" // for --zone, on a system that has none
 
 	"github.com/urfave/cli/v2"
 
@@ -28,13 +30,14 @@ report, or any CSV. What is unmatched or differs is listed, and exits with 1:
 
 func booksFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "from", Usage: "the period's first month, day or `TIME`, in UTC unless it says"},
+		&cli.StringFlag{Name: "from", Usage: "the period's first month, day or `TIME`, in UTC or --zone unless it says"},
 		&cli.StringFlag{Name: "to", Usage: "its last month or day, included; or the `TIME` at which it stops"},
+		&cli.StringFlag{Name: "zone", Usage: "the time zone of the period and the statement: a `NAME` such as Europe/Berlin"},
 		&cli.StringFlag{Name: "csv", Usage: "write the period's payments to `FILE`, if the log is valid"},
 		&cli.StringFlag{Name: "html", Usage: "write a self-contained report to `FILE`"},
 		&cli.StringFlag{Name: "against", Usage: "compare the period's payments with the statement in `FILE`"},
 		&cli.StringSliceFlag{Name: "column", KeepSpace: true,
-			Usage: "a statement's column, as `ROLE=HEADER`: id, amount, minor, currency, date, fee, status, type or action_ref"},
+			Usage: "a statement's column, as `ROLE=HEADER`: id, amount, minor, credit, currency, date, fee, status, type or action_ref"},
 		&cli.StringFlag{Name: "decimal", Usage: "the statement's decimal `MARK`: point or comma"},
 		&cli.StringFlag{Name: "provider", Usage: "the `NAME` of the statement's provider, if the log has several"},
 	}
@@ -44,6 +47,7 @@ func booksFlags() []cli.Flag {
 type books struct {
 	*run
 	period   statement.Period
+	zone     *time.Location
 	calendar statement.Calendar
 	tally    *statement.Tally
 }
@@ -53,12 +57,15 @@ func startBooks(r *run) (err error) {
 		return err
 	}
 	b := &books{run: r, calendar: statement.Calendar{}}
-	if b.period, err = statement.ParsePeriod(r.String("from"), r.String("to")); err != nil {
+	if b.zone, err = time.LoadLocation(r.String("zone")); err != nil {
+		return fmt.Errorf("--zone takes a name such as Europe/Berlin or America/New_York, not %.40q", r.String("zone"))
+	}
+	if b.period, err = statement.ParsePeriod(r.String("from"), r.String("to"), b.zone); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc([]string{"csv", "html", "against"}, r.IsSet) {
-		if r.IsSet("from") || r.IsSet("to") {
-			return errors.New("--from and --to need --csv, --against or --html: the whole log is always verified")
+		if slices.ContainsFunc([]string{"from", "to", "zone"}, r.IsSet) {
+			return errors.New("--from, --to and --zone need --csv, --against or --html: the whole log is always verified")
 		}
 		return nil
 	}
@@ -77,7 +84,7 @@ func startBooks(r *run) (err error) {
 
 // checkBooksFlags refuses a flag that would have no effect, as an unset shell variable gives.
 func checkBooksFlags(r *run) error {
-	for _, name := range []string{"from", "to", "against", "provider"} {
+	for _, name := range []string{"from", "to", "zone", "against", "provider"} {
 		if r.IsSet(name) && r.String(name) == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}
@@ -94,12 +101,18 @@ func checkBooksFlags(r *run) error {
 }
 
 func (b *books) startAgainst() error {
-	st, err := statement.Read(b.String("against"), statement.Options{
-		Columns: b.StringSlice("column"), Decimal: b.String("decimal"), Provider: b.String("provider"), Period: b.period,
-	})
+	opts := statement.Options{Columns: b.StringSlice("column"), Decimal: b.String("decimal"), Provider: b.String("provider"), Period: b.period, Zone: b.zone}
+	if !b.Bool("json") {
+		opts.Listed = maxFindings
+	}
+	st, err := statement.Read(b.String("against"), opts)
 	if err != nil {
 		return err
 	}
+	b.onClose(func(*result) error {
+		st.Close()
+		return nil
+	})
 	b.onAction(func(a *receipt.Action) {
 		if a.Intent.Payment != nil {
 			st.Add(b.calendar.Date(a))
@@ -127,10 +140,10 @@ func tallyLines(t *statement.Tally) []string {
 	lines := []string{fmt.Sprintf("%s read as %s; period: %s", count(int64(t.Rows), "row"), t.Layout, t.Period), t.Summary()}
 	for _, g := range t.Groups() {
 		lines = append(lines, g.Title+":")
-		for _, f := range g.Findings[:min(len(g.Findings), maxFindings)] {
+		for _, f := range g.Findings[:min(g.Count, maxFindings)] {
 			lines = append(lines, "  "+f.String())
 		}
-		if left := len(g.Findings) - maxFindings; left > 0 {
+		if left := g.Count - maxFindings; left > 0 {
 			lines = append(lines, fmt.Sprintf("  and %d more, which --json lists", left))
 		}
 	}

@@ -18,7 +18,8 @@ type role string
 const (
 	colID       role = "id"
 	colAmount   role = "amount"
-	colMinor    role = "minor" // the amount, in minor units
+	colMinor    role = "minor"  // the amount, in minor units
+	colCredit   role = "credit" // money in, where the amount is only money out
 	colCurrency role = "currency"
 	colDate     role = "date"
 	colFee      role = "fee"
@@ -40,24 +41,25 @@ const (
 	colCaptured       role = "captured"
 )
 
-var nameable = []role{colID, colAmount, colMinor, colCurrency, colDate, colFee, colStatus, colType, colRef}
+var nameable = []role{colID, colAmount, colMinor, colCredit, colCurrency, colDate, colFee, colStatus, colType, colRef}
 
 // usualNames are folded headers, the likeliest first.
 var usualNames = map[role]string{
-	colID:       "providerid id balancetransactionid transactionid paymentid chargeid paymentintentid reference",
-	colAmount:   "gross amount grossamount",
+	colID:       "providerid id balancetransactionid transactionid paymentid chargeid paymentintentid reference paymentreference endtoendid",
+	colAmount:   "gross amount grossamount debit debitamount paidout moneyout withdrawal withdrawals",
+	colCredit:   "credit creditamount paidin moneyin deposit deposits",
 	colMinor:    "amountminor amountcents",
 	colCurrency: "currency currencycode",
-	colDate:     "createdutc createddateutc timeutc dateutc created createddate createdat date transactiondate timestamp",
+	colDate:     "createdutc createddateutc timeutc dateutc created createddate createdat date transactiondate bookingdate postingdate posteddate timestamp",
 	colFee:      "fee",
 	colStatus:   "status state",
 	colType:     "reportingcategory type",
-	colRef:      "actionref actionrefmetadata paymentmetadataactionref",
+	colRef:      "actionref counterfoilactionrefmetadata paymentmetadatacounterfoilactionref actionrefmetadata paymentmetadataactionref",
 
 	colSource:         "sourceid source",
 	colIntent:         "paymentintentid paymentintent",
 	colCharge:         "chargeid",
-	colRefundRef:      "refundmetadataactionref",
+	colRefundRef:      "refundmetadatacounterfoilactionref refundmetadataactionref",
 	colFacingAmount:   "customerfacingamount",
 	colFacingCurrency: "customerfacingcurrency",
 	colFeeCurrency:    "convertedcurrency feecurrency",
@@ -104,11 +106,33 @@ func (c columns) has(r role) bool {
 	return ok
 }
 
-func (c columns) cell(cells []string, r role) string {
-	if i, ok := c.at[r]; ok && i < len(cells) {
-		return cells[i]
+// of returns the cells of a row by their roles.
+func (c columns) of(cells []string) func(role) string {
+	return func(r role) string {
+		if i, ok := c.at[r]; ok && i < len(cells) {
+			return cells[i]
+		}
+		return ""
 	}
-	return ""
+}
+
+// amount returns the credit if a row has that in place of a debit.
+func (c columns) amount(cell func(role) string) string {
+	if c.has(colCredit) && !strings.ContainsAny(cell(colAmount), "123456789") && fold(cell(colCredit)) != "" {
+		return cell(colCredit)
+	}
+	return cell(colAmount)
+}
+
+// inUse blanks the cells that have no role.
+func (c columns) inUse(cells []string) []string {
+	kept := make([]string, len(cells))
+	for _, i := range c.at {
+		if i < len(cells) {
+			kept[i] = cells[i]
+		}
+	}
+	return kept
 }
 
 // findColumns reports whether header has an id, an amount and every named column.
@@ -147,6 +171,9 @@ func findColumns(header []string, named map[role]string) (c columns, ok bool) {
 	}
 	if !c.has(colAmount) {
 		return c, false
+	}
+	if name := folded[c.at[colAmount]]; named[colCredit] == "" && (strings.HasPrefix(name, "gross") || name == "amount" || c.has(colMinor)) {
+		delete(c.at, colCredit) // such an amount has its own sign
 	}
 	c.unit = units[c.at[colAmount]]
 	return c, c.has(colID) || c.has(colSource) && c.has(colType)

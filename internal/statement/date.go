@@ -14,20 +14,17 @@ var yearLast = regexp.MustCompile(`^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})\b,
 // An order says which readings of a date such as 3/4/2026 the file allows.
 type order struct{ dayFirst, monthFirst bool }
 
-func orderOf(rows []*row) order {
-	o := order{true, true}
-	for _, r := range rows {
-		if m := yearLast.FindStringSubmatch(r.date); m != nil {
-			first, _ := strconv.Atoi(m[1])
-			second, _ := strconv.Atoi(m[2])
-			o.dayFirst, o.monthFirst = o.dayFirst && second <= 12, o.monthFirst && first <= 12
-		}
+// note rules out the order, if any, in which a date makes no sense.
+func (o *order) note(date string) {
+	if m := yearLast.FindStringSubmatch(date); m != nil {
+		first, _ := strconv.Atoi(m[1])
+		second, _ := strconv.Atoi(m[2])
+		o.dayFirst, o.monthFirst = o.dayFirst && second <= 12, o.monthFirst && first <= 12
 	}
-	return o
 }
 
 // readings returns each time that a cell can mean.
-func (o order) readings(cell string) (times []time.Time) {
+func (o *order) readings(cell string, zone *time.Location) (times []time.Time) {
 	spellings := []string{cell}
 	if m := yearLast.FindStringSubmatch(cell); m != nil {
 		year := "20"[:4-len(m[3])] + m[3]
@@ -44,12 +41,12 @@ func (o order) readings(cell string) (times []time.Time) {
 			t, err = text.ParseTime(s)
 		}
 		if err == nil {
-			times = append(times, t)
+			times = append(times, inZone(t, s, zone))
 		}
 	}
 	switch n, _ := strconv.ParseFloat(cell, 64); {
 	case 36526 <= n && n < 73051: // a spreadsheet's count of days, in this century
-		times = append(times, time.Unix(int64((n-25569)*86400+0.5), 0))
+		times = append(times, inZone(time.Unix(int64((n-25569)*86400+0.5), 0).UTC(), cell, zone))
 	case 1e9 <= n && n < 4e9:
 		times = append(times, time.Unix(int64(n), 0))
 	}
@@ -58,13 +55,13 @@ func (o order) readings(cell string) (times []time.Time) {
 
 // inPeriod reports whether a row counts. It is asked only where the answer matters,
 // so a date that is hard to read seldom stops the run. A row with no date counts.
-func (st *Statement) inPeriod(r *row, o order) (bool, error) {
+func (st *Statement) inPeriod(r *row) (bool, error) {
 	period := st.opts.Period
 	if period == (Period{}) || r.date == "" {
 		return true, nil
 	}
 	const fix = "save the dates as 2026-12-25, or count every row with --column date="
-	times := o.readings(r.date)
+	times := st.dates.readings(r.date, st.opts.Zone)
 	switch {
 	case len(times) == 0:
 		return false, fmt.Errorf("line %d: the date %.64q cannot be read: %s", r.line, r.date, fix)

@@ -2,6 +2,7 @@ package statement
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"math/big"
 	"slices"
@@ -12,66 +13,90 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// A claim is what is kept of a payment until the whole log has been seen.
+// A claim is what is kept of a payment, as JSON, until the whole log has been seen.
 type claim struct {
-	ref, providerID, agent, scope string
-	reverses                      string
-	state                         receipt.Status
-	time                          time.Time
-	amount, converted, fee        sum
-	rows                          []*row // that moved money, or may yet
-	void                          *row
+	Ref, ProviderID, Agent, Scope string
+	Reverses                      string
+	State                         receipt.Status
+	Time                          time.Time
+	Amount, Converted, Fee        sum
+	// Rows moved money, or may yet; Void did not. Both are numbers in the table.
+	Rows, Void []int
 }
 
 // A sum is an amount of the log, in minor units.
-type sum struct{ minor, currency string }
+type sum struct{ Minor, Currency string }
 
-func (s sum) String() string { return money.Format(s.minor, s.currency) }
+func (s sum) String() string { return money.Format(s.Minor, s.Currency) }
 
 // Add offers a payment. All must be offered, in the period or not: a payment made
 // a second before the period explains a row dated a second into it.
 func (st *Statement) Add(p Dated) {
 	c := claim{
-		ref: p.Ref, providerID: p.ProviderID, agent: p.Intent.Agent, scope: p.Intent.Scope, reverses: p.Intent.Reverses,
-		state: p.State, time: p.Time, fee: sum{p.Confirmed.Fee, p.feeCurrency()},
-		converted: sum{p.Confirmed.ConvertedAmount, p.Confirmed.ConvertedCurrency},
+		Ref: p.Ref, ProviderID: p.ProviderID, Agent: p.Intent.Agent, Scope: p.Intent.Scope, Reverses: p.Intent.Reverses,
+		State: p.State, Time: p.Time, Fee: sum{p.Confirmed.Fee, p.feeCurrency()},
+		Converted: sum{p.Confirmed.ConvertedAmount, p.Confirmed.ConvertedCurrency},
 	}
-	c.amount.minor, c.amount.currency = p.Money()
-	st.findRows(&c, p.ProviderID, p.Confirmed.PaymentHash, p.Ref)
+	c.Amount.Minor, c.Amount.Currency = p.Money()
+	st.err = cmp.Or(st.err, st.findRows(&c, p.ProviderID, p.Confirmed.PaymentHash, p.Ref))
 	if p.Refund() && p.State == receipt.Succeeded {
-		total := cmp.Or(st.refunded[c.reverses], new(big.Int))
-		if amount, ok := new(big.Int).SetString(c.amount.minor, 10); ok {
-			st.refunded[c.reverses] = total.Add(total, amount)
+		total := cmp.Or(st.refunded[c.Reverses], new(big.Int))
+		if amount, ok := new(big.Int).SetString(c.Amount.Minor, 10); ok {
+			st.refunded[strings.Clone(c.Reverses)] = total.Add(total, amount)
 		}
 	}
 	switch {
-	case len(c.rows) > 0:
+	case len(c.Rows) > 0:
 	case !st.opts.Period.Holds(p.Time) || p.State == receipt.Failed:
 		return
-	case c.void == nil && st.elsewhere(p):
+	case c.Void == nil && st.elsewhere(p):
 		st.tally.SetAside["payments through another provider"]++
 		return
 	case p.State != receipt.Succeeded:
 		st.tally.SetAside["open payments with no row"]++
 		return
 	}
-	st.claims = append(st.claims, c)
+	kept, err := json.Marshal(c)
+	st.err = cmp.Or(st.err, err)
+	st.claims.Add(string(kept))
 }
 
-func (st *Statement) findRows(c *claim, ids ...string) {
-	var rows []*row
+func (st *Statement) findRows(c *claim, ids ...string) error {
+	var numbers []int
 	for _, id := range ids {
-		rows = append(rows, st.byKey[key(id)]...)
+		found, err := st.table.find(key(id))
+		if err != nil {
+			return err
+		}
+		numbers = append(numbers, found...)
 	}
-	slices.SortFunc(rows, func(a, b *row) int { return a.line - b.line })
-	for _, r := range slices.Compact(rows) {
+	slices.Sort(numbers)
+	rows, err := st.loadAll(slices.Compact(numbers))
+	var negative bool
+	for _, r := range rows {
 		if r.void() {
-			c.void = r
+			c.Void = []int{r.number}
 		} else {
-			c.rows = append(c.rows, r)
-			r.claims++
+			c.Rows, negative = append(c.Rows, r.number), r.amount.Negative
+			st.claimed[r.number]++
 		}
 	}
+	if telling := len(c.Rows) == 1 && c.Reverses == ""; telling && negative {
+		st.outward++
+	} else if telling {
+		st.outward--
+	}
+	return err
+}
+
+func (st *Statement) loadAll(numbers []int) (rows []*row, err error) {
+	rows = make([]*row, len(numbers))
+	for i, n := range numbers {
+		if rows[i], err = st.load(n); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
 }
 
 // elsewhere reports whether a payment names a provider that the statement is not from.
@@ -85,18 +110,27 @@ func (st *Statement) elsewhere(p Dated) bool {
 
 // Finish compares, once every payment has been offered.
 func (st *Statement) Finish() (*Tally, error) {
-	t, dates, outward := &st.tally, orderOf(st.rows), st.outward()
-	t.Layout, t.Rows, t.Period = st.layout, len(st.rows), st.opts.Period
-	t.OnlyInStatement, t.OnlyInLog, t.Differing, t.Duplicates = []Finding{}, []Finding{}, []Finding{}, []Finding{}
-	for i := range st.claims {
-		if err := st.judge(&st.claims[i], dates, outward); err != nil {
-			return nil, err
+	t := &st.tally
+	t.Layout, t.Rows = st.layout, st.table.size
+	if st.err != nil {
+		return nil, st.err
+	}
+	err := st.claims.Each(func(kept string) error {
+		var c claim
+		if err := json.Unmarshal([]byte(kept), &c); err != nil {
+			return err
+		} else if len(c.Rows) == 0 {
+			return st.judgeRowless(&c)
+		}
+		return st.judge(&c)
+	})
+	for n := 0; n < st.table.size && err == nil; n++ {
+		if st.claimed[n] == 0 {
+			err = st.judgeUnclaimed(n)
 		}
 	}
-	for _, r := range st.rows {
-		if err := st.judgeUnclaimed(r, dates); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return nil, err
 	}
 	if st.notes > 0 {
 		t.SetAside["rows of totals or remarks"] = st.notes
@@ -105,45 +139,31 @@ func (st *Statement) Finish() (*Tally, error) {
 	return t, nil
 }
 
-// outward reports whether the statement shows payments as negative, as a bank's does.
-func (st *Statement) outward() bool {
-	votes := 0
-	for _, c := range st.claims {
-		if len(c.rows) == 1 && c.reverses == "" && c.rows[0].amount.Negative {
-			votes++
-		} else if len(c.rows) == 1 && c.reverses == "" {
-			votes--
-		}
-	}
-	return st.layout == anyCSV && votes > 0
-}
-
 const outside = "rows outside the period"
 
-func (st *Statement) judge(c *claim, dates order, outward bool) error {
+func (st *Statement) judge(c *claim) error {
+	rows, err := st.loadAll(c.Rows)
+	if err != nil {
+		return err
+	}
 	t := &st.tally
-	if len(c.rows) == 0 {
-		st.judgeRowless(c)
-		return nil
+	list, problems := &t.Differing, st.differences(c, rows[0])
+	if len(rows) > 1 {
+		list, problems = &t.Duplicates, []string{fmt.Sprintf("%d rows for one payment", len(rows))}
+	} else if n := st.claimed[c.Rows[0]]; n > 1 {
+		list, problems = &t.Duplicates, []string{fmt.Sprintf("one row for %d payments", n)}
 	}
-	list, problems := &t.Differing, st.differences(c, c.rows[0], outward)
-	if len(c.rows) > 1 {
-		list, problems = &t.Duplicates, []string{fmt.Sprintf("%d rows for one payment", len(c.rows))}
-	} else if c.rows[0].claims > 1 {
-		list, problems = &t.Duplicates, []string{fmt.Sprintf("one row for %d payments", c.rows[0].claims)}
-	}
-	counts := st.opts.Period.Holds(c.time)
-	for i := 0; i < len(c.rows) && !counts && len(problems) > 0; i++ {
-		var err error
-		if counts, err = st.inPeriod(c.rows[i], dates); err != nil {
+	counts := st.opts.Period.Holds(c.Time)
+	for i := 0; i < len(rows) && !counts && len(problems) > 0; i++ {
+		if counts, err = st.inPeriod(rows[i]); err != nil {
 			return err
 		}
 	}
 	switch {
 	case !counts:
-		t.SetAside[outside] += int64(len(c.rows))
+		t.SetAside[outside] += int64(len(rows))
 	case len(problems) > 0:
-		*list = append(*list, st.finding(c, c.rows, strings.Join(problems, "; ")))
+		st.found(list, c, rows, strings.Join(problems, "; "))
 	default:
 		t.Matched++
 	}
@@ -151,79 +171,82 @@ func (st *Statement) judge(c *claim, dates order, outward bool) error {
 }
 
 // judgeRowless judges a success of the period for which no money moved.
-func (st *Statement) judgeRowless(c *claim) {
+func (st *Statement) judgeRowless(c *claim) error {
 	t := &st.tally
-	switch refund := c.reverses != "" || strings.HasPrefix(c.providerID, "re_"); {
-	case c.void != nil:
-		t.Differing = append(t.Differing, st.finding(c, []*row{c.void}, "succeeded in the log, "+c.void.status+" in the statement"))
-		c.void.claims++
+	void, err := st.loadAll(c.Void)
+	switch refund := c.Reverses != "" || strings.HasPrefix(c.ProviderID, "re_"); {
+	case len(void) > 0:
+		st.found(&t.Differing, c, void, "succeeded in the log, "+void[0].status+" in the statement")
+		st.claimed[c.Void[0]]++
 	case refund && st.layout == stripePayments:
 		t.SetAside["refunds, which this report gives only as totals"]++
-	case c.providerID == "":
-		t.OnlyInLog = append(t.OnlyInLog, st.finding(c, nil, "the log has no provider id for it"))
+	case c.ProviderID == "":
+		st.found(&t.OnlyInLog, c, nil, "the log has no provider id for it")
 	default:
-		t.OnlyInLog = append(t.OnlyInLog, st.finding(c, nil, ""))
+		st.found(&t.OnlyInLog, c, nil, "")
+		st.nearEdge = st.nearEdge || !st.opts.Period.Holds(c.Time.Add(bookingLag)) || !st.opts.Period.Holds(c.Time.Add(-zoneSpread))
 	}
+	return err
 }
 
-func (st *Statement) judgeUnclaimed(r *row, dates order) error {
+func (st *Statement) judgeUnclaimed(number int) error {
 	t := &st.tally
+	r, err := st.load(number)
 	switch {
-	case r.claims > 0:
+	case err != nil:
+		return err
 	case r.void():
 		t.SetAside["failed or cancelled rows"]++
 	case slices.Contains(ownTypes, fold(r.kind)):
 		t.SetAside["rows of type "+strings.ToLower(r.kind)]++
 	default:
-		counts, err := st.inPeriod(r, dates)
-		if err != nil {
-			return err
-		}
-		if counts {
-			t.OnlyInStatement = append(t.OnlyInStatement, st.finding(nil, []*row{r}, strings.TrimSpace(r.kind+" "+r.status)))
+		var counts bool
+		if counts, err = st.inPeriod(r); counts {
+			st.found(&t.OnlyInStatement, nil, []*row{r}, strings.TrimSpace(r.kind+" "+r.status))
 		} else {
 			t.SetAside[outside]++
 		}
 	}
-	return nil
+	return err
 }
 
-func (st *Statement) differences(c *claim, r *row, outward bool) (problems []string) {
+func (st *Statement) differences(c *claim, r *row) (problems []string) {
+	outward := st.layout == anyCSV && st.outward > 0 // as a bank shows payments
 	differs := func(what string, log, statement any) {
 		problems = append(problems, fmt.Sprintf("%s%v in the log, %v in the statement", what, log, statement))
 	}
-	if settled := c.state == receipt.Succeeded; settled == r.open() || c.state == receipt.Failed {
-		differs("", c.state, cmp.Or(r.status, "paid"))
+	if settled := c.State == receipt.Succeeded; settled == r.open() || c.State == receipt.Failed {
+		differs("", c.State, cmp.Or(r.status, "paid"))
 	}
-	if !st.equal(c.amount, r.amount) && (c.converted.minor == "" || !st.equal(c.converted, r.amount)) {
-		differs("", c.amount, st.show(r.amount))
-	} else if c.reverses == "" && (r.charge() || st.layout == anyCSV) && r.amount.Negative != outward && r.amount.Value != "0" {
+	if !st.equal(c.Amount, r.amount) && (c.Converted.Minor == "" || !st.equal(c.Converted, r.amount)) {
+		differs("", c.Amount, st.show(r.amount))
+	} else if c.Reverses == "" && (r.charge() || st.layout == anyCSV) && r.amount.Negative != outward && r.amount.Value != "0" {
 		problems = append(problems, "the statement shows it going the other way")
 	}
-	if c.fee.minor != "" && r.fee.Value != "" && money.Denotes(r.feeUnit, c.fee.currency) && !st.equal(c.fee, r.fee) {
-		differs("a fee of ", c.fee, st.show(r.fee))
+	if c.Fee.Minor != "" && r.fee.Value != "" && money.Denotes(r.feeUnit, c.Fee.Currency) && !st.equal(c.Fee, r.fee) {
+		differs("a fee of ", c.Fee, st.show(r.fee))
 	}
-	if refunded := (sum{cmp.Or(st.refunded[c.ref], new(big.Int)).String(), c.amount.currency}); r.refunded.Value != "" && !st.equal(refunded, r.refunded) &&
-		money.Denotes(r.refunded.Unit, refunded.currency) {
+	if refunded := (sum{cmp.Or(st.refunded[c.Ref], new(big.Int)).String(), c.Amount.Currency}); r.refunded.Value != "" && !st.equal(refunded, r.refunded) &&
+		money.Denotes(r.refunded.Unit, refunded.Currency) {
 		differs("refunds of ", refunded, st.show(r.refunded))
 	}
 	// A row found by its action_ref may know the payment by another kind of id.
-	kind, _, _ := strings.Cut(c.providerID, "_")
+	kind, _, _ := strings.Cut(c.ProviderID, "_")
 	alike := func(id string) bool { return st.layout == anyCSV || strings.HasPrefix(id, kind+"_") }
-	if i := slices.IndexFunc(r.ids, alike); c.providerID != "" && i >= 0 && !slices.Contains(st.byKey[key(c.providerID)], r) && !strings.HasPrefix(r.ids[i], "0x") {
-		differs("the id ", c.providerID, r.ids[i])
+	if i := slices.IndexFunc(r.ids, alike); c.ProviderID != "" && i >= 0 && !slices.Contains(r.keys, key(c.ProviderID)) && !strings.HasPrefix(r.ids[i], "0x") {
+		differs("the id ", c.ProviderID, r.ids[i])
 	}
 	return problems
 }
 
 func (st *Statement) equal(log sum, n money.Number) bool {
 	if !st.columns.has(colMinor) {
-		log.minor = money.Trim(money.Major(log.minor, log.currency))
+		log.Minor = money.Trim(money.Major(log.Minor, log.Currency))
 	}
-	if _, known := money.Decimals(log.currency); !known && len(n.Unit) > 5 && !strings.EqualFold(n.Unit, log.currency) {
+	if _, known := money.Decimals(log.Currency); !known && len(n.Unit) > 5 && !strings.EqualFold(n.Unit, log.Currency) {
 		return false // two tokens
 	}
-	return log.minor == n.Value && money.Denotes(n.Unit, log.currency)
+	return log.Minor == n.Value && money.Denotes(n.Unit, log.Currency)
 }
 
 // show writes a statement's amount as the log's are written, if its currency allows.

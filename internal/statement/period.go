@@ -1,8 +1,10 @@
 package statement
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,11 +19,12 @@ type Period struct {
 
 // ParsePeriod reads the values of --from and --to, of which either may be empty.
 // A day or a month is included whole; a time of day is where the period stops.
-func ParsePeriod(from, to string) (p Period, err error) {
-	if p.From, _, err = span(from); err != nil {
+// A nil zone is UTC.
+func ParsePeriod(from, to string, zone *time.Location) (p Period, err error) {
+	if p.From, _, err = span(from, zone); err != nil {
 		return p, fmt.Errorf("--from: %w", err)
 	}
-	if _, p.End, err = span(to); err != nil {
+	if _, p.End, err = span(to, zone); err != nil {
 		return p, fmt.Errorf("--to: %w", err)
 	}
 	if to != "" && !p.From.Before(p.End) {
@@ -30,19 +33,34 @@ func ParsePeriod(from, to string) (p Period, err error) {
 	return p, nil
 }
 
-func span(typed string) (start, end time.Time, err error) {
+func span(typed string, zone *time.Location) (start, end time.Time, err error) {
 	if typed == "" {
 		return start, end, nil
 	}
 	for _, layout := range []string{"2006-1", "2006/1", "Jan 2006", "January 2006"} {
 		if month, err := time.Parse(layout, strings.TrimSpace(typed)); err == nil {
+			month = inZone(month, typed, zone)
 			return month, month.AddDate(0, 1, 0), nil
 		}
 	}
-	if start, err = text.ParseTime(typed); strings.Contains(typed, ":") {
+	start, err = text.ParseTime(typed)
+	if start = inZone(start, typed, zone); strings.Contains(typed, ":") {
 		return start, start, err
 	}
 	return start, start.AddDate(0, 0, 1), err
+}
+
+var zoned = regexp.MustCompile(`(?i):.*(z|utc|gmt|[+-]\d\d(:?\d\d)?)\s*$`)
+
+// inZone takes t, which was read as UTC, for a time in zone, unless it was typed with its own.
+func inZone(t time.Time, typed string, zone *time.Location) time.Time {
+	switch {
+	case zone == nil:
+		return t
+	case zoned.MatchString(typed):
+		return t.In(zone)
+	}
+	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)
 }
 
 // Holds reports whether t is in the period.
@@ -63,7 +81,7 @@ func (p Period) String() string {
 	if parts == nil {
 		return "the whole log"
 	}
-	return strings.Join(parts, " ") + " (UTC)"
+	return strings.Join(parts, " ") + " (" + cmp.Or(p.From, p.End).Location().String() + ")"
 }
 
 func moment(t time.Time) string {

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/csv"
 	"errors"
@@ -12,99 +13,141 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/width"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-// The header is looked for in this much of the file.
 const (
+	maxSheet = 256 << 20
+	maxRow   = 64 << 10
+	// The header is looked for in this much of the file.
 	maxTitleRows  = 100
 	maxTitleBytes = 256 << 10
 )
 
-const maxRow = 64 << 10
+var (
+	errNotText   = errors.New("this is not text; save it as CSV")
+	errLongRow   = errors.New("the row is past the limit of 64 KiB; a quotation mark may be left open")
+	errLongSheet = errors.New("the file is past the limit of 256 MiB")
+	errNoHeader  = errors.New("no row is a header")
+)
 
-// A sheet is a CSV file from its header on.
+// A sheet is a CSV file as a spreadsheet or a bank saves it. It is read once.
 type sheet struct {
-	data      []byte
+	in        *bufio.Reader
 	separator rune
 	header    []string
-	columns   columns
-	skipped   int // the lines before data
+	skipped   int // the lines up to the header's end
+	// raw is what the CSV reader has taken from the start of its present row on.
+	raw []byte
+	fed int64 // how much it has taken in all
 }
 
 // openSheet finds the separator and the header: the first row that, cut at some
-// separator, has the columns that are needed.
-func openSheet(data []byte, named map[role]string) (*sheet, error) {
-	data, err := plainText(data)
-	if err != nil {
+// separator, is accepted. With errNoHeader, the sheet's header is the widest row.
+func openSheet(file io.Reader, accept func(header []string) bool) (*sheet, error) {
+	s := &sheet{in: bufio.NewReaderSize(&lineFeeds{in: text.NewReader(file)}, maxTitleBytes)}
+	head, err := s.in.Peek(maxTitleBytes)
+	switch {
+	case bytes.IndexByte(head, 0) >= 0 || bytes.HasPrefix(head, []byte("%PDF")):
+		return nil, errNotText
+	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err
+	case len(bytes.TrimSpace(head)) == 0:
+		return nil, errors.New("the file is empty")
 	}
 	separators := ",;\t|"
-	if first, _, _ := bytes.Cut(data, []byte("\n")); len(first) >= 5 && bytes.EqualFold(first[:4], []byte("sep=")) && first[4] < utf8.RuneSelf {
-		separators = string(first[4:5]) + separators
+	if len(head) >= 5 && bytes.EqualFold(head[:4], []byte("sep=")) && head[4] < utf8.RuneSelf {
+		separators = string(head[4:5]) + separators
 	}
-	var widest []string
-	for start, line := 0, 0; start < min(len(data), maxTitleBytes) && line < maxTitleRows; line++ {
+	start := 0
+	for line := range bytes.Lines(head) {
 		for _, separator := range separators {
-			r := newCSV(data[start:min(len(data), start+maxTitleBytes)], separator)
+			r := newCSV(bytes.NewReader(head[start:]), separator)
 			header, _ := r.Read()
-			if found, ok := findColumns(header, named); ok {
+			if decode(header); accept(header) {
 				end := start + int(r.InputOffset())
-				return &sheet{data[end:], separator, header, found, bytes.Count(data[:end], []byte("\n"))}, nil
+				s.separator, s.header, s.skipped = separator, header, bytes.Count(head[:end], []byte("\n"))
+				_, err := s.in.Discard(end)
+				return s, err
 			}
-			if len(header) > len(widest) {
-				widest = header
+			if len(header) > len(s.header) {
+				s.header = header
 			}
 		}
-		start += 1 + bytes.IndexByte(data[start:], '\n')
-	}
-	return nil, missingColumns(widest, named)
-}
-
-// plainText returns UTF-8 in which every line ends with a line feed.
-func plainText(data []byte) (_ []byte, err error) {
-	switch {
-	case len(bytes.TrimSpace(data)) == 0:
-		return nil, errors.New("the file is empty")
-	case bytes.IndexByte(data, 0) >= 0 || bytes.HasPrefix(data, []byte("%PDF")):
-		return nil, errors.New("this is not text; save the statement as CSV")
-	case !utf8.Valid(data):
-		if data, err = charmap.Windows1252.NewDecoder().Bytes(data); err != nil {
-			return nil, err
+		if start, s.skipped = start+len(line), s.skipped+1; s.skipped == maxTitleRows {
+			break
 		}
 	}
-	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	}
-	if !bytes.HasSuffix(data, []byte("\n")) {
-		data = append(data, '\n')
-	}
-	return data, nil
+	return s, errNoHeader
 }
 
-func newCSV(data []byte, separator rune) *csv.Reader {
-	r := csv.NewReader(bytes.NewReader(data))
+// lineFeeds turns CRLF and CR into LF, and stops at the limit of a sheet.
+type lineFeeds struct {
+	in      io.Reader
+	read    int64
+	afterCR bool
+}
+
+func (l *lineFeeds) Read(p []byte) (kept int, err error) {
+	n, err := l.in.Read(p)
+	if l.read += int64(n); l.read > maxSheet {
+		return 0, errLongSheet
+	}
+	for _, c := range p[:n] {
+		if c != '\n' || !l.afterCR {
+			if p[kept] = c; c == '\r' {
+				p[kept] = '\n'
+			}
+			kept++
+		}
+		l.afterCR = c == '\r'
+	}
+	return kept, err
+}
+
+func newCSV(in io.Reader, separator rune) *csv.Reader {
+	r := csv.NewReader(in)
 	r.Comma, r.FieldsPerRecord, r.LazyQuotes, r.TrimLeadingSpace = separator, -1, true, separator != '\t'
 	return r
 }
 
+// decode reads as Windows-1252 each cell that is not UTF-8.
+func decode(cells []string) {
+	for i, cell := range cells {
+		if !utf8.ValidString(cell) {
+			cells[i], _ = charmap.Windows1252.NewDecoder().String(cell) // it has a character for every byte
+		}
+	}
+}
+
+// Read feeds the CSV reader, which would otherwise take in a row of any length.
+func (s *sheet) Read(p []byte) (int, error) {
+	if s.raw = bytes.TrimLeft(s.raw, "\n"); len(s.raw) > maxRow {
+		return 0, errLongRow
+	}
+	n, err := s.in.Read(p)
+	s.raw, s.fed = append(s.raw, p[:n]...), s.fed+int64(n)
+	return n, err
+}
+
 // each calls fn with every row that is neither blank nor the header again.
 func (s *sheet) each(fn func(line int, cells []string) error) error {
-	r := newCSV(s.data, s.separator)
+	r := newCSV(s, s.separator)
 	r.ReuseRecord = true
-	for {
-		start := r.InputOffset()
+	for line := s.skipped; ; {
 		cells, err := r.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
-			return err
 		}
-		line, _ := r.FieldPos(0)
-		line += s.skipped
-		if slices.Equal(cells, s.header) {
-			continue
+		if line++; len(cells) > 0 {
+			line, _ = r.FieldPos(0)
+			line += s.skipped
 		}
-		if err = s.tidy(cells, bytes.TrimLeft(s.data[start:r.InputOffset()], "\n")); err == nil && slices.ContainsFunc(cells, filled) {
+		if err == nil {
+			err = s.takeRow(cells, r.InputOffset())
+		}
+		if err == nil && slices.ContainsFunc(cells, filled) {
 			err = fn(line, cells)
 		}
 		if err != nil {
@@ -115,15 +158,27 @@ func (s *sheet) each(fn func(line int, cells []string) error) error {
 
 func filled(cell string) bool { return cell != "" }
 
-func (s *sheet) tidy(cells []string, raw []byte) error {
-	if len(raw) > maxRow {
-		return errors.New("the row is past the limit of 64 KiB; a quotation mark may be left open")
+// takeRow checks the row that ends at an offset, and tidies its cells.
+func (s *sheet) takeRow(cells []string, end int64) error {
+	length := len(s.raw) - int(s.fed-end)
+	raw := bytes.TrimLeft(s.raw[:length], "\n")
+	s.raw = s.raw[length:]
+	switch {
+	case len(raw) > maxRow:
+		return errLongRow
+	case bytes.IndexByte(raw, 0) >= 0:
+		return errNotText
 	}
-	for i, cell := range cells {
+	for _, cell := range cells {
 		// A stray quote is let pass, unless it has swallowed the rows after it.
 		if strings.Contains(cell, "\n") && !bytes.Contains(raw, []byte(`"`+strings.ReplaceAll(cell, `"`, `""`)+`"`)) {
 			return errors.New("a quotation mark is not closed")
 		}
+	}
+	if decode(cells); slices.Equal(cells, s.header) {
+		clear(cells)
+	}
+	for i, cell := range cells {
 		cell = strings.TrimSpace(width.Fold.String(cell))
 		if len(cell) > 2 && strings.HasPrefix(cell, `="`) && strings.HasSuffix(cell, `"`) {
 			cell = cell[2 : len(cell)-1]

@@ -5,18 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/counterfoil/counterfoil/internal/money"
-	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/spill"
 )
 
-const (
-	maxStatement = 256 << 20
-	maxRows      = 2_000_000
-)
+const maxRows = 2_000_000
 
 // Options say how to read a statement, and what it is meant to cover.
 type Options struct {
@@ -24,39 +23,35 @@ type Options struct {
 	Decimal  string   // "point", "comma" or ""
 	Provider string
 	Period   Period
+	// Zone is that of a date that gives none, or nil for UTC.
+	Zone *time.Location
+	// Listed, if above zero, is how many findings of a kind are kept. All are counted.
+	Listed int
 }
 
-// A Statement is a provider's record, being tied to the payments of a log.
+// A Statement is a provider's record, being tied to the payments of a log. The
+// rows and the payments wait in temporary files.
 type Statement struct {
 	opts    Options
 	layout  Layout
 	columns columns
-	rows    []*row
-	byKey   map[string][]*row
+	table   table
 	notes   int64 // rows of totals and remarks
+	dates   order
 
 	mark     byte // the decimal mark, if it is known
 	inferred bool // from the file's other amounts
 
-	claims   []claim
+	claims   spill.List
+	claimed  []int32             // for each row, how many payments it was matched to
+	outward  int                 // how many more payments it shows as negative than as positive
 	refunded map[string]*big.Int // by the action_ref of what was refunded
 	tally    Tally
+	nearEdge bool  // a payment with no row may be in the next statement, or the last
+	err      error // the first of Add's
 }
 
-type row struct {
-	line                  int
-	ids                   []string
-	date, kind, status    string
-	amount, fee, refunded money.Number
-	feeUnit               string
-	claims                int // how many payments it was matched to
-}
-
-func (r *row) charge() bool { return slices.Contains(chargeTypes, fold(r.kind)) }
-func (r *row) void() bool   { return slices.Contains(voidStatuses, fold(r.status)) }
-func (r *row) open() bool   { return slices.Contains(openStatuses, fold(r.status)) }
-
-// Read reads the statement in a file.
+// Read reads the statement in a file. Close it afterwards.
 func Read(path string, opts Options) (*Statement, error) {
 	named, err := parseNamed(opts.Columns)
 	if err != nil {
@@ -66,54 +61,67 @@ func Read(path string, opts Options) (*Statement, error) {
 	if !ok {
 		return nil, fmt.Errorf("--decimal must be point or comma, not %.32q", opts.Decimal)
 	}
-	data, err := text.ReadFile(path, maxStatement)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	st := &Statement{opts: opts, mark: mark, byKey: map[string][]*row{}, refunded: map[string]*big.Int{}}
-	st.tally.SetAside = map[string]int64{}
-	if err := st.parse(data, named); err != nil {
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() > 2*maxSheet { // in any encoding
+		return nil, fmt.Errorf("%s: %w", path, errLongSheet)
+	}
+	st := &Statement{opts: opts, mark: mark, inferred: mark == 0, dates: order{true, true},
+		table: table{records: spill.New()}, refunded: map[string]*big.Int{}, tally: newTally(opts)}
+	if err = st.read(file, named); err == nil {
+		err = st.checkAmounts()
+	}
+	if err != nil {
+		st.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	st.claimed = make([]int32, st.table.size)
 	return st, nil
 }
 
-func (st *Statement) parse(data []byte, named map[role]string) error {
-	s, err := openSheet(data, named)
-	if err != nil {
-		return err
-	}
-	if st.columns = s.columns; s.columns.twice != "" {
-		return fmt.Errorf("line %d: two columns are named %.64q; rename one", s.skipped, s.columns.twice)
-	}
-	if st.layout, err = layoutOf(s); err != nil {
-		return err
-	}
-	if st.mark == 0 {
-		st.mark, st.inferred = inferMark(s), true
-	}
-	if err := s.each(st.addRow); err != nil {
-		return err
-	}
-	st.dropBareTotal()
-	return nil
+// Close removes the temporary files.
+func (st *Statement) Close() {
+	st.table.records.Close()
+	st.claims.Close()
 }
 
-// inferMark returns the decimal mark, if the amounts that show one all agree.
-func inferMark(s *sheet) (mark byte) {
-	seen := map[byte]bool{}
-	_ = s.each(func(_ int, cells []string) error { // the next pass meets any error again
-		for _, r := range []role{colAmount, colFee, colRefunded} {
-			if n, err := money.Parse(s.columns.cell(cells, r), 0); err == nil && n.Mark != 0 {
-				seen[n.Mark], mark = true, n.Mark
+func (st *Statement) read(file *os.File, named map[role]string) error {
+	s, err := openSheet(file, func(header []string) (ok bool) {
+		st.columns, ok = findColumns(header, named)
+		return ok
+	})
+	switch {
+	case errors.Is(err, errNoHeader):
+		return missingColumns(s.header, named)
+	case err != nil:
+		return err
+	case st.columns.twice != "":
+		return fmt.Errorf("line %d: two columns are named %.64q; rename one", s.skipped, st.columns.twice)
+	}
+	if st.layout, err = layoutOf(s.header, st.columns); err != nil {
+		return err
+	}
+	if st.columns.has(colDate) && strings.HasSuffix(fold(s.header[st.columns.at[colDate]]), "utc") {
+		st.opts.Zone = nil
+	}
+	marks := map[byte]bool{}
+	err = s.each(func(line int, cells []string) error {
+		for _, r := range []role{colAmount, colCredit, colFee, colRefunded} {
+			if n, err := money.Parse(st.columns.of(cells)(r), 0); err == nil && n.Mark != 0 {
+				marks[n.Mark] = true
 			}
 		}
-		return nil
+		return st.addRow(line, cells)
 	})
-	if len(seen) > 1 {
-		return 0
+	for mark := range marks {
+		if st.inferred && len(marks) == 1 { // the amounts that show a mark all agree
+			st.mark = mark
+		}
 	}
-	return mark
+	return err
 }
 
 var (
@@ -130,110 +138,50 @@ func remark(cells []string, id, amount string) bool {
 	return fold(amount) == "" && fold(id) == "" && !strings.Contains(amount, "#") || amount == "" && strings.ContainsAny(id, " :#")
 }
 
-func (st *Statement) addRow(line int, cells []string) error {
-	cell := func(r role) string { return strings.Clone(st.columns.cell(cells, r)) }
-	if remark(cells, cmp.Or(cell(colID), cell(colSource)), cell(colAmount)) {
-		st.notes++
-		return nil
-	}
-	if len(st.rows) == maxRows {
-		return errors.New("a statement may have at most 2,000,000 rows")
-	}
-	r := &row{line: line, date: cell(colDate), kind: cell(colType), status: cell(colStatus)}
-	if strings.EqualFold(cell(colCaptured), "false") && !r.void() && fold(r.status) != "refunded" {
-		r.status = "uncaptured"
-	}
-	var ref string
-	r.ids, ref = st.identifiers(cell, r.charge())
-	if i := slices.IndexFunc(r.ids, scientific.MatchString); i >= 0 {
-		return fmt.Errorf("the id %q has lost digits to a spreadsheet: use the file as the provider gave it, or import that column as text", r.ids[i])
-	}
-	if err := st.readMoney(r, cell); err != nil {
-		return err
-	}
-	st.rows = append(st.rows, r)
-	for _, id := range append(slices.Clip(r.ids), ref) {
-		if k := key(id); k != "" {
-			st.byKey[k] = append(st.byKey[k], r)
-		}
+// intactID refuses an id that a spreadsheet has rounded.
+func intactID(id string) error {
+	if scientific.MatchString(id) {
+		return fmt.Errorf("the id %q has lost digits to a spreadsheet: use the file as the provider gave it, or import that column as text", id)
 	}
 	return nil
 }
 
-func (st *Statement) readMoney(r *row, cell func(role) string) (err error) {
-	amount, currency := cell(colAmount), cmp.Or(strings.TrimSuffix(cell(colCurrency), "."), st.columns.unit)
-	r.feeUnit = strings.ToUpper(cmp.Or(cell(colFeeCurrency), currency))
-	if cell(colFacingAmount) != "" && cell(colFacingCurrency) != "" {
-		amount, currency = cell(colFacingAmount), cell(colFacingCurrency)
+func (st *Statement) addRow(line int, cells []string) error {
+	if cell := st.columns.of(cells); remark(cells, cmp.Or(cell(colID), cell(colSource)), st.columns.amount(cell)) {
+		st.notes++
+		return nil
 	}
-	if amount == "" && !r.void() {
-		return errors.New("the amount is missing")
+	if st.table.size == maxRows {
+		return errors.New("a statement may have at most 2,000,000 rows")
 	}
-	if r.amount, err = st.number("amount", amount, currency); err != nil {
-		return err
-	}
-	if st.columns.has(colMinor) && strings.Contains(r.amount.Value, ".") {
-		return fmt.Errorf("the amount %.64q is no whole number of minor units: name the column with --column amount=HEADER", amount)
-	}
-	if r.fee, err = st.number("fee", cell(colFee), r.feeUnit); err != nil {
-		return err
-	}
-	r.refunded, err = st.number("refunded amount", cell(colRefunded), currency)
-	return err
-}
-
-func (st *Statement) number(what, typed, currency string) (money.Number, error) {
-	if typed == "" || typed == "-" && what != "amount" {
-		return money.Number{}, nil
-	}
-	n, err := money.Parse(typed, 0)
-	if errors.Is(err, money.ErrAmbiguous) && st.mark != 0 || !st.inferred {
-		n, err = money.Parse(typed, st.mark)
-		// The other rows do not make 1.234 a sum of dollars.
-		if places, _ := money.Decimals(cmp.Or(currency, n.Unit)); st.inferred && places < 3 && strings.IndexByte(typed, st.mark) >= 0 {
-			err = money.ErrAmbiguous
+	r := st.newRow(cells)
+	for _, id := range r.ids {
+		if err := intactID(id); err != nil {
+			return err
 		}
 	}
-	switch {
-	case errors.Is(err, money.ErrAmbiguous):
-		return n, fmt.Errorf("the %s %.64q is ambiguous, as %w: give --decimal point or --decimal comma", what, typed, err)
-	case err != nil:
-		return n, fmt.Errorf("the %s %.64q cannot be read: %w", what, typed, err)
-	case currency != "" && !money.Denotes(n.Unit, currency):
-		return n, fmt.Errorf("the %s %.64q is not in the row's currency, %.32q", what, typed, currency)
-	}
-	n.Unit = strings.ToUpper(cmp.Or(currency, n.Unit))
-	return n, nil
+	st.dates.note(r.date)
+	return st.table.add(line, st.columns.inUse(cells), r.keys)
 }
 
-// dropBareTotal drops a last row that has no id or date, and is the sum of the others.
-func (st *Statement) dropBareTotal() {
-	last := len(st.rows) - 1
-	if last < 2 || len(st.rows[last].ids) > 0 || st.rows[last].date != "" {
-		return
-	}
+// checkAmounts finds a bad amount before the log is read. It drops a last row
+// that has no id or date, and is the sum of the others.
+func (st *Statement) checkAmounts() error {
 	var sum big.Rat
-	for i, r := range st.rows {
+	for n := range st.table.size {
+		r, err := st.load(n)
+		if err != nil {
+			return err
+		}
 		value, _ := new(big.Rat).SetString(cmp.Or(r.amount.Value, "0"))
-		if r.amount.Negative != (i == last) {
+		if r.amount.Negative {
 			value.Neg(value)
+		}
+		if n >= 2 && n == st.table.size-1 && len(r.keys) == 0 && r.date == "" && value.Cmp(&sum) == 0 {
+			st.table.size--
+			st.notes++
 		}
 		sum.Add(&sum, value)
 	}
-	if sum.Sign() == 0 {
-		st.rows = st.rows[:last]
-		st.notes++
-	}
-}
-
-// key is the form in which ids are compared. Spreadsheets drop a number's leading
-// zeros and add a point to it, and hex has no case.
-func key(id string) string {
-	if digits := strings.TrimSuffix(id, ".0"); digits != "" && strings.Trim(digits, "0123456789") == "" {
-		return money.Trim(digits)
-	}
-	if lower := strings.ToLower(id); len(id) >= 32 && strings.Trim(lower, "0123456789abcdefx-") == "" {
-		return lower
-	}
-	return id
+	return nil
 }

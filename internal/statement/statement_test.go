@@ -3,6 +3,7 @@ package statement
 import (
 	"cmp"
 	"encoding/csv"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,7 @@ func compare(t *testing.T, file string, opts Options, log ...Dated) (*Tally, err
 	if err != nil {
 		return nil, err
 	}
+	defer st.Close()
 	for _, p := range log {
 		st.Add(p)
 	}
@@ -98,7 +100,7 @@ func TestStops(t *testing.T) {
 		"id,amount,Amount\na,1,2\n":                  "two columns are named",
 		"Beleg;Betrag\na;1\n":                        `["Beleg" "Betrag"]: say which they are with --column`,
 		"balance_transaction_id,gross\ntxn_1,1.00\n": "source_id and payment_intent_id",
-		"PK\x03\x04\x14\x00":                         "save the statement as CSV",
+		"PK\x03\x04\x14\x00":                         "save it as CSV",
 		"":                                           "empty",
 	} {
 		if _, err := compare(t, file, Options{}); err == nil || !strings.Contains(err.Error(), want) {
@@ -124,7 +126,7 @@ func TestBothDirections(t *testing.T) {
 }
 
 func TestStripeBalance(t *testing.T) {
-	const file = `balance_transaction_id,created_utc,currency,gross,fee,net,reporting_category,source_id,customer_facing_amount,customer_facing_currency,charge_id,payment_intent_id,payment_metadata[action_ref]
+	const file = `balance_transaction_id,created_utc,currency,gross,fee,net,reporting_category,source_id,customer_facing_amount,customer_facing_currency,charge_id,payment_intent_id,payment_metadata[counterfoil_action_ref]
 txn_1,2026-06-10 12:00:01,usd,42.00,1.52,40.48,charge,ch_1,42.00,usd,ch_1,pi_1,
 txn_2,2026-06-10 12:00:01,usd,6.40,0.49,5.91,charge,ch_2,1000,jpy,ch_2,pi_2,
 txn_3,2026-06-11 09:00:00,usd,-10.00,0.00,-10.00,refund,re_1,-10.00,usd,ch_1,pi_1,ref-pi_1
@@ -161,7 +163,7 @@ ch_1,2026-06-10 12:00:00,42.00,10.00,usd,true,1.52,Paid,pi_1
 }
 
 func TestPeriodOfAStatement(t *testing.T) {
-	june, _ := ParsePeriod("2026-06", "june 2026")
+	june, _ := ParsePeriod("2026-06", "june 2026", nil)
 	log := []Dated{paid("a", "100", "USD"), paid("early", "100", "USD", func(a *receipt.Action) { a.Created = june.From.Add(-time.Second) }),
 		paid("old", "100", "USD", func(a *receipt.Action) { a.Created = june10.AddDate(-1, 0, 0) })}
 	const file = "id,amount,date\na,1,10/06/2026\nearly,1,01/06/2026\nx,1,06/07/2026\n"
@@ -172,16 +174,61 @@ func TestPeriodOfAStatement(t *testing.T) {
 	expect(t, file, Options{Period: june, Columns: []string{"date="}}, log, "1 matched, 1 only in the statement")
 }
 
+func TestZone(t *testing.T) {
+	tokyo := time.FixedZone("Asia/Tokyo", 9*3600)
+	june, _ := ParsePeriod("2026-06", "2026-06", tokyo)
+	opts := Options{Period: june, Zone: tokyo}
+	at := func(id string, utc time.Time) Dated {
+		return paid(id, "100", "USD", func(a *receipt.Action) { a.Created = utc })
+	}
+	log := []Dated{at("first", time.Date(2026, 5, 31, 15, 0, 0, 0, time.UTC)), at("july", time.Date(2026, 6, 30, 15, 0, 0, 0, time.UTC))}
+	expect(t, "id,amount,date\nfirst,1,2026-06-01\nx,1,2026-06-30 23:59\ny,1,2026-06-30T16:00Z\n", opts, log, "1 matched, 1 only in the statement", "x  ")
+	expect(t, "id,amount,Created (UTC)\nx,1,2026-06-30 23:59\n", opts, log, "0 matched, 1 only in the log", "near an end")
+	if june.String() != "from 2026-06-01 through 2026-06-30 (Asia/Tokyo)" {
+		t.Error(june)
+	}
+}
+
+func TestABanksOwnLayout(t *testing.T) {
+	const file = "Posting Date,Description,Debit,Credit,Balance\n06/10/2026,ACH ACME REF:TR-88121 2026,42.00,,58.00\n06/13/2026,RETURN /TR-88122/,0.00,10.00,68.00\n"
+	opts := Options{Columns: []string{"id=Description"}}
+	log := []Dated{paid("TR-88121", "4200", "USD"), paid("TR-88122", "1000", "USD", func(a *receipt.Action) { a.Intent.Reverses = "ref-TR-88121" })}
+	expect(t, file, opts, log, "2 matched")
+	expect(t, file, opts, []Dated{log[0], paid("2026", "4200", "USD")}, "1 matched, 1 only in the statement, 1 only in the log")
+	expect(t, file, opts, []Dated{log[0], paid("TR-88122", "1000", "USD")}, "1 matched, 1 differing", "the other way")
+}
+
+// The rows are more than the table keeps in memory.
+func TestALongStatement(t *testing.T) {
+	const rows = 20_000
+	var file strings.Builder
+	var log []Dated
+	file.WriteString("id,amount\r\n")
+	for i := range rows {
+		id := fmt.Sprintf("tr_%060d", i)
+		if fmt.Fprintf(&file, "%s,%d.00\r\n", id, i+1); i%2 == 0 {
+			log = append(log, paid(id, fmt.Sprint(i+1, "00"), "USD"))
+		}
+	}
+	tally, err := compare(t, file.String(), Options{Listed: 3}, log...)
+	if err != nil || tally.Summary() != "10000 matched, 10000 only in the statement" || len(tally.OnlyInStatement) != 3 || tally.OnlyInStatement[2].Lines[0] != 7 {
+		t.Errorf("%+v, %v", tally, err)
+	}
+	if _, err := compare(t, "id,amount\n\"open,1\n"+file.String(), Options{}); err == nil || !strings.Contains(err.Error(), "line 2: the row is past the limit") {
+		t.Error(err)
+	}
+}
+
 func TestParsePeriod(t *testing.T) {
 	last := time.Date(2026, 6, 30, 23, 59, 59, 999e6, time.UTC)
 	for _, to := range []string{"2026-06-30", "30 Jun 2026", "2026-06", "2026-07-01T00:00:00Z", "2026-07-01 02:00 +02:00"} {
-		p, err := ParsePeriod("2026-06-30", to)
+		p, err := ParsePeriod("2026-06-30", to, nil)
 		if err != nil || !p.Holds(last) || p.Holds(last.Add(time.Millisecond)) || p.String() != "from 2026-06-30 through 2026-06-30 (UTC)" {
 			t.Errorf("%s: %s, %v", to, p, err)
 		}
 	}
 	for _, to := range []string{"2026-06-29", "01/07/2026", "soon"} {
-		if _, err := ParsePeriod("2026-06-30", to); err == nil {
+		if _, err := ParsePeriod("2026-06-30", to, nil); err == nil {
 			t.Errorf("%s passed", to)
 		}
 	}

@@ -18,14 +18,13 @@ const (
 	stripePayments Layout = "stripe-payments"
 )
 
-func layoutOf(s *sheet) (Layout, error) {
-	c := s.columns
+func layoutOf(header []string, c columns) (Layout, error) {
 	headed := func(name string) bool {
-		return slices.ContainsFunc(s.header, func(h string) bool { return fold(h) == name })
+		return slices.ContainsFunc(header, func(h string) bool { return fold(h) == name })
 	}
 	switch {
 	case headed("reportingcategory") || headed("balancetransactionid"):
-		if !slices.ContainsFunc([]role{colSource, colIntent, colCharge, colRef}, c.has) && fold(s.header[c.at[colID]]) == "balancetransactionid" {
+		if !slices.ContainsFunc([]role{colSource, colIntent, colCharge, colRef}, c.has) && fold(header[c.at[colID]]) == "balancetransactionid" {
 			return "", errors.New("this Stripe report does not say which payment a row is: download it again with the columns source_id and payment_intent_id")
 		}
 		return stripeBalance, nil

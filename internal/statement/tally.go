@@ -16,6 +16,7 @@ type Tally struct {
 	Rows    int    `json:"rows"`
 	Matched int    `json:"matched"`
 
+	// The lists may be cut short; Groups has their counts.
 	OnlyInStatement []Finding `json:"only_in_statement"`
 	OnlyInLog       []Finding `json:"only_in_log"`
 	Differing       []Finding `json:"differing"`
@@ -24,6 +25,13 @@ type Tally struct {
 	// SetAside counts what was not compared, by the reason in plain words.
 	SetAside map[string]int64 `json:"set_aside"`
 	Hints    []string         `json:"hints,omitzero"`
+
+	counts map[*[]Finding]int
+}
+
+func newTally(opts Options) Tally {
+	return Tally{Period: opts.Period, OnlyInStatement: []Finding{}, OnlyInLog: []Finding{}, Differing: []Finding{}, Duplicates: []Finding{},
+		SetAside: map[string]int64{}, counts: map[*[]Finding]int{}}
 }
 
 // A Finding is a payment or a row that does not agree with the other side.
@@ -39,10 +47,14 @@ type Finding struct {
 	Detail string `json:"detail,omitzero"`
 }
 
-func (st *Statement) finding(c *claim, rows []*row, detail string) Finding {
+// found adds a finding to one of the tally's lists.
+func (st *Statement) found(list *[]Finding, c *claim, rows []*row, detail string) {
+	if st.tally.counts[list]++; st.opts.Listed > 0 && len(*list) == st.opts.Listed {
+		return
+	}
 	f := Finding{Detail: detail}
 	if c != nil {
-		f = Finding{c.providerID, c.ref, c.agent, c.scope, nil, c.time.Format(time.DateTime), c.amount.String(), detail}
+		f = Finding{c.ProviderID, c.Ref, c.Agent, c.Scope, nil, c.Time.In(cmp.Or(st.opts.Zone, time.UTC)).Format(time.DateTime), c.Amount.String(), detail}
 	} else {
 		f.Date, f.Amount = rows[0].date, st.show(rows[0].amount)
 	}
@@ -51,7 +63,7 @@ func (st *Statement) finding(c *claim, rows []*row, detail string) Finding {
 			f.ProviderID = r.ids[0]
 		}
 	}
-	return f
+	*list = append(*list, f)
 }
 
 func (f Finding) String() string {
@@ -65,6 +77,13 @@ func (f Finding) String() string {
 	return strings.Join(slices.DeleteFunc(append(parts, fmt.Sprintf("%.300s", f.Detail)), func(s string) bool { return s == "" }), "  ")
 }
 
+const (
+	// bookingLag is how long a bank may take to book a payment.
+	bookingLag = 4 * 24 * time.Hour
+	// zoneSpread is how far behind a statement's clock can be.
+	zoneSpread = 12 * time.Hour
+)
+
 // hints names the likely causes that are no fault of the payments.
 func (st *Statement) hints() (hints []string) {
 	t := &st.tally
@@ -77,28 +96,33 @@ func (st *Statement) hints() (hints []string) {
 	if len(t.OnlyInLog) > 0 && t.Period == (Period{}) {
 		hints = append(hints, "if the statement covers less than the whole log, give its period with --from and --to")
 	}
+	if st.nearEdge {
+		hints = append(hints, "a payment near an end of the period has no row: use a statement that runs a few days past each end, and give its --zone")
+	}
 	return hints
 }
 
 // A Group is the findings of one kind.
 type Group struct {
 	Title    string
-	Findings []Finding
+	Count    int
+	Findings []Finding // the first of them
 }
 
 // Groups returns the kinds of which there are findings, the gravest first.
 func (t *Tally) Groups() []Group {
+	group := func(title string, list *[]Finding) Group { return Group{title, t.counts[list], *list} }
 	return slices.DeleteFunc([]Group{
-		{"only in the statement", t.OnlyInStatement}, {"duplicated", t.Duplicates},
-		{"differing", t.Differing}, {"only in the log", t.OnlyInLog},
-	}, func(g Group) bool { return len(g.Findings) == 0 })
+		group("only in the statement", &t.OnlyInStatement), group("duplicated", &t.Duplicates),
+		group("differing", &t.Differing), group("only in the log", &t.OnlyInLog),
+	}, func(g Group) bool { return g.Count == 0 })
 }
 
 // Summary counts the matches and the findings.
 func (t *Tally) Summary() string {
 	parts := []string{fmt.Sprintf("%d matched", t.Matched)}
 	for _, g := range t.Groups() {
-		parts = append(parts, fmt.Sprintf("%d %s", len(g.Findings), g.Title))
+		parts = append(parts, fmt.Sprintf("%d %s", g.Count, g.Title))
 	}
 	return strings.Join(parts, ", ")
 }
