@@ -36,7 +36,7 @@ type landmarks struct {
 // does not. With no other landmark than the action itself there is no telling,
 // which is a doubt only where the account must be known.
 func (m *landmarks) doubt(ctx context.Context, ref string, mustKnow bool) (_ verdict, doubted bool) {
-	if m.provider.Holds == nil {
+	if m.provider.Has == nil {
 		return verdict{}, false
 	}
 	if !m.read {
@@ -70,7 +70,7 @@ func (m *landmarks) survey(ctx context.Context) (shown bool, _ error) {
 			return err == nil, err
 		}
 		if a.ProviderID != "" && m.routed(&a) {
-			switch held, err := m.provider.Holds(ctx, a.ProviderID); {
+			switch held, err := m.provider.Has(ctx, a.ProviderID); {
 			case errors.Is(err, errors.ErrUnsupported):
 			case err != nil || held:
 				return err == nil, err

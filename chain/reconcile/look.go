@@ -62,7 +62,7 @@ func (l *look) conclude(ctx context.Context, dry bool) (Result, error) {
 		return Result{}, err
 	}
 	finding := l.finding(&v)
-	result := Result{Action: l.Action, Provider: l.provider.Name, ProviderID: v.record.ID, ProviderStatus: v.record.Status}
+	result := Result{Action: l.Action, Provider: l.provider.Name, ProviderID: v.record.ID, ProviderStatus: v.record.ProviderStatus}
 	state := l.Action.State
 	if news := l.isNews(&finding); dry && news {
 		state = stateAfter(state, v.status)
@@ -98,7 +98,7 @@ func (l *look) conclude(ctx context.Context, dry bool) (Result, error) {
 func (l *look) finding(v *verdict) receipt.Receipt {
 	r := receipt.Receipt{Kind: receipt.KindFinding, Ref: l.Action.Ref, Saw: l.Action.Revision, Status: v.status, Code: v.code,
 		ProviderID: v.record.ID, Confirmed: v.record.Confirmed,
-		Lookup: &receipt.Lookup{Provider: l.provider.Name, Started: l.started, Status: v.record.Status}}
+		Lookup: &receipt.Lookup{Provider: l.provider.Name, Started: l.started, Status: v.record.ProviderStatus}}
 	if v.status == receipt.Missing {
 		r.Lookup.WaitSeconds = l.waitSeconds()
 	}
@@ -132,7 +132,7 @@ func (l *look) record(ctx context.Context, finding *receipt.Receipt, v *verdict)
 	return err
 }
 
-// clear records that the funds have settled, if they have, and returns the action.
+// clear records that the funds have cleared, if they have, and returns the action.
 func (l *look) clear(ctx context.Context, v *verdict) (receipt.Action, error) {
 	a, err := l.log.Action(ctx, l.Action.Ref)
 	if err != nil || v.status != receipt.Matched || !v.record.Cleared || a.State != receipt.Succeeded || !a.Cleared.IsZero() {
@@ -145,7 +145,7 @@ func (l *look) clear(ctx context.Context, v *verdict) (receipt.Action, error) {
 	return l.log.Action(ctx, a.Ref)
 }
 
-// stateAfter foresees what a new finding would do, for a preview.
+// stateAfter foresees what a new finding would do, for a dry run.
 func stateAfter(state, verdict receipt.Status) receipt.Status {
 	switch {
 	case verdict == receipt.Unknown || state == receipt.Disputed:

@@ -29,11 +29,11 @@ type Provider struct {
 	// that it could not read as an error, and never as no record. It may be called
 	// from several goroutines.
 	Find func(context.Context, []Query) ([]Evidence, error)
-	// Holds, if set, says whether the account that Find reads has a record with this
+	// Has, if set, says whether the account that Find reads has a record with this
 	// id; the error is [errors.ErrUnsupported] if the id is not of the provider's form.
 	// Nothing is called missing from an account that lacks the log's latest payments,
 	// nor, if the log has none, once the idempotency key may have been pruned.
-	Holds func(ctx context.Context, id string) (bool, error)
+	Has func(ctx context.Context, id string) (bool, error)
 	// Batch is the most queries for one call of Find. The default is 1,000.
 	Batch int
 }
@@ -85,13 +85,13 @@ type Record struct {
 	// Alias is a second id of the same payment, such as a PaymentIntent's charge.
 	Alias string `json:"alias,omitzero"`
 	// State is [receipt.Succeeded], [receipt.Pending] while it could still take
-	// effect, or [receipt.Failed]. Status is the provider's own word.
-	State  receipt.Status `json:"state"`
-	Status string         `json:"status,omitzero"`
+	// effect, or [receipt.Failed]. ProviderStatus is the provider's own word.
+	State          receipt.Status `json:"state"`
+	ProviderStatus string         `json:"provider_status,omitzero"`
 	receipt.Confirmed
 	// Refunded is how much of the amount has been given back.
 	Refunded string `json:"refunded,omitzero"`
-	// Cleared says that the funds have finally settled.
+	// Cleared says that the funds have cleared.
 	Cleared bool `json:"cleared,omitzero"`
 	// Mismatch is a short code for a fault that only the provider can see, such as
 	// "charged_back". It makes the action disputed.

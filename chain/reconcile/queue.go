@@ -64,7 +64,7 @@ func (r *Reconciler) askForClaim(ctx context.Context, log *chain.Log, ref string
 	return Result{}, errors.New("the provider has just been asked")
 }
 
-// Ask is Check for one action. Calls that overlap share a lookup, and lookups are
+// Ask is Reconcile for one action. Calls that overlap share a lookup, and lookups are
 // spaced out, so it suits a webhook.
 func (r *Reconciler) Ask(ctx context.Context, log *chain.Log, ref string) (Result, error) {
 	a, err := log.Action(ctx, ref)
@@ -110,7 +110,7 @@ func (q *quota) take(ref string, period time.Time) bool {
 // A queue exists while a goroutine serves it.
 type queue struct{ next *round }
 
-// A round is one Check on behalf of all who asked before it began.
+// A round is one Reconcile on behalf of all who asked before it began.
 type round struct {
 	results map[string]Result
 	err     error
@@ -156,7 +156,7 @@ func (r *Reconciler) serve(log *chain.Log, q *queue) {
 		}
 		// No one caller may cancel what others wait for.
 		ctx, cancel := context.WithTimeout(context.Background(), roundLimit)
-		round.err = r.Check(ctx, log, slices.Sorted(maps.Keys(round.results)), func(result Result) { round.results[result.Action.Ref] = result })
+		round.err = r.Reconcile(ctx, log, slices.Sorted(maps.Keys(round.results)), func(result Result) { round.results[result.Action.Ref] = result })
 		cancel()
 		close(round.over)
 		time.Sleep(r.gap)

@@ -56,7 +56,7 @@ func New(providers ...Provider) *Reconciler {
 
 // A Result is what came of looking at one action.
 type Result struct {
-	// Action is as it stands afterwards or, in a preview, as it stood.
+	// Action is as it stands afterwards or, in a dry run, as it stood.
 	Action receipt.Action `json:"action"`
 	// Verdict is [receipt.Matched], [receipt.Missing], [receipt.Mismatched] or [receipt.Unknown].
 	Verdict receipt.Status `json:"verdict"`
@@ -74,15 +74,15 @@ type Result struct {
 	Next string `json:"next"`
 }
 
-// Check looks the actions up, records what is new, and calls report with each
+// Reconcile looks the actions up, records what is new, and calls report with each
 // result. A provider that fails makes its verdicts unknown; an error means that
 // the log failed or ctx ended.
-func (r *Reconciler) Check(ctx context.Context, log *chain.Log, refs []string, report func(Result)) error {
+func (r *Reconciler) Reconcile(ctx context.Context, log *chain.Log, refs []string, report func(Result)) error {
 	return r.pass(ctx, log, refs, false, report)
 }
 
-// Preview is Check, but records nothing.
-func (r *Reconciler) Preview(ctx context.Context, log *chain.Log, refs []string, report func(Result)) error {
+// DryRun is Reconcile, but records nothing.
+func (r *Reconciler) DryRun(ctx context.Context, log *chain.Log, refs []string, report func(Result)) error {
 	return r.pass(ctx, log, refs, true, report)
 }
 

@@ -75,7 +75,7 @@ func (g *rig) pay(in chain.Intent, faults ...stripetest.Fault) receipt.Action {
 
 func (g *rig) check(refs ...string) (results []reconcile.Result) {
 	g.t.Helper()
-	logtest.Must(g.t, g.r.Check(g.t.Context(), g.Log.Log, refs, func(r reconcile.Result) { results = append(results, r) }))
+	logtest.Must(g.t, g.r.Reconcile(g.t.Context(), g.Log.Log, refs, func(r reconcile.Result) { results = append(results, r) }))
 	return results
 }
 
@@ -91,7 +91,7 @@ func (g *rig) want(ref, want string) reconcile.Result {
 	g.t.Helper()
 	var preview reconcile.Result
 	before := g.receipts(ref)
-	logtest.Must(g.t, g.r.Preview(g.t.Context(), g.Log.Log, []string{ref}, func(r reconcile.Result) { preview = r }))
+	logtest.Must(g.t, g.r.DryRun(g.t.Context(), g.Log.Log, []string{ref}, func(r reconcile.Result) { preview = r }))
 	if g.receipts(ref) != before {
 		g.t.Fatal("a preview wrote a receipt")
 	}

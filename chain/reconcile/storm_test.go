@@ -104,7 +104,7 @@ func (s *storm) pass(round int) {
 	defer crash()
 	refs, err := s.r.Due(ctx, s.Log.Log)
 	logtest.Must(s.t, err)
-	err = s.r.Check(ctx, s.Log.Log, refs, func(r reconcile.Result) {
+	err = s.r.Reconcile(ctx, s.Log.Log, refs, func(r reconcile.Result) {
 		if r.Verdict == receipt.Unknown {
 			s.met["unknown/"+r.Code]++
 		} else if r.Recorded {

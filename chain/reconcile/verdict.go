@@ -52,7 +52,7 @@ func (l *look) judge(ctx context.Context) (v verdict, err error) {
 		v = l.judgeAbsence(ctx, records)
 	case paid < 0:
 		v = unknown(processing, "%s has not finished with %s", l.provider.Name, live[0].ID)
-		v.record = Record{ID: live[0].ID, Status: live[0].Status}
+		v.record = Record{ID: live[0].ID, ProviderStatus: live[0].ProviderStatus}
 	case len(live) > 1:
 		var ids []string
 		for _, r := range live {
@@ -84,7 +84,7 @@ func (l *look) records() ([]Record, error) {
 		c.Need("a record's id", r.ID)
 		c.Need("a record's state", string(r.State))
 		form.OneOf(&c, "a record's state", r.State, receipt.Succeeded, receipt.Pending, receipt.Failed)
-		c.Text("a record's status", r.Status)
+		c.Text("a record's provider_status", r.ProviderStatus)
 		c.Amount("a record's amount", r.Amount)
 		c.Amount("a record's refunded amount", r.Refunded)
 		if r.State == receipt.Succeeded && l.Action.Intent.Payment != nil {
@@ -100,9 +100,9 @@ func (l *look) records() ([]Record, error) {
 func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
 	a, v := &l.Action, verdict{status: receipt.Missing}
 	for _, r := range failures {
-		v.record = Record{Status: r.Status}
+		v.record = Record{ProviderStatus: r.ProviderStatus}
 		if a.State == receipt.Succeeded && r.ID == a.ProviderID {
-			return mismatched(Record{ID: r.ID, Status: r.Status}, "contradicted", "%s did not take effect", r.ID)
+			return mismatched(Record{ID: r.ID, ProviderStatus: r.ProviderStatus}, "contradicted", "%s did not take effect", r.ID)
 		}
 	}
 	final := func(started time.Time) error {

@@ -56,7 +56,7 @@ func (r *Reconciler) Watch(ctx context.Context, log *chain.Log, interval time.Du
 	for waits := (schedule{}); ; {
 		refs, err := r.due(ctx, log, receipt.Unknown)
 		if err == nil {
-			err = r.Check(ctx, log, waits.tick(refs), func(result Result) { report(result, nil) })
+			err = r.Reconcile(ctx, log, waits.tick(refs), func(result Result) { report(result, nil) })
 		}
 		if err != nil && ctx.Err() == nil {
 			report(Result{}, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -20,20 +21,25 @@ func init() {
 	register(operators, &cli.Command{
 		Name:      "erase",
 		Usage:     "remove arguments, results and free text for good",
-		UsageText: "counterfoil erase [REF]... [--agent NAME] [--scope THING] [--before TIME]",
+		UsageText: "counterfoil erase [REF]... [--containing TEXT]... [FLAGS]",
 		Description: `Erases what matches all that you give, signs a receipt for each, and prints
 their refs. The receipts stay, and a retry is still SKIP. Older backups keep
 what they hold. A REF may also be a request's fingerprint or a receipt's hash.
+
+--containing finds a person: it picks what has any TEXT, as whole words, in
+its arguments, results or reasons.
 
 An action that is pending, or open with a signed payment, is left alone, and
 the exit code is then 1. TIME is a date, or a span such as 90d back from now.
 
 Examples:
+  counterfoil erase --containing ana@example.com --containing "Ana Ruiz" --dry-run
   counterfoil erase --scope customer/812 --code gdpr-17
   counterfoil erase --before 400d --dry-run`,
 		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "containing", Usage: "what holds this `TEXT`"},
 			&cli.StringFlag{Name: "agent", Usage: "what the agent with this `NAME` claimed"},
-			&cli.StringFlag{Name: "scope", Usage: "what was claimed on this `THING`"},
+			&cli.StringFlag{Name: "scope", Usage: "what was claimed on exactly this `THING`"},
 			&cli.StringFlag{Name: "before", Usage: "what has had nothing added since `TIME`"},
 			&cli.StringFlag{Name: "code", Usage: "a short cause, signed in clear for ever: a `WORD`"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "only print what would be erased", DisableDefaultText: true},
@@ -51,9 +57,15 @@ func eraseAction(c *cli.Context) error {
 	}
 	what := inside.Erasure{Refs: c.Args().Slice(), Agent: c.String("agent"), Scope: c.String("scope"), Before: before,
 		Code: c.String("code"), Actor: person(c), DryRun: c.Bool("dry-run")}
+	phrases := c.StringSlice("containing")
+	if len(phrases) > 0 {
+		what.Matches = mentions(phrases)
+	}
 	switch { // nothing undoes an erasure, so a likely slip is refused
-	case len(what.Refs) == 0 && what.Agent == "" && what.Scope == "" && before.IsZero():
-		return shell.Usage(c, "say what to erase: REF, --agent, --scope or --before")
+	case slices.ContainsFunc(phrases, func(phrase string) bool { return len(plainWords(phrase)) < 3 }):
+		return shell.Usage(c, "--containing needs at least three letters or digits")
+	case len(what.Refs)+len(phrases) == 0 && what.Agent == "" && what.Scope == "" && before.IsZero():
+		return shell.Usage(c, "say what to erase: REF, --containing, --agent, --scope or --before")
 	case minutes.MatchString(c.String("before")):
 		return shell.Usage(c, "--before %s would be minutes, not months; give days, such as 180d, or a date", c.String("before"))
 	case before.After(time.Now()):
@@ -72,10 +84,17 @@ func eraseAction(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if what.DryRun {
+	return tellErased(c, done)
+}
+
+func tellErased(c *cli.Context, done inside.Erased) error {
+	if c.Bool("dry-run") {
 		tell(c, "would erase: %d", len(done.Refs))
 	} else {
 		tell(c, "erased: %d", len(done.Refs))
+	}
+	if len(done.Refs)+len(done.Open) == 0 && c.IsSet("scope") {
+		tell(c, "--scope takes one whole scope; to find a person's data in any, use --containing")
 	}
 	for _, ref := range done.Open {
 		tell(c, "left alone, as it is still open: %s; settle it, and erase again", ref)

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/statement"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -31,6 +32,7 @@ otherwise), or a span such as 24h or 7d that counts back from now.
 Examples:
   counterfoil list --state unknown --state disputed
   counterfoil list --agent billing --since 24h --json
+  counterfoil list --state unknown --csv > worksheet.csv
   counterfoil list --undelivered --until 3d`,
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "state", Usage: "only in this `STATE`"},
@@ -46,6 +48,7 @@ Examples:
 			&cli.BoolFlag{Name: "undelivered", Usage: "only what was paid and not delivered", DisableDefaultText: true},
 			&cli.IntFlag{Name: "limit", Usage: "at most `N` actions", DefaultText: "all"},
 			&cli.BoolFlag{Name: "json", Usage: "print a JSON array", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "csv", Usage: "print a worksheet, to fill in for resolve --csv", DisableDefaultText: true},
 		},
 		Action: listAction,
 	})
@@ -59,6 +62,15 @@ func listAction(c *cli.Context) error {
 	if c.IsSet("limit") && c.Int("limit") < 1 {
 		return shell.Usage(c, "--limit must be at least 1")
 	}
+	write := writeTable
+	switch {
+	case c.Bool("json") && c.Bool("csv"):
+		return shell.Usage(c, "give --json or --csv, not both")
+	case c.Bool("json"):
+		write = writeArray
+	case c.Bool("csv"):
+		write = statement.WriteWorksheet
+	}
 	var rows int
 	err = report(c, func(log *chain.Log, w io.Writer) error {
 		actions := func(yield func(receipt.Action, error) bool) {
@@ -68,10 +80,7 @@ func listAction(c *cli.Context) error {
 				}
 			}
 		}
-		if c.Bool("json") {
-			return writeArray(w, actions)
-		}
-		return writeTable(w, actions)
+		return write(w, actions)
 	})
 	if err == nil && rows == 0 && !c.Bool("json") {
 		tell(c, "no actions found")

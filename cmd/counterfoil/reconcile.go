@@ -31,7 +31,7 @@ func init() {
 	})
 	register(operators, &cli.Command{
 		Name:      "reconcile",
-		Usage:     "settle unknown actions from the provider's own records",
+		Usage:     "end unknown actions from the provider's own records",
 		UsageText: "counterfoil reconcile [REF...] [--task ID] [--since TIME] [FLAGS]",
 		Description: `Reads the provider's records, and signs what they show into the log:
 
@@ -41,7 +41,7 @@ func init() {
   unknown     it cannot be told yet; nothing changes
 
 With no REF it looks at every pending, unknown and disputed action, and at
-those lately found missing. --task and --since take in settled payments too.
+those lately found missing. --task and --since take in ended payments too.
 NEXT says what a run should do at that step: replay, retry, wait or stop.
 
 Stripe needs STRIPE_API_KEY. For a provider that is not built in, CMD gets
@@ -69,9 +69,11 @@ var errNoProvider = errors.New("there is no provider to ask; give --provider, or
 type tally struct {
 	Results []reconcile.Result     `json:"results"`
 	Totals  map[receipt.Status]int `json:"totals"`
-	// Unsettled counts the results that keep the exit code from being 0.
-	Unsettled int  `json:"unsettled"`
-	DryRun    bool `json:"dry_run"`
+	// Unresolved counts the results that keep the exit code from being 0.
+	Unresolved int  `json:"unresolved"`
+	DryRun     bool `json:"dry_run"`
+
+	left map[string]int // the unresolved, by the remedy
 }
 
 func reconcileAction(c *cli.Context) error {
@@ -86,7 +88,7 @@ func reconcileAction(c *cli.Context) error {
 	if r == nil {
 		return cmp.Or(err, errNoProvider)
 	}
-	t := &tally{Results: []reconcile.Result{}, DryRun: c.Bool("dry-run"),
+	t := &tally{Results: []reconcile.Result{}, DryRun: c.Bool("dry-run"), left: map[string]int{},
 		Totals: map[receipt.Status]int{receipt.Matched: 0, receipt.Missing: 0, receipt.Mismatched: 0, receipt.Unknown: 0}}
 	err = withLog(c, func(log *chain.Log) error {
 		refs, err := refsToReconcile(c, log, r, since)
@@ -103,13 +105,31 @@ func reconcileAction(c *cli.Context) error {
 	} else {
 		err = t.write(c.App.Writer)
 	}
-	if err != nil || t.Unsettled == 0 {
+	if err != nil || t.Unresolved == 0 {
 		return err
 	}
-	if slices.ContainsFunc(t.Results, func(r reconcile.Result) bool { return r.Code == "no_provider" && r.Next == "stop" }) {
-		tell(c, "a provider is asked only if --provider names it; for your own, give both --provider NAME and --exec CMD")
+	for _, remedy := range slices.Sorted(maps.Keys(t.left)) {
+		tell(c, "%d %s", t.left[remedy], remedy)
 	}
-	return shell.Exit(1, fmt.Errorf("%d not settled; run this again later, or see 'counterfoil show REF' and 'counterfoil resolve'", t.Unsettled))
+	return shell.Exit(1, fmt.Errorf("%d unresolved; 'counterfoil resolve' ends those that need a person, one by one or from a spreadsheet", t.Unresolved))
+}
+
+// remedyFor says why a result is unresolved, and what would end that.
+func remedyFor(r *reconcile.Result) string {
+	switch {
+	case r.Action.State == receipt.Disputed || r.Verdict != receipt.Unknown:
+		return "disputed: a person must decide"
+	case r.Action.State == receipt.Pending:
+		return "pending: run this again later"
+	}
+	return cmp.Or(map[string]string{
+		"too_early":     "too early to call missing: run this again after the time shown",
+		"untagged":      "not tagged, and so not found: a person must look",
+		"lookup_failed": "not looked up: mend the cause shown, and run this again",
+		"no_clock":      `not found, but the command must print "time" to prove that`,
+		"no_provider":   "not looked up: --provider must give the name that they were claimed with, and for your own also --exec",
+		"other_account": "not found, in what may be the wrong account: check the key, or a person must look",
+	}[r.Code], "undecided at the provider: run this again later")
 }
 
 func refsToReconcile(c *cli.Context, log *chain.Log, r *reconcile.Reconciler, since time.Time) (refs []string, err error) {
@@ -139,9 +159,9 @@ func refsToReconcile(c *cli.Context, log *chain.Log, r *reconcile.Reconciler, si
 }
 
 func (t *tally) collect(c *cli.Context, log *chain.Log, r *reconcile.Reconciler, refs []string) error {
-	check := r.Check
+	check := r.Reconcile
 	if t.DryRun {
-		check = r.Preview
+		check = r.DryRun
 	}
 	// Payments under way are normal, unless the caller asked about these very ones.
 	named, told := c.NArg() > 0 || c.IsSet("task"), time.Now()
@@ -150,7 +170,8 @@ func (t *tally) collect(c *cli.Context, log *chain.Log, r *reconcile.Reconciler,
 		t.Results = append(t.Results, result)
 		t.Totals[result.Verdict]++
 		if result.Next == "stop" || result.Next == "wait" && named {
-			t.Unsettled++
+			t.Unresolved++
+			t.left[remedyFor(&result)]++
 		}
 		if time.Since(told) >= 2*time.Second {
 			told = time.Now()

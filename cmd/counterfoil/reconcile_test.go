@@ -64,7 +64,7 @@ func TestReconcileATask(t *testing.T) {
 		wrong+" mismatched stop $42.00 wrong pi_2 is for $43.00, not $42.00 1 matched")
 	d.ok("reconcile --provider stripe " + paid + " " + lost)
 
-	d.ok("resolve " + wrong + " --status succeeded --reason tip --by ana")
+	d.ok("resolve " + wrong + " --status succeeded --reason tip --actor ana")
 	d.wantIn(d.ok("show "+wrong), "by ana")
 	d.ok("reconcile --provider stripe --task t")
 

@@ -49,7 +49,7 @@ func x402Action(c *cli.Context) error {
 		return err
 	}
 	return report(c, func(log *chain.Log, w io.Writer) error {
-		id, err := x402.Record(c.Context, log, c.Args().First(), string(header), demand)
+		id, err := x402.Dispatch(c.Context, log, c.Args().First(), string(header), demand)
 		if err != nil {
 			return fmt.Errorf("do not send this payment: %w", err)
 		}

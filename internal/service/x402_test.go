@@ -34,9 +34,9 @@ func TestX402Header(t *testing.T) {
 	r.want(422, "send that one again", "bot", at, body(signed("1000", 2)))
 
 	// The command and the library reach a service with no more than an agent's token.
-	_, err := x402.Record(t.Context(), r.open("bot"), a.Claim, signed("1000", 1), []byte(demand))
+	_, err := x402.Dispatch(t.Context(), r.open("bot"), a.Claim, signed("1000", 1), []byte(demand))
 	must(t, err)
-	if _, err := x402.Record(t.Context(), r.open("rival"), a.Claim, signed("1000", 1), []byte(demand)); err == nil {
+	if _, err := x402.Dispatch(t.Context(), r.open("rival"), a.Claim, signed("1000", 1), []byte(demand)); err == nil {
 		t.Error("another agent recorded a payment")
 	}
 }

@@ -44,7 +44,7 @@ const (
 
 // A Fake is the server. Lock it to touch its fields while requests may arrive.
 type Fake struct {
-	URL string
+	*httptest.Server
 	sync.Mutex
 	// Objects are the books, oldest first.
 	Objects []*Object
@@ -72,12 +72,17 @@ type delayed struct {
 	do func(at time.Time)
 }
 
-// New starts a fake on the loopback address.
-func New(t testing.TB, now func() time.Time) *Fake {
+// Start starts a fake on the loopback address.
+func Start(now func() time.Time) *Fake {
 	f := &Fake{now: now, keys: map[string]*stored{}, Calls: map[string]int{}}
-	server := httptest.NewServer(f)
-	t.Cleanup(server.Close)
-	f.URL = server.URL
+	f.Server = httptest.NewServer(f)
+	return f
+}
+
+// New starts a fake that ends with the test.
+func New(t testing.TB, now func() time.Time) *Fake {
+	f := Start(now)
+	t.Cleanup(f.Close)
 	return f
 }
 

@@ -43,7 +43,7 @@ func paymentOf(object any) (p payment) {
 
 // newPayment takes a status that it does not know for one that may yet succeed.
 func newPayment(id, status string, amount int64, currency sdk.Currency, created int64, metadata map[string]string) payment {
-	p := payment{ref: metadata[refTag], key: metadata[keyTag], Record: reconcile.Record{ID: id, State: receipt.Pending, Status: status,
+	p := payment{ref: metadata[refTag], key: metadata[keyTag], Record: reconcile.Record{ID: id, State: receipt.Pending, ProviderStatus: status,
 		Confirmed: receipt.Confirmed{Amount: digits(amount), Currency: strings.ToUpper(string(currency))}}}
 	if created > 0 {
 		p.Time = time.Unix(created, 0).UTC()
@@ -76,8 +76,8 @@ func intentPayment(o *sdk.PaymentIntent) payment {
 func chargePayment(o *sdk.Charge) payment {
 	p := newPayment(o.ID, string(o.Status), o.AmountCaptured, o.Currency, o.Created, o.Metadata)
 	if p.State == receipt.Succeeded && !o.Captured {
-		if p.State, p.Status = receipt.Pending, "uncaptured"; o.Refunded {
-			p.State, p.Status = receipt.Failed, "released"
+		if p.State, p.ProviderStatus = receipt.Pending, "uncaptured"; o.Refunded {
+			p.State, p.ProviderStatus = receipt.Failed, "released"
 		}
 	}
 	if p.Payee = accountID(o.OnBehalfOf); o.TransferData != nil {

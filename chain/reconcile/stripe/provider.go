@@ -40,7 +40,7 @@ func Provider(client *sdk.Client) reconcile.Provider {
 		Find: func(ctx context.Context, queries []reconcile.Query) ([]reconcile.Evidence, error) {
 			return (&lookup{client: client, began: time.Now(), byTag: map[string][]*sought{}}).run(ctx, queries)
 		},
-		Holds: func(ctx context.Context, id string) (bool, error) {
+		Has: func(ctx context.Context, id string) (bool, error) {
 			if kindOf(id) == nil {
 				return false, errors.ErrUnsupported
 			}

@@ -43,14 +43,14 @@ func Send[P interface {
 	switch r.State {
 	case receipt.Succeeded:
 		o.Status, o.Confirmed = receipt.Succeeded, r.Confirmed
-		o.Result, err = json.Marshal(map[string]string{"id": r.ID, "status": r.Status})
+		o.Result, err = json.Marshal(map[string]string{"id": r.ID, "status": r.ProviderStatus})
 		return o, err
 	case receipt.Failed:
 		o.Status = receipt.Declined
-		return o, chain.Declined(fmt.Errorf("%s has the status %q", r.ID, r.Status))
+		return o, chain.Declined(fmt.Errorf("%s has the status %q", r.ID, r.ProviderStatus))
 	}
 	o.Status = receipt.Unknown
-	return o, fmt.Errorf("%s is not finished: it has the status %q", r.ID, r.Status)
+	return o, fmt.Errorf("%s is not finished: it has the status %q", r.ID, r.ProviderStatus)
 }
 
 // sortError also sets the outcome's Status, for callers of [chain.Log.Settle].

@@ -61,14 +61,14 @@ func openLedger(ctx context.Context, node *evm.Client) (chain int64, l *ledger, 
 // fate says what became of a payment that was not sent before since. It is Pending
 // until no reorganisation can let it settle.
 func (l *ledger) fate(ctx context.Context, p *exact.Payload, since time.Time) (reconcile.Record, error) {
-	r := reconcile.Record{ID: p.ID(), State: receipt.Pending, Status: unused}
+	r := reconcile.Record{ID: p.ID(), State: receipt.Pending, ProviderStatus: unused}
 	spent, err := l.spent(ctx, p)
 	if err != nil {
 		return r, err
 	}
 	if !spent {
 		if !l.head.Time().Before(p.Expires) {
-			r.Status = expired
+			r.ProviderStatus = expired
 		}
 		// A nonce is never freed, so it was not spent at the finalized block either.
 		if !l.final.Time().Before(p.Expires) {
@@ -90,12 +90,12 @@ func (l *ledger) fate(ctx context.Context, p *exact.Payload, since time.Time) (r
 	}
 	final := block.Number <= l.final.Number
 	if tx.Logs[at].Topics[0] == canceledTopic {
-		if r.Status = canceled; final {
+		if r.ProviderStatus = canceled; final {
 			r.State = receipt.Failed
 		}
 		return r, nil
 	}
-	r.State, r.Status, r.Cleared = receipt.Succeeded, used, final
+	r.State, r.ProviderStatus, r.Cleared = receipt.Succeeded, used, final
 	r.Confirmed = receipt.Confirmed{Amount: "0", Currency: p.Asset.String(), Time: block.Time(), PaymentHash: event.TxHash.String()}
 	readTransfer(&r, p, tx.Logs[at+1:])
 	return r, nil

@@ -202,13 +202,13 @@ func (r *reply) outcome(payment *exact.Payload) (chain.Outcome, error) {
 	return o, nil
 }
 
-// Record checks a payment header that another x402 client made against what the
+// Dispatch checks a payment header that another x402 client made against what the
 // claim authorized, and records it. Send the header only if the error is nil, and
 // give providerID in the outcome. Recording one header twice is harmless.
 //
 // A header of version 1 does not name its token, so it needs demand: the body of
 // the seller's 402.
-func Record(ctx context.Context, log *chain.Log, claim, header string, demand []byte) (providerID string, err error) {
+func Dispatch(ctx context.Context, log *chain.Log, claim, header string, demand []byte) (providerID string, err error) {
 	action, err := pending(ctx, log, strings.ToLower(strings.TrimSpace(claim)))
 	if err != nil {
 		return "", err

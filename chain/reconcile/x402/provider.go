@@ -94,7 +94,7 @@ func (l *lookup) find(ctx context.Context, q *reconcile.Query) (records []reconc
 	}
 	if slices.ContainsFunc(records, func(r reconcile.Record) bool { return r.State == receipt.Succeeded }) {
 		// One that is dead in all but finality is no second payment.
-		records = slices.DeleteFunc(records, func(r reconcile.Record) bool { return r.Status == expired || r.Status == canceled })
+		records = slices.DeleteFunc(records, func(r reconcile.Record) bool { return r.ProviderStatus == expired || r.ProviderStatus == canceled })
 	} else if !a.Since.IsZero() {
 		return nil, time.Time{}, errors.New("the log was restored, and may have forgotten a signed payment")
 	}

@@ -206,7 +206,7 @@ func (r *rig) buy(conduct string) (chain.Answer, error) {
 // record has the world's own client sign a payment for a new claim.
 func (r *rig) record(scope string) (a chain.Answer, header [2]string, id string) {
 	a, header = r.log.Expect(r.intent(scope), chain.Proceed), r.sign(r.demand())
-	id, err := x402.Record(r.t.Context(), r.log.Log, a.Claim, header[1], decode(encode(r.demand())))
+	id, err := x402.Dispatch(r.t.Context(), r.log.Log, a.Claim, header[1], decode(encode(r.demand())))
 	must(r.t, err)
 	return a, header, id
 }

@@ -138,10 +138,10 @@ func canceled(t *testing.T, r *rig) {
 func anotherClient(t *testing.T, r *rig) {
 	a, header, id := r.record("a")
 	demand := decode(encode(r.demand()))
-	if again, err := x402.Record(t.Context(), r.log.Log, a.Claim, header[0]+": "+header[1]+"\r\n", demand); err != nil || again != id {
+	if again, err := x402.Dispatch(t.Context(), r.log.Log, a.Claim, header[0]+": "+header[1]+"\r\n", demand); err != nil || again != id {
 		t.Errorf("the same header again: %q, %v", again, err)
 	}
-	if _, err := x402.Record(t.Context(), r.log.Log, a.Claim, r.sign(r.demand())[1], demand); !errors.Is(err, &receipt.Error{Code: "bad_dispatch"}) {
+	if _, err := x402.Dispatch(t.Context(), r.log.Log, a.Claim, r.sign(r.demand())[1], demand); !errors.Is(err, &receipt.Error{Code: "bad_dispatch"}) {
 		t.Errorf("a second signature: %v", err)
 	}
 	req, err := http.NewRequest(http.MethodGet, r.seller, nil)
@@ -252,7 +252,7 @@ func TestOnlyTheAuthorizedPaymentIsSent(t *testing.T) {
 				t.Errorf("v%d, paying %v: %v", version, change, err)
 			}
 			a = r.log.Expect(r.intent("a"), chain.Proceed)
-			_, err = x402.Record(t.Context(), r.log.Log, a.Claim, r.sign(r.demand())[1], decode(encode(r.demand())))
+			_, err = x402.Dispatch(t.Context(), r.log.Log, a.Claim, r.sign(r.demand())[1], decode(encode(r.demand())))
 			if err == nil || !strings.Contains(err.Error(), want) || r.log.Report(a, receipt.Failed).Dispatch != nil {
 				t.Errorf("v%d, recording %v: %v", version, change, err)
 			}
@@ -268,7 +268,7 @@ func TestHeadersThatAreRefused(t *testing.T) {
 	edited := func(old, with string) string { return strings.Replace(good, old, with, 1) }
 	refused := func(header string, demand json.RawMessage, want string) {
 		t.Helper()
-		if _, err := x402.Record(t.Context(), r.log.Log, a.Claim, header, demand); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := x402.Dispatch(t.Context(), r.log.Log, a.Claim, header, demand); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %q", err, want)
 		}
 	}
