@@ -76,10 +76,10 @@ func keyForBackup(c *cli.Context, place string) ([]byte, error) {
 	switch {
 	case !c.Bool("with-key"):
 		return nil, nil
-	case c.String("key-file") == "" && store.Scheme(place) != "":
-		return nil, errors.New("--with-key: name the key with --key-file (by default it is under counterfoil/keys in your state folder)")
+	case c.String("signer") == "" && store.Scheme(place) != "":
+		return nil, errors.New("--with-key: name the key with --signer (by default it is under counterfoil/keys in your state folder)")
 	}
-	key, err := text.ReadFile(cmp.Or(c.String("key-file"), filepath.Join(place, "key.pem")), maxSmallFile)
+	key, err := text.ReadFile(cmp.Or(c.String("signer"), filepath.Join(place, "key.pem")), maxSmallFile)
 	if err != nil || len(key) == 0 {
 		return nil, fmt.Errorf("--with-key: %w", cmp.Or(err, errors.New("the key file cannot be read again")))
 	}

@@ -21,14 +21,6 @@ import (
 )
 
 func init() {
-	maps.Copy(causes, map[string]string{
-		reconcile.Stored500: "the provider failed part-way, and may still complete it",
-		"other_amount":      "the provider holds another amount or currency",
-		"other_payee":       "the provider paid someone else",
-		"other_action":      "its provider id is tagged for another action",
-		"refunded":          "it was refunded other than through this log",
-		"charged_back":      "the payer has disputed the charge",
-	})
 	register(operators, &cli.Command{
 		Name:      "reconcile",
 		Usage:     "end unknown actions from the provider's own records",

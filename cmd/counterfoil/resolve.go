@@ -86,7 +86,7 @@ func resolveAction(c *cli.Context) error {
 func warnBeforeFreeing(c *cli.Context, log *chain.Log, actions ...receipt.Action) error {
 	seen, risky := lookBeforeFreeing(c, log, actions), 0
 	for _, a := range actions {
-		risk := riskOfFreeing(&a, seen[a.Ref])
+		risk := riskIn(&a, seen[a.Ref])
 		if risk == "" {
 			continue
 		}
@@ -125,8 +125,13 @@ func lookBeforeFreeing(c *cli.Context, log *chain.Log, actions []receipt.Action)
 	return seen
 }
 
-// riskOfFreeing goes by what the provider showed, and else by the clock.
-func riskOfFreeing(a *receipt.Action, seen reconcile.Result) string {
+// riskOfFreeing says why an action could have taken effect, or still can.
+func riskOfFreeing(c *cli.Context, log *chain.Log, a *receipt.Action) string {
+	return riskIn(a, lookBeforeFreeing(c, log, []receipt.Action{*a})[a.Ref])
+}
+
+// riskIn goes by what the provider showed, and else by the clock.
+func riskIn(a *receipt.Action, seen reconcile.Result) string {
 	wait := usualTimings.FlightTime
 	if a.Code == reconcile.Stored500 {
 		wait = usualTimings.KeyLifetime

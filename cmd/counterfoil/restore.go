@@ -51,8 +51,8 @@ func restoreAction(c *cli.Context) error {
 		return err
 	}
 	switch {
-	case c.IsSet("key") && c.String("key-file") != "":
-		return shell.Usage(c, "give --key (copied into the log) or --key-file (kept outside it), not both")
+	case c.IsSet("key") && c.String("signer") != "":
+		return shell.Usage(c, "give --key (copied into the log) or --signer (kept outside it), not both")
 	case c.IsSet("name") && !c.IsSet("lost") && !c.Bool("new-key"):
 		return shell.Usage(c, "--name goes with --lost or --new-key")
 	case c.Bool("new-key") && (c.IsSet("lost") || c.IsSet("catch-up") || c.IsSet("reason")):

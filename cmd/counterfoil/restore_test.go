@@ -48,7 +48,7 @@ func TestAKeyIsNotTakenOnTrustBesideAService(t *testing.T) {
 	sidecar := d.command("serve --sidecar")
 	stdin, _ := sidecar.StdinPipe()
 	d.serving(sidecar)
-	_, message := d.exits(2, "backup --with-key --key-file other/key.pem night.backup")
+	_, message := d.exits(2, "backup --with-key --signer other/key.pem night.backup")
 	d.wantIn(message, "wrong key")
 	_, message = d.exits(2, "key rotate --next-signer other/key.pem")
 	d.wantIn(message, "stop it first")

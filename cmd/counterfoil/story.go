@@ -13,7 +13,7 @@ import (
 
 // Every command words things as a timeline does.
 var (
-	cause, causes    = timeline.Cause, timeline.Causes
+	cause            = timeline.Cause
 	when, shorten    = timeline.When, timeline.Shorten
 	prefixed, joined = timeline.Prefixed, timeline.Joined
 )

@@ -103,7 +103,7 @@ func (d *Decision) check(lines map[string]int) error {
 	}
 	if lines[d.Ref] = d.Line; d.Status == receipt.Succeeded && d.ProviderID != "" {
 		if earlier := lines["id "+d.ProviderID]; earlier > 0 {
-			return fmt.Errorf("the provider_id %.80q is also on line %d, and one payment cannot confirm two actions", d.ProviderID, earlier)
+			return fmt.Errorf("the provider_id %.80q is also on line %d; if one payment really covers both, resolve each alone", d.ProviderID, earlier)
 		}
 		lines["id "+d.ProviderID] = d.Line
 	}
