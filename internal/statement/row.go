@@ -57,14 +57,16 @@ func (st *Statement) load(number int) (*row, error) {
 	return r, nil
 }
 
+func separates(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune("/:;,+#()", c) }
+
 // quotedIDs returns the words that could be ids in a bank's free text. A short
 // one, or one with no digit, could as well be a year or a name.
 func quotedIDs(description string) (ids []string) {
-	if !strings.ContainsAny(description, " /") {
-		return nil
+	if !strings.ContainsFunc(description, func(c rune) bool { return unicode.IsSpace(c) || c == '/' }) {
+		return nil // it is an id itself
 	}
 	const shortest, most = 6, 16
-	for word := range strings.FieldsFuncSeq(description, func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune("/:;,+#()", c) }) {
+	for word := range strings.FieldsFuncSeq(description, separates) {
 		if word = strings.TrimSuffix(word, "."); len(word) >= shortest && strings.ContainsAny(word, "0123456789") && len(ids) < most {
 			ids = append(ids, word)
 		}

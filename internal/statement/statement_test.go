@@ -190,7 +190,7 @@ func TestZone(t *testing.T) {
 }
 
 func TestABanksOwnLayout(t *testing.T) {
-	const file = "Posting Date,Description,Debit,Credit,Balance\n06/10/2026,ACH ACME REF:TR-88121 2026,42.00,,58.00\n06/13/2026,RETURN /TR-88122/,0.00,10.00,68.00\n"
+	const file = "Posting Date,Description,Debit,Credit,Balance\n06/10/2026,ACH ACME REF:TR-88121 2026,42.00,,58.00\n06/13/2026,RETURN\u00a0TR-88122,0.00,10.00,68.00\n"
 	opts := Options{Columns: []string{"id=Description"}}
 	log := []Dated{paid("TR-88121", "4200", "USD"), paid("TR-88122", "1000", "USD", func(a *receipt.Action) { a.Intent.Reverses = "ref-TR-88121" })}
 	expect(t, file, opts, log, "2 matched")

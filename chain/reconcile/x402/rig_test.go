@@ -216,7 +216,7 @@ func (r *rig) check(ref string, verdict receipt.Status, detail string) (result r
 	r.t.Helper()
 	provider, err := x402.Provider(r.node)
 	must(r.t, err)
-	must(r.t, reconcile.New(provider).Check(r.t.Context(), r.log.Log, []string{ref}, func(got reconcile.Result) { result = got }))
+	must(r.t, reconcile.New(provider).Reconcile(r.t.Context(), r.log.Log, []string{ref}, func(got reconcile.Result) { result = got }))
 	if result.Verdict != verdict || detail != result.ProviderStatus && detail != result.Code || strings.Contains(result.Reason, secret) {
 		r.t.Fatalf("got %s (%s, %s: %s); want %s (%s)", result.Verdict, result.ProviderStatus, result.Code, result.Reason, verdict, detail)
 	}
