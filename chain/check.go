@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/spill"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
@@ -144,7 +145,7 @@ func (c *checker) judgeSuspects(ctx context.Context) error {
 		return err
 	}
 	for key := range c.suspects {
-		return fmt.Errorf("%w: the record %q is not what the receipts imply (records found wrong: %d)", ErrDamaged, key, len(c.suspects))
+		return fmt.Errorf("%w: the record %s is not what the receipts imply (records found wrong: %d)", ErrDamaged, rules.KeyName(key), len(c.suspects))
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func createStore(ctx context.Context, driver store.Driver, place string, first *
 		return err
 	}
 	// After any other error the log may have been made, and the key is its only copy.
-	if err = driver.Create(ctx, place, first); errors.Is(err, store.ErrExists) {
+	if err = driver.Create(ctx, place, first); errors.Is(err, store.ErrExists) || errors.Is(err, store.ErrNoLog) {
 		_ = os.RemoveAll(dir)
 	}
 	return err

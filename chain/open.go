@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/peer"
@@ -103,12 +104,18 @@ func isService(place string) bool {
 	return store.Scheme(place) == "http" || store.Scheme(place) == "https"
 }
 
+// mistypedURL matches what is surely meant for a database or a service, and may hold a password.
+var mistypedURL = regexp.MustCompile(`(?i)^\s*(postgres(ql)?|https?):|(^|\s)(host|dbname|password)=`)
+
 // driverOf returns nil for a folder or a service.
 func driverOf(place string) (store.Driver, error) {
 	scheme := store.Scheme(place)
 	driver := store.Drivers[scheme]
-	if driver == nil && scheme != "" && !isService(place) {
+	switch {
+	case driver == nil && scheme != "" && !isService(place):
 		return nil, fmt.Errorf("this program cannot keep a log at a %.20q URL", scheme)
+	case scheme == "" && mistypedURL.MatchString(place):
+		return nil, errors.New("the log's place is no URL, and not likely a folder; write it as postgres://user@host/database or https://host:8787")
 	}
 	return driver, nil
 }

@@ -165,7 +165,7 @@ func (d *database) get(key []byte, version uint64) (value, record []byte, err er
 		record, err = item.ValueCopy(nil)
 	}
 	if err != nil {
-		return nil, nil, damaged("reading %q: %v", key, err)
+		return nil, nil, damaged("reading the record %x: %v", key, err)
 	}
 	value, err = unseal(key, record)
 	return value, record, err

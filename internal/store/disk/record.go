@@ -39,7 +39,7 @@ func seal(key []byte, parts ...[]byte) []byte {
 func unseal(key, record []byte) ([]byte, error) {
 	n := len(record) - sumSize
 	if n < 0 || sumOf(record) != checksum(key, record[:n]) {
-		return nil, damaged("the record %q fails its checksum", key)
+		return nil, damaged("the record %x fails its checksum", key)
 	}
 	return record[:n:n], nil
 }

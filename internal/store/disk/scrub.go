@@ -111,7 +111,7 @@ func (s *Store) drop(prefixes [][]byte) error {
 	}
 	for _, prefix := range prefixes { // Badger only logs a compaction that failed
 		if left := s.db.keys(prefix, nil, 1, s.at.commit); len(left) > 0 {
-			return fmt.Errorf("the record %q could not be removed", left[0])
+			return fmt.Errorf("the record %x could not be removed", left[0])
 		}
 	}
 	return nil

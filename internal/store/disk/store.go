@@ -169,7 +169,7 @@ func (s *Store) lookUp(key []byte) (value []byte, err error) {
 			if erased, err := s.erased(key); erased || err != nil {
 				return err
 			}
-			return damaged("the database and the index disagree about %q", key)
+			return damaged("the database and the index disagree about the record %x", key)
 		}
 		value = v
 		return nil
