@@ -8,7 +8,11 @@ PACKAGES ?= ./...
 SEED ?= 1
 FUZZTIME ?= 10s
 
-.PHONY: build test lint demo bench fixtures torture
+# For dist: where it writes, and what it builds, such as "linux/amd64 python npm". The default is all.
+DIST ?= dist
+TARGETS ?=
+
+.PHONY: build test lint demo bench fixtures torture dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
@@ -32,3 +36,6 @@ fixtures:
 torture:
 	go test -tags torture -count=1 -timeout 2h -v ./internal/torture -long -seed $(SEED) | sh internal/torture/brief.sh
 	sh internal/torture/fuzz/each.sh $(FUZZTIME)
+
+dist:
+	go run ./internal/dist -out "$(DIST)" $(TARGETS)

@@ -3,6 +3,7 @@
 #   $COUNTERFOIL_TOOLS      a folder for pinned tools, kept between runs; its bin/ is on PATH
 #   $CI_TMP                 a folder that is removed when the run ends
 #   apt_install PACKAGE...  installs those of the Debian packages that are missing
+#   npm_install DIR SPEC... installs npm packages in that folder, unless an earlier run did
 #   stop_on_exit PID        ends that process when the run ends, however it ends
 #   wait_until COMMAND...   repeats the command until it succeeds, for up to a minute
 
@@ -25,6 +26,16 @@ apt_install() {
 		touch "$CI_TMP/apt-updated"
 	fi
 	"${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+npm_install() {
+	local folder=$1
+	shift
+	[ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ] || return 0
+	command -v npm >/dev/null || apt_install nodejs npm
+	mkdir -p "$folder"
+	npm install --loglevel=error --ignore-scripts --no-audit --no-fund --prefix "$folder" "$@"
+	echo "$*" >"$folder/installed"
 }
 
 # The list is a file so that a subshell can add to it.

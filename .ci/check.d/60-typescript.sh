@@ -2,7 +2,6 @@
 make build
 export PATH=$PWD/bin:$PATH
 cd clients/typescript
-npm ci --no-audit --no-fund --prefer-offline
 npm run lint
 npm test | tee "$CI_TMP/typescript.log"
 if ! grep -q 'skipped 0$' "$CI_TMP/typescript.log"; then

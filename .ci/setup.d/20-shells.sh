@@ -1,0 +1,2 @@
+# The shells whose completion is tested.
+apt_install bash-completion zsh fish
