@@ -12,7 +12,7 @@ FUZZTIME ?= 10s
 DIST ?= dist
 TARGETS ?=
 
-.PHONY: build test lint demo bench fixtures torture dist
+.PHONY: build test lint demo bench fixtures torture dist promises keep
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
@@ -39,3 +39,12 @@ torture:
 
 dist:
 	go run ./internal/dist -out "$(DIST)" $(TARGETS)
+
+# docs/compatibility.md describes these two.
+promises:
+	test -d clients/typescript/node_modules || npm --prefix clients/typescript ci --ignore-scripts
+	COUNTERFOIL_RECORD_PROMISES=1 go test -count=1 -run 'TestPromised|TestPrograms/Promised' ./internal/release ./cmd/...
+
+keep:
+	@test -n "$(VERSION)" || { echo "name the version: make keep VERSION=v1.2.3" >&2; exit 2; }
+	go test -count=1 ./internal/release -run TestPrograms/Kept -keep "$(VERSION)" $(if $(filter yes,$(OVERWRITE)),-overwrite)
