@@ -3,9 +3,10 @@
 apt_install git systemd
 module=$(go list -m) job=$root/internal/dist/testdata/job user=$CI_TMP/install
 host=$(go env GOHOSTOS)/$(go env GOHOSTARCH)
-number=$(jq -r .version clients/typescript/package.json)
+tag=v$(jq -r .version clients/typescript/package.json)
 downloads=$(go env GOMODCACHE)/cache/download
 export PYTHON=$python_env/bin/python
+export npm_config_loglevel=error npm_config_audit=false npm_config_fund=false npm_config_prefer_offline=true
 
 same() { [ "$1" = "$2" ] || { echo "got '$1', want '$2'" >&2 && exit 1; }; }
 
@@ -21,26 +22,25 @@ main_job() {
 	counterfoil-verify log.jsonl --key log.pub >/dev/null
 }
 
-enter() { step "install: $1" && mkdir -p "$user/$1" && cd "$user/$1"; }
+# The empty package.json keeps npm from installing in a folder above.
+enter() { step "install: $1" && mkdir -p "$user/$1" && cd "$user/$1" && echo {} >package.json; }
 
 with_programs() {
 	export PATH=$1:$PATH
-	same "$(counterfoil --version)" "counterfoil version v$number"
-	same "$(counterfoil-verify --version)" "counterfoil-verify version v$number"
+	same "$(counterfoil --version)" "counterfoil version $tag"
+	same "$(counterfoil-verify --version)" "counterfoil-verify version $tag"
 	main_job sh "$job/pay.sh"
 }
 
-with_pip() {
-	"$PYTHON" -m venv --without-pip venv
-	# The environment's own flit_core builds it, and nothing else of that environment is seen afterwards.
-	"$PYTHON" -m pip install -q --root-user-action=ignore --no-index --no-build-isolation --prefix venv "$1"
+# The environment's own pip and flit_core do the work, and none of it is seen afterwards.
+pip() { "$PYTHON" -m venv --without-pip venv && "$PYTHON" -m pip "$@" -q --root-user-action=ignore --no-index --no-build-isolation --prefix venv; }
+
+with_python() {
 	cp "$job/pay.py" .
 	main_job venv/bin/python -I pay.py
 }
 
-with_npm() {
-	echo '{"private": true}' >package.json
-	npm install --loglevel=error --no-audit --no-fund --prefer-offline "$1"
+with_node() {
 	cp "$job/pay.mjs" .
 	main_job node pay.mjs
 	same "$(node_modules/.bin/counterfoil-verify-js log.jsonl --key log.pub | jq -r .verdict)" valid
@@ -52,25 +52,30 @@ git init -q --bare -b main "$user/repo.git"
 snapshot() { git --git-dir "$user/repo.git" --work-tree . -c user.name=ci -c user.email=ci@example.invalid "$@"; }
 snapshot add -A
 snapshot commit -q -m snapshot
-snapshot tag "v$number"
+snapshot tag "$tag"
+# It stands in for the project's URL, and git may reach nothing else.
+export GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1
+export GIT_CONFIG_KEY_0=url.file://$user/repo.git.insteadOf GIT_CONFIG_VALUE_0=https://$module
 
-make dist TARGETS="$host python npm" DIST="$user/dist"
+export DIST=$user/dist
+make dist TARGETS="$host python npm"
 
 step "install: the same bytes from another folder, umask and time zone"
 (
 	umask 077
 	git clone -q "$user/repo.git" "$user/clone"
 	cp -a clients/typescript/node_modules "$user/clone/clients/typescript/"
-	TZ=Asia/Tokyo make -C "$user/clone" dist TARGETS="$host python npm"
+	DIST=dist TZ=Asia/Tokyo make -C "$user/clone" dist TARGETS="$host python npm"
 )
 cmp "$user/dist/SHA256SUMS" "$user/clone/dist/SHA256SUMS"
 
 enter archive
-(cd ../dist && sha256sum --check --quiet SHA256SUMS)
-tar -xzf "../dist/counterfoil-$number-${host/\//-}.tar.gz" --strip-components 1
+cp ../dist/* .
+sha256sum --check --ignore-missing SHA256SUMS
+tar -xzf counterfoil-*-linux-*.tar.gz --strip-components 1
 cmp LICENSE "$root/LICENSE"
 for program in counterfoil counterfoil-verify; do
-	same "$(readelf -d $program | xargs)" "There is no dynamic section in this file."
+	same "$(LC_ALL=C readelf -d $program | xargs)" "There is no dynamic section in this file."
 done
 with_programs "$PWD"
 # It exits 0 after a misspelt setting, so it must also say nothing.
@@ -79,31 +84,37 @@ same "$(systemd-analyze verify ./here.service 2>&1 || echo failed)" ""
 systemd-analyze security --offline=true --threshold=20 ./here.service | tail -n 1
 
 enter wheel
-with_pip "$user/dist/counterfoil-$number-py3-none-any.whl"
-
-enter npm-package
-with_npm "$user/dist/counterfoil-$number.tgz"
+cp ../dist/*.whl .
+pip install ./counterfoil-*.whl
+with_python
 
 enter pip-git
-with_pip "git+file://$user/repo.git@v$number#subdirectory=clients/python"
+pip install "git+https://github.com/counterfoil/counterfoil@$tag#subdirectory=clients/python"
+with_python
 
+enter npm-package
+cp ../dist/*.tgz .
+npm install ./counterfoil-*.tgz
+with_node
+
+# For GitHub's own URLs npm fetches an archive and does not ask git, so this one names the copy.
 enter npm-git
-with_npm "git+file://$user/repo.git#v$number::path:clients/typescript"
+npm install "git+file://$user/repo.git#$tag::path:clients/typescript"
+with_node
 
 # Go gets a module cache of its own, or this tag would stay in the real one. With the
 # flags of make build, it still finds the dependencies in the build cache.
 export GOMODCACHE=$user/modules GOPROXY=file://$downloads GOPRIVATE=$module GOSUMDB=off
 export CGO_ENABLED=0 GOFLAGS="-trimpath -modcacherw"
-export GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1
-export GIT_CONFIG_KEY_0=url.file://$user/repo.git.insteadOf GIT_CONFIG_VALUE_0=https://$module
 
 enter go-install
-GOBIN=$PWD/bin go install "$module/cmd/...@v$number" 2> >(grep -v '^go: downloading' >&2)
-with_programs "$PWD/bin"
+export GOBIN=$PWD/bin
+go install github.com/counterfoil/counterfoil/cmd/...@$tag
+with_programs "$GOBIN"
 
 enter go-module
 cp "$job/main.go" .
 go mod init example.com/pay
-go get "$module@v$number"
+go get github.com/counterfoil/counterfoil@$tag
 go build -mod=mod -o pay .
 main_job ./pay

@@ -6,7 +6,7 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 trap 'exit 130' INT TERM
 cd "$folder"
-unset COUNTERFOIL_KEY_FILE COUNTERFOIL_ACTOR
+unset COUNTERFOIL_SIGNER COUNTERFOIL_ACTOR
 export COUNTERFOIL_LOG="$folder/log"
 
 # The provider is a stand-in that catches no duplicates: each call is a charge.

@@ -92,6 +92,7 @@ func postgres(t *testing.T, program string, args ...string) string {
 func open(t *testing.T, files string, server *pgtest.Server, everyKind bool) {
 	run := func(name string, test func(*reader)) {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			r := &reader{desk: newDesk(t), bodies: true}
 			must(t, os.CopyFS(r.dir, os.DirFS(files)))
 			must(t, json.Unmarshal([]byte(r.read("story.json")), &r.story))
@@ -157,7 +158,8 @@ func (r *reader) wantEveryKind() {
 // goOn checks the log, retries every call, adds to the log and verifies it.
 func (r *reader) goOn() {
 	r.ok("check --extends last.checkpoint")
-	receipts, _, _ := strings.Cut(r.read("log.jsonl"), `{"checkpoint":"example.com/kept\n`+strings.SplitN(r.read("last.checkpoint"), "\n", 3)[1]+`\n`)
+	kept := r.read("log.jsonl")
+	receipts := kept[:strings.LastIndex(kept, "\n{\"checkpoint\"")]
 	if !strings.HasPrefix(r.ok("export"), receipts) {
 		r.Error("the export does not start with the kept one's receipts")
 	}

@@ -74,9 +74,9 @@ def members(at: str, module: str, node: ast.ClassDef) -> Iterator[str]:
         elif name_of(member) and public(name_of(member)):
             yield from describe(f"{at}.{name_of(member)}", module, member)
     for inner in ast.walk(node):
-        if isinstance(inner, ast.Attribute) and isinstance(inner.ctx, ast.Store):
-            if ast.unparse(inner.value) == "self" and public(inner.attr):
-                yield f"{at}.{inner.attr} attribute"
+        match inner:
+            case ast.Attribute(ast.Name("self"), name, ast.Store()) if public(name):
+                yield f"{at}.{name} attribute"
     if required:
         yield f"{at} requires {', '.join(required)}"
 
