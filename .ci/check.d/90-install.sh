@@ -60,15 +60,6 @@ export GIT_CONFIG_KEY_0=url.file://$user/repo.git.insteadOf GIT_CONFIG_VALUE_0=h
 export DIST=$user/dist
 make dist TARGETS="$host python npm"
 
-step "install: the same bytes from another folder, umask and time zone"
-(
-	umask 077
-	git clone -q "$user/repo.git" "$user/clone"
-	cp -a clients/typescript/node_modules "$user/clone/clients/typescript/"
-	DIST=dist TZ=Asia/Tokyo make -C "$user/clone" dist TARGETS="$host python npm"
-)
-cmp "$user/dist/SHA256SUMS" "$user/clone/dist/SHA256SUMS"
-
 enter archive
 cp ../dist/* .
 sha256sum --check --ignore-missing SHA256SUMS
@@ -97,10 +88,17 @@ cp ../dist/*.tgz .
 npm install ./counterfoil-*.tgz
 with_node
 
-# For GitHub's own URLs npm fetches an archive and does not ask git, so this one names the copy.
+# npm cannot install from a folder inside a repository, so it gets a clone.
 enter npm-git
-npm install "git+file://$user/repo.git#$tag::path:clients/typescript"
+umask 077
+git clone --branch "$tag" https://github.com/counterfoil/counterfoil source
+npm ci --prefix source/clients/typescript
+npm install --install-links ./source/clients/typescript
 with_node
+
+step "install: the same bytes from that clone, with another umask and time zone"
+DIST=dist TZ=Asia/Tokyo make -C source dist TARGETS="$host python npm"
+cmp ../dist/SHA256SUMS source/dist/SHA256SUMS
 
 # Go gets a module cache of its own, or this tag would stay in the real one. With the
 # flags of make build, it still finds the dependencies in the build cache.

@@ -1,2 +1,2 @@
-# The key tests read keys made by openssl and ssh-keygen; jq reports on the tests.
-apt_install openssl openssh-client jq
+# The key tests read keys made by openssl and ssh-keygen; jq reports on the tests; the manual uses curl.
+apt_install openssl openssh-client jq curl
