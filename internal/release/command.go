@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// Commands lists a program's commands and flags, hidden ones too. The app must not have run.
+// Commands lists a program's commands and flags, hidden ones too.
 func Commands(app *cli.App) []string {
 	return commandLines("", &cli.Command{Name: app.Name, Flags: app.Flags, Subcommands: app.Commands})
 }
@@ -41,7 +41,9 @@ func commandLines(parent string, c *cli.Command) (lines []string) {
 		}
 	}
 	for _, below := range c.Subcommands {
-		lines = append(lines, commandLines(path+" ", below)...)
+		if below.Name != "help" { // urfave/cli adds its own when an app runs
+			lines = append(lines, commandLines(path+" ", below)...)
+		}
 	}
 	return lines
 }
