@@ -41,6 +41,11 @@ func TestEachTargetGivesAReceipt(t *testing.T) {
 			t.Errorf("%s: %+v, %v", want, r, err)
 		}
 	}
+	url, log := authority.URL, l.Log
+	r, err := anchor.TSA(url, roots).Send(ctx, log)
+	if err != nil || r.Anchor.Token == "" {
+		t.Errorf("a second stamp: %+v, %v", r, err)
+	}
 	size := l.Verified().Receipts
 	for i, target := range []anchor.Target{{}, anchor.Witness(witness.URL, "no key"), anchor.TSA("tsa.example", nil),
 		anchor.TSA(authority.URL, x509.NewCertPool()), anchor.EVM(node.URL, evmtest.FundedKey, nil)} {

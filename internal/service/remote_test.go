@@ -122,3 +122,12 @@ func TestLibraryBehindABadProxy(t *testing.T) {
 		}
 	}
 }
+
+func TestOpenNeedsOnlyAURLAndAToken(t *testing.T) {
+	r := newRig(t, Config{})
+	ctx, url, token := t.Context(), r.url, r.tokens["bot"]
+	log, err := chain.Open(ctx, url, &chain.Options{Token: token})
+	must(t, err)
+	_, err = log.Claim(ctx, chain.Intent{Agent: "bot", Type: "mail.send", Scope: "list"})
+	must(t, errors.Join(err, log.Close()))
+}

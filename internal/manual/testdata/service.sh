@@ -1,0 +1,1 @@
+counterfoil init >log.pub
