@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os/exec"
-	"runtime"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/endpoint"
+	"github.com/counterfoil/counterfoil/internal/script"
 )
 
 const sendTime = 15 * time.Second
@@ -34,24 +33,9 @@ func Webhook(url string) (Channel, error) {
 // Command runs a shell command, with the message on its stdin and nowhere else.
 func Command(line string) Channel {
 	return Channel{"command", func(ctx context.Context, message []byte) error {
-		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line)
-		if runtime.GOOS == "windows" {
-			cmd = exec.CommandContext(ctx, "cmd", "/C", line)
-		}
-		var said opening
-		cmd.Stdin, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(message), &said, time.Second
-		// It has succeeded even if a child that it left behind still holds stderr.
-		if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Success() {
+		if _, said, err := script.Run(ctx, line, message, 200); err != nil {
 			return fmt.Errorf("the command failed: %w: %s", err, bytes.TrimSpace(said))
 		}
 		return nil
 	}}
-}
-
-// An opening keeps the start of what is written to it.
-type opening []byte
-
-func (o *opening) Write(p []byte) (int, error) {
-	*o = append(*o, p[:min(len(p), 200-len(*o))]...)
-	return len(p), nil
 }

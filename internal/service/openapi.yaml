@@ -294,7 +294,7 @@ paths:
   /health:
     get:
       operationId: getHealth
-      summary: Ask whether the log can be read
+      summary: Ask whether the log can be read and can sign
       security: []
       responses:
         "200":

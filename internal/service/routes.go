@@ -66,11 +66,3 @@ func (c *call) describe() error {
 	c.send(http.StatusOK, plainText, openAPI)
 	return nil
 }
-
-func (c *call) health() error {
-	if _, err := c.server.Log.Key(c.ctx); err != nil {
-		c.server.Logger.Error("the log cannot be read", "error", err)
-		return api.Errorf(api.Unavailable, "the log cannot be read")
-	}
-	return c.json(http.StatusOK, map[string]string{"status": "ok"})
-}

@@ -59,6 +59,7 @@ type Server struct {
 	loops   []func(context.Context)
 	meters  meters
 	owners  owners
+	pulse   pulse
 	buckets sync.Map            // bucket to *rate.Limiter
 	room    *semaphore.Weighted // for large requests, in bytes
 

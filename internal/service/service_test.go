@@ -213,3 +213,14 @@ func TestShutdownEndsWaitsAndLoops(t *testing.T) {
 		t.Error("Serve returned before its loop")
 	}
 }
+
+func TestHealthNeedsALogThatCanSign(t *testing.T) {
+	newRig(t, Config{}).want(200, "ok", "", "GET /health", "")
+	r := newRig(t, Config{}, func(s *Server) {
+		log, err := chain.Create(t.Context(), t.TempDir(), nil)
+		must(t, err)
+		must(t, log.Close())
+		s.Log = log
+	})
+	r.want(503, "cannot sign", "", "GET /health", "")
+}

@@ -1,4 +1,4 @@
-package conformance
+package script
 
 import (
 	"context"
@@ -6,8 +6,8 @@ import (
 	"syscall"
 )
 
-// shellCommand passes the line as it was typed: cmd does not read Go's quoting.
-func shellCommand(ctx context.Context, line string) *exec.Cmd {
+// command passes the line as it was typed: cmd does not read Go's quoting.
+func command(ctx context.Context, line string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "cmd")
 	cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd /S /C "` + line + `"`}
 	return cmd

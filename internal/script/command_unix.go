@@ -1,6 +1,6 @@
 //go:build unix
 
-package conformance
+package script
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// shellCommand gives the shell a process group, so that a timeout ends its children too.
-func shellCommand(ctx context.Context, line string) *exec.Cmd {
+// command gives the shell a process group, so that a timeout ends its children too.
+func command(ctx context.Context, line string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
