@@ -30,8 +30,11 @@ class Scripted(Model):
 def test_a_new_call_id_charges_once(log):
     charges = []
 
+    def intent(invoice, cents):
+        return cf.Intent("billing", "payment.send", invoice, payment=cf.Payment(cents, "USD"))
+
     @function_tool
-    @log.guard(lambda invoice, cents: cf.Intent("billing", "payment.send", invoice, payment=cf.Payment(cents, "USD")))
+    @log.guard(intent)
     async def pay(invoice: str, cents: int) -> str:
         """Pays an invoice."""
         charges.append(cf.current().idempotency_key)

@@ -52,6 +52,17 @@ test("a new tool-call id charges once", async (t) => {
   assert.deepEqual((await receipts("authorization"))[0].context, { event: "a", tool: "pay" });
 });
 
+test("the refund of docs/langgraph.md is sent once, however it is worded", async (t) => {
+  const { log, charge, charges } = await rig(t);
+  const refund = tool(charge, { name: "pay", description: "Refunds.", schema: z.object({ order: z.string(), cents: z.number(), reason: z.string() }) });
+  const tools = [guardTool(log, refund, ({ order, cents }) => ({
+    agent: "support", type: "refund.send", scope: `order:${order}`, id: `refund-${order}`,
+    args: null, payment: { amount: cents, currency: "USD" },
+  }))];
+  const script = [{ reason: "broken" }, { reason: "it broke" }, { reason: "postage", cents: 4500 }].map((args, n) => asks(call(`${n}`, { order: "7", ...args })));
+  assert.deepEqual([replies(await run(agent(tools[0], ...script))), charges.length], [["0 paid", "1 paid", "2 CONFLICT"], 1]);
+});
+
 test("a payment must say what names it", async (t) => {
   const { guarded, charge, charges } = await rig(t);
   const paying = (more) => guarded(charge, {}, () => ({ agent: "a", type: "pay", scope: "1", payment: { amount: 1, currency: "USD" }, ...more }));

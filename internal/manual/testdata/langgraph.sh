@@ -1,0 +1,2 @@
+needs jq COUNTERFOIL_LANGGRAPH_PYTHON
+python() { PYTHONPATH=$REPO/clients/python/src "$COUNTERFOIL_LANGGRAPH_PYTHON" -B "$@"; }

@@ -1,0 +1,2 @@
+needs jq node COUNTERFOIL_MCP_SERVERS
+swap 'npx -y @modelcontextprotocol/server-filesystem' 'node "$COUNTERFOIL_MCP_SERVERS/server-filesystem/dist/index.js"'
