@@ -7,6 +7,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -46,6 +49,9 @@ func (ch *child) run(c *cli.Context, answer chain.Answer) (chain.Outcome, int) {
 	if !time.Now().Before(answer.Expires) {
 		return notStarted(exitRunFault, "its --lease had already ended")
 	}
+	if ch.isLaxCurl() {
+		tell(c, "warning: without --fail, curl exits 0 on an HTTP error, which is then recorded as a success")
+	}
 	cmd := ch.command(answer)
 	drained, err := ch.start(cmd)
 	if err != nil {
@@ -59,6 +65,13 @@ func (ch *child) run(c *cli.Context, answer chain.Answer) (chain.Outcome, int) {
 	o, code := ch.judge(cmd.ProcessState)
 	ch.stdout.addTo(&o)
 	return o, code
+}
+
+var curlFailFlag = regexp.MustCompile(`^(--fail(-with-body)?$|-[a-zA-Z#]*f)`)
+
+// isLaxCurl is a guess, since curl also takes flags from files; so it only warns.
+func (ch *child) isLaxCurl() bool {
+	return strings.TrimSuffix(filepath.Base(ch.words[0]), ".exe") == "curl" && !slices.ContainsFunc(ch.words, curlFailFlag.MatchString)
 }
 
 func (ch *child) command(answer chain.Answer) *exec.Cmd {
