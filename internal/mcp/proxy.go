@@ -27,7 +27,8 @@ const (
 	methodCancelled = "notifications/cancelled"
 
 	// drainWait is how long open requests get once the client has no more to say.
-	drainWait = 10 * time.Second
+	// A call that is cut off needs a person, and a client in a hurry sends a signal.
+	drainWait = time.Minute
 	// lateWait is how long the reply to a cancelled call is still recorded.
 	lateWait = time.Hour
 )
