@@ -2,7 +2,7 @@ package receipt
 
 import (
 	"fmt"
-	"slices"
+	"math/bits"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/form"
@@ -43,18 +43,12 @@ func (r *Receipt) Check() error {
 }
 
 func (s shape) checkMembers(r *Receipt, c *form.Checker) {
-	var found uint
-	canon.Optional(r, func(name string) {
-		if i := slices.Index(s.needs, name); i >= 0 {
-			found |= 1 << i
-		} else if !slices.Contains(s.may, name) {
-			c.Failf("a receipt of kind %s cannot have %s", r.Kind, name)
-		}
-	})
-	for i, name := range s.needs {
-		if found&(1<<i) == 0 {
-			c.Failf("a receipt of kind %s needs %s", r.Kind, name)
-		}
+	found := canon.Optional(r)
+	if extra := found &^ (s.needs | s.may); extra != 0 {
+		c.Failf("a receipt of kind %s cannot have %s", r.Kind, members[bits.TrailingZeros64(extra)])
+	}
+	if absent := s.needs &^ found; absent != 0 {
+		c.Failf("a receipt of kind %s needs %s", r.Kind, members[bits.TrailingZeros64(absent)])
 	}
 }
 

@@ -1,8 +1,10 @@
 package receipt
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/canon"
 	"github.com/counterfoil/counterfoil/internal/form"
 )
 
@@ -35,13 +37,21 @@ const (
 // A shape lists the optional members that a kind needs and those it may have,
 // and checks their values.
 type shape struct {
-	needs, may []string
+	needs, may uint64 // as canon.Optional numbers them
 	check      func(*Receipt, *form.Checker)
 }
 
 func shaped(needs, may string, check func(*Receipt, *form.Checker)) shape {
-	return shape{strings.Fields(needs), strings.Fields("actor " + may), check}
+	set := func(names string) (bits uint64) {
+		for name := range strings.FieldsSeq(names) {
+			bits |= 1 << slices.Index(members, name)
+		}
+		return bits
+	}
+	return shape{set(needs), set("actor " + may), check}
 }
+
+var members = canon.Members(new(Receipt))
 
 const (
 	attemptMembers = "action_ref attempt expires intent preimage idempotency_key"

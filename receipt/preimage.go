@@ -2,7 +2,6 @@ package receipt
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
@@ -28,7 +27,7 @@ func (p *Preimage) Ref() (string, error) {
 
 func (p *Preimage) outsideDomain() string {
 	for _, f := range [...][2]string{{"action_type", p.Type}, {"agent_id", p.Agent}, {"scope", p.Scope}} {
-		if strings.ContainsFunc(f[1], func(r rune) bool { return r >= 0x80 }) {
+		if anyByte(f[1], func(c byte) bool { return c >= 0x80 }) {
 			return f[0] + " must be ASCII in an action-ref v1 tuple"
 		}
 	}
@@ -45,11 +44,15 @@ func (p *Preimage) outsideDomain() string {
 // timestamp. The scope carries the fingerprint, because the tuple alone would
 // not change with the amount.
 func (in *Intent) Preimage(firstClaim time.Time) *Preimage {
-	return &Preimage{
+	return new(in.derive(canon.FormatTime(firstClaim)))
+}
+
+func (in *Intent) derive(timestamp string) Preimage {
+	return Preimage{
 		Type:      percentEncode(in.Type),
 		Agent:     percentEncode(in.Agent),
 		Scope:     percentEncode(in.Scope) + "#" + in.Fingerprint(),
-		Timestamp: canon.FormatTime(firstClaim),
+		Timestamp: timestamp,
 	}
 }
 
@@ -58,18 +61,26 @@ func (p *Preimage) names(in *Intent) bool {
 	if p.Type == in.Type && p.Agent == in.Agent && p.Scope == in.Scope {
 		return true
 	}
-	t, _ := canon.ParseTime(p.Timestamp)
-	return *p == *in.Preimage(t)
+	return *p == in.derive(p.Timestamp)
+}
+
+func anyByte(s string, is func(byte) bool) bool {
+	for i := range len(s) {
+		if is(s[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 func percentEncode(s string) string {
-	escaped := func(r rune) bool { return r < ' ' || r > '~' || r == '%' }
-	if !strings.ContainsFunc(s, escaped) {
+	escaped := func(c byte) bool { return c < ' ' || c > '~' || c == '%' }
+	if !anyByte(s, escaped) {
 		return s
 	}
 	var out []byte
 	for _, c := range []byte(s) {
-		if escaped(rune(c)) {
+		if escaped(c) {
 			out = fmt.Appendf(out, "%%%02X", c)
 		} else {
 			out = append(out, c)

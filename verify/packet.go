@@ -51,7 +51,7 @@ func (p *replay) readPacket(value []byte, s *scanner) (err error) {
 	if x.Packet, err = packet.Parse(value); err != nil {
 		return err
 	}
-	if _, line, err := s.next(nil); err == nil || wire.Code(err) != "" && !errors.Is(err, errFileCut) {
+	if _, line, err := s.next(nil); err == nil || wire.Code(err) != "" {
 		return atLine(line, wire.Fault("trailing_data", "nothing may follow a packet"))
 	} else if !errors.Is(err, errEnd) {
 		return atLine(line, err)

@@ -41,7 +41,7 @@ func (p *replay) step(c *chunk, i int) error {
 	switch {
 	case errors.Is(v.err, errEnd):
 		return p.finish()
-	case p.sealedAt > 0 && (v.err == nil || wire.Code(v.err) != "" && !errors.Is(v.err, errFileCut)):
+	case p.sealedAt > 0 && (v.err == nil || wire.Code(v.err) != ""):
 		return wire.Fault("trailing_data", "nothing may follow the checkpoint on line %d", p.sealedAt)
 	case v.err != nil:
 		return v.err

@@ -2,13 +2,11 @@ package verify
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math/bits"
-	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/packet"
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -21,10 +19,6 @@ const maxValue = 1 << 20
 
 // errEnd stands after the last value.
 var errEnd = errors.New("the end of the export")
-
-// errFileCut is for an end in the middle of gzip's data or of a character. It is
-// wrapped because errors.Is takes any two faults of one code for the same.
-var errFileCut = fmt.Errorf("%w: the file ends too soon", wire.Fault("cut_short", "the export is cut short"))
 
 // A scanner cuts a stream into JSON objects. It only finds where each ends;
 // wire.Parse judges what is inside.
@@ -63,11 +57,8 @@ func (s *scanner) fill() bool {
 
 // end says why there is no more: errEnd, if the input is whole.
 func (s *scanner) end() error {
-	switch {
-	case s.err == io.EOF: //nolint:errorlint // a reader's failure may wrap io.EOF, and is no end
+	if s.err == io.EOF { //nolint:errorlint // a reader's failure may wrap io.EOF, and is no end
 		return errEnd
-	case errors.Is(s.err, io.ErrUnexpectedEOF) || strings.Contains(s.err.Error(), "UTF-16: cut short"):
-		return errFileCut
 	}
 	return fmt.Errorf("the export cannot be read: %w", s.err)
 }
@@ -96,9 +87,13 @@ func (s *scanner) next(dst []byte) (_ []byte, line int64, err error) {
 	if s.rest[0] != '{' {
 		return dst, line, wire.Fault("malformed", "expected a JSON object but found %.16q; an export is JSON Lines, one receipt on each", s.rest)
 	}
-	var o object
 	first := !s.begun
 	s.begun = true
+	if n := plainLine(s.rest); n > 0 {
+		dst, s.rest = append(dst, s.rest[:n]...), s.rest[n:]
+		return dst, line, nil
+	}
+	var o object
 	for start := len(dst); s.fill(); {
 		n := o.scan(s.rest)
 		dst, s.rest = append(dst, s.rest[:n]...), s.rest[n:]
@@ -146,7 +141,6 @@ func (o *object) scan(data []byte) int {
 		case o.inString && c == '"':
 			o.inString = false
 		case o.inString:
-			i += plainRun(data[i+1:])
 		case c == '\n':
 			o.newlines++
 		case c == ' ' || c == '\t' || c == '\r':
@@ -160,29 +154,35 @@ func (o *object) scan(data []byte) int {
 				return i + 1
 			}
 		default:
-			if o.inString, o.last = c == '"', c; o.inString {
-				i += plainRun(data[i+1:])
-			}
+			o.inString, o.last = c == '"', c
 		}
 	}
 	return len(data)
 }
 
-// plainRun returns a number of bytes of a string that need no attention. Reading
-// is serial, so it looks at eight at a time, and leaves the last few to its caller.
-func plainRun(data []byte) (n int) {
-	for ; n+8 <= len(data); n += 8 {
-		word := binary.LittleEndian.Uint64(data[n:])
-		if found := matches(word, '"') | matches(word, '\\') | matches(word, '\n'); found != 0 {
-			return n + bits.TrailingZeros64(found)/8
+// plainLine is scan for an object that ends on its line, has no escapes and no braces
+// in strings, and holds objects only straight after a colon. For any other it returns
+// 0. Reading is serial, so it leaps from brace to brace.
+func plainLine(data []byte) int {
+	line := data[:max(bytes.IndexByte(data, '\n'), 0)]
+	for depth, from := 0, 0; ; {
+		n := bytes.IndexByte(line[from:], '}')
+		if n < 0 {
+			return 0
+		}
+		step := -1
+		if opening := bytes.IndexByte(line[from:from+n], '{'); opening >= 0 {
+			n, step = opening, +1
+		}
+		between := line[from : from+n]
+		if bytes.Count(between, []byte{'"'})%2 == 1 || step > 0 && depth > 0 && !bytes.HasSuffix(between, []byte{':'}) {
+			return 0
+		}
+		if depth, from = depth+step, from+n+1; depth == 0 {
+			if bytes.IndexByte(line[:from], '\\') >= 0 {
+				return 0
+			}
+			return from
 		}
 	}
-	return n
-}
-
-// matches sets the top bit of the lowest byte of word that is c, and of none below it.
-func matches(word uint64, c byte) uint64 {
-	const ones = 0x0101010101010101
-	word ^= ones * uint64(c)
-	return (word - ones) &^ word & (ones << 7)
 }

@@ -90,8 +90,9 @@ func TestLineIsWhereTheValueStarts(t *testing.T) {
 func TestCutInsideAnEncoding(t *testing.T) {
 	export := payments(1).Export()
 	packed, wide := gzipped(export), textForms["UTF-16LE"](export)
-	for _, cut := range [][]byte{packed[:5], packed[:len(packed)/2], packed[:len(packed)-1], wide[:1001]} {
-		if r := read(t, cut, trusting); r.Verdict != verify.Invalid || r.Error.Code != "cut_short" {
+	for _, cut := range [][]byte{packed[:5], packed[:len(packed)/2], packed[:len(packed)-1], wide[:1001],
+		slices.Concat(packed, []byte{0x1f}), slices.Concat(packed, make([]byte, 16), packed)} {
+		if r := read(t, cut, trusting); r.Verdict != verify.Unchecked || r.Error.Code != "unreadable" {
 			t.Errorf("%d bytes: %s, %v", len(cut), r.Verdict, r.Error)
 		}
 	}

@@ -182,3 +182,43 @@ func TestPublishedVectors(t *testing.T) {
 		t.Errorf("ran %d numbers, want 1000", len(lines))
 	}
 }
+
+func TestPlainlyCanonicalTextIsLeftAloneByJCS(t *testing.T) {
+	rng, taken := rand.New(rand.NewPCG(5, 6)), 0
+	leaves := strings.Fields(`0 7 -0 -1 1e2 1E2 1.0 999999999999999 9007199254740993 true null "" "a:" "\u0061" "\/" "é" "{" [] {}`)
+	var value func(depth int) string
+	value = func(depth int) string {
+		kind := rng.IntN(3)
+		if depth == 0 || kind == 0 {
+			return leaves[rng.IntN(len(leaves))]
+		}
+		var parts []string
+		for range 1 + rng.IntN(3) {
+			parts = append(parts, []string{"", "", []string{`"":`, `"a":`, `"a!":`, `"b":`, `"B":`, `"c" :`}[rng.IntN(6)]}[kind]+value(depth-1))
+		}
+		return fmt.Sprintf([]string{"", "[%s]", "{%s}"}[kind], strings.Join(parts, ","))
+	}
+	for range 30_000 {
+		data := []byte(value(3))
+		if plainlyCanonical(data[:rng.IntN(len(data))]); !plainlyCanonical(data) { // a cut text must not make it panic
+			continue
+		}
+		if want, err := jcs.Transform(data); err != nil || !bytes.Equal(want, data) || Check(data, MaxDepth) != nil {
+			t.Fatalf("%s passed for canonical; jcs gives %s, %v", data, want, err)
+		}
+		taken++
+	}
+	if taken < 1000 {
+		t.Errorf("only %d took the short cut", taken)
+	}
+}
+
+func TestFormatTimeAgreesWithThePackage(t *testing.T) {
+	rng := rand.New(rand.NewPCG(7, 8))
+	for range 3000 {
+		at := time.UnixMicro(rng.Int64N(1<<59) - 1<<57)
+		if got, want := FormatTime(at), at.UTC().Format(timeLayout); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}

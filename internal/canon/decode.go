@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -15,7 +14,8 @@ import (
 // is half filled.
 func Exact(data []byte, v any) bool {
 	d := decoder{rest: string(data), exact: true}
-	return d.value(reflect.ValueOf(v).Elem(), true) == nil && d.rest == ""
+	value, fields := open(v)
+	return d.value(value, fields, true) == nil && d.rest == ""
 }
 
 // Decode fills the zero value that v points to from the output of Transform.
@@ -23,7 +23,8 @@ func Exact(data []byte, v any) bool {
 // missing member and an optional member that is empty. It skips unknown members.
 func Decode(canonical []byte, v any) error {
 	d := decoder{rest: string(canonical)}
-	return d.value(reflect.ValueOf(v).Elem(), false)
+	value, fields := open(v)
+	return d.value(value, fields, false)
 }
 
 type decoder struct {
@@ -31,12 +32,15 @@ type decoder struct {
 	exact bool
 }
 
-func (d *decoder) take(prefix string) (ok bool) {
-	d.rest, ok = strings.CutPrefix(d.rest, prefix)
-	return ok
+func (d *decoder) take(prefix string) bool {
+	if len(d.rest) < len(prefix) || d.rest[:len(prefix)] != prefix {
+		return false
+	}
+	d.rest = d.rest[len(prefix):]
+	return true
 }
 
-func (d *decoder) value(v reflect.Value, closed bool) error {
+func (d *decoder) value(v reflect.Value, fields []field, closed bool) error {
 	switch v.Kind() {
 	case reflect.String:
 		s, ok := d.text()
@@ -51,12 +55,12 @@ func (d *decoder) value(v reflect.Value, closed bool) error {
 		return must(v.Bool() || d.take("false"), "must be true or false")
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		return d.value(v.Elem(), closed)
+		return d.value(v.Elem(), fields, closed)
 	case reflect.Slice:
-		return d.array(v, closed)
+		return d.array(v, fields, closed)
 	case reflect.Struct:
 		if v.Type() != timeType {
-			return d.object(v, closed)
+			return d.object(v, fields, closed)
 		}
 		s, _ := d.text()
 		t, ok := ParseTime(s)
@@ -100,13 +104,20 @@ func (d *decoder) text() (string, bool) {
 }
 
 func (d *decoder) integer() (int64, bool) {
-	digits := d.rest[:len(d.rest)-len(strings.TrimLeft(d.rest, "0123456789"))]
+	digits := d.rest[:countDigits(d.rest)]
 	d.rest = d.rest[len(digits):]
 	n, err := strconv.ParseInt(digits, 10, 64)
 	return n, err == nil && n <= MaxInt && (digits[0] != '0' || len(digits) == 1) && !d.take(".") && !d.take("e")
 }
 
-func (d *decoder) array(v reflect.Value, closed bool) error {
+func countDigits[T string | []byte](text T) (n int) {
+	for n < len(text) && '0' <= text[n] && text[n] <= '9' {
+		n++
+	}
+	return n
+}
+
+func (d *decoder) array(v reflect.Value, fields []field, closed bool) error {
 	if !d.take("[") {
 		return errors.New("must be an array")
 	}
@@ -116,7 +127,7 @@ func (d *decoder) array(v reflect.Value, closed bool) error {
 		}
 		v.Grow(1)
 		v.SetLen(i + 1)
-		if err := d.value(v.Index(i), closed); err != nil {
+		if err := d.value(v.Index(i), fields, closed); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
 		}
 	}
@@ -124,17 +135,16 @@ func (d *decoder) array(v reflect.Value, closed bool) error {
 }
 
 // object walks the members and the struct's fields side by side: both are sorted.
-func (d *decoder) object(v reflect.Value, closed bool) error {
+func (d *decoder) object(v reflect.Value, fields []field, closed bool) error {
 	if !d.take("{") {
 		return errors.New("must be an object")
 	}
-	fields := fieldsOf(v.Type())
 	for first := true; !d.take("}"); first = false {
 		if !first && !d.take(",") {
 			return errors.New("must be an object")
 		}
 		at := 0
-		for at < len(fields) && !d.take(fields[at].label) {
+		for at < len(fields) && (len(d.rest) < 2 || d.rest[1] != fields[at].label[1] || !d.take(fields[at].label)) {
 			at++
 		}
 		if at == len(fields) {
@@ -154,14 +164,17 @@ func (d *decoder) object(v reflect.Value, closed bool) error {
 	return noneRequired(fields)
 }
 
+const mustBeLeftOut = "must be left out when it is empty"
+
 func (d *decoder) member(v reflect.Value, f *field, closed bool) error {
-	member, hollow := v.Field(f.index), strings.HasPrefix(d.rest, "{}")
-	if err := d.value(member, closed || f.closed); err != nil {
+	member, text := v.Field(f.index), d.rest
+	if err := d.value(member, f.inner, closed || f.closed); err != nil {
 		return err
 	}
-	// An object that holds only unknown members decodes as empty, but is not.
-	object := member.Kind() == reflect.Struct && member.Type() != timeType
-	return must(!f.optional || !empty(member) || object && !hollow, "must be left out when it is empty")
+	if text[0] == '{' { // one that holds only unknown members decodes as empty, but is not
+		return must(!f.optional || text[1] != '}' || !empty(member), mustBeLeftOut)
+	}
+	return must(!f.optional || !empty(member), mustBeLeftOut)
 }
 
 func noneRequired(skipped []field) error {

@@ -13,10 +13,11 @@ import (
 // structs, pointers, slices, strings, integers, booleans and times. Strings
 // must be UTF-8 and integers within MaxInt; the caller checks both.
 func Append(dst []byte, v any) []byte {
-	return appendValue(dst, reflect.ValueOf(v).Elem())
+	value, fields := open(v)
+	return appendValue(dst, value, fields)
 }
 
-func appendValue(dst []byte, v reflect.Value) []byte {
+func appendValue(dst []byte, v reflect.Value, fields []field) []byte {
 	switch v.Kind() {
 	case reflect.String:
 		return appendString(dst, v.String())
@@ -25,34 +26,34 @@ func appendValue(dst []byte, v reflect.Value) []byte {
 	case reflect.Bool:
 		return strconv.AppendBool(dst, v.Bool())
 	case reflect.Pointer:
-		return appendValue(dst, v.Elem())
+		return appendValue(dst, v.Elem(), fields)
 	case reflect.Slice:
 		dst = append(dst, '[')
 		for i := range v.Len() {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = appendValue(dst, v.Index(i))
+			dst = appendValue(dst, v.Index(i), fields)
 		}
 		return append(dst, ']')
 	case reflect.Struct:
 		if v.Type() == timeType {
 			return append(appendTime(append(dst, '"'), *v.Addr().Interface().(*time.Time)), '"')
 		}
-		return appendStruct(dst, v, nil)
+		return appendStruct(dst, v, fields, nil)
 	}
 	panic("canon: cannot encode " + v.Type().String())
 }
 
 // Without returns the canonical form of a struct, less the named members.
 func Without(v any, names ...string) []byte {
-	return appendStruct(nil, reflect.ValueOf(v).Elem(), names)
+	value, fields := open(v)
+	return appendStruct(nil, value, fields, names)
 }
 
-func appendStruct(dst []byte, v reflect.Value, without []string) []byte {
+func appendStruct(dst []byte, v reflect.Value, fields []field, without []string) []byte {
 	dst = append(dst, '{')
 	start := len(dst)
-	fields := fieldsOf(v.Type())
 	for i := range fields {
 		f := &fields[i]
 		member := v.Field(f.index)
@@ -62,7 +63,7 @@ func appendStruct(dst []byte, v reflect.Value, without []string) []byte {
 		if len(dst) > start {
 			dst = append(dst, ',')
 		}
-		dst = appendValue(append(dst, f.label...), member)
+		dst = appendValue(append(dst, f.label...), member, f.inner)
 	}
 	return append(dst, '}')
 }

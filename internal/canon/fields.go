@@ -13,8 +13,9 @@ type field struct {
 	name     string
 	label    string // the name in quotes, and a colon
 	index    int
-	optional bool // tagged omitzero: absent when zero, and never written as zero
-	closed   bool // tagged canon:"closed": unknown members inside it are refused
+	optional bool    // tagged omitzero: absent when zero, and never written as zero
+	closed   bool    // tagged canon:"closed": unknown members inside it are refused
+	inner    []field // of the struct that it holds, points to or lists
 }
 
 var (
@@ -22,35 +23,54 @@ var (
 	timeType = reflect.TypeFor[time.Time]()
 )
 
+// open returns what v points to, and the members of the struct within it.
+func open(v any) (reflect.Value, []field) {
+	value := reflect.ValueOf(v).Elem()
+	plan, ok := plans.Load(value.Type())
+	if !ok {
+		plan, _ = plans.LoadOrStore(value.Type(), fieldsOf(value.Type()))
+	}
+	return value, plan.([]field)
+}
+
 // fieldsOf lists a struct's members in canonical order. Our names are ASCII, so
 // byte order is UTF-16 order.
-func fieldsOf(t reflect.Type) []field {
-	if plan, ok := plans.Load(t); ok {
-		return plan.([]field)
+func fieldsOf(t reflect.Type) (plan []field) {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
 	}
-	var plan []field
-	for i := range t.NumField() {
-		tag := t.Field(i).Tag
-		name, option, _ := strings.Cut(tag.Get("json"), ",")
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for f := range t.Fields() {
+		name, option, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name != "" && name != "-" {
-			plan = append(plan, field{name, `"` + name + `":`, i, option == "omitzero", tag.Get("canon") == "closed"})
+			plan = append(plan, field{name, `"` + name + `":`, f.Index[0], option == "omitzero", f.Tag.Get("canon") == "closed", fieldsOf(f.Type)})
 		}
 	}
 	slices.SortFunc(plan, func(a, b field) int { return strings.Compare(a.name, b.name) })
-	plans.Store(t, plan)
 	return plan
 }
 
-// Optional calls fn with the name of each optional member that is set in the
-// struct that v points to.
-func Optional(v any, fn func(name string)) {
-	s := reflect.ValueOf(v).Elem()
-	fields := fieldsOf(s.Type())
+// Members returns the names in the struct that v points to, in canonical order.
+func Members(v any) (names []string) {
+	_, fields := open(v)
+	for i := range fields {
+		names = append(names, fields[i].name)
+	}
+	return names
+}
+
+// Optional has a bit for each optional member that is set, by its place among the
+// Members. There must be no more than 64.
+func Optional(v any) (set uint64) {
+	s, fields := open(v)
 	for i := range fields {
 		if f := &fields[i]; f.optional && !empty(s.Field(f.index)) {
-			fn(f.name)
+			set |= 1 << i
 		}
 	}
+	return set
 }
 
 func empty(v reflect.Value) bool {

@@ -5,13 +5,21 @@ import "time"
 const timeLayout = "2006-01-02T15:04:05.000Z"
 
 // FormatTime writes a time in the one form that receipts use.
-func FormatTime(t time.Time) string { return string(appendTime(nil, t)) }
+func FormatTime(t time.Time) string { return string(appendTime(make([]byte, 0, len(timeLayout)), t)) }
 
 func appendTime(dst []byte, t time.Time) []byte {
-	// RFC 3339 has a fast path in the time package; a custom layout has none.
-	dst = t.UTC().AppendFormat(dst, time.RFC3339)
+	t = t.UTC()
+	year, month, day := t.Date()
+	if year < 0 || year > 9999 {
+		return t.AppendFormat(dst, timeLayout)
+	}
+	// Spelled out, because AppendFormat is slow and each receipt has several times.
+	hour, minute, second := t.Clock()
 	ms := t.Nanosecond() / 1e6
-	return append(dst[:len(dst)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
+	digit := func(n int) byte { return '0' + byte(uint(n)%10) }
+	return append(dst, digit(year/1000), digit(year/100), digit(year/10), digit(year), '-', digit(int(month)/10), digit(int(month)), '-',
+		digit(day/10), digit(day), 'T', digit(hour/10), digit(hour), ':', digit(minute/10), digit(minute), ':',
+		digit(second/10), digit(second), '.', digit(ms/100), digit(ms/10), digit(ms), 'Z')
 }
 
 // ParseTime reads only what FormatTime writes.

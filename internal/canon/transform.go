@@ -23,10 +23,52 @@ const (
 
 // Transform returns the RFC 8785 form of a JSON text that passes Check.
 func Transform(data []byte) ([]byte, error) {
+	if plainlyCanonical(data) && json.Valid(data) {
+		return bytes.Clone(data), nil
+	}
 	if err := Check(data, MaxDepth); err != nil {
 		return nil, err
 	}
 	return appendPieces(nil, data, pieceSize)
+}
+
+// plainlyCanonical reports whether a text, if it is JSON, is in RFC 8785 form by
+// the simplest test: shallow, with no space, names in order, and only plain strings
+// and short whole numbers. That is what encoding/json makes of most maps.
+func plainlyCanonical(data []byte) bool {
+	var names [8][]byte // the last at each depth
+	for i, depth := 0, 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '{' || c == '[':
+			if depth++; depth == len(names) {
+				return false
+			}
+			names[depth] = nil
+		case (c == '}' || c == ']') && depth > 0:
+			depth--
+		case c == '"':
+			start := i + 1
+			for i++; i < len(data) && plain[data[i]]; i++ {
+			}
+			if i == len(data) || data[i] != '"' {
+				return false
+			}
+			if i+1 < len(data) && data[i+1] == ':' {
+				if bytes.Compare(names[depth], data[start:i]) >= 0 {
+					return false
+				}
+				names[depth] = data[start:i]
+			}
+		case '0' <= c && c <= '9':
+			n := countDigits(data[i:])
+			if i += n - 1; n > 15 || i+1 < len(data) && data[i+1] == 'e' {
+				return false
+			}
+		case c != ',' && c != ':' && (c < 'a' || c > 'z'):
+			return false
+		}
+	}
+	return true
 }
 
 // Check refuses broken JSON, and JSON whose meaning RFC 8785 would change: two

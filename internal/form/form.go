@@ -46,7 +46,7 @@ func (c *Checker) Text(name, value string) {
 
 // Note checks a signed note or a token, which only the receipt's own limit bounds.
 func (c *Checker) Note(name, value string) {
-	if !utf8.ValidString(value) {
+	if value != "" && !utf8.ValidString(value) {
 		c.Failf("%s has broken Unicode (it is not UTF-8)", name)
 	}
 }
@@ -87,7 +87,7 @@ func IsHex(s string, n int) bool {
 // Amount checks a sum of money.
 func (c *Checker) Amount(name, value string) {
 	c.Text(name, value)
-	if strings.Trim(value, "0123456789") != "" || len(value) > 1 && value[0] == '0' {
+	if strings.ContainsFunc(value, func(r rune) bool { return r < '0' || r > '9' }) || len(value) > 1 && value[0] == '0' {
 		c.Failf("%s must be a whole number of minor units, with no sign, separator or leading zero (4200 for 42.00), not %.40q", name, value)
 	}
 }

@@ -18,14 +18,13 @@ func spaceOf(in *receipt.Intent) string {
 	return "p" + fold(in.Payment.Provider)
 }
 
-// owner returns the action_ref that has an id within a space, or "".
-func (s *State) owner(space, providerID string) string {
-	t, _ := get[trail](s, trails.byText(ByProviderID, providerID))
-	if t.First.Ref == "" || t.First.Space == space {
-		return t.First.Ref
+// owner returns the action_ref that has an id within a space, or "", and the id's trail.
+func (s *State) owner(space, providerID string) (ref string, t trail) {
+	t, _ = get[trail](s, trails.byText(ByProviderID, providerID))
+	if ref = t.First.Ref; ref != "" && t.First.Space != space {
+		ref, _ = get[string](s, effects.byText(space, providerID))
 	}
-	ref, _ := get[string](s, effects.byText(space, providerID))
-	return ref
+	return ref, t
 }
 
 // own gives a provider's id to an action, unless another action has it.
@@ -34,14 +33,13 @@ func (s *State) own(a *receipt.Action, providerID string) bool {
 		return true
 	}
 	space := spaceOf(&a.Intent)
-	if owner := s.owner(space, providerID); owner != "" {
+	switch owner, t := s.owner(space, providerID); {
+	case owner != "":
 		return owner == a.Ref
-	}
-	key := trails.byText(ByProviderID, providerID)
-	if t, _ := get[trail](s, key); t.First.Ref == "" {
+	case t.First.Ref == "":
 		t.First = effect{space, a.Ref}
-		put(s, key, t)
-	} else {
+		put(s, trails.byText(ByProviderID, providerID), t)
+	default:
 		put(s, effects.byText(space, providerID), a.Ref)
 	}
 	return true
@@ -49,5 +47,6 @@ func (s *State) own(a *receipt.Action, providerID string) bool {
 
 // Owner returns the action like this intent that first succeeded with a provider's id, or "".
 func (s *State) Owner(like *receipt.Intent, providerID string) (string, error) {
-	return s.owner(spaceOf(like), providerID), s.finish(nil)
+	ref, _ := s.owner(spaceOf(like), providerID)
+	return ref, s.finish(nil)
 }

@@ -13,8 +13,8 @@ import (
 const maxFacts = 1000
 
 // learn notes a fact about an action, unless it is known already.
-func (a *action) learn(r *receipt.Receipt, parts ...string) error {
-	fact := gist(r, parts...)
+func (s *State) learn(a *action, r *receipt.Receipt, parts ...string) error {
+	fact := s.gist(r, parts...)
 	if slices.Contains(a.Facts, fact) {
 		return repeated(r)
 	}
@@ -37,7 +37,7 @@ func (s *State) followUp(e *wire.Entry) error {
 		} else {
 			p.Cleared = r.Time
 		}
-		return a.learn(r, r.OrderID, r.DeliveryID, r.ProviderID)
+		return s.learn(a, r, r.OrderID, r.DeliveryID, r.ProviderID)
 	})
 }
 
@@ -56,7 +56,7 @@ func (s *State) cosign(e *wire.Entry) error {
 		}
 		// An agent can make any number of keys, so only a trusted one earns it a score.
 		a.Vouched = a.Vouched || a.Outcomes[i].Success && p.State == receipt.Succeeded && s.trusted("cosigner", key)
-		return a.learn(r, key, r.Outcome, r.Role)
+		return s.learn(a, r, key, r.Outcome, r.Role)
 	})
 }
 

@@ -67,7 +67,7 @@ func (t table) byDigest(digest string) string {
 
 // byText makes a key from users' text.
 func (t table) byText(parts ...string) string {
-	key := appendParts(append(make([]byte, 0, 256), byte(t)), parts...)
+	key := appendParts(append(make([]byte, 0, 2*maxPlain), byte(t)), parts...)
 	if len(key) > 1+maxPlain {
 		sum := sha256.Sum256(key)
 		key = append(append(key[:1], hashedMark), sum[:20]...)

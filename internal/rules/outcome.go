@@ -31,15 +31,19 @@ func (s *State) RefOf(claim string) (string, error) {
 
 // gist is a short digest of a receipt's kind, what it confirms and some other
 // members, by which one that says the same again is known.
-func gist(r *receipt.Receipt, members ...string) string {
-	data := appendParts(appendParts(make([]byte, 0, 512), string(r.Kind)), members...)
-	sum := sha256.Sum256(encode(data, &r.Confirmed))
+func (s *State) gist(r *receipt.Receipt, members ...string) string {
+	s.scratch = encode(appendParts(appendParts(s.scratch[:0], string(r.Kind)), members...), &r.Confirmed)
+	sum := sha256.Sum256(s.scratch)
 	return string(sum[:16])
 }
 
 func (s *State) settle(e *wire.Entry) error {
 	r := &e.Receipt
-	at, _ := get[attempt](s, attempts.byDigest(r.Claim))
+	at := attempt{Ref: r.Ref}
+	// A pending action vouches for its own claim id.
+	if a := s.action(r.Ref); a == nil || a.Public.State != receipt.Pending || a.Public.Claim != r.Claim {
+		at, _ = get[attempt](s, attempts.byDigest(r.Claim))
+	}
 	if at.Ref != r.Ref {
 		return noAuthorization(r.Claim)
 	}
@@ -48,7 +52,7 @@ func (s *State) settle(e *wire.Entry) error {
 		if latest {
 			reports = &a.Reports
 		}
-		this := gist(r, string(r.Status), r.ProviderID, r.ResultDigest, r.Code)
+		this := s.gist(r, string(r.Status), r.ProviderID, r.ResultDigest, r.Code)
 		if slices.Contains(*reports, this) {
 			return repeated(r)
 		}

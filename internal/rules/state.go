@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/transparency-dev/merkle/compact"
+
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // A Source returns the record stored under a key, or nil if there is certainly none.
@@ -32,6 +34,7 @@ type State struct {
 	staged    []change       // by the receipt being applied
 	changed   map[string]any // a writer's
 	err       error          // from source, during the call under way
+	scratch   []byte
 }
 
 type cell struct {
@@ -68,12 +71,12 @@ func Replay(source Source, spill func(key string, value []byte)) *State {
 // they are being stored; from then on the source must return them.
 func (s *State) Changes() map[string][]byte {
 	out := make(map[string][]byte, len(s.changed)+1)
-	scratch := make([]byte, 0, 2048)
 	for key, value := range s.changed {
-		scratch = encode(scratch[:0], value)
-		out[key] = slices.Clone(scratch)
+		s.scratch = encode(s.scratch[:0], value)
+		out[key] = slices.Clone(s.scratch)
 	}
-	out[headKey] = slices.Clone(s.appendHead(scratch[:0]))
+	s.scratch = s.appendHead(s.scratch[:0])
+	out[headKey] = slices.Clone(s.scratch)
 	clear(s.changed)
 	s.forget()
 	return out
@@ -92,6 +95,8 @@ func peek[T any](s *State, key string) *T {
 		if c, ok = s.cold[key]; ok {
 			delete(s.cold, key)
 		} else if c.value, ok = read[T](s, key); !ok {
+			return nil
+		} else if c.value == nil && s.spill != nil { // a verifier's source says that as quickly
 			return nil
 		}
 		s.hot[key] = c
@@ -146,8 +151,13 @@ func (s *State) finish(err error) error {
 	}
 	if err == nil {
 		for _, c := range s.staged {
-			s.hot[c.key] = cell{c.value, s.spill != nil}
 			delete(s.cold, c.key)
+			if s.spill != nil && atRest(c.value) {
+				delete(s.hot, c.key)
+				s.spillOne(c.key, c.value)
+				continue
+			}
+			s.hot[c.key] = cell{c.value, s.spill != nil}
 			if s.changed != nil {
 				s.changed[c.key] = c.value
 			}
@@ -160,15 +170,30 @@ func (s *State) finish(err error) error {
 	return err
 }
 
+// atRest reports whether a record that has just changed is unlikely to be read
+// again. Spilling it at once, while the processor's cache holds it, is far cheaper.
+func atRest(record any) bool {
+	switch record := record.(type) {
+	case *identity, *attempt, *trail:
+		return true
+	case *action:
+		return record.Public.State == receipt.Succeeded && len(record.Seqs) <= 2 && record.Pages == 0
+	}
+	return false
+}
+
+func (s *State) spillOne(key string, record any) {
+	s.scratch = encode(s.scratch[:0], record)
+	s.spill(key, s.scratch)
+}
+
 func (s *State) forget() {
 	if len(s.hot) < generation {
 		return
 	}
-	var scratch []byte
 	for key, c := range s.cold {
 		if c.unsaved {
-			scratch = encode(scratch[:0], c.value)
-			s.spill(key, scratch)
+			s.spillOne(key, c.value)
 		}
 	}
 	clear(s.cold)
