@@ -113,13 +113,13 @@ func (l *Log) Decide(ctx context.Context, seen receipt.Request, d Decision) erro
 
 // TrackRecord returns an agent's track record, or [ErrNoAction] if the log has never
 // heard of it.
-func (l *Log) TrackRecord(ctx context.Context, agent string) (receipt.Record, error) {
+func (l *Log) TrackRecord(ctx context.Context, agent string) (receipt.TrackRecord, error) {
 	if l.service != nil {
 		return l.service.record(ctx, agent)
 	}
 	state, err := l.state(ctx)
 	if err != nil {
-		return receipt.Record{}, err
+		return receipt.TrackRecord{}, err
 	}
-	return state.Record(agent)
+	return state.TrackRecord(agent)
 }

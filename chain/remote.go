@@ -208,8 +208,8 @@ func (r *remote) requests(ctx context.Context) ([]receipt.Request, error) {
 	return fetchAll[receipt.Request](ctx, r, "/v1", "requests")
 }
 
-func (r *remote) record(ctx context.Context, agent string) (receipt.Record, error) {
-	return fetch[receipt.Record](ctx, r, "/v1/track-record?agent_id="+url.QueryEscape(agent))
+func (r *remote) record(ctx context.Context, agent string) (receipt.TrackRecord, error) {
+	return fetch[receipt.TrackRecord](ctx, r, "/v1/track-record?agent_id="+url.QueryEscape(agent))
 }
 
 func (r *remote) mandates(ctx context.Context) iter.Seq2[receipt.Account, error] {

@@ -40,8 +40,8 @@ type Request struct {
 	ApprovalSeq int64 `json:"approval_seq,omitzero"`
 }
 
-// A Record is an agent's track record, from the chain alone.
-type Record struct {
+// A TrackRecord sums up an agent, from the chain alone.
+type TrackRecord struct {
 	Agent string `json:"agent_id"`
 	// Score, from 0 to 99, is the lowest of its scores by currency.
 	Score     int     `json:"score"`
@@ -60,7 +60,7 @@ type Total struct {
 	Spent    string `json:"spent"`
 	// Prevented is the value of the duplicates that were answered with a replay.
 	Prevented string `json:"prevented"`
-	// Vouched is the part of Spent that a provider's record or a trusted co-signer
+	// Vouched is the part of Spent that a provider's record or a trusted cosigner
 	// confirms. Disputed is all that was ever disputed. Scale is the largest single
 	// amount that the agent was granted. docs/mandates.md derives Score from the three.
 	Vouched  string `json:"vouched"`

@@ -40,7 +40,7 @@ type Action struct {
 
 	// Matched says that the provider's record confirms the success.
 	Matched bool `json:"matched,omitzero"`
-	// Cosigners are the keys, in hex, that have co-signed one of its outcomes.
+	// Cosigners are the keys, in hex, that have cosigned one of its outcomes.
 	Cosigners []string `json:"cosigners,omitzero"`
 
 	// After the payment.

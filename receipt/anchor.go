@@ -23,7 +23,9 @@ func checkAnchor(r *Receipt, c *form.Checker) {
 	a := r.Anchor
 	c.Need("anchor.type", a.Type)
 	form.OneOf(c, "anchor.type", a.Type, "witness", "rfc3161", "evm")
-	c.Need("anchor.checkpoint", a.Checkpoint)
+	if a.Checkpoint == "" {
+		c.Failf("anchor.checkpoint must not be empty")
+	}
 	c.Note("anchor.checkpoint", a.Checkpoint)
 	c.Text("anchor.target", a.Target)
 	c.Note("anchor.token", a.Token)

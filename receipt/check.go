@@ -12,6 +12,9 @@ import (
 // their spelling, the digests and any endorsement. Its error is an [*Error].
 func (r *Receipt) Check() error {
 	shape, known := shapes[r.Kind]
+	if r.Kind == "" {
+		return &Error{"bad_receipt", "kind must not be empty"}
+	}
 	if r.V != 1 || !known {
 		return &Error{"unsupported", fmt.Sprintf("a receipt of version %d and kind %.40q needs a newer Counterfoil", r.V, r.Kind)}
 	}

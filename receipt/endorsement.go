@@ -11,7 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/sig"
 )
 
-// An Endorsement is a signature by a key other than the log's: a co-signer's, an
+// An Endorsement is a signature by a key other than the log's: a cosigner's, an
 // approver's, an owner's, or the next key's. It sits inside the receipt, where it
 // cannot be stripped.
 type Endorsement struct {

@@ -21,7 +21,7 @@ const (
 	KindReplay        Kind = "replay"        // claims answered with the recorded result
 	KindRefusal       Kind = "refusal"       // claims that were turned away
 	KindDelivery      Kind = "delivery"      // what was paid for has arrived
-	KindClearing      Kind = "clearing"      // the funds have finally settled
+	KindClearing      Kind = "clearing"      // the funds have cleared
 	KindCosignature   Kind = "cosignature"   // someone else vouches for an outcome
 	KindErasure       Kind = "erasure"       // an action's bodies were removed
 	KindMandate       Kind = "mandate"       // grants an agent limits to act within

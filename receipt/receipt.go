@@ -178,6 +178,7 @@ type Error struct {
 	Cause string // in plain words
 }
 
+// Error returns the cause.
 func (e *Error) Error() string { return e.Cause }
 
 // Is reports whether target is an Error with the same code.

@@ -46,12 +46,12 @@ type Report struct {
 	// HeldSince, while a restored log is on hold, is when what it may have forgotten begins.
 	HeldSince time.Time `json:"held_since,omitzero"`
 
-	// Mandates and Agents are counts. Accounts and Records are those of the first
-	// hundred of each, recomputed from the receipts.
-	Mandates int64             `json:"mandates,omitzero"`
-	Agents   int64             `json:"agents,omitzero"`
-	Accounts []receipt.Account `json:"accounts,omitzero"`
-	Records  []receipt.Record  `json:"records,omitzero"`
+	// Mandates and Agents are counts. Accounts and TrackRecords are those of the
+	// first hundred of each, recomputed from the receipts.
+	Mandates     int64                 `json:"mandates,omitzero"`
+	Agents       int64                 `json:"agents,omitzero"`
+	Accounts     []receipt.Account     `json:"accounts,omitzero"`
+	TrackRecords []receipt.TrackRecord `json:"track_records,omitzero"`
 
 	// Packet is set if the input is a packet that is valid or consistent. The
 	// figures above then cover its receipts alone.
@@ -71,6 +71,7 @@ type Error struct {
 	err error
 }
 
+// Error returns the cause, after the line if there is one.
 func (e *Error) Error() string {
 	if e.Line == 0 {
 		return e.Cause
@@ -152,11 +153,11 @@ func (p *replay) addLedger(r *Report) error {
 		r.Accounts = append(r.Accounts, account)
 	}
 	for n := range min(head.Agents, maxListed) {
-		record, err := p.state.NthRecord(n)
+		record, err := p.state.NthTrackRecord(n)
 		if err != nil {
 			return err
 		}
-		r.Records = append(r.Records, record)
+		r.TrackRecords = append(r.TrackRecords, record)
 	}
 	return nil
 }

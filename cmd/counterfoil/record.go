@@ -45,7 +45,7 @@ Example:
 	})
 }
 
-func writeRecord(w io.Writer, r *receipt.Record) error {
+func writeRecord(w io.Writer, r *receipt.TrackRecord) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintf(table, "Agent    %s\nScore    %d of 100\nActions  %d: %d succeeded, %d failed, %d open; %d ever disputed\nReplays  %d\n",
 		text.Safe(r.Agent), r.Score, r.Actions, r.Succeeded, r.Failed, r.Actions-r.Succeeded-r.Failed, r.Disputes, r.Replays)

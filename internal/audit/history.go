@@ -80,7 +80,7 @@ func (h *history) report(res *result) error {
 		return e.says("from a backup; receipts since %s may be lost", canon.FormatTime(e.Since))
 	})
 	h.erasures.report(res, "erasures", "Erasures", func(e event) string { return e.says("the bodies of %s", cmp.Or(e.Ref, e.Target)) })
-	accounts, records := sample[receipt.Account]{res.Mandates, res.Accounts}, sample[receipt.Record]{res.Agents, res.Records}
+	accounts, records := sample[receipt.Account]{res.Mandates, res.Accounts}, sample[receipt.TrackRecord]{res.Agents, res.TrackRecords}
 	res.add("", nil, "Mandates, recomputed", accounts.lines(describeAccount)...)
 	res.add("", nil, "Agents, recomputed", records.lines(describeRecord)...)
 	return nil
@@ -102,7 +102,7 @@ func describeAccount(a receipt.Account) string {
 	return fmt.Sprintf("%s (version %d, for %s): %s", m.ID, m.Version, m.Agent, strings.Join(parts, ", "))
 }
 
-func describeRecord(r receipt.Record) string {
+func describeRecord(r receipt.TrackRecord) string {
 	line := fmt.Sprintf("%s: score %d, %s, %s", r.Agent, r.Score, count(r.Actions, "action"), count(r.Disputes, "dispute"))
 	if r.Frozen {
 		line += ", frozen"

@@ -67,7 +67,11 @@ type sample struct {
 	Flag  bool      `json:"flag,omitzero"`
 	When  time.Time `json:"at,omitzero"`
 	List  []string  `json:"text_list,omitzero"`
-	Inner *sample   `json:"inner,omitzero" canon:"closed"`
+	Inner *inner    `json:"inner,omitzero" canon:"closed"`
+}
+
+type inner struct {
+	Text string `json:"text"`
 }
 
 func randomSample(rng *rand.Rand) *sample {
@@ -81,7 +85,7 @@ func randomSample(rng *rand.Rand) *sample {
 	}
 	s := &sample{Text: text(), Count: rng.Int64N(2) * rng.Int64N(MaxInt), Flag: rng.IntN(2) == 0}
 	if rng.IntN(2) == 0 {
-		s.When, s.List, s.Inner = time.UnixMilli(rng.Int64N(1<<42)).UTC(), []string{text(), text()}, randomSample(rng)
+		s.When, s.List, s.Inner = time.UnixMilli(rng.Int64N(1<<42)).UTC(), []string{text(), text()}, &inner{text()}
 	}
 	return s
 }

@@ -10,8 +10,9 @@ import (
 )
 
 // Append appends the canonical form of what v points to, which is made of
-// structs, pointers, slices, strings, integers, booleans and times. Strings
-// must be UTF-8 and integers within MaxInt; the caller checks both.
+// structs, pointers, slices, strings, integers, booleans and times, and is not of a
+// type that holds itself. Strings must be UTF-8 and integers within MaxInt; the
+// caller checks both.
 func Append(dst []byte, v any) []byte {
 	value, fields := open(v)
 	return appendValue(dst, value, fields)

@@ -18,7 +18,7 @@ type overviewPage struct {
 	Spent, Prevented attention.Sums
 	Charts           []chart
 	Budgets          []budget
-	Agents           []receipt.Record
+	Agents           []receipt.TrackRecord
 	BudgetWindow     window
 	AgentWindow      window
 	Anchor           struct {
@@ -72,7 +72,7 @@ func (v *visit) overview() error {
 
 func (v *visit) addAgents(p *overviewPage) error {
 	for n := range v.Head.Agents {
-		r, err := v.state.NthRecord(n)
+		r, err := v.state.NthTrackRecord(n)
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (v *visit) addAgents(p *overviewPage) error {
 		}
 		p.Agents = append(p.Agents, r)
 	}
-	slices.SortStableFunc(p.Agents, func(a, b receipt.Record) int { return cmp.Compare(b.Actions, a.Actions) })
+	slices.SortStableFunc(p.Agents, func(a, b receipt.TrackRecord) int { return cmp.Compare(b.Actions, a.Actions) })
 	p.AgentWindow = v.window("agents", len(p.Agents))
 	p.Agents = p.Agents[p.AgentWindow.From:p.AgentWindow.To]
 	return nil

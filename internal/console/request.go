@@ -27,7 +27,7 @@ type requestPage struct {
 	Facts             []timeline.Fact
 	Amount, Why, Args string
 	Account           receipt.Account
-	Record            receipt.Record
+	Record            receipt.TrackRecord
 	// Open says that it waits, or that its approval can still be withdrawn.
 	Open bool
 	// Obstacle says why it cannot be decided here.
@@ -58,7 +58,7 @@ func (v *visit) readRequest() (*requestPage, error) {
 	} else if key, _ := v.config.Approver.Public().(ed25519.PublicKey); !slices.Contains(p.Account.Mandate.Approvers, hex.EncodeToString(key)) {
 		p.Obstacle = "The mandate does not name the key that this service holds."
 	}
-	p.Record, err = v.state.Record(r.Intent.Agent)
+	p.Record, err = v.state.TrackRecord(r.Intent.Agent)
 	return p, err
 }
 

@@ -130,6 +130,12 @@ func (c *Checker) Name(name, value string) {
 	}
 }
 
+// HasResidue reports whether a name ends in the CR of a CRLF, or starts with a byte
+// order mark, as one does that was cut carelessly from a file.
+func HasResidue(name string) bool {
+	return strings.HasSuffix(name, "\r") || strings.HasPrefix(name, "\ufeff")
+}
+
 // OneOf checks a word from a fixed list.
 func OneOf[T ~string](c *Checker, name string, value T, allowed ...T) {
 	if value != "" && !slices.Contains(allowed, value) {

@@ -12,7 +12,7 @@ import (
 // history does not make each new receipt dearer.
 const pageSize = 64
 
-// maxOutcomes is how many of an action's newest outcomes can be co-signed.
+// maxOutcomes is how many of an action's newest outcomes can be cosigned.
 const maxOutcomes = 16
 
 // An action is the record kept under an action_ref. Its state is as the last
@@ -27,12 +27,12 @@ type action struct {
 	Secret    string
 	// Reports are short digests of the latest attempt's outcomes.
 	Reports []string
-	// Outcomes are the hashes of the newest outcomes and findings, to co-sign.
+	// Outcomes are the hashes of the newest outcomes and findings, to cosign.
 	Outcomes []outcome
 	// Facts are short digests of its deliveries, clearings and cosignatures.
 	Facts      []string
 	Period     string // of its mandate, in which it was authorized
-	Vouched    bool   // by a trusted co-signer
+	Vouched    bool   // by a trusted cosigner
 	Blamed     bool   // it has been disputed
 	Refunded   bool   // its own agent has claimed to reverse it
 	Dispatched bool   // in the latest attempt
@@ -77,7 +77,7 @@ func (a *action) revise(e *wire.Entry) {
 	a.Public.Revision, a.Public.Updated = e.ID, e.Receipt.Time
 }
 
-// witness notes an outcome or a finding that someone may co-sign.
+// witness notes an outcome or a finding that someone may cosign.
 func (a *action) witness(e *wire.Entry) {
 	a.Outcomes = append(a.Outcomes[max(0, len(a.Outcomes)-(maxOutcomes-1)):],
 		outcome{e.ID, e.Receipt.Status == receipt.Succeeded || e.Receipt.Status == receipt.Matched})

@@ -19,7 +19,7 @@ const (
 )
 
 type agent struct {
-	Record receipt.Record
+	Record receipt.TrackRecord
 	// Once an agent has had a mandate, actions of that sort need one.
 	BoundPayments bool
 	BoundAll      bool
@@ -169,11 +169,11 @@ func score(t receipt.Total) int {
 	return int(v.Div(v.Mul(v, big.NewInt(100)), below).Int64())
 }
 
-// Record returns an agent's track record, or a fault with the code no_action.
-func (s *State) Record(name string) (receipt.Record, error) {
+// TrackRecord returns an agent's track record, or a fault with the code no_action.
+func (s *State) TrackRecord(name string) (receipt.TrackRecord, error) {
 	a, found := get[agent](s, agents.byText(name))
 	if !found {
-		return receipt.Record{}, s.finish(wire.Fault("no_action", "the log has nothing about the agent %.80q", name))
+		return receipt.TrackRecord{}, s.finish(wire.Fault("no_action", "the log has nothing about the agent %.80q", name))
 	}
 	r := a.Record
 	r.Totals = slices.Clone(r.Totals)
@@ -185,9 +185,9 @@ func (s *State) Record(name string) (receipt.Record, error) {
 	return r, s.finish(nil)
 }
 
-// NthRecord returns the record of the nth agent to appear, from 0 to Head.Agents-1.
-func (s *State) NthRecord(n int64) (receipt.Record, error) {
-	return s.Record(need[string](s, agentList.nth("", n)))
+// NthTrackRecord returns the record of the nth agent to appear, from 0 to Head.Agents-1.
+func (s *State) NthTrackRecord(n int64) (receipt.TrackRecord, error) {
+	return s.TrackRecord(need[string](s, agentList.nth("", n)))
 }
 
 // Day returns the totals of the payments first claimed on a UTC day. They have no score.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -19,6 +20,12 @@ const (
 	Unknown  = "UNKNOWN"
 	Conflict = "CONFLICT"
 	Denied   = "DENIED"
+)
+
+// The reasons that a caller may also come to by itself.
+const (
+	ReasonDisputed = "the records of this action disagree; do not send it again, and ask a person"
+	ReasonUnderWay = "this action is under way; wait for it"
 )
 
 // A Ruling is the answer to a claim. An agent will read the reason, so it says
@@ -50,6 +57,9 @@ type Ruling struct {
 // caller chose them, its preimage, mandate and admission. If the ruling writes a
 // receipt, the draft becomes that receipt.
 func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
+	if err := checkResidue(r); err != nil {
+		return Ruling{}, err
+	}
 	var fingerprint string
 	if r.Preimage == nil {
 		r.Preimage = r.Intent.Preimage(r.Time)
@@ -83,6 +93,19 @@ func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
 		return Ruling{}, err
 	}
 	return ruling, nil
+}
+
+// checkResidue refuses a name that still has a part of its file: the same row of a
+// clean file would be another action. That is care for callers, and no rule of a log.
+func checkResidue(r *receipt.Receipt) error {
+	in, pay := r.Intent, cmp.Or(r.Intent.Payment, new(receipt.Payment))
+	for _, f := range [...][2]string{{"agent_id", in.Agent}, {"action_type", in.Type}, {"scope", in.Scope}, {"id", in.ID}, {"task", r.Context.Task},
+		{"currency", pay.Currency}, {"provider", pay.Provider}, {"payee", pay.Payee}, {"payer", pay.Payer}} {
+		if form.HasResidue(f[1]) {
+			return wire.Fault("bad_receipt", "%s %+.80q has a stray carriage return or byte order mark, which would make it another name", f[0], f[1])
+		}
+	}
+	return nil
 }
 
 func (a *action) preimage() *receipt.Preimage {
@@ -154,8 +177,7 @@ func (s *State) mayShareRef(r *receipt.Receipt) bool {
 
 // standing answers from the action's own state. A dispute under its id counts as its own.
 func standing(own *action, others []*action, now time.Time) Ruling {
-	disputed := Ruling{Answer: Unknown, Code: "unresolved",
-		Reason: "the records of this action disagree; do not send it again, and ask a person"}
+	disputed := Ruling{Answer: Unknown, Code: "unresolved", Reason: ReasonDisputed}
 	for i := range others {
 		if others[i].Public.State == receipt.Disputed {
 			disputed.BlockedBy = others[i].Public.Ref
@@ -169,7 +191,7 @@ func standing(own *action, others []*action, now time.Time) Ruling {
 	case receipt.Succeeded:
 		return Ruling{Answer: Skip, Code: "already_succeeded", Reason: "this action is already done"}
 	case receipt.Pending:
-		return Ruling{Answer: Pending, Code: "already_open", Reason: "this action is under way; wait for it"}
+		return Ruling{Answer: Pending, Code: "already_open", Reason: ReasonUnderWay}
 	case receipt.Unknown:
 		return Ruling{Answer: Unknown, Code: "unresolved",
 			Reason: "an earlier attempt may have taken effect; do not send it again, but wait or ask a person"}

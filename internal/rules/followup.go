@@ -26,7 +26,7 @@ func (s *State) learn(a *action, r *receipt.Receipt, parts ...string) error {
 }
 
 // followUp records a delivery or a clearing. Neither changes the state: paid,
-// delivered and finally settled are three facts, and may arrive in any order.
+// delivered and cleared are three facts, and may arrive in any order.
 func (s *State) followUp(e *wire.Entry) error {
 	r := &e.Receipt
 	return s.update(r, func(a *action) error {

@@ -166,6 +166,16 @@ func TestAGivenPreimageCannotShareARef(t *testing.T) {
 	}
 }
 
+func TestANameWithResidueIsRefused(t *testing.T) {
+	w, cut, marked := newWriter(t), invoice(1), invoice(2)
+	cut.Intent.Payment.Payee, marked.Intent.ID = "acct_1\r", "\ufeffpay-2"
+	for _, r := range []receipt.Receipt{cut, marked} {
+		if _, err := w.Claim(&r); wire.Code(err) != "bad_receipt" {
+			t.Errorf("%+v: %v", r.Intent, err)
+		}
+	}
+}
+
 // BenchmarkAction is what a writer asks of these packages for one payment, with 32 receipts to a commit.
 func BenchmarkAction(b *testing.B) {
 	w, n := newWriter(b), 0
