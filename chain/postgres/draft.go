@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -15,6 +16,19 @@ import (
 type draft struct {
 	tx     pgx.Tx
 	refill bool // the receipts are there already, and stay as they are
+	// A bit for each key that was ever written. Most reads are of a key that was not,
+	// and so need no round trip.
+	written []byte
+	seed    maphash.Seed
+}
+
+func newDraft(tx pgx.Tx, refill bool) draft {
+	return draft{tx: tx, refill: refill, written: make([]byte, 16<<20), seed: maphash.MakeSeed()}
+}
+
+func (d draft) bit(key string) (cell *byte, mask byte) {
+	hash := maphash.String(d.seed, key)
+	return &d.written[hash/8%uint64(len(d.written))], 1 << (hash % 8)
 }
 
 var _ store.Builder = driver{}
@@ -42,7 +56,7 @@ func (driver) Build(ctx context.Context, url string, fill func(store.Draft) erro
 		} else if err != nil {
 			return fmt.Errorf("cannot make the log's tables; the role should own the database or the schema: %w", err)
 		}
-		return fill(draft{tx: tx})
+		return fill(newDraft(tx, false))
 	})
 }
 
@@ -64,16 +78,23 @@ func (driver) Rebuild(ctx context.Context, url string, fill func(store.Remains, 
 		if err != nil {
 			return err
 		}
-		return fill(old, draft{tx: tx, refill: true})
+		return fill(old, newDraft(tx, true))
 	})
 }
 
 func (d draft) Get(ctx context.Context, key string) ([]byte, error) {
+	if cell, mask := d.bit(key); *cell&mask == 0 {
+		return nil, nil
+	}
 	rows, _ := d.tx.Query(ctx, `SELECT value FROM counterfoil_state WHERE key = $1`, []byte(key)) // the rows report its error
 	return first(pgx.CollectRows(rows, pgx.RowTo[[]byte]))
 }
 
 func (d draft) Commit(ctx context.Context, b *store.Batch) error {
+	for key := range b.State {
+		cell, mask := d.bit(key)
+		*cell |= mask
+	}
 	return write(ctx, d.tx.Conn(), b, mark{}, d.refill)
 }
 

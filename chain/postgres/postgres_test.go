@@ -66,7 +66,7 @@ func TestOneServer(t *testing.T) {
 	server := pgtest.New(t)
 	for name, test := range map[string]func(*testing.T, *pgtest.Server){
 		"store suite": suite, "same bytes": sameBytes, "two nodes": twoNodes, "refusals": refusals,
-		"documented role": documentedRole, "lost reply": lostReply, "gone back": goneBack,
+		"documented role": documentedRole, "lost reply": lostReply, "gone back": goneBack, "draft": draftReadsBack,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server) })
 	}
@@ -83,6 +83,25 @@ func suite(t *testing.T, server *pgtest.Server) {
 			return st
 		}
 	})
+}
+
+func draftReadsBack(t *testing.T, server *pgtest.Server) {
+	_, url, err := server.Database()
+	must(t, err)
+	must(t, driver{}.Build(t.Context(), url, func(d store.Draft) error {
+		var model storetest.Model
+		for range 10 {
+			b := model.Next()
+			must(t, d.Commit(t.Context(), b))
+			model.Apply(b)
+		}
+		for key, want := range model.State {
+			if got, err := d.Get(t.Context(), key); err != nil || !bytes.Equal(got, want) {
+				t.Errorf("%s is %q, %v; want %q", key, got, err, want)
+			}
+		}
+		return nil
+	}))
 }
 
 func sameBytes(t *testing.T, server *pgtest.Server) {
