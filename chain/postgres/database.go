@@ -208,9 +208,12 @@ func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
 		}
 		return err
 	})
-	if sqlState(err) == diskFull {
+	switch {
+	case sqlState(err) == diskFull:
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
-	} else if err != nil {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no commit in %v: the database, or its synchronous replica, does not answer", patience)
+	case err != nil:
 		return err
 	}
 	if d.written = b.Size + int64(len(b.Lines)); len(b.Lines) > 0 {

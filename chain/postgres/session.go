@@ -107,7 +107,7 @@ func noteUnreplicated(conn *pgconn.PgConn, notice *pgconn.Notice) {
 	}
 }
 
-const unreplicated = "the commit may not have reached the standby"
+const unreplicated = "the commit may not have reached the synchronous replica"
 
 // transact runs fn, which commits, on a connection. It lets go of the connection.
 func transact(conn *pgxpool.Conn, fn func() error) error {
