@@ -16,7 +16,7 @@ import (
 // patience bounds each exchange with the server.
 const patience = 30 * time.Second
 
-// hazard is SQL for the setting by which the server could lose a commit, or ''.
+// hazard is SQL for the setting by which the server could lose a commit, or else an empty string.
 const hazard = `CASE
 	WHEN current_setting('fsync') = 'off' THEN 'fsync is off'
 	WHEN current_setting('full_page_writes') = 'off' THEN 'full_page_writes is off'
