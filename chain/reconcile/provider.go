@@ -22,6 +22,9 @@ type Provider struct {
 	FlightTime time.Duration
 	// LookupLag is how long an effect can then take to show in what Find reads.
 	LookupLag time.Duration
+	// Conclusive says that a payment found missing can never take effect, as when
+	// its signature has expired. Its retry then needs no key and no second look.
+	Conclusive bool
 
 	// Covers, if set, says whether an action is of a kind that this provider handles.
 	Covers func(*receipt.Action) bool
@@ -41,9 +44,9 @@ type Provider struct {
 // keyMargin is how long a key must yet last for a retry to be sent under it.
 const keyMargin = time.Hour
 
-// keepsKey reports whether a retry now would meet any earlier request under its key.
-func (p *Provider) keepsKey(a *receipt.Action, now time.Time) bool {
-	return now.Add(keyMargin).Before(earliest(a).Add(p.KeyLifetime))
+// guardsRetry reports whether the provider would keep a retry now from paying twice.
+func (p *Provider) guardsRetry(a *receipt.Action, now time.Time) bool {
+	return p.Conclusive || now.Add(keyMargin).Before(earliest(a).Add(p.KeyLifetime))
 }
 
 // earliest is when the first request can have been sent: for an action that a

@@ -40,7 +40,7 @@ func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) er
 		return nil
 	}
 	result, err := r.askForClaim(ctx, log, ref)
-	if !foundMissing(&a) || result.Verdict == receipt.Missing || r.providers[i].keepsKey(&a, inside.Of(log).Now()) {
+	if !foundMissing(&a) || result.Verdict == receipt.Missing || r.providers[i].guardsRetry(&a, inside.Of(log).Now()) {
 		return nil
 	}
 	if err == nil && foundMissing(&result.Action) {

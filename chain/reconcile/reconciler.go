@@ -25,7 +25,7 @@ import (
 
 const (
 	defaultBatch = 1000
-	// maxSightings bounds the memory of actions that were settled by other means.
+	// maxSightings bounds the memory of actions that were ended by other means.
 	// To forget a sighting only delays a verdict.
 	maxSightings = 100_000
 )

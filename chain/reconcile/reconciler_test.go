@@ -106,6 +106,10 @@ func TestASteppedClockProvesNothing(t *testing.T) {
 	g.want(a.Ref, "unknown/no_clock unknown")
 	g.uptime += time.Second
 	g.want(a.Ref, "missing failed")
+
+	g.use(holding("bank")) // a new process need not watch it all again
+	g.hooked = true
+	g.Expect(order, chain.Proceed)
 }
 
 func TestSearchFindsWhatAFastClockHidesFromTheListing(t *testing.T) {
@@ -332,6 +336,18 @@ func TestARetryNeedsTheKeyOrASecondLook(t *testing.T) {
 	g.edit(func(f *stripetest.Fake) { f.Intercept = nil })
 	g.fake.Add(stripetest.Object{Amount: 1, Ref: unfinished.Ref, Status: "pending"})
 	g.Expect(late, chain.Unknown)
+	g.Expect(order, chain.Proceed)
+}
+
+func TestAConclusiveMissingNeedsNoSecondLook(t *testing.T) {
+	g := newRig(t)
+	a, p := g.pay(order, stripetest.Dropped), stripe.Provider(g.client)
+	p.Conclusive, p.KeyLifetime = true, 0
+	g.use(p)
+	g.Advance(final)
+	g.want(a.Ref, "missing failed")
+	g.edit(func(f *stripetest.Fake) { f.Intercept = failPage(1, 500, "{}") })
+	g.hooked = true
 	g.Expect(order, chain.Proceed)
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// The codes of an unknown verdict that can cast doubt on a settled action too.
+// The codes of an unknown verdict that can cast doubt on an ended action too.
 const (
 	lookupFailed = "lookup_failed"
 	processing   = "processing"
@@ -105,24 +105,11 @@ func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
 			return mismatched(Record{ID: r.ID, ProviderStatus: r.ProviderStatus}, "contradicted", "%s did not take effect", r.ID)
 		}
 	}
-	final := func(started time.Time) error {
-		return rules.Final(a, &receipt.Lookup{Started: started, WaitSeconds: l.waitSeconds()})
-	}
-	if err := final(l.started); err != nil && !a.Tagged {
-		return unknown(untagged, "%v", err)
-	} else if err != nil {
-		return unknown(tooEarly, "%v", err)
-	}
-	// The log's clock may have stepped forward, so one that cannot must agree.
-	if final(l.evidence.Time) != nil && final(l.attempt[0].Time.Add(l.watched)) != nil {
-		if l.evidence.Time.IsZero() {
-			return unknown(noClock, "%s holds nothing, but did not give its time, and this machine's clock alone is no proof", l.provider.Name)
-		}
-		return unknown(tooEarly, "by the clock of %s it is %s, and too early to call it missing", l.provider.Name,
-			l.evidence.Time.UTC().Format(time.RFC3339))
+	if instead, early := l.notFinal(); early && !foundMissing(a) { // which was final when it was found
+		return instead
 	}
 	// A retry under a key that is still kept is safe whichever account was read.
-	unguarded := a.State != receipt.Succeeded && !l.provider.keepsKey(a, l.started)
+	unguarded := a.State != receipt.Succeeded && !l.provider.guardsRetry(a, l.started)
 	if len(failures) == 0 && (a.State != receipt.Failed || foundMissing(a) && unguarded) {
 		if instead, doubted := l.landmarks.doubt(ctx, a.Ref, unguarded); doubted {
 			return instead
@@ -132,6 +119,28 @@ func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
 		v.code, v.reason = "contradicted", "it was reported as done, but "+l.provider.Name+" holds nothing for it"
 	}
 	return v
+}
+
+// notFinal returns why the action's absence cannot be final yet, if it cannot.
+func (l *look) notFinal() (_ verdict, early bool) {
+	a := &l.Action
+	final := func(started time.Time) error {
+		return rules.Final(a, &receipt.Lookup{Started: started, WaitSeconds: l.waitSeconds()})
+	}
+	if err := final(l.started); err != nil && !a.Tagged {
+		return unknown(untagged, "%v", err), true
+	} else if err != nil {
+		return unknown(tooEarly, "%v", err), true
+	}
+	// The log's clock may have stepped forward, so one that cannot must agree.
+	if final(l.evidence.Time) != nil && final(l.attempt[0].Time.Add(l.watched)) != nil {
+		if l.evidence.Time.IsZero() {
+			return unknown(noClock, "%s holds nothing, but did not give its time, and this machine's clock alone is no proof", l.provider.Name), true
+		}
+		return unknown(tooEarly, "by the clock of %s it is %s, and too early to call it missing", l.provider.Name,
+			l.evidence.Time.UTC().Format(time.RFC3339)), true
+	}
+	return verdict{}, false
 }
 
 // waitSeconds is how long after the lease an effect could still appear.

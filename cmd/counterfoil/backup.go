@@ -32,8 +32,8 @@ Examples:
   counterfoil backup /mnt/safe/payments.backup
   counterfoil backup --final --with-key move.backup`,
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "with-key", Usage: "include the private key", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "final", Usage: "seal the log: it takes nothing more", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "with-key", Usage: "include the private key"},
+			&cli.BoolFlag{Name: "final", Usage: "seal the log: it takes nothing more"},
 		},
 		Action: backupAction,
 	})

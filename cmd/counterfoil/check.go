@@ -31,8 +31,8 @@ refuses a log that is behind the checkpoint in FILE.
 Example:
   counterfoil check || echo "see the runbook"`,
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "repair", Usage: "rebuild all that the receipts imply", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "json", Usage: "print the verdict and counts as JSON", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "repair", Usage: "rebuild all that the receipts imply"},
+			&cli.BoolFlag{Name: "json", Usage: "print the verdict and counts as JSON"},
 			&cli.StringSliceFlag{Name: "witness", KeepSpace: true, EnvVars: []string{"COUNTERFOIL_WITNESS"}, Usage: "also ask the witness at `URL`"},
 		},
 		Action: checkAction,

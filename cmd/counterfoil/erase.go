@@ -42,7 +42,7 @@ Examples:
 			&cli.StringFlag{Name: "scope", Usage: "what was claimed on exactly this `THING`"},
 			&cli.StringFlag{Name: "before", Usage: "what has had nothing added since `TIME`"},
 			&cli.StringFlag{Name: "code", Usage: "a short cause, signed in clear for ever: a `WORD`"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "only print what would be erased", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "dry-run", Usage: "only print what would be erased"},
 		},
 		Action: eraseAction,
 	})

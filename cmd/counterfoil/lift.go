@@ -28,7 +28,7 @@ Example:
   counterfoil lift --reason "matched against the provider's statement"`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "reason", Usage: "how you know, in free `TEXT` (required)"},
-			&cli.BoolFlag{Name: "free", Usage: "also let the held actions run", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "free", Usage: "also let the held actions run"},
 		},
 		Action: func(c *cli.Context) error {
 			if err := cmp.Or(operands(c), need(c, "reason")); err != nil {

@@ -45,10 +45,10 @@ Examples:
 			&cli.StringFlag{Name: "provider-id", Usage: "only with this `ID` from the provider"},
 			&cli.StringFlag{Name: "since", Usage: "only if first claimed at or after `TIME`"},
 			&cli.StringFlag{Name: "until", Usage: "only if first claimed before `TIME`"},
-			&cli.BoolFlag{Name: "undelivered", Usage: "only what was paid and not delivered", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "undelivered", Usage: "only what was paid and not delivered"},
 			&cli.IntFlag{Name: "limit", Usage: "at most `N` actions", DefaultText: "all"},
-			&cli.BoolFlag{Name: "json", Usage: "print a JSON array", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "csv", Usage: "print a worksheet, to fill in for resolve --csv", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "json", Usage: "print a JSON array"},
+			&cli.BoolFlag{Name: "csv", Usage: "print a worksheet, to fill in for resolve --csv"},
 		},
 		Action: listAction,
 	})

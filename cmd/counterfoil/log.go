@@ -23,7 +23,7 @@ import (
 func logFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "log", EnvVars: []string{"COUNTERFOIL_LOG"}, Usage: "the log's `DIR`, or URL"},
-		&cli.StringFlag{Name: "signer", Aliases: []string{"key-file"}, EnvVars: []string{"COUNTERFOIL_SIGNER", "COUNTERFOIL_KEY_FILE"}, Usage: "its key `FILE`, if kept elsewhere"},
+		&cli.StringFlag{Name: "signer", EnvVars: []string{"COUNTERFOIL_SIGNER"}, Usage: "its key `FILE`, if kept elsewhere"},
 		&cli.StringFlag{Name: "extends", EnvVars: []string{"COUNTERFOIL_EXTENDS"}, Usage: "a checkpoint `FILE` it must extend"},
 		&cli.StringFlag{Name: "actor", EnvVars: []string{"COUNTERFOIL_ACTOR"}, Usage: "the `NAME` of who is asking"},
 	}

@@ -49,8 +49,8 @@ Examples:
 		Flags: append(providerFlags(),
 			&cli.StringFlag{Name: "task", Usage: "every step of the task with this `ID`"},
 			&cli.StringFlag{Name: "since", Usage: "every payment first claimed at or after `TIME`"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "look, but record nothing", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}),
+			&cli.BoolFlag{Name: "dry-run", Usage: "look, but record nothing"},
+			&cli.BoolFlag{Name: "json", Usage: "print JSON"}),
 		Action: reconcileAction,
 	})
 }

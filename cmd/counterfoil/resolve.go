@@ -42,7 +42,7 @@ Examples:
 		Flags: append(outcomeFlags("the `STATUS`: succeeded or failed (required)", "how you know, in free `TEXT` (required)"),
 			&cli.StringFlag{Name: "revision", Usage: "refuse if the action has changed since show gave this `HASH`"},
 			&cli.StringFlag{Name: "csv", Usage: "resolve each action in the worksheet `FILE`"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "with --csv: check and warn, but record nothing", DisableDefaultText: true}),
+			&cli.BoolFlag{Name: "dry-run", Usage: "with --csv: check and warn, but record nothing"}),
 		Action: resolveAction,
 	})
 }

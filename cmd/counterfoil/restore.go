@@ -39,8 +39,8 @@ Examples:
 			&cli.StringFlag{Name: "lost", Usage: "go on as a successor: this checkpoint `FILE` is lost"},
 			&cli.StringFlag{Name: "name", Usage: "the new `NAME`, with --lost or --new-key"},
 			&cli.StringFlag{Name: "reason", Usage: "why, in free `TEXT`"},
-			&cli.BoolFlag{Name: "hold", Usage: "hold even a final backup, as it was used before", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "new-key", Usage: "the key is lost: carry the actions to a new log", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "hold", Usage: "hold even a final backup, as it was used before"},
+			&cli.BoolFlag{Name: "new-key", Usage: "the key is lost: carry the actions to a new log"},
 		},
 		Action: restoreAction,
 	})
@@ -53,6 +53,8 @@ func restoreAction(c *cli.Context) error {
 	switch {
 	case c.IsSet("key") && c.String("signer") != "":
 		return shell.Usage(c, "give --key (copied into the log) or --signer (kept outside it), not both")
+	case store.Scheme(c.Args().First()) != "" && !c.Bool("new-key"): // not echoed, as it may hold a password
+		return shell.Usage(c, "FILE is a URL; give a backup or an export, or for a log whose key is lost, --new-key")
 	case c.IsSet("name") && !c.IsSet("lost") && !c.Bool("new-key"):
 		return shell.Usage(c, "--name goes with --lost or --new-key")
 	case c.Bool("new-key") && (c.IsSet("lost") || c.IsSet("catch-up") || c.IsSet("reason")):
@@ -72,7 +74,9 @@ func restoreAction(c *cli.Context) error {
 		}
 		return err
 	})
-	if errors.Is(err, store.ErrExists) {
+	if errors.Is(err, store.ErrExists) && store.Scheme(place) != "" {
+		return fmt.Errorf("%w; it is unchanged. Give --log an empty database", err)
+	} else if errors.Is(err, store.ErrExists) {
 		return fmt.Errorf("%w; it is unchanged. Move it aside, or give another --log", err)
 	} else if err != nil {
 		return fmt.Errorf("nothing was restored: %w", err)

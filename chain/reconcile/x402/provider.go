@@ -39,7 +39,7 @@ func Provider(nodeURLs ...string) (reconcile.Provider, error) {
 		}
 		return evidence, nil
 	}
-	return reconcile.Provider{Name: exact.Provider, Covers: exact.Covers, Find: find, Batch: 100}, nil
+	return reconcile.Provider{Name: exact.Provider, Covers: exact.Covers, Find: find, Batch: 100, Conclusive: true}, nil
 }
 
 // A lookup is one call of Find. It sees each chain as of one moment.
