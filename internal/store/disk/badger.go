@@ -30,6 +30,10 @@ const (
 	level0Limit = 32
 	// level0Tables is the number at which a long-lived process compacts them.
 	level0Tables = 4
+	// level0Backlog is how many bytes may wait there before commits do.
+	level0Backlog = 6 * memTableSize
+	// blockSize holds a pack. A larger record makes Badger outgrow its buffers.
+	blockSize = 16 << 10
 	// busyAfter is the number of commits that shows a process not to be short-lived.
 	busyAfter = 8
 )
@@ -57,7 +61,7 @@ func badgerOptions(dir string) badger.Options {
 		WithSyncWrites(badgerSyncs).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(compactors).
 		WithNumLevelZeroTables(level0Tables).WithNumLevelZeroTablesStall(2 * level0Limit).
-		WithBaseTableSize(4 << 20).WithBaseLevelSize(32 << 20).
+		WithBlockSize(blockSize).WithBaseTableSize(4 << 20).WithBaseLevelSize(32 << 20).
 		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)
 }
 
@@ -233,7 +237,7 @@ func (d *database) commit(txn *badger.Txn, version uint64) error {
 func (d *database) awaitCompaction() {
 	const patience = 5 * time.Second
 	for began := time.Now(); d.Opts().NumCompactors > 0 && time.Since(began) < patience; time.Sleep(5 * time.Millisecond) {
-		if level := d.Levels()[0]; level.NumTables <= level0Tables || level.Size <= level0Tables*memTableSize {
+		if d.Levels()[0].Size <= level0Backlog {
 			return
 		}
 	}

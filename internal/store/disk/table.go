@@ -1,10 +1,13 @@
 package disk
 
 import (
+	"errors"
 	"hash/crc32"
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/fb"
@@ -12,6 +15,7 @@ import (
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
 	"github.com/dgraph-io/ristretto/v2/z"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -37,21 +41,28 @@ func checkTables(opt badger.Options, salvage bool) (level0 int, last uint64, err
 			base = min(base, t.Level)
 		}
 	}
+	var checks errgroup.Group
+	checks.SetLimit(runtime.GOMAXPROCS(0))
+	versions := make([]uint64, 1, 1+len(manifest.Tables))
 	for number, t := range manifest.Tables {
 		if path := table.NewFilename(number, opt.Dir); salvage && t.Level == 0 && !exists(opt.Dir, filepath.Base(path)) {
 			if err := WriteFile(path, blankTable()); err != nil {
-				return 0, 0, err
+				return 0, 0, errors.Join(err, checks.Wait())
 			}
 		}
 		// Compaction would spread damage and renew its checksums, so its input is checked whole.
 		whole := !salvage && level0 >= level0Limit && t.Level <= base
-		version, err := checkTable(table.NewFilename(number, opt.Dir), whole)
-		if err != nil {
-			return 0, 0, err
-		}
-		last = max(last, version)
+		versions = append(versions, 0)
+		version := &versions[len(versions)-1]
+		checks.Go(func() error {
+			return guard(func() (err error) {
+				*version, err = checkTable(table.NewFilename(number, opt.Dir), whole)
+				return err
+			})
+		})
 	}
-	return level0, last, nil
+	err = checks.Wait()
+	return level0, slices.Max(versions), err
 }
 
 // blankTable stands in, during a repair, for a table that is gone. After a failed sync
