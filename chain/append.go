@@ -54,7 +54,7 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 	if encoded := canon.Append(nil, draft); !canon.Exact(encoded, &copied) {
 		return out, cmp.Or(draft.Check(), invalid(canon.Decode(encoded, new(receipt.Receipt))), invalid(errors.New("the draft cannot be encoded")))
 	}
-	err = w.submit(ctx, &copied, func(b *batch) (err error) {
+	err = w.submit(ctx, &copied, bodies, func(b *batch) (err error) {
 		out, err = b.append(copied, bodies)
 		return err
 	})

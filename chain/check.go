@@ -63,7 +63,7 @@ func (l *Log) check(ctx context.Context) (_ inside.Checked, err error) {
 		err = c.catchUp(ctx)
 	}
 	if c.listed = true; err == nil {
-		err = c.keys.Each(func(key string) error { return c.compare(ctx, key) })
+		err = c.compareAll(ctx)
 	}
 	if err == nil {
 		err = c.seekStrays(ctx)
@@ -97,6 +97,41 @@ func (c *checker) catchUp(ctx context.Context) error {
 		return err
 	}
 	return c.replay.flush(ctx)
+}
+
+// compareAll reads a shared store's records many at a time. One that differs is read
+// again, since the receipts may have caught up past it meanwhile.
+func (c *checker) compareAll(ctx context.Context) error {
+	var shared store.Shared
+	if w, ok := c.log.backend.(*writer); ok {
+		shared, _ = w.Store.(store.Shared)
+	}
+	if shared == nil {
+		return c.keys.Each(func(key string) error { return c.compare(ctx, key) })
+	}
+	var keys []string
+	flush := func() error {
+		values, err := shared.GetMany(ctx, keys)
+		for i := 0; i < len(keys) && err == nil; i++ {
+			if want, unread := c.records.Get(keys[i]); unread == nil && bytes.Equal(values[i], want) {
+				c.Records++
+			} else {
+				err = c.compare(ctx, keys[i])
+			}
+		}
+		keys = keys[:0]
+		return err
+	}
+	err := c.keys.Each(func(key string) error {
+		if keys = append(keys, key); len(keys) < 512 {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
 }
 
 func (c *checker) compare(ctx context.Context, key string) error {

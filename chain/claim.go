@@ -70,7 +70,7 @@ func (l *Log) claim(ctx context.Context, req *request) (Answer, error) {
 }
 
 func (w *writer) claim(ctx context.Context, req *request) (answer Answer, err error) {
-	err = w.submit(ctx, &req.draft, func(b *batch) (err error) {
+	err = w.submit(ctx, &req.draft, req.bodies, func(b *batch) (err error) {
 		answer, err = b.claim(req)
 		return err
 	})

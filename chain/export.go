@@ -17,8 +17,8 @@ func (w *writer) checkpoint(ctx context.Context) ([]byte, error) {
 	var head wire.Checkpoint
 	var signer *sig.Signer
 	// Folded counts go in first. A log that cannot take them can still be exported.
-	_ = w.submit(ctx, nil, flushFolds)
-	err := w.submit(ctx, nil, func(b *batch) error {
+	_ = w.submit(ctx, nil, nil, flushFolds)
+	err := w.submit(ctx, nil, nil, func(b *batch) error {
 		head, signer = b.state.Checkpoint(), b.signer
 		return nil
 	})

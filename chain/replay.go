@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	replayReceipts = 512
-	replayBytes    = 1 << 20
+	replayReceipts = maxBatch
+	replayBytes    = 512 << 10
 )
 
 // A replay verifies receipts that are already signed, and commits them to a draft

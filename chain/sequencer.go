@@ -11,8 +11,11 @@ import (
 )
 
 const (
-	maxBatch = 512  // calls that share one commit
+	maxBatch = 256  // calls that share one commit
 	maxQueue = 4096 // calls that wait; more block until there is room
+	// A call counts once more for each bodyShare of its bodies, so that a batch is
+	// seldom too big for the store, and made again in halves.
+	bodyShare = 2 << 10
 )
 
 // A writer is the backend that holds the store and the key. One goroutine, the
@@ -39,6 +42,7 @@ type writer struct {
 type job struct {
 	run   func(*batch) error
 	draft *receipt.Receipt // if there is one: what run will read follows from it
+	bulk  int              // the size of its bodies, in bodyShares
 	err   error
 	done  chan struct{}
 }
@@ -56,8 +60,11 @@ func startWriter(ctx context.Context, st store.Store, keys *keyring, opts *Optio
 // submit runs fn in the sequencer, and returns once its batch is durable. A job
 // that has been queued is waited for even if ctx ends: an authorization that
 // nobody hears of would block its action.
-func (w *writer) submit(ctx context.Context, draft *receipt.Receipt, fn func(*batch) error) error {
+func (w *writer) submit(ctx context.Context, draft *receipt.Receipt, bodies []store.Body, fn func(*batch) error) error {
 	j := &job{run: fn, draft: draft, done: make(chan struct{})}
+	for _, body := range bodies {
+		j.bulk += len(body.Data) / bodyShare
+	}
 	if err := w.enqueue(ctx, j); err != nil {
 		return err
 	}
@@ -107,7 +114,7 @@ func (w *writer) sequence() {
 				w.windUp(ctx)
 				return
 			}
-			jobs = w.waiting(j, maxBatch)
+			jobs, _ = w.waiting(j, maxBatch)
 		case <-tick.C:
 			if len(w.folds) == 0 {
 				continue
@@ -119,13 +126,14 @@ func (w *writer) sequence() {
 	}
 }
 
-// waiting returns a job and those queued behind it, up to a limit.
-func (w *writer) waiting(first *job, limit int) []*job {
-	jobs := []*job{first}
-	for len(jobs) < limit && len(w.queue) > 0 {
-		jobs = append(jobs, <-w.queue)
+// waiting returns a job and those queued behind it, while there is room.
+func (w *writer) waiting(j *job, room int) (jobs []*job, left int) {
+	for {
+		if jobs, room = append(jobs, j), room-1-j.bulk; room <= 0 || len(w.queue) == 0 {
+			return jobs, room
+		}
+		j = <-w.queue
 	}
-	return jobs
 }
 
 // windUp writes the counts that are still folded.
@@ -161,7 +169,7 @@ func (w *writer) advance(ctx context.Context, b *batch) *batch {
 // gather rules on calls as they come, and has their receipts signed, until the
 // disk is free for them. So the processors and the disk work at once.
 func (w *writer) gather(ctx context.Context, free <-chan struct{}) (b *batch) {
-	for queue := w.queue; ; {
+	for queue, room := w.queue, maxBatch; ; {
 		select {
 		case <-free:
 			return b
@@ -173,9 +181,11 @@ func (w *writer) gather(ctx context.Context, free <-chan struct{}) (b *batch) {
 			if b == nil {
 				b = w.begin(ctx)
 			}
-			if w.rule(ctx, b, w.waiting(j, maxBatch-len(b.jobs))); len(b.jobs) == maxBatch {
+			var jobs []*job
+			if jobs, room = w.waiting(j, room); room <= 0 {
 				queue = nil
 			}
+			w.rule(ctx, b, jobs)
 			select {
 			case <-free:
 				return b

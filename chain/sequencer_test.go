@@ -180,7 +180,7 @@ func TestBatchBehindOneThatFails(t *testing.T) {
 func stopClock(t *testing.T, l *Log) (later func()) {
 	w, now := l.backend.(*writer), time.Now()
 	set := func(to time.Time) {
-		_ = w.submit(t.Context(), nil, func(*batch) error {
+		_ = w.submit(t.Context(), nil, nil, func(*batch) error {
 			w.opts.Clock = func() time.Time { return to }
 			return nil
 		})

@@ -21,19 +21,20 @@ import (
 const (
 	manifestFile = badger.ManifestFilename
 	// memTableSize is part of the format: recovering a crashed store with a
-	// smaller one kills the process.
-	memTableSize = 8 << 20
+	// smaller one kills the process. It and a table each fit the 8 MiB buffer that
+	// Badger builds a table in, of which compaction holds up to 27 at once.
+	memTableSize = 6 << 20
 	// maxRecord keeps everything out of the value log, whose failed syncs Badger only logs.
-	maxRecord = 1<<20 - 1
+	maxRecord = 768 << 10
 	// level0Limit is the number of tables, one left by each short-lived
 	// process, at which the next such process compacts them.
 	level0Limit = 32
 	// level0Tables is the number at which a long-lived process compacts them.
 	level0Tables = 4
 	// level0Backlog is how many bytes may wait there before commits do.
-	level0Backlog = 6 * memTableSize
-	// blockSize holds a pack. A larger record makes Badger outgrow its buffers.
-	blockSize = 16 << 10
+	level0Backlog = 7 * memTableSize
+	// blockSize holds a pack or a journal record. A larger record makes Badger outgrow its buffers.
+	blockSize = 32 << 10
 	// busyAfter is the number of commits that shows a process not to be short-lived.
 	busyAfter = 8
 )
@@ -55,8 +56,7 @@ type database struct {
 // takes a damaged block for an empty one, and compaction then drops it for good.
 func badgerOptions(dir string) badger.Options {
 	opt := badger.DefaultOptions(dir)
-	// Compaction builds some twenty tables at once in memory, so they stay small at every level.
-	opt.TableSizeMultiplier = 1
+	opt.TableSizeMultiplier = 1 // see memTableSize
 	return opt.WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
 		WithSyncWrites(badgerSyncs).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(compactors).

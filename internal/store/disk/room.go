@@ -9,10 +9,10 @@ import (
 // Badger writes through maps of sparse files, so a full disk kills the process.
 // These reserves make us stop first.
 const (
-	openRoom       = 2 << 20          // the headers that opening writes
-	flushRoom      = 4 * memTableSize // memtables on their way to tables
-	compactionRoom = 512 << 20        // at most; never more than the tables hold
-	settleRoom     = 32 << 20         // kept for batches that open nothing
+	openRoom       = 2 << 20   // the headers that opening writes
+	flushRoom      = 64 << 20  // memtables on their way to tables
+	compactionRoom = 512 << 20 // at most; never more than the tables hold
+	settleRoom     = 32 << 20  // kept for batches that open nothing
 )
 
 // freeBytes is a variable so that tests can fill the disk.

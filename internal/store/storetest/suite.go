@@ -113,7 +113,7 @@ func edges(s *subject) {
 	b := s.model.Next()
 	b.Lines = append(b.Lines, bytes.Repeat([]byte("r"), 129<<10), []byte("after"))
 	b.State["empty"], b.State["\x00\xff binary"] = []byte{}, []byte{0, 255}
-	b.State["large"] = bytes.Repeat([]byte("v"), 1_000_000)
+	b.State["large"] = bytes.Repeat([]byte("v"), 750_000)
 	b.Bodies = append(b.Bodies,
 		store.Body{Ref: "a", Digest: "empty", Data: []byte{}},
 		store.Body{Ref: "a", Digest: "bc", Data: []byte("1")},
