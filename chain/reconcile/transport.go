@@ -38,6 +38,7 @@ type ReplyError struct {
 	Body       []byte // its first 64 KiB
 }
 
+// Error names the status, and leaves out the body.
 func (e *ReplyError) Error() string {
 	return fmt.Sprintf("the provider answered %d %s", e.StatusCode, http.StatusText(e.StatusCode))
 }

@@ -6,15 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/script"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -56,22 +55,17 @@ func runLookup(ctx context.Context, command string, q *reconcile.Query) ([]byte,
 	}
 	ctx, cancel := context.WithTimeout(ctx, execLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
-	if runtime.GOOS == "windows" {
-		cmd = exec.CommandContext(ctx, "cmd", "/C", command)
-	}
-	var stdout, stderr result
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(append(input, '\n')), &stdout, &stderr, time.Second
-	cmd.Env = append(os.Environ(), "COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_FIRST_KEY="+q.FirstKey)
-	switch err := cmd.Run(); {
+	stdout, stderr, err := script.Run(ctx, command, append(input, '\n'), form.MaxBody+1,
+		"COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_FIRST_KEY="+q.FirstKey)
+	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the command did not finish within %v", execLimit)
 	case err != nil:
-		return nil, errors.New(joined(": ", "the command failed", err.Error(), shorten(strings.TrimSpace(string(stderr.data)), 200)))
-	case stdout.digest != nil:
+		return nil, errors.New(joined(": ", "the command failed", err.Error(), shorten(strings.TrimSpace(string(stderr)), 200)))
+	case len(stdout) > form.MaxBody:
 		return nil, errors.New("the command printed more than 16 MiB")
 	}
-	return stdout.data, nil
+	return stdout, nil
 }
 
 // parseEvidence is strict about names: a misspelt one must not read as no payment.
