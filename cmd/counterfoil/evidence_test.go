@@ -230,3 +230,12 @@ func TestAnEnvelopeHoldsThePreimageOfEachDigest(t *testing.T) {
 	}
 	d.wantIn(string(members["authorization_ref_preimage"]), ref)
 }
+
+func TestVerifyDoesNotPassOverACheckpointGivenAsExtends(t *testing.T) {
+	d := newLog(t)
+	d.wantValid()
+	out, message := d.exits(2, "verify log.jsonl --key log.pub --extends later.note")
+	d.wantIn(out+message, "give --checkpoint")
+	d.env = append(d.env, "COUNTERFOIL_EXTENDS=later.note")
+	d.ok("verify log.jsonl --key log.pub")
+}

@@ -1,9 +1,23 @@
 package main
 
-import "github.com/counterfoil/counterfoil/internal/audit"
+import (
+	"os"
 
-// These commands need no log, and counterfoil-verify shares them.
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/audit"
+	"github.com/counterfoil/counterfoil/internal/shell"
+)
+
 func init() {
-	register(auditors, audit.Verify())
+	command := audit.Verify()
+	// Verify opens no log, so it would pass without the check that was asked for.
+	command.Before = func(c *cli.Context) error {
+		if c.String("extends") != os.Getenv("COUNTERFOIL_EXTENDS") {
+			return shell.Usage(c, "--extends is for opening a log; to compare a file with a checkpoint, give --checkpoint")
+		}
+		return nil
+	}
+	register(auditors, command)
 	register(auditors, audit.Ref())
 }

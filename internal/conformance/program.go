@@ -44,7 +44,7 @@ func (p *Program) Answer(ctx context.Context, question []byte) ([]byte, error) {
 	case crashed:
 		return nil, fmt.Errorf("%w: the program ended with %w", ErrNoAnswer, ended)
 	case len(answer) == 0:
-		return nil, fmt.Errorf("%w: the program printed nothing, and ended with %v", ErrNoAnswer, cmp.Or(ended, errors.New("exit status 0")))
+		return nil, fmt.Errorf("%w: the program printed nothing, and ended with %w", ErrNoAnswer, cmp.Or(ended, errors.New("exit status 0")))
 	}
 	return answer, nil
 }

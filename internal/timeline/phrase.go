@@ -11,8 +11,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// Causes puts the codes of states into words. A provider may add its own.
-var Causes = map[string]string{
+// causes puts the codes of states into words.
+var causes = map[string]string{
 	"lease_ended":        "the lease ended with no outcome",
 	"contradicted":       "both a success and a failure were reported",
 	"overtaken":          "it succeeded after another action had taken its id",
@@ -37,7 +37,7 @@ func Cause(code string) string {
 	if exit, ok := strings.CutPrefix(code, "exit_"); ok {
 		return "the command exited with code " + exit
 	}
-	return cmp.Or(Causes[code], code)
+	return cmp.Or(causes[code], code)
 }
 
 // Meaning says what an action's state means for a retry.
