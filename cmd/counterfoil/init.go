@@ -27,7 +27,7 @@ key takes its passphrase from COUNTERFOIL_PASSPHRASE or the terminal.
 
 Examples:
   counterfoil init > log.pub
-  counterfoil init --log /srv/payments --name example.com/payments --key id_ed25519`,
+  counterfoil init --log /srv/payments --name example.com/pay --key id_ed25519`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "name", Usage: "the `NAME` of the log and its key", DefaultText: "random"},
 			&cli.StringFlag{Name: "key", Usage: "an Ed25519 private key, as a PKCS#8 or OpenSSH `FILE`"},

@@ -15,8 +15,8 @@ import (
 )
 
 func init() {
-	extend(extension{help: `FILE may also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta, or
-an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.`})
+	extend(extension{help: `FILE may also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta,
+or an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.`})
 }
 
 const headSize = 64 << 10

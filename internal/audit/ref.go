@@ -29,9 +29,10 @@ func Ref() *cli.Command {
 		Name:      "ref",
 		Usage:     "compute the action_ref of a JSON tuple",
 		UsageText: "counterfoil ref [FILE] [--profile v1|v2|timestamp-ms] [--lenient]",
-		Description: `Reads a tuple from FILE or stdin, and prints its action_ref as other implementations
-compute it. A tuple has exactly action_type, agent_id, scope and timestamp; in the
-profile timestamp-ms, an integer timestamp_ms takes the place of timestamp.
+		Description: `Reads a tuple from FILE or stdin, and prints its action_ref as other
+implementations compute it. A tuple has exactly action_type, agent_id, scope
+and timestamp; in the profile timestamp-ms, an integer timestamp_ms takes the
+place of timestamp.
 A tuple that the profile does not allow gives OUT_OF_PROFILE_DOMAIN, the cause,
 and exit code 2.
 
