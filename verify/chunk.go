@@ -9,7 +9,7 @@ import (
 // A longer batch costs less for each signature, so the chunks share all the room
 // that the verifier's memory allows, however many cores there are.
 const (
-	maxAhead   = 3840    // values in all chunks
+	maxAhead   = 2880    // values in all chunks
 	valueBytes = 1 << 10 // what a value is allowed, on average
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/packet"
 )
 
-// maxWorkers is enough to keep the replay busy, which is serial and two fifths of the work.
+// maxWorkers is enough to keep the replay busy, which is serial and a quarter of the work.
 const maxWorkers = 4
 
 // run reads on this goroutine, parses and checks signatures on several cores, and

@@ -17,7 +17,13 @@ import (
 type Source func(key string) ([]byte, error)
 
 // generation is how many records a State touches before it forgets the older ones.
-const generation = 4 << 10
+// A verifier's are mostly actions, which are large and hold on to their receipts.
+func (s *State) generation() int {
+	if s.spill != nil {
+		return 1 << 10
+	}
+	return 4 << 10
+}
 
 // A State is all that the receipts so far imply. It is for one goroutine.
 type State struct {
@@ -188,7 +194,7 @@ func (s *State) spillOne(key string, record any) {
 }
 
 func (s *State) forget() {
-	if len(s.hot) < generation {
+	if len(s.hot) < s.generation() {
 		return
 	}
 	for key, c := range s.cold {
@@ -198,6 +204,6 @@ func (s *State) forget() {
 	}
 	clear(s.cold)
 	if s.hot, s.cold = s.cold, s.hot; s.hot == nil {
-		s.hot = make(map[string]cell, generation)
+		s.hot = make(map[string]cell, s.generation())
 	}
 }
