@@ -24,9 +24,10 @@ type value struct {
 
 // A chunk is a run of values, which one core parses and checks ahead of the replay.
 type chunk struct {
-	text   []byte
-	values []value
-	ready  chan struct{}
+	text    []byte
+	values  []value
+	entries []wire.Entry // room for those of the values
+	ready   chan struct{}
 
 	// The signatures before values[good] have been checked, the latest under key.
 	key     string
@@ -36,7 +37,7 @@ type chunk struct {
 
 // read fills the chunk with up to n values, and reports whether more may follow.
 func (c *chunk) read(s *scanner, n int) bool {
-	*c = chunk{text: c.text[:0], values: c.values[:0], ready: make(chan struct{})}
+	*c = chunk{text: c.text[:0], values: c.values[:0], entries: c.entries, ready: make(chan struct{})}
 	var v value
 	for v.err == nil && len(c.values) < n && len(c.text) < n*valueBytes {
 		c.text, v.line, v.err = s.next(c.text)
@@ -47,11 +48,15 @@ func (c *chunk) read(s *scanner, n int) bool {
 }
 
 func (c *chunk) parse() {
+	if len(c.entries) < len(c.values) {
+		c.entries = make([]wire.Entry, len(c.values))
+	}
+	clear(c.entries[len(c.values):]) // or they would hold on to old receipts
 	start := 0
 	for i := range c.values {
 		v := &c.values[i]
 		if v.err == nil {
-			v.entry, v.checkpoint, v.err = wire.Parse(c.text[start:v.end])
+			v.entry, v.checkpoint, v.err = c.entries[i].Reuse(c.text[start:v.end])
 		}
 		if v.err != nil {
 			return

@@ -45,7 +45,6 @@ func (p *replay) run(ctx context.Context, r io.Reader) error {
 			if err = p.consume(ctx, c); err != nil {
 				return
 			}
-			clear(c.values) // lets go of the entries
 			free <- c
 		}
 	})

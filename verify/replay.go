@@ -95,7 +95,7 @@ func (p *replay) passed(e *wire.Entry) {
 		p.refs.Add(r.Ref)
 	}
 	if p.opts.Receipt != nil {
-		p.opts.Receipt(r, e.ID)
+		p.opts.Receipt(new(*r), e.ID) // the entry will be reused
 	}
 }
 

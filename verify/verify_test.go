@@ -189,3 +189,18 @@ func TestLinksNoStorageAndNoNetwork(t *testing.T) {
 		t.Errorf("the package links os/exec, or go list failed: %v", err)
 	}
 }
+
+// The verifier reuses its entries, which must not show in what a caller has kept.
+func TestReceiptsCanBeKept(t *testing.T) {
+	var kept []*receipt.Receipt
+	opts := trusting
+	opts.Receipt = func(r *receipt.Receipt, _ string) { kept = append(kept, r) }
+	if r := read(t, payments(2000).Export(), opts); !r.Valid || len(kept) != 4001 {
+		t.Fatal(r.Error, len(kept))
+	}
+	for seq, r := range kept {
+		if r.Seq != int64(seq) {
+			t.Fatalf("receipt %d has become receipt %d", seq, r.Seq)
+		}
+	}
+}

@@ -86,15 +86,18 @@ func (e *Entry) Line() []byte {
 // Parse reads one JSON value of an export, in any spelling. It returns an entry
 // or, for the last line, the signed checkpoint. It checks no signature.
 // Entry.Bytes may share memory with value.
-func Parse(value []byte) (e *Entry, checkpoint []byte, err error) {
-	if e := parseExact(value); e != nil {
+func Parse(value []byte) (e *Entry, checkpoint []byte, err error) { return new(Entry).Reuse(value) }
+
+// Reuse is Parse into an entry that is no longer needed, nor is its Sig.
+func (e *Entry) Reuse(value []byte) (_ *Entry, checkpoint []byte, err error) {
+	if e.parseExact(value) {
 		return e, nil, nil
 	}
 	canonical, err := canon.Transform(value)
 	if err != nil {
 		return nil, nil, Fault("malformed", "%v", err)
 	}
-	if e := parseExact(canonical); e != nil {
+	if e.parseExact(canonical) {
 		return e, nil, nil
 	}
 	var members map[string]json.RawMessage
@@ -106,7 +109,7 @@ func Parse(value []byte) (e *Entry, checkpoint []byte, err error) {
 	if len(members) != 2 || !bytes.HasPrefix(members["receipt"], []byte("{")) || canon.Decode(members["sig"], &text) != nil {
 		return nil, nil, Fault("malformed", `expected an object with exactly the members "receipt" and "sig", or "checkpoint" alone`)
 	}
-	e = new(Entry)
+	*e = Entry{}
 	if !e.setSig([]byte(text)) {
 		return nil, nil, Fault("malformed", "sig must be 64 bytes in standard, padded base64")
 	}
@@ -118,26 +121,26 @@ func Parse(value []byte) (e *Entry, checkpoint []byte, err error) {
 }
 
 // parseExact is the fast path, for a line just as we write it.
-func parseExact(line []byte) *Entry {
+func (e *Entry) parseExact(line []byte) bool {
 	rest, hasPrefix := bytes.CutPrefix(line, []byte(linePrefix))
 	rest, hasSuffix := bytes.CutSuffix(rest, []byte(lineSuffix))
 	if !hasPrefix || !hasSuffix || len(rest) < sigChars {
-		return nil
+		return false
 	}
 	canonical, hasSig := bytes.CutSuffix(rest[:len(rest)-sigChars], []byte(sigPrefix))
-	e := new(Entry)
+	*e = Entry{Sig: e.Sig}
 	if !hasSig || !e.setSig(rest[len(rest)-sigChars:]) || e.setBytes(canonical) != nil || !canon.Exact(canonical, &e.Receipt) {
-		return nil
+		return false
 	}
 	e.Fault = e.Receipt.Check()
-	return e
+	return true
 }
 
 var strictBase64 = base64.StdEncoding.Strict()
 
 func (e *Entry) setSig(text []byte) bool {
 	var err error
-	e.Sig, err = strictBase64.AppendDecode(nil, text)
+	e.Sig, err = strictBase64.AppendDecode(e.Sig[:0], text)
 	return err == nil && len(text) == sigChars && len(e.Sig) == ed25519.SignatureSize
 }
 
