@@ -56,7 +56,7 @@ func notEmpty(c *cli.Context, names ...string) error {
 func noResidue(c *cli.Context, names ...string) error {
 	for _, name := range names {
 		value := c.String(name)
-		if strings.HasSuffix(value, "\r") || strings.HasPrefix(value, "\ufeff") || name == "currency" && value != strings.TrimSpace(value) {
+		if form.HasResidue(value) || name == "currency" && value != strings.TrimSpace(value) {
 			return shell.Usage(c, "--%s %+.80q has a stray carriage return, byte order mark or space, which would make it another name", name, value)
 		}
 	}
