@@ -91,7 +91,7 @@ with_node
 # npm cannot install from a folder inside a repository, so it gets a clone.
 enter npm-git
 umask 077
-git clone --branch "$tag" https://github.com/counterfoil/counterfoil source
+git clone -q --branch "$tag" https://github.com/counterfoil/counterfoil source
 npm ci --prefix source/clients/typescript
 npm install --install-links ./source/clients/typescript
 with_node

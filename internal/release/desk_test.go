@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -185,7 +184,7 @@ func (d *desk) member(object, name string) string {
 }
 
 // serve starts the service. Its notifications come out of the channel.
-func (d *desk) serve() (url string, notified <-chan string, stop func()) {
+func (d *desk) serve() (url string, notified <-chan string, stop func(os.Signal)) {
 	events := make(chan string, 100)
 	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		event, _ := io.ReadAll(r.Body)
@@ -202,9 +201,11 @@ func (d *desk) serve() (url string, notified <-chan string, stop func()) {
 	if err != nil {
 		d.Fatal(cmd.Wait(), said.String())
 	}
-	return d.member(ready, "url"), events, func() {
-		must(d, cmd.Process.Signal(syscall.SIGTERM))
-		must(d, cmd.Wait())
+	return d.member(ready, "url"), events, func(signal os.Signal) {
+		must(d, cmd.Process.Signal(signal))
+		if err := cmd.Wait(); signal != os.Kill {
+			must(d, err)
+		}
 	}
 }
 

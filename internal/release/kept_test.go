@@ -208,7 +208,7 @@ func (r *reader) serveAgain() {
 	for !strings.Contains(events, ref) {
 		events += r.await(notified)
 	}
-	stop()
+	stop(os.Interrupt)
 	for len(notified) > 0 {
 		events += <-notified
 	}

@@ -150,7 +150,7 @@ func (a *author) anchor() {
 	a.Audits = append(a.Audits, "counterfoil-verify log.jsonl --key log.pub --key rotated.pub --checkpoint early.checkpoint --witness witness.pub --tsa-root tsa-root.pem")
 }
 
-// end makes the last calls through the service, and copies the folder both while that holds it and afterwards.
+// end makes the last calls through the service, kills it, and copies the folder before and after its recovery.
 func (a *author) end() {
 	a.write("agent.token", a.ok("token create web --role agent"))
 	a.write("revoked.token", a.ok("token create gone --role operator"))
@@ -168,10 +168,10 @@ func (a *author) end() {
 		delivered, _ := os.ReadFile(a.path("log/notified.txt"))
 		return len(delivered) > 0
 	})
+	stop(os.Kill)
 	a.pack("log", "crashed.zip")
-	stop()
-	a.pack("log", "folder.zip")
 	a.ok("export --output log.jsonl")
+	a.pack("log", "folder.zip")
 	a.ok("backup log.backup --with-key")
 	a.write("last.checkpoint", a.ok("checkpoint"))
 	a.write("key.pem", a.read("log/key.pem"))
