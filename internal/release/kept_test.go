@@ -100,11 +100,11 @@ func open(t *testing.T, files string, server *pgtest.Server, everyKind bool) {
 		})
 	}
 	run("audits", func(r *reader) {
-		for _, line := range r.Audits {
-			r.ok(line)
-		}
 		if everyKind {
 			r.wantEveryKind()
+		}
+		for _, line := range r.Audits {
+			r.ok(line)
 		}
 	})
 	for _, name := range []string{"folder", "crashed"} {
