@@ -24,6 +24,7 @@ const (
 	Denied   Status = rules.Denied   // it is paused, or past a limit
 )
 
+// Error returns the status as it is spelled.
 func (s Status) Error() string { return string(s) }
 
 // An Answer is the log's reply to a claim.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -42,7 +43,7 @@ func (l *Log) Do(ctx context.Context, in Intent, fn func(context.Context, Answer
 			break
 		}
 		if ctx.Value(first) != nil { // called from inside that very action, which cannot wait for itself
-			return Answer{Status: Pending, Code: "already_open", Reason: "this action is under way"}, fmt.Errorf("%w: Do was called inside the same action", Pending)
+			return Answer{Status: Pending, Code: "already_open", Reason: rules.ReasonUnderWay}, fmt.Errorf("%w: Do was called inside the same action", Pending)
 		}
 		select {
 		case <-ctx.Done():
@@ -124,7 +125,7 @@ func (l *Log) conclude(ctx context.Context, answer Answer, o Outcome, fnErr erro
 		answer.Status, answer.Code = Unknown, "unresolved"
 		answer.Reason = "the action may have taken effect; do not send it again, but wait or ask a person"
 		if action.State == receipt.Disputed {
-			answer.Reason = "the records of this action disagree; do not send it again, and ask a person"
+			answer.Reason = rules.ReasonDisputed
 		}
 		fnErr = errors.Join(answer.err(), fnErr, err)
 	}

@@ -81,9 +81,6 @@ func TestPages(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := os.Stat("testdata/unconverted/" + p.name()); err == nil {
-			continue
-		}
 		t.Run(p.name(), func(t *testing.T) {
 			t.Parallel()
 			if err := p.check(t); errors.Is(err, errMissing) {
