@@ -10,9 +10,10 @@ import (
 // a *receipt.Error and the state is as it was.
 func (s *State) Apply(e *wire.Entry) error {
 	head, open := s.Head, s.open
+	s.listsChanged = false
 	err := s.apply(e)
 	if err == nil {
-		s.ageMarkers()
+		s.ageMarker()
 	}
 	if err == nil && s.err == nil {
 		s.Head.Size, s.Head.Hash, s.Head.Time = s.Head.Size+1, e.ID, e.Receipt.Time

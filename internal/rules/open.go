@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"hash/fnv"
+	"crypto/sha256"
 	"slices"
 	"strings"
 	"time"
@@ -26,28 +26,34 @@ type openSet struct {
 	InUse string
 }
 
-// A marker stands for an open action.
+// A marker stands for an open action. In a list it has one group and no Seq, which
+// makes it 62 bytes, and the list of a full group 250 KB.
 type marker struct {
 	Ref string
-	// Scope and Task are the groups that it pauses. An action that is no payment
+	// Group and Second are the groups that it pauses. An action that is no payment
 	// pauses nothing, so it is a group of its own.
-	Scope, Task string
-	Until       time.Time // the end of the lease, while the action is pending
-	Named       bool      // it has an id
-	Seq         int64     // of the receipt that made the marker
+	Group, Second string
+	Until         time.Time // the end of the lease, while the action is pending
+	Named         bool      // it has an id
+	Seq           int64     // of the receipt that made the marker
+}
+
+func groupOf(sort, agent, name string) string {
+	sum := sha256.Sum256(appendParts(make([]byte, 0, 2*maxPlain), sort, agent, name))
+	return string(sum[:16])
 }
 
 // groups returns the groups that a payment pauses: its scope's, then its task's or "".
 func groups(in *receipt.Intent, task string) (both [2]string) {
-	if both[0] = table('s').byText(in.Agent, in.Scope); task != "" {
-		both[1] = table('t').byText(in.Agent, task)
+	if both[0] = groupOf("scope", in.Agent, in.Scope); task != "" {
+		both[1] = groupOf("task", in.Agent, task)
 	}
 	return both
 }
 
 func groupsOf(a *receipt.Action) [2]string {
 	if a.Intent.Payment == nil {
-		return [2]string{"a" + a.Ref[:8]}
+		return [2]string{groupOf("action", "", a.Ref)}
 	}
 	return groups(&a.Intent, a.Task)
 }
@@ -57,9 +63,10 @@ func isOpen(state receipt.Status) bool {
 }
 
 func listOf(group string) int {
-	h := fnv.New32a()
-	h.Write([]byte(group))
-	return int(h.Sum32() >> 8 % openLists)
+	if len(group) < 2 { // only in a damaged record
+		return 0
+	}
+	return (int(group[0])<<8 | int(group[1])) % openLists
 }
 
 // listsOf returns the one or two lists that some groups fall in.
@@ -78,6 +85,7 @@ func (s *State) list(n int) []*marker {
 }
 
 func (s *State) setList(n int, list []*marker) {
+	s.listsChanged = true
 	var bits [openLists / 8]byte
 	copy(bits[:], s.open.InUse)
 	if bits[n/8] &^= 1 << (n % 8); len(list) > 0 {
@@ -94,7 +102,7 @@ func (s *State) markersIn(group string) (found []*marker) {
 	}
 	for _, list := range [...][]*marker{s.list(listOf(group)), s.open.Fresh} {
 		for _, m := range list {
-			if m.Scope == group || m.Task == group {
+			if m.Group == group || m.Second == group {
 				found = append(found, m)
 			}
 		}
@@ -104,9 +112,11 @@ func (s *State) markersIn(group string) (found []*marker) {
 
 // track replaces an action's marker after its state has changed.
 func (s *State) track(before, after *receipt.Action) {
+	listed := false
 	if isOpen(before.State) {
 		this := func(m *marker) bool { return m.Ref == before.Ref }
-		if i := slices.IndexFunc(s.open.Fresh, this); i >= 0 {
+		i := slices.IndexFunc(s.open.Fresh, this)
+		if listed = i < 0; !listed {
 			s.open.Fresh = slices.Concat(s.open.Fresh[:i], s.open.Fresh[i+1:])
 		} else {
 			for _, n := range listsOf(groupsOf(before)) {
@@ -114,24 +124,37 @@ func (s *State) track(before, after *receipt.Action) {
 			}
 		}
 	}
-	if isOpen(after.State) {
-		// The clone lets go of the receipt that the ref was cut from.
-		both := groupsOf(after)
-		m := &marker{Ref: strings.Clone(after.Ref), Scope: both[0], Task: both[1], Named: after.Intent.ID != "", Seq: s.Head.Size}
-		if after.State == receipt.Pending {
-			m.Until = after.Expires
-		}
+	if !isOpen(after.State) {
+		return
+	}
+	both := groupsOf(after)
+	// The clone lets go of the receipt that the ref was cut from.
+	m := &marker{Ref: strings.Clone(after.Ref), Group: both[0], Second: both[1], Named: after.Intent.ID != "", Seq: s.Head.Size}
+	if after.State == receipt.Pending {
+		m.Until = after.Expires
+	}
+	if listed {
+		s.enlist(m)
+	} else {
 		s.open.Fresh = append(s.open.Fresh, m)
 	}
 }
 
-// ageMarkers moves those that are no longer fresh to their lists.
-func (s *State) ageMarkers() {
-	for ; len(s.open.Fresh) > 0 && s.open.Fresh[0].Seq+freshFor <= s.Head.Size; s.open.Fresh = s.open.Fresh[1:] {
-		m := s.open.Fresh[0]
-		for _, n := range listsOf([2]string{m.Scope, m.Task}) {
-			s.setList(n, append(s.list(n), m))
+func (s *State) enlist(m *marker) {
+	for _, group := range [...]string{m.Group, m.Second} {
+		if n := listOf(group); group != "" {
+			s.setList(n, append(s.list(n), &marker{Ref: m.Ref, Group: group, Until: m.Until, Named: m.Named}))
 		}
+	}
+}
+
+// ageMarker moves the oldest marker to its lists if it is no longer fresh, unless
+// the receipt has changed lists already: a transaction may have room for only two.
+// Such a receipt adds no fresh marker, so there are never more than freshFor.
+func (s *State) ageMarker() {
+	if fresh := s.open.Fresh; len(fresh) > 0 && fresh[0].Seq+freshFor <= s.Head.Size && !s.listsChanged {
+		s.enlist(fresh[0])
+		s.open.Fresh = fresh[1:]
 	}
 }
 

@@ -28,7 +28,7 @@ func (s *State) Prefetch(drafts []*receipt.Receipt, now time.Time, getMany func(
 	}
 	for _, m := range s.open.Fresh {
 		if m.Seq+freshFor < s.Head.Size+int64(len(drafts)) { // it may move to its lists
-			for _, n := range listsOf([2]string{m.Scope, m.Task}) {
+			for _, n := range listsOf([2]string{m.Group, m.Second}) {
 				s.list(n)
 			}
 		}

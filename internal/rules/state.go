@@ -41,6 +41,8 @@ type State struct {
 	changed   map[string]any // a writer's
 	err       error          // from source, during the call under way
 	scratch   []byte
+
+	listsChanged bool // by the receipt being applied
 }
 
 type cell struct {

@@ -95,6 +95,9 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 				open[i] = open[len(open)-1]
 				open = open[:len(open)-1]
 			}
+			if len(w.open.Fresh) > freshFor {
+				t.Fatalf("%d markers are in the head", len(w.open.Fresh))
+			}
 			if breaks.IntN(4) == 0 {
 				w.commit()
 				w.restart()
@@ -116,7 +119,21 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 			t.Fatalf("%d are listed of %d open, %d of them fresh", len(listed), len(open), len(w.open.Fresh))
 		}
 		for _, e := range open {
-			w.settle(e, receipt.Succeeded, "")
+			w.add(&receipt.Receipt{Kind: receipt.KindFinding, Ref: e.Receipt.Ref, Saw: w.named(e.Receipt.Ref).Public.Revision,
+				Status: receipt.Mismatched, Lookup: &receipt.Lookup{Provider: "stripe", Started: w.now}})
+			lists := 0
+			for key := range w.changed {
+				if table(key[0]) == openActions {
+					lists++
+				}
+			}
+			if w.commit(); lists > 2 {
+				t.Fatalf("one receipt rewrote %d lists", lists)
+			}
+		}
+		for _, e := range open {
+			w.add(&receipt.Receipt{Kind: receipt.KindFinding, Ref: e.Receipt.Ref, Saw: w.named(e.Receipt.Ref).Public.Revision,
+				Status: receipt.Succeeded, ReasonDigest: e.ID})
 		}
 		if w.open.InUse != "" || len(w.open.Fresh) > 0 {
 			t.Fatal("markers are left")

@@ -21,9 +21,9 @@ type trail struct {
 const (
 	trailRecent = 64
 	blockBits   = 12
-	// maxBlocks keeps the list of a trail's blocks within a record. A trail that
-	// reaches it, after some 400 million receipts, is no longer used.
-	maxBlocks = 100_000
+	// maxBlocks keeps the list of a trail's blocks under 100 KB. A trail that
+	// reaches it, after some 120 million receipts, is no longer used.
+	maxBlocks = 30_000
 )
 
 // The fields that have trails.
