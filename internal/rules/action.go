@@ -25,7 +25,7 @@ type action struct {
 	Declines  int
 	Declined  bool // the latest attempt is counted in Declines
 	Secret    string
-	// Reports are short digests of the latest attempt's outcomes.
+	// Reports are short digests of the latest attempt's first outcomes.
 	Reports []string
 	// Outcomes are the hashes of the newest outcomes and findings, to cosign.
 	Outcomes []outcome

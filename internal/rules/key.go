@@ -18,10 +18,11 @@ const (
 	actions      table = 'A' // by action_ref
 	pages        table = 'H' // by action_ref and number
 	attempts     table = 'C' // by claim id
+	lateReports  table = 'Y' // by claim id and gist
 	identities   table = 'I' // by agent and id
 	fingerprints table = 'F'
 	effects      table = 'E' // by provider or type, and provider's id
-	openActions  table = 'O' // by number
+	openActions  table = 'O' // by page and number
 	agents       table = 'G' // by name
 	agentList    table = 'J' // by number
 	days         table = 'D' // by number
@@ -46,6 +47,7 @@ var tableNames = map[table]string{
 	openActions: "open", agents: "agent", agentList: "agents", days: "day", mandates: "mandate", mandateList: "mandates",
 	rosters: "roster", draws: "draw", nonces: "nonce", requests: "request", requestIDs: "requested", waitingLists: "waiting",
 	trusts: "trust", anchorList: "anchors", nodes: "tree", trails: "trail", blockLists: "blocks", blocks: "block",
+	lateReports: "report",
 }
 
 const (

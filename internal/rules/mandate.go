@@ -49,14 +49,22 @@ func (s *State) issue(e *wire.Entry) error {
 	return nil
 }
 
+// longRoster is the length of ids past which a roster is always pruned. One that
+// filled its record short of the next power of two could never take another mandate.
+const longRoster = 512 << 10
+
 // enrol adds a mandate to its agent's roster and drops those that are over, so
 // that a claim costs no more for the mandates that came before. A roster, newest
 // last, is only where to look when a claim names none, so no verdict depends on it.
 func (s *State) enrol(terms *receipt.Mandate, now time.Time) {
 	roster, _ := get[[]string](s, rosters.byText(terms.Agent))
 	roster = slices.Clone(roster)
+	size := 0
+	for _, id := range roster {
+		size += len(id)
+	}
 	// Pruning at each power of two keeps issuing cheap for an agent with many.
-	if n := len(roster); n < 16 || n&(n-1) == 0 {
+	if n := len(roster); n < 16 || n&(n-1) == 0 || size > longRoster {
 		roster = slices.DeleteFunc(roster, func(id string) bool {
 			m := need[mandate](s, mandates.byText(id))
 			return m.Revoked || expired(&m.Terms, now) || s.usedUp(&m.Terms)

@@ -13,6 +13,9 @@ const (
 	openLists = 1024
 	// freshFor is how many receipts a marker stays in the head.
 	freshFor = 256
+	// pageMarkers keeps a list's page to 64 KB. Any agent's receipt may have to move a
+	// marker to a list, so a list too long to store would stop the whole log.
+	pageMarkers = 1024
 )
 
 // An openSet finds the open actions (pending, unknown or disputed) by look-ups
@@ -27,7 +30,7 @@ type openSet struct {
 }
 
 // A marker stands for an open action. In a list it has one group and no Seq, which
-// makes it 62 bytes, and the list of a full group 250 KB.
+// makes it 62 bytes. An empty one is a link: first in a page, it says that another follows.
 type marker struct {
 	Ref string
 	// Group and Second are the groups that it pauses. An action that is no payment
@@ -77,79 +80,123 @@ func listsOf(groups [2]string) []int {
 	return slices.Compact([]int{listOf(groups[0]), listOf(groups[1])})
 }
 
-func (s *State) list(n int) []*marker {
-	if n/8 >= len(s.open.InUse) || s.open.InUse[n/8]&(1<<(n%8)) == 0 {
-		return nil
+func listKey(n, page int) string { return openActions.nth("", int64(page*openLists+n)) }
+
+func (m *marker) isLink() bool { return m.Ref == "" }
+
+// list returns a list's pages, which must not be changed.
+func (s *State) list(n int) (pages [][]*marker) {
+	for more := n/8 < len(s.open.InUse) && s.open.InUse[n/8]&(1<<(n%8)) != 0; more; {
+		page := need[[]*marker](s, listKey(n, len(pages)))
+		pages, more = append(pages, page), len(page) > 0 && page[0].isLink()
 	}
-	return need[[]*marker](s, openActions.nth("", int64(n)))
+	return pages
 }
 
-func (s *State) setList(n int, list []*marker) {
+// savePage stores one page of a list, unless the whole list is empty.
+func (s *State) savePage(n int, pages [][]*marker, i int) {
 	s.listsChanged = true
 	var bits [openLists / 8]byte
 	copy(bits[:], s.open.InUse)
-	if bits[n/8] &^= 1 << (n % 8); len(list) > 0 {
+	bits[n/8] &^= 1 << (n % 8)
+	if slices.ContainsFunc(pages, func(page []*marker) bool { return len(page) > 0 && !page[len(page)-1].isLink() }) {
 		bits[n/8] |= 1 << (n % 8)
-		put(s, openActions.nth("", int64(n)), list)
+		put(s, listKey(n, i), pages[i])
 	}
 	s.open.InUse = strings.TrimRight(string(bits[:]), "\x00")
 }
 
-// markersIn returns the markers of one group, oldest first.
+// markersIn returns the markers of one group.
 func (s *State) markersIn(group string) (found []*marker) {
 	if group == "" {
 		return nil
 	}
-	for _, list := range [...][]*marker{s.list(listOf(group)), s.open.Fresh} {
-		for _, m := range list {
+	among := func(markers []*marker) {
+		for _, m := range markers {
 			if m.Group == group || m.Second == group {
 				found = append(found, m)
 			}
 		}
 	}
+	for _, page := range s.list(listOf(group)) {
+		among(page)
+	}
+	among(s.open.Fresh)
 	return found
 }
 
 // track replaces an action's marker after its state has changed.
 func (s *State) track(before, after *receipt.Action) {
-	listed := false
-	if isOpen(before.State) {
-		this := func(m *marker) bool { return m.Ref == before.Ref }
-		i := slices.IndexFunc(s.open.Fresh, this)
-		if listed = i < 0; !listed {
-			s.open.Fresh = slices.Concat(s.open.Fresh[:i], s.open.Fresh[i+1:])
-		} else {
-			for _, n := range listsOf(groupsOf(before)) {
-				s.setList(n, slices.DeleteFunc(slices.Clone(s.list(n)), this))
-			}
+	var m *marker
+	if isOpen(after.State) {
+		both := groupsOf(after)
+		// The clone lets go of the receipt that the ref was cut from.
+		m = &marker{Ref: strings.Clone(after.Ref), Group: both[0], Second: both[1], Named: after.Intent.ID != "", Seq: s.Head.Size}
+		if after.State == receipt.Pending {
+			m.Until = after.Expires
 		}
 	}
-	if !isOpen(after.State) {
-		return
+	if isOpen(before.State) {
+		i := slices.IndexFunc(s.open.Fresh, func(m *marker) bool { return m.Ref == before.Ref })
+		if i < 0 {
+			for _, n := range listsOf(groupsOf(before)) { // the groups change only while it is not open
+				s.relist(n, before.Ref, m)
+			}
+			return
+		}
+		s.open.Fresh = slices.Concat(s.open.Fresh[:i], s.open.Fresh[i+1:])
 	}
-	both := groupsOf(after)
-	// The clone lets go of the receipt that the ref was cut from.
-	m := &marker{Ref: strings.Clone(after.Ref), Group: both[0], Second: both[1], Named: after.Intent.ID != "", Seq: s.Head.Size}
-	if after.State == receipt.Pending {
-		m.Until = after.Expires
-	}
-	if listed {
-		s.enlist(m)
-	} else {
+	if m != nil {
 		s.open.Fresh = append(s.open.Fresh, m)
 	}
 }
 
+func (m *marker) listed(group string) *marker {
+	return &marker{Ref: m.Ref, Group: group, Until: m.Until, Named: m.Named}
+}
+
+// relist takes an action out of a list, or gives it the marker next. That stays
+// in the same page, or a reader who is going through the pages could miss it.
+func (s *State) relist(n int, ref string, next *marker) {
+	this := func(m *marker) bool { return m.Ref == ref }
+	pages := s.list(n)
+	for i, page := range pages {
+		if !slices.ContainsFunc(page, this) {
+			continue
+		}
+		pages[i] = slices.DeleteFunc(slices.Clone(page), this)
+		for _, m := range page {
+			if next != nil && this(m) {
+				pages[i] = append(pages[i], next.listed(m.Group))
+			}
+		}
+		s.savePage(n, pages, i)
+	}
+}
+
+// enlist adds a marker to the first page with room, in the list of each of its groups.
 func (s *State) enlist(m *marker) {
 	for _, group := range [...]string{m.Group, m.Second} {
-		if n := listOf(group); group != "" {
-			s.setList(n, append(s.list(n), &marker{Ref: m.Ref, Group: group, Until: m.Until, Named: m.Named}))
+		if group == "" {
+			continue
 		}
+		n := listOf(group)
+		pages := s.list(n)
+		i := slices.IndexFunc(pages, func(page []*marker) bool { return len(page) < pageMarkers })
+		if i < 0 {
+			if i = len(pages); i > 0 {
+				pages[i-1] = slices.Concat([]*marker{{}}, pages[i-1])
+				s.savePage(n, pages, i-1)
+			}
+			pages = append(pages, nil)
+		}
+		pages[i] = append(pages[i], m.listed(group))
+		s.savePage(n, pages, i)
 	}
 }
 
 // ageMarker moves the oldest marker to its lists if it is no longer fresh, unless
-// the receipt has changed lists already: a transaction may have room for only two.
+// the receipt has changed lists already, so that none changes more than two.
 // Such a receipt adds no fresh marker, so there are never more than freshFor.
 func (s *State) ageMarker() {
 	if fresh := s.open.Fresh; len(fresh) > 0 && fresh[0].Seq+freshFor <= s.Head.Size && !s.listsChanged {
@@ -165,7 +212,7 @@ func (s *State) Open(now time.Time, fn func(receipt.Action)) error {
 	seen := map[string]bool{}
 	visit := func(markers []*marker) error {
 		for _, m := range markers {
-			if seen[m.Ref] {
+			if seen[m.Ref] || m.isLink() {
 				continue
 			}
 			a := s.named(m.Ref)
@@ -180,7 +227,7 @@ func (s *State) Open(now time.Time, fn func(receipt.Action)) error {
 	}
 	err := visit(s.open.Fresh)
 	for n := 0; n < openLists && err == nil; n++ {
-		err = visit(s.list(n))
+		err = visit(slices.Concat(s.list(n)...))
 	}
 	return err
 }

@@ -37,6 +37,26 @@ func (s *State) gist(r *receipt.Receipt, members ...string) string {
 	return string(sum[:16])
 }
 
+// maxReports is how many of an attempt's outcomes are listed in one record. Each
+// further one has a record of its own, or the action could grow too large to settle.
+const maxReports = 256
+
+// report adds an outcome to those of its attempt, unless it is among them.
+func (s *State) report(reports *[]string, r *receipt.Receipt) (added bool) {
+	this := s.gist(r, string(r.Status), r.ProviderID, r.ResultDigest, r.Code)
+	if slices.Contains(*reports, this) {
+		return false
+	}
+	if len(*reports) < maxReports {
+		*reports = append(*reports, this)
+		return true
+	}
+	key := lateReports.byText(r.Claim, this)
+	known, _ := get[bool](s, key)
+	put(s, key, true)
+	return !known
+}
+
 func (s *State) settle(e *wire.Entry) error {
 	r := &e.Receipt
 	at := attempt{Ref: r.Ref}
@@ -52,11 +72,9 @@ func (s *State) settle(e *wire.Entry) error {
 		if latest {
 			reports = &a.Reports
 		}
-		this := s.gist(r, string(r.Status), r.ProviderID, r.ResultDigest, r.Code)
-		if slices.Contains(*reports, this) {
+		if !s.report(reports, r) {
 			return repeated(r)
 		}
-		*reports = append(*reports, this)
 		a.revise(e)
 		a.witness(e)
 		if latest {

@@ -119,8 +119,7 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 			t.Fatalf("%d are listed of %d open, %d of them fresh", len(listed), len(open), len(w.open.Fresh))
 		}
 		for _, e := range open {
-			w.add(&receipt.Receipt{Kind: receipt.KindFinding, Ref: e.Receipt.Ref, Saw: w.named(e.Receipt.Ref).Public.Revision,
-				Status: receipt.Mismatched, Lookup: &receipt.Lookup{Provider: "stripe", Started: w.now}})
+			w.find(e, receipt.Receipt{Status: receipt.Mismatched, Lookup: &receipt.Lookup{Provider: "stripe", Started: w.now}})
 			lists := 0
 			for key := range w.changed {
 				if table(key[0]) == openActions {
@@ -132,8 +131,7 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 			}
 		}
 		for _, e := range open {
-			w.add(&receipt.Receipt{Kind: receipt.KindFinding, Ref: e.Receipt.Ref, Saw: w.named(e.Receipt.Ref).Public.Revision,
-				Status: receipt.Succeeded, ReasonDigest: e.ID})
+			w.find(e, receipt.Receipt{Status: receipt.Succeeded, ReasonDigest: e.ID})
 		}
 		if w.open.InUse != "" || len(w.open.Fresh) > 0 {
 			t.Fatal("markers are left")
@@ -143,6 +141,109 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 	}
 	if !maps.EqualFunc(run(1), run(2), bytes.Equal) {
 		t.Error("the same receipts left other records")
+	}
+}
+
+func (w *writer) find(e *wire.Entry, r receipt.Receipt) {
+	r.Kind, r.Ref, r.Saw = receipt.KindFinding, e.Receipt.Ref, w.named(e.Receipt.Ref).Public.Revision
+	w.add(&r)
+}
+
+func (w *writer) largestRecord() (size int) {
+	w.commit()
+	for _, value := range w.store {
+		size = max(size, len(value))
+	}
+	return size
+}
+
+// No pause limits how many payments in one scope can be disputed after they succeeded.
+func TestAnyNumberOfOpenActionsFitTheStore(t *testing.T) {
+	w := newWriter(t)
+	inScope := func(n int) receipt.Receipt {
+		r := invoice(n)
+		r.Intent.Scope, r.Context.Task = "payroll", ""
+		return r
+	}
+	paid := make([]*wire.Entry, 2*pageMarkers+2*freshFor)
+	for n := range paid {
+		_, paid[n] = w.claim(inScope(n))
+		w.settle(paid[n], receipt.Succeeded, "")
+	}
+	for _, e := range paid {
+		w.find(e, receipt.Receipt{Status: receipt.Mismatched, Lookup: &receipt.Lookup{Provider: "stripe", Started: w.now}})
+	}
+	if size := w.largestRecord(); size > 64<<10 {
+		t.Errorf("a record has %d bytes", size)
+	}
+	w.restart()
+	// The last to be resolved is in the last page, behind two empty ones.
+	last := 2*pageMarkers + 1
+	for n, e := range paid {
+		if n != last {
+			w.find(e, receipt.Receipt{Status: receipt.Succeeded, ReasonDigest: e.ID})
+		}
+		if n%pageMarkers == 0 {
+			listed := int64(0)
+			w.must(w.Open(w.now, func(receipt.Action) { listed++ }))
+			if open := w.Head.Actions - w.Head.Succeeded; listed != open {
+				t.Fatalf("%d are listed of %d open", listed, open)
+			}
+		}
+	}
+	w.commit()
+	w.restart()
+	if ruling, _ := w.claim(inScope(-1)); ruling.BlockedBy != paid[last].Receipt.Ref {
+		t.Fatalf("beside a dispute: %+v", ruling)
+	}
+	w.find(paid[last], receipt.Receipt{Status: receipt.Succeeded, ReasonDigest: paid[last].ID})
+	if ruling, _ := w.claim(inScope(-1)); ruling.Answer != Proceed || w.open.InUse != "" {
+		t.Errorf("after the last dispute: %+v", ruling)
+	}
+}
+
+func TestAnAttemptMayHaveAnyNumberOfOutcomes(t *testing.T) {
+	w := newWriter(t)
+	_, first := w.claim(invoice(1))
+	polls := func(from, to int, code string) {
+		t.Helper()
+		for n := from; n < to; n++ {
+			e, err := wire.Encode(&receipt.Receipt{V: 1, Seq: w.Head.Size, Prev: w.Head.Prev(), Time: w.now, Kind: receipt.KindOutcome,
+				Ref: first.Receipt.Ref, Claim: first.ID, Status: receipt.Unknown, Code: "poll_" + strconv.Itoa(n)})
+			w.must(err)
+			if err := w.Apply(e); wire.Code(err) != code {
+				t.Fatalf("outcome %d: %v", n, err)
+			}
+		}
+	}
+	polls(0, 4*maxReports, "")
+	if size := w.largestRecord(); size > 8<<10 {
+		t.Errorf("a record has %d bytes", size)
+	}
+	w.restart()
+	polls(0, 4*maxReports, "repeated")
+	w.settle(first, receipt.Failed, "")
+	if _, second := w.claim(invoice(1)); second == nil {
+		t.Fatal("no second attempt")
+	}
+	polls(4*maxReports, 5*maxReports, "")
+	polls(0, 5*maxReports, "repeated")
+}
+
+func TestALongRosterLetsGoOfWhatHasExpired(t *testing.T) {
+	w, name := newWriter(t), strings.Repeat("m", 240)
+	issue := func(n int) {
+		w.add(&receipt.Receipt{Kind: receipt.KindMandate, Mandate: &receipt.Mandate{ID: name + strconv.Itoa(1000+n), Version: 1,
+			Agent: "bot", Currency: "USD", Budget: "100", Expires: w.now.Add(time.Hour)}})
+	}
+	live := longRoster/(len(name)+4) + 1
+	for n := range live {
+		issue(n)
+	}
+	w.now = w.now.Add(time.Hour)
+	issue(live)
+	if roster, _ := get[[]string](w.State, rosters.byText("bot")); len(roster) != 1 {
+		t.Errorf("%d mandates are on the roster", len(roster))
 	}
 }
 
