@@ -85,6 +85,9 @@ func (s *worksheet) resolve(log *chain.Log) error {
 			s.refuse(&d, fmt.Errorf("its state is now %s", joined(" as ", string(a.State), a.ProviderID)))
 		case cmp.Or(d.Revision, a.Revision) != a.Revision:
 			s.refuse(&d, errors.New("it has changed since it was listed"))
+		case d.Revision == "" && d.Status == receipt.Failed && (a.Attempt > 1 || a.State == receipt.Disputed):
+			// A sheet that is run again would otherwise free a retry, or a late success, that nobody has checked.
+			s.refuse(&d, errors.New("it has been retried or disputed, so the row needs the revision that 'list --csv' gave it"))
 		default:
 			d.Revision = a.Revision
 			if open = append(open, d); d.Status == receipt.Failed {

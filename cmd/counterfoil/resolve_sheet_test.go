@@ -38,5 +38,9 @@ func TestResolveFromAWorksheet(t *testing.T) {
 	out, messages = d.exits(1, "resolve --csv sheet.csv --reason bank")
 	d.wantIn(out, "0 succeeded, 0 failed, 2 already so, 1 left empty, 2 refused")
 	d.wantIn(messages, "line 5 is refused: it has changed since it was listed")
+	d.write("bare.csv", "action_ref,status\n"+refs["held"]+",failed\n"+refs["unsure"]+",failed\n")
+	out, messages = d.exits(1, "resolve --csv bare.csv --reason bank")
+	d.wantIn(out, "0 succeeded, 1 failed, 0 already so, 0 left empty, 1 refused")
+	d.wantIn(messages, "line 2 is refused: it has been retried or disputed")
 	d.wantValid()
 }
