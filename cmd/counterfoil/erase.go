@@ -62,7 +62,7 @@ func eraseAction(c *cli.Context) error {
 		what.Matches = mentions(phrases)
 	}
 	switch { // nothing undoes an erasure, so a likely slip is refused
-	case slices.ContainsFunc(phrases, func(phrase string) bool { return len(plainWords(phrase)) < 3 }):
+	case slices.ContainsFunc(phrases, tooShort):
 		return shell.Usage(c, "--containing needs at least three letters or digits")
 	case len(what.Refs)+len(phrases) == 0 && what.Agent == "" && what.Scope == "" && before.IsZero():
 		return shell.Usage(c, "say what to erase: REF, --containing, --agent, --scope or --before")

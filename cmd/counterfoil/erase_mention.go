@@ -9,10 +9,16 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-// escapes are JSON's. A result is kept as it was given, so it may hold Zo\u00eb.
-var escapes = regexp.MustCompile(`(?:\\u[0-9a-fA-F]{4}|\\[bfnrt"/])+`)
+// escapes are JSON's. A result is kept as it was given, so it may hold Zo\u00eb, or
+// with more backslashes where JSON lies within a string, as in an MCP tool's result.
+var (
+	escapes     = regexp.MustCompile(`(?:\\+(?:u[0-9a-fA-F]{4}|[bfnrt"/]))+`)
+	backslashes = regexp.MustCompile(`\\+`)
+)
 
 // mentions returns a test for whether a body holds any of the phrases as whole
 // words, in any letter case, spacing or Unicode form.
@@ -22,29 +28,50 @@ func mentions(phrases []string) func(body []byte) bool {
 		wanted = append(wanted, plainWords(phrase))
 	}
 	return func(body []byte) bool {
+		if decoded, err := text.Decode(body); err == nil { // a result may be a file in UTF-16
+			body = decoded
+		}
 		unescaped := escapes.ReplaceAllStringFunc(string(body), func(run string) string {
-			_ = json.Unmarshal([]byte(`"`+run+`"`), &run) // each is well formed
+			_ = json.Unmarshal([]byte(`"`+backslashes.ReplaceAllLiteralString(run, `\`)+`"`), &run) // each is well formed
 			return run
 		})
-		return slices.ContainsFunc(slices.Compact([]string{string(body), unescaped}), func(text string) bool {
-			text = plainWords(text)
-			return slices.ContainsFunc(wanted, func(phrase string) bool { return hasWords(text, phrase) })
+		return slices.ContainsFunc(slices.Compact([]string{string(body), unescaped}), func(s string) bool {
+			s = plainWords(s)
+			return slices.ContainsFunc(wanted, func(phrase string) bool { return hasWords(s, phrase) })
 		})
 	}
 }
 
+// plainWords goes by way of upper case, in which ς is σ and ß is spelled SS.
 func plainWords(s string) string {
-	return strings.Join(strings.Fields(strings.ToLower(norm.NFKC.String(s))), " ")
+	s = strings.ToLower(strings.ToUpper(norm.NFKC.String(s)))
+	return strings.Join(strings.Fields(strings.ReplaceAll(s, "ß", "ss")), " ")
 }
 
-// hasWords does not find cus_81 in cus_812, which is another customer.
-func hasWords(text, phrase string) bool {
-	for start := 0; start < len(text); start++ {
-		i := strings.Index(text[start:], phrase)
+// tooShort counts bytes, since two characters can be a whole name in Chinese.
+func tooShort(phrase string) bool {
+	words := strings.FieldsFunc(phrase, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
+	return len(strings.Join(words, "")) < 3
+}
+
+// hasWords does not find cus_81 in cus_812, nor ana@example.com in
+// mari.ana@example.com: those are other customers.
+func hasWords(s, phrase string) bool {
+	address := strings.Index(phrase, "@") > 0 && !strings.HasSuffix(phrase, "@")
+	for start := 0; start < len(s); start++ {
+		i := strings.Index(s[start:], phrase)
 		if i < 0 {
 			break
 		}
-		if start += i; !joins(text[:start], phrase) && !joins(phrase, text[start+len(phrase):]) {
+		start += i
+		before, after := s[:start], s[start+len(phrase):]
+		if address && before != "" && strings.Contains("._-+", before[len(before)-1:]) {
+			before = before[:len(before)-1]
+		}
+		if address && after != "" && strings.Contains(".-", after[:1]) {
+			after = after[1:]
+		}
+		if !joins(before, phrase) && !joins(phrase, after) {
 			return true
 		}
 	}
