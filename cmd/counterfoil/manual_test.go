@@ -195,6 +195,8 @@ func TestTheManualOfCron(t *testing.T) {
 			j.run(service, bank, 1, "CONFLICT", 1)
 			j.invoice(`"1",4200,A & B`)
 			j.run(service, bank, 1, "not an invoice number", 1)
+			j.invoice("5,4200,A & B,a note\n6,4200,\"A & B\"")
+			j.run(service, bank, 1, "no quotes", 1)
 
 			for i, f := range []fault{answers(500, ""), answers(302, ""), losesTheReply} {
 				j.invoice(fmt.Sprint("2-", i, ",4200,A & B"))

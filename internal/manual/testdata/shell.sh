@@ -11,6 +11,8 @@ needs() {
 		outer=_OUTER_$name
 		case $name in
 		COUNTERFOIL_*) [ -n "${!outer}" ] && export "$name=${!outer}" ;;
+		python3) python3 -c 'import sys; assert sys.version_info >= (3, 10)' 2>/dev/null ;;
+		openssl) openssl genpkey -algorithm ed25519 >/dev/null 2>&1 ;;
 		*) command -v "$name" >/dev/null ;;
 		esac || { printf %s "$name" >"$_STATE/missing"; exit 1; }
 	done
