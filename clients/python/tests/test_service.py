@@ -71,7 +71,18 @@ def test_without_the_guard_nothing_runs(relay, tmp_path):
     assert not (tmp_path / "mistyped").exists()
 
 
-@pytest.mark.parametrize("where", ["", "ftp://localhost", "http://u:secret@localhost", "http://localhost:x", "http://"])
+@pytest.mark.parametrize(
+    "where",
+    [
+        "",
+        "ftp://localhost",
+        "http://u:secret@localhost",
+        "http://localhost:x",
+        "http://",
+        "postgres:/u:secret@h",
+        "password=secret",
+    ],
+)
 def test_a_bad_location_is_refused(where):
     with pytest.raises(cf.Invalid) as caught:
         cf.Log(where)

@@ -49,8 +49,10 @@ export class Service {
     const token = (options.token ?? process.env.COUNTERFOIL_TOKEN ?? "").trim();
     if (location === "") throw new Invalid("the log's location is empty");
     if (!/^[!-~]*$/.test(token)) throw new Invalid("the token has a character that no token has");
-    if (!location?.includes("://")) this.#location = location && resolve(location);
-    else if (/^postgres(ql)?:/i.test(location)) this.#location = location;
+    // A mistyped URL is no folder, whose name a message would show with its password.
+    const url = /:\/\/|^\s*(postgres(ql)?|https?):|(^|\s)(host|dbname|password)=/i;
+    if (!location || !url.test(location)) this.#location = location && resolve(location);
+    else if (/^postgres(ql)?:\/\//i.test(location)) this.#location = location;
     else this.#remote = { url: checkedUrl(location), token };
     const pooled = { keepAlive: true, maxFreeSockets: 16 };
     this.#agent = this.#remote?.url.startsWith("https:") ? new https.Agent({ ...pooled, ca: options.ca }) : new http.Agent(pooled);

@@ -60,7 +60,9 @@ test("without the guard nothing runs", async (t) => {
     await log.close();
   }
   assert.ok(!existsSync(mistyped));
-  for (const where of ["", "ftp://localhost", "http://u:secret@localhost", "http://localhost:x"]) assert.throws(() => new Log(where), Invalid);
+  for (const where of ["", "ftp://localhost", "http://u:secret@localhost", "http://localhost:x", "postgres:/u:secret@h", "password=secret"]) {
+    assert.throws(() => new Log(where), Invalid);
+  }
 });
 
 test("TLS", async (t) => {

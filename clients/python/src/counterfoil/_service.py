@@ -38,7 +38,8 @@ class Service:
         if not re.fullmatch(r"[!-~]*", token):
             raise Invalid("the token has a character that no token has")
         self._url = None
-        if where and "://" not in where:
+        # A mistyped URL is no folder, whose name a message would show with its password.
+        if where and not re.search(r"(?i)://|^\s*(postgres(ql)?|https?):|(^|\s)(host|dbname|password)=", where):
             where = os.path.abspath(os.path.expanduser(where))
         elif where and not re.match(r"(?i)postgres(ql)?://", where):
             self._url = _checked_url(where)
