@@ -39,21 +39,26 @@ func (l *Log) request(in Intent) (*request, error) {
 
 func (l *Log) claim(ctx context.Context, req *request) (Answer, error) {
 	giveUp, reconciled := time.Now().Add(req.given.Wait), l.opts.Reconcile == nil
+	looked := reconciled // at this action itself, and not at one that paused it
 	for pause := firstPause; ; {
 		last := !time.Now().Before(giveUp)
-		req.quiet, req.recheck = !last || !reconciled, !reconciled
+		req.quiet, req.recheck = !last || !reconciled, !looked
 		answer, err := l.backend.claim(ctx, req)
 		blocker := cmp.Or(answer.BlockedBy, answer.Ref)
 		switch {
 		case err != nil:
 			return Answer{}, err
-		case answer.Status == Proceed || answer.Status == Skip || !req.quiet:
-			return answer, answer.err()
-		case !reconciled && blocker != "" && (answer.Status == Pending || answer.Status == Unknown || answer.Code == "paused"):
-			if err := l.opts.Reconcile(ctx, l, blocker); err != nil && answer.Code == unconfirmedMissing {
+		case !looked && answer.Code == unconfirmedMissing:
+			if err := l.opts.Reconcile(ctx, l, answer.Ref); err != nil {
 				answer.Reason = "it was found missing, but that cannot be confirmed now (" + err.Error() + "); try again later, or ask a person"
 				return answer, answer.err()
 			}
+			looked = true
+		case answer.Status == Proceed || answer.Status == Skip || !req.quiet:
+			return answer, answer.err()
+		case !reconciled && blocker != "" && (answer.Status == Pending || answer.Status == Unknown || answer.Code == "paused"):
+			_ = l.opts.Reconcile(ctx, l, blocker) // the log gives the answer either way
+			looked = looked || answer.BlockedBy == ""
 		case !last && (answer.Status == Pending || answer.Code == "awaiting_approval"):
 			select {
 			case <-ctx.Done():
@@ -61,6 +66,7 @@ func (l *Log) claim(ctx context.Context, req *request) (Answer, error) {
 			case <-time.After(min(pause, time.Until(giveUp))):
 			}
 			pause, reconciled = min(2*pause, longestPause), l.opts.Reconcile == nil
+			looked = reconciled
 			continue
 		default:
 			giveUp = time.Time{} // waiting will not help; ask once more, for the record
@@ -104,7 +110,7 @@ func (b *batch) claim(req *request) (Answer, error) {
 			b.notes = append(b.notes, newNote(req.note(ruling), req.fingerprint))
 		}
 		return newAnswer(ruling), nil
-	case req.recheck && req.quiet && r.Attempt > 1 && ruling.Action.Code == string(receipt.Missing):
+	case req.recheck && r.Attempt > 1 && ruling.Action.Code == string(receipt.Missing):
 		// The payment may have landed since it was found missing, and its key may be gone.
 		return Answer{Status: Unknown, Code: unconfirmedMissing, Ref: r.Ref, IdempotencyKey: ruling.Action.IdempotencyKey, Attempt: ruling.Action.Attempt}, nil
 	}

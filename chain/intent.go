@@ -69,7 +69,7 @@ type request struct {
 	lease       time.Duration
 	bodies      []store.Body
 	quiet       bool // the claim will be made again, so a refusal needs no receipt
-	recheck     bool // Options.Reconcile has yet to be called
+	recheck     bool // Options.Reconcile has yet to be called for this action
 }
 
 // request does the slow part of a claim, outside the sequencer.

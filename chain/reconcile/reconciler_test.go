@@ -339,6 +339,18 @@ func TestARetryNeedsTheKeyOrASecondLook(t *testing.T) {
 	g.Expect(order, chain.Proceed)
 }
 
+func TestAPauseDoesNotUseUpTheSecondLook(t *testing.T) {
+	g := newRig(t)
+	a := g.pay(order, stripetest.Dropped)
+	g.Advance(final)
+	g.want(a.Ref, "missing failed")
+	g.fake.Add(stripetest.Object{Amount: 4200, Ref: a.Ref})
+	g.Advance(25 * time.Hour)
+	g.pay(logtest.Payment(order.Scope, "1"), stripetest.ReplyLost)
+	g.hooked = true
+	g.Expect(order, chain.Skip)
+}
+
 func TestAConclusiveMissingNeedsNoSecondLook(t *testing.T) {
 	g := newRig(t)
 	a, p := g.pay(order, stripetest.Dropped), stripe.Provider(g.client)
