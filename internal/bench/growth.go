@@ -71,7 +71,7 @@ func withAged(ctx context.Context, dir string, fn func(*aged) error) error {
 }
 
 func (r *run) compareAged(ctx context.Context, small, large *aged) error {
-	slice := r.duration / turns / 3
+	slice := r.duration / turns
 	for i, op := range operations {
 		for range turns {
 			for _, a := range []*aged{small, large} {

@@ -90,7 +90,7 @@ func (d duel) compare(ctx context.Context, r *run, when, dir string, records int
 		}
 		err := peer("-compact", "-records", fmt.Sprint(records))
 		var ours, theirs tally
-		for err == nil && ours.spent+theirs.spent < r.duration {
+		for err == nil && min(ours.spent, theirs.spent) < r.duration {
 			if err = ours.repeat(ctx, 0, 1, func() error { return d.claim(ctx, dir) }); err == nil {
 				err = theirs.repeat(ctx, 0, 1, func() error { return peer() })
 			}

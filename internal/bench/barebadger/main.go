@@ -24,7 +24,7 @@ func main() {
 	flag.Parse()
 	// The defaults allocate far more, and so open more slowly.
 	db, err := badger.Open(badger.DefaultOptions(flag.Arg(0)).WithLogger(nil).WithMetricsEnabled(false).WithSyncWrites(true).
-		WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).WithMemTableSize(16 << 20).
+		WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).WithMemTableSize(6 << 20).WithValueThreshold(768 << 10).
 		WithNumMemtables(3).WithNumCompactors(2).WithValueLogFileSize(16 << 20).WithCompactL0OnClose(*compact))
 	if err != nil {
 		log.Fatal(err)
