@@ -35,8 +35,6 @@ const (
 	level0Backlog = 7 * memTableSize
 	// blockSize holds a pack or a journal record. A larger record makes Badger outgrow its buffers.
 	blockSize = 32 << 10
-	// busyAfter is the number of commits that shows a process not to be short-lived.
-	busyAfter = 8
 )
 
 // compactors is a variable so that tests can decide which tables there are.
@@ -48,7 +46,8 @@ type database struct {
 	*badger.DB
 	dir        string
 	memTable   int   // the number of the write-ahead log in use
-	commits    int   // since opening
+	commits    int   // to that log
+	busy       bool  // the process has shown itself not to be short-lived
 	tableBytes int64 // as of the last change of memTable
 }
 
@@ -206,32 +205,6 @@ func stage(txn *badger.Txn, key, record []byte) (err error) {
 	return nil
 }
 
-// commit makes txn durable. When Badger has moved on to a new write-ahead log,
-// that takes a sync of the folder too, which Badger omits.
-func (d *database) commit(txn *badger.Txn, version uint64) error {
-	if err := txn.CommitAt(version, nil); err != nil {
-		return err
-	}
-	moved := exists(d.dir, walName(d.memTable+1))
-	if moved {
-		if _, err := d.survey(); err != nil {
-			return err
-		}
-		if err := syncDir(d.dir); err != nil {
-			return err
-		}
-		d.awaitCompaction()
-	}
-	f, err := os.OpenFile(filepath.Join(d.dir, walName(d.memTable)), os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	if d.commits++; moved || d.commits == busyAfter {
-		warmWAL(f)
-	}
-	return errors.Join(syncWAL(f), f.Close())
-}
-
 // awaitCompaction holds back a writer that is outrunning the compactors. Badger would
 // merge a backlog at level 0 into one table, which it builds whole in memory.
 func (d *database) awaitCompaction() {
@@ -242,5 +215,3 @@ func (d *database) awaitCompaction() {
 		}
 	}
 }
-
-func walName(number int) string { return fmt.Sprintf("%05d.mem", number) }

@@ -11,3 +11,5 @@ const badgerSyncs = true
 func syncWAL(f *os.File) error { return f.Sync() }
 
 func warmWAL(*os.File) {}
+
+func fillWAL(*os.File) error { return nil }
