@@ -69,6 +69,7 @@ type Options struct {
 	// The claim is then made again. Package reconcile has one that asks the provider.
 	// An error refuses the retry of what was missing: the claim is answered Unknown.
 	// The holder of a folder also calls its own for the claims of other processes.
+	// Through a service, only the service's own is called before such a retry.
 	Reconcile func(ctx context.Context, log *Log, ref string) error
 	// Clock replaces time.Now.
 	Clock func() time.Time

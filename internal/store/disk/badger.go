@@ -45,10 +45,11 @@ var compactors = 2
 type database struct {
 	*badger.DB
 	dir        string
-	memTable   int   // the number of the write-ahead log in use
-	commits    int   // to that log
-	busy       bool  // the process has shown itself not to be short-lived
-	tableBytes int64 // as of the last change of memTable
+	memTable   int      // the number of the write-ahead log in use
+	wal        *os.File // that log, once a commit has synced it
+	commits    int      // to that log
+	busy       bool     // the process has shown itself not to be short-lived
+	tableBytes int64    // as of the last change of memTable
 }
 
 // badgerOptions leaves compression and block checksums off: with either, Badger
@@ -129,6 +130,7 @@ func (d *database) start(opt badger.Options) (err error) {
 // survey sizes the tables and counts the write-ahead logs. It removes the
 // empty logs that a kill can leave, on which Badger would fail to open.
 func (d *database) survey() (logs int, err error) {
+	d.releaseWAL()
 	entries, err := os.ReadDir(d.dir)
 	if err != nil {
 		return 0, err

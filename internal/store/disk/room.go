@@ -11,7 +11,7 @@ import (
 const (
 	openRoom       = 2 << 20   // the headers that opening writes
 	flushRoom      = 64 << 20  // memtables on their way to tables
-	compactionRoom = 512 << 20 // at most; never more than the tables hold
+	compactionRoom = 512 << 20 // never more than the tables hold
 	settleRoom     = 32 << 20  // kept for batches that open nothing
 )
 
@@ -29,7 +29,11 @@ func needRoom(dir string, need int64) error {
 	return nil
 }
 
-func (d *database) workingRoom() int64 { return flushRoom + min(d.tableBytes, compactionRoom) }
+// workingRoom grows with a long log, where one compaction can rewrite all the receipts
+// before it frees their old tables.
+func (d *database) workingRoom() int64 {
+	return flushRoom + max(min(d.tableBytes, compactionRoom), d.tableBytes/2)
+}
 
 // roomFor is the free space that must be there before b is written.
 func (s *Store) roomFor(b *store.Batch) int64 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/dgraph-io/badger/v4"
 )
@@ -20,7 +21,7 @@ func walName(number int) string { return fmt.Sprintf("%05d.mem", number) }
 
 // commit makes txn durable. When Badger has moved on to a new write-ahead log,
 // that takes a sync of the folder too, which Badger omits.
-func (d *database) commit(txn *badger.Txn, version uint64) error {
+func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 	if err := txn.CommitAt(version, nil); err != nil {
 		return err
 	}
@@ -35,16 +36,34 @@ func (d *database) commit(txn *badger.Txn, version uint64) error {
 		d.awaitCompaction()
 		d.commits = 0
 	}
-	f, err := os.OpenFile(filepath.Join(d.dir, walName(d.memTable)), os.O_RDWR, 0)
-	if err != nil {
-		return err
+	if d.wal == nil {
+		if d.wal, err = os.OpenFile(filepath.Join(d.dir, walName(d.memTable)), os.O_RDWR, 0); err != nil {
+			return err
+		}
 	}
 	switch d.commits++; {
 	case moved, d.commits == busyAfter && !d.busy:
 		d.busy = true
-		warmWAL(f)
+		warmWAL(d.wal)
 	case d.commits == smallAfter:
-		err = fillWAL(f)
+		err = fillWAL(d.wal)
 	}
-	return errors.Join(err, syncWAL(f), f.Close())
+	if err = errors.Join(err, syncWAL(d.wal)); runtime.GOOS == "windows" { // where Badger could not remove an open file
+		d.releaseWAL()
+	}
+	return err
+}
+
+// releaseWAL lets go of a write-ahead log that may no longer be the one in use.
+func (d *database) releaseWAL() {
+	if d.wal != nil {
+		_ = d.wal.Close() // all that was written to it has been synced
+		d.wal = nil
+	}
+}
+
+// Close closes Badger, and our own hold on its write-ahead log.
+func (d *database) Close() error {
+	d.releaseWAL()
+	return d.DB.Close()
 }
