@@ -1,4 +1,4 @@
-# What the scripts in setup.d and check.d use to prepare the machine. Sourced by .ci/run.
+# What the scripts in setup.d, check.d and aside.d use to prepare the machine. Sourced by .ci/run.
 #
 #   $COUNTERFOIL_TOOLS      a folder for pinned tools, kept between runs; its bin/ is on PATH
 #   $CI_TMP                 a folder that is removed when the run ends

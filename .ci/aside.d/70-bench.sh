@@ -1,5 +1,4 @@
 # The benchmarks are a module of their own. Every row must run; at these sizes no figure means anything.
-apt_install strace
 linter=$(printf '%s\n' "$COUNTERFOIL_TOOLS"/golangci-lint-* | sort -V | tail -n 1)
 cd internal/bench
 go mod tidy -diff

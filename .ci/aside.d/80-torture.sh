@@ -1,4 +1,3 @@
 # The fault suite at its short length. The fuzz targets' seeds ran with the other tests.
-apt_install strace util-linux
 go vet -tags torture ./internal/torture
 go test -tags torture -count=1 -v ./internal/torture | sh internal/torture/brief.sh
