@@ -22,10 +22,10 @@ func main() {
 	records := flag.Int("records", 1, "how many to add")
 	compact := flag.Bool("compact", false, "compact level 0 on closing")
 	flag.Parse()
-	// The defaults allocate far more, and so open more slowly.
+	// The defaults allocate far more, and so open more slowly; and at 15 tables they would wait for a compactor.
 	db, err := badger.Open(badger.DefaultOptions(flag.Arg(0)).WithLogger(nil).WithMetricsEnabled(false).WithSyncWrites(true).
 		WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).WithMemTableSize(6 << 20).WithValueThreshold(768 << 10).
-		WithNumMemtables(3).WithNumCompactors(2).WithValueLogFileSize(16 << 20).WithCompactL0OnClose(*compact))
+		WithNumLevelZeroTablesStall(64).WithNumMemtables(3).WithNumCompactors(2).WithValueLogFileSize(16 << 20).WithCompactL0OnClose(*compact))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -44,7 +44,8 @@ func add(db *badger.DB, records int) (err error) {
 					return err
 				}
 			}
-			return nil
+			// Badger compacts only tables that overlap, and would otherwise keep one for each run.
+			return txn.Set([]byte("head"), value[:8])
 		})
 	}
 	return err
