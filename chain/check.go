@@ -99,14 +99,19 @@ func (c *checker) catchUp(ctx context.Context) error {
 	return c.replay.flush(ctx)
 }
 
+// store returns that of a log in a database, or nil for a folder.
+func (c *checker) store() store.Store {
+	if w, ok := c.log.backend.(*writer); ok {
+		return w.Store
+	}
+	return nil
+}
+
 // compareAll reads a shared store's records many at a time. One that differs is read
 // again, since the receipts may have caught up past it meanwhile.
 func (c *checker) compareAll(ctx context.Context) error {
-	var shared store.Shared
-	if w, ok := c.log.backend.(*writer); ok {
-		shared, _ = w.Store.(store.Shared)
-	}
-	if shared == nil {
+	shared, ok := c.store().(store.Shared)
+	if !ok {
 		return c.keys.Each(func(key string) error { return c.compare(ctx, key) })
 	}
 	var keys []string
@@ -157,11 +162,8 @@ type keyLister interface {
 
 // seekStrays makes a suspect of each record that no receipt so far implies.
 func (c *checker) seekStrays(ctx context.Context) error {
-	var lister keyLister
-	if w, ok := c.log.backend.(*writer); ok {
-		lister, _ = w.Store.(keyLister)
-	}
-	if lister == nil {
+	lister, ok := c.store().(keyLister)
+	if !ok {
 		return nil
 	}
 	return lister.Keys(ctx, func(key string) error {
