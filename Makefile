@@ -25,26 +25,26 @@ lint:
 	"$(LINT)" run --build-tags torture $(PACKAGES)
 
 demo: build
-	PATH="$(CURDIR)/bin:$$PATH" sh internal/demo/demo.sh
+	PATH="$(CURDIR)/bin:$$PATH" sh internal/tools/demo/demo.sh
 
 bench:
-	go -C internal/bench run . $(BENCH)
+	go -C internal/tools/bench run . $(BENCH)
 
 fixtures:
 	go test ./fixtures -update
 
 torture:
-	go test -tags torture -count=1 -timeout 2h -v ./internal/torture -long -seed $(SEED) | sh internal/torture/brief.sh
-	sh internal/torture/fuzz/each.sh $(FUZZTIME)
+	go test -tags torture -count=1 -timeout 2h -v ./internal/test/torture -long -seed $(SEED) | sh internal/test/torture/brief.sh
+	sh internal/test/torture/fuzz/each.sh $(FUZZTIME)
 
 dist:
-	go run ./internal/dist -out "$(DIST)" $(TARGETS)
+	go run ./internal/tools/dist -out "$(DIST)" $(TARGETS)
 
 # docs/compatibility.md describes these two.
 promises:
 	test -d clients/typescript/node_modules || npm --prefix clients/typescript ci --ignore-scripts
-	COUNTERFOIL_RECORD_PROMISES=1 go test -count=1 -run 'TestPromised|TestPrograms/Promised' ./internal/release ./cmd/...
+	COUNTERFOIL_RECORD_PROMISES=1 go test -count=1 -run 'TestPromised|TestPrograms/Promised' ./internal/test/release ./cmd/...
 
 keep:
 	@test -n "$(VERSION)" || { echo "name the version: make keep VERSION=v1.2.3" >&2; exit 2; }
-	go test -count=1 ./internal/release -run TestPrograms/Kept -keep "$(VERSION)" $(if $(filter yes,$(OVERWRITE)),-overwrite)
+	go test -count=1 ./internal/test/release -run TestPrograms/Kept -keep "$(VERSION)" $(if $(filter yes,$(OVERWRITE)),-overwrite)

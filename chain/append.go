@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/store"
-	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -115,7 +115,7 @@ func bodiesOf(r *receipt.Receipt, data [][]byte) (bodies []store.Body, err error
 	}
 	delete(wanted, "")
 	for _, body := range data {
-		if len(body) > form.MaxBody {
+		if len(body) > syntax.MaxBody {
 			return nil, wire.Fault("too_large", "a body of %d bytes is past the limit of 16 MiB", len(body))
 		}
 		digest := keep(&bodies, body)

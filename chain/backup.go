@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/counterfoil/counterfoil/internal/archive"
+	"github.com/counterfoil/counterfoil/internal/format/backup"
+	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/internal/sig"
-	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/keys"
 )
 
@@ -51,12 +51,12 @@ func (l *Log) backup(ctx context.Context, w io.Writer, key []byte) (receipts int
 	if err != nil {
 		return 0, err
 	}
-	out := archive.NewWriter(w)
+	out := backup.NewWriter(w)
 	if key != nil {
 		if err := l.checkKeyFile(key, head, signed); err != nil {
 			return 0, err
 		}
-		_ = out.Frame(archive.Key, key) // the error sticks
+		_ = out.Frame(backup.Key, key) // the error sticks
 	}
 	err = l.backend.Receipts(ctx, 0, head.Size, func(line []byte) error {
 		e, err := parseStored(bytes.Clone(line))
@@ -68,14 +68,14 @@ func (l *Log) backup(ctx context.Context, w io.Writer, key []byte) (receipts int
 			return err
 		}
 		for _, data := range bodies {
-			_ = out.Frame(archive.Body, data)
+			_ = out.Frame(backup.Body, data)
 		}
-		return out.Frame(archive.Receipt, line)
+		return out.Frame(backup.Receipt, line)
 	})
 	if err != nil {
 		return 0, err
 	}
-	_ = out.Frame(archive.Checkpoint, signed)
+	_ = out.Frame(backup.Checkpoint, signed)
 	return head.Size, out.Close()
 }
 

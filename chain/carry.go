@@ -12,14 +12,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/archive"
+	"github.com/counterfoil/counterfoil/internal/format/backup"
+	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/sig"
-	"github.com/counterfoil/counterfoil/internal/spill"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/system/spill"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -80,7 +80,7 @@ func (p *replay) readAll(ctx context.Context, from string) error {
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		in, err := archive.NewReader(f)
+		in, err := backup.NewReader(f)
 		if err != nil {
 			return err
 		}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/counterfoil/counterfoil/internal/sig"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 )
 
 // Checkpoint returns the log's name, size and root as a signed C2SP note. Whoever

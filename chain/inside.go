@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
 func init() { inside.Of = func(log any) inside.Reader { return reader{log.(*Log)} } }

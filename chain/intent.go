@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -80,14 +80,14 @@ func (in *Intent) request() (*request, error) {
 	}}
 	if in.Payment != nil {
 		signed.Payment = new(*in.Payment)
-		signed.Payment.Currency = form.Currency(in.Payment.Currency)
+		signed.Payment.Currency = syntax.Currency(in.Payment.Currency)
 	}
 	if in.Mandate != "" {
 		req.draft.Grant = &receipt.Grant{Mandate: in.Mandate}
 	}
-	var c form.Checker
+	var c syntax.Checker
 	c.Text("mandate", in.Mandate)
-	if len(in.Admission) > form.MaxReceipt {
+	if len(in.Admission) > syntax.MaxReceipt {
 		c.Failf("the admission is past the limit of 128 KiB for a receipt")
 	}
 	c.Text("reason", in.Reason)
@@ -125,7 +125,7 @@ func (req *request) setTimestamp(timestamp string) error {
 
 func (req *request) setArgs(args any) error {
 	data, err := canon.JSON(args)
-	if err == nil && len(data) > form.MaxBody {
+	if err == nil && len(data) > syntax.MaxBody {
 		err = fmt.Errorf("%d bytes is past the limit of 16 MiB", len(data))
 	}
 	if err == nil {

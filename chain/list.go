@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -87,10 +87,10 @@ func (l *Log) list(ctx context.Context, q *Query, fn func(receipt.Action) bool) 
 	if l.service != nil {
 		return l.service.list(ctx, q, fn)
 	}
-	var c form.Checker
+	var c syntax.Checker
 	onlyOpen := len(q.States) > 0
 	for _, s := range q.States {
-		form.OneOf(&c, "a state", s, receipt.Pending, receipt.Succeeded, receipt.Failed, receipt.Unknown, receipt.Disputed)
+		syntax.OneOf(&c, "a state", s, receipt.Pending, receipt.Succeeded, receipt.Failed, receipt.Unknown, receipt.Disputed)
 		onlyOpen = onlyOpen && s != receipt.Succeeded && s != receipt.Failed
 	}
 	state, err := l.state(ctx)

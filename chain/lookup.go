@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/form"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -24,7 +24,7 @@ func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer)
 	if err != nil {
 		return receipt.Account{}, err
 	}
-	if m.Currency = form.Currency(m.Currency); m.ID == "" {
+	if m.Currency = syntax.Currency(m.Currency); m.ID == "" {
 		m.ID = "m-" + strings.ToLower(rand.Text()[:12])
 	}
 	if m.Version == 0 {

@@ -11,9 +11,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/internal/peer"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/sig"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
 	"github.com/counterfoil/counterfoil/receipt"

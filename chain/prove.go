@@ -8,9 +8,9 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/counterfoil/counterfoil/internal/packet"
+	"github.com/counterfoil/counterfoil/internal/format/packet"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

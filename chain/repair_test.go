@@ -13,7 +13,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/internal/logtest"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
 )
 
 func TestRepairPassesOverOnlyATableThatHeldNothing(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/api"
-	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 )
 
 // grace is how long a write to another process is waited for after its context ends.

@@ -11,13 +11,13 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/archive"
+	"github.com/counterfoil/counterfoil/internal/format/backup"
+	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/sig"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
-	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -25,7 +25,7 @@ import (
 // restore makes a log from a backup or an export, which it verifies. The log
 // appears only together with the receipt that records the restore.
 func restore(ctx context.Context, place string, o Options, from inside.Restoration) (out inside.Rebuilt, err error) {
-	in, err := archive.NewReader(from.Backup)
+	in, err := backup.NewReader(from.Backup)
 	if err != nil {
 		return out, err
 	}
@@ -47,7 +47,7 @@ func restore(ctx context.Context, place string, o Options, from inside.Restorati
 			return err
 		}
 		if from.CatchUp != nil {
-			later, err := archive.NewReader(from.CatchUp)
+			later, err := backup.NewReader(from.CatchUp)
 			if err == nil {
 				err = p.read(ctx, later)
 			}
@@ -115,7 +115,7 @@ func replayInto(ctx context.Context, draft store.Draft, out *inside.Rebuilt, fil
 }
 
 // read replays a file, which must begin with the receipts that are there already.
-func (p *replay) read(ctx context.Context, in *archive.Reader) error {
+func (p *replay) read(ctx context.Context, in *backup.Reader) error {
 	had := p.state.Head
 	for seq := int64(0); ; seq++ {
 		item, err := in.Next()

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -41,7 +41,7 @@ func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Acti
 		o.Reason = string(l.opts.Redact([]byte(o.Reason)))
 	}
 	// An outcome is too important to refuse for its reason.
-	o.Reason = strings.ToValidUTF8(o.Reason[:min(len(o.Reason), form.MaxText)], "?")
+	o.Reason = strings.ToValidUTF8(o.Reason[:min(len(o.Reason), syntax.MaxText)], "?")
 	draft, bodies := l.draft(o)
 	draft.Kind, draft.Claim = receipt.KindOutcome, claim
 	out, err := l.append(ctx, draft, bodies...)
@@ -55,7 +55,7 @@ func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Acti
 // The finding is about the action as the operator saw it, from [Log.Action] or
 // [Log.List], and is refused if it has changed since.
 func (l *Log) Resolve(ctx context.Context, seen receipt.Action, o Outcome) (receipt.Action, error) {
-	var c form.Checker
+	var c syntax.Checker
 	if c.Need("the reason", strings.TrimSpace(o.Reason)); c.Err != nil {
 		return receipt.Action{}, invalid(c.Err)
 	}
@@ -68,8 +68,8 @@ func (l *Log) Resolve(ctx context.Context, seen receipt.Action, o Outcome) (rece
 // draft returns the members that an outcome and a finding share, and their bodies.
 func (l *Log) draft(o Outcome) (r receipt.Receipt, bodies [][]byte) {
 	r = receipt.Receipt{Actor: o.Actor, Status: o.Status, ProviderID: o.ProviderID, Confirmed: o.Confirmed, Code: o.Code}
-	r.Confirmed.Currency = form.Currency(o.Confirmed.Currency)
-	r.Confirmed.ConvertedCurrency = form.Currency(o.Confirmed.ConvertedCurrency)
+	r.Confirmed.Currency = syntax.Currency(o.Confirmed.Currency)
+	r.Confirmed.ConvertedCurrency = syntax.Currency(o.Confirmed.ConvertedCurrency)
 	if o.Reason != "" {
 		bodies = append(bodies, []byte(o.Reason))
 		r.ReasonDigest = canon.Sum(bodies[0])
@@ -81,7 +81,7 @@ func (l *Log) draft(o Outcome) (r receipt.Receipt, bodies [][]byte) {
 		r.ResultDigest, r.ResultOmitted = o.ResultDigest, o.ResultDigest != ""
 		return r, bodies
 	}
-	r.ResultDigest, r.ResultOmitted = canon.Sum(o.Result), len(o.Result) > form.MaxBody
+	r.ResultDigest, r.ResultOmitted = canon.Sum(o.Result), len(o.Result) > syntax.MaxBody
 	if !r.ResultOmitted {
 		bodies = append(bodies, o.Result)
 	}
@@ -91,7 +91,7 @@ func (l *Log) draft(o Outcome) (r receipt.Receipt, bodies [][]byte) {
 // hexID reads an action_ref or a claim id as people paste it.
 func hexID(what, id string) (string, error) {
 	clean := strings.ToLower(strings.TrimSpace(id))
-	if !form.IsHex(clean, 64) {
+	if !syntax.IsHex(clean, 64) {
 		return "", invalid(fmt.Errorf("%s is 64 hex digits, and %.80q is not", what, id))
 	}
 	return clean, nil

@@ -1,6 +1,6 @@
 package receipt
 
-import "github.com/counterfoil/counterfoil/internal/form"
+import "github.com/counterfoil/counterfoil/internal/format/syntax"
 
 // An Anchor is outside evidence that a checkpoint existed. It authorizes nothing.
 type Anchor struct {
@@ -19,10 +19,10 @@ type Anchor struct {
 	Account string `json:"account,omitzero"`
 }
 
-func checkAnchor(r *Receipt, c *form.Checker) {
+func checkAnchor(r *Receipt, c *syntax.Checker) {
 	a := r.Anchor
 	c.Need("anchor.type", a.Type)
-	form.OneOf(c, "anchor.type", a.Type, "witness", "rfc3161", "evm")
+	syntax.OneOf(c, "anchor.type", a.Type, "witness", "rfc3161", "evm")
 	if a.Checkpoint == "" {
 		c.Failf("anchor.checkpoint must not be empty")
 	}

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 )
 
 // Check applies the rules that need no other receipt: the members of its kind,
@@ -18,7 +18,7 @@ func (r *Receipt) Check() error {
 	if r.V != 1 || !known {
 		return &Error{"unsupported", fmt.Sprintf("a receipt of version %d and kind %.40q needs a newer Counterfoil", r.V, r.Kind)}
 	}
-	var c form.Checker
+	var c syntax.Checker
 	shape.checkMembers(r, &c)
 	if c.Err == nil {
 		c.Hex("prev", r.Prev)
@@ -45,7 +45,7 @@ func (r *Receipt) Check() error {
 	return nil
 }
 
-func (s shape) checkMembers(r *Receipt, c *form.Checker) {
+func (s shape) checkMembers(r *Receipt, c *syntax.Checker) {
 	found := canon.Optional(r)
 	if extra := found &^ (s.needs | s.may); extra != 0 {
 		c.Failf("a receipt of kind %s cannot have %s", r.Kind, members[bits.TrailingZeros64(extra)])
@@ -69,7 +69,7 @@ func (r *Receipt) checkRef() error {
 }
 
 // checkClaim covers the kinds that answer a claim.
-func checkClaim(r *Receipt, c *form.Checker) {
+func checkClaim(r *Receipt, c *syntax.Checker) {
 	if r.Intent != nil {
 		r.Intent.check(c)
 	}
@@ -78,41 +78,41 @@ func checkClaim(r *Receipt, c *form.Checker) {
 	c.Time("expires", r.Expires)
 	c.Hex("secret_digest", r.SecretDigest)
 	c.Hex("blocked_by", r.BlockedBy)
-	form.OneOf(c, "answer", r.Answer, "PENDING", "UNKNOWN", "CONFLICT", "DENIED")
+	syntax.OneOf(c, "answer", r.Answer, "PENDING", "UNKNOWN", "CONFLICT", "DENIED")
 	if r.Count > 1<<31-1 {
 		c.Failf("count must be below 2^31")
 	}
 }
 
-func checkOutcome(r *Receipt, c *form.Checker) {
-	form.OneOf(c, "status", r.Status, Succeeded, Failed, Declined, Unknown)
+func checkOutcome(r *Receipt, c *syntax.Checker) {
+	syntax.OneOf(c, "status", r.Status, Succeeded, Failed, Declined, Unknown)
 	checkEffect(r, c)
 }
 
-func checkDispatch(r *Receipt, c *form.Checker) {
+func checkDispatch(r *Receipt, c *syntax.Checker) {
 	c.Need("dispatch.id", r.Dispatch.ID)
 	c.Need("dispatch.digest", r.Dispatch.Digest)
 	c.Hex("dispatch.digest", r.Dispatch.Digest)
 	c.Time("dispatch.expires", r.Dispatch.Expires)
 }
 
-func checkFollowUp(r *Receipt, c *form.Checker) {
+func checkFollowUp(r *Receipt, c *syntax.Checker) {
 	c.Text("order_id", r.OrderID)
 	c.Text("delivery_id", r.DeliveryID)
 	checkEffect(r, c)
 }
 
-func checkFinding(r *Receipt, c *form.Checker) {
+func checkFinding(r *Receipt, c *syntax.Checker) {
 	c.Hex("saw", r.Saw)
 	checkEffect(r, c)
 	if r.Lookup == nil {
-		form.OneOf(c, "status", r.Status, Succeeded, Failed)
+		syntax.OneOf(c, "status", r.Status, Succeeded, Failed)
 		if r.ReasonDigest == "" {
 			c.Failf("an operator's finding needs a reason")
 		}
 		return
 	}
-	form.OneOf(c, "status", r.Status, Matched, Missing, Mismatched, Unknown)
+	syntax.OneOf(c, "status", r.Status, Matched, Missing, Mismatched, Unknown)
 	c.Need("lookup.provider", r.Lookup.Provider)
 	c.NeedTime("lookup.started", r.Lookup.Started)
 	c.Text("lookup.provider_status", r.Lookup.Status)
@@ -121,7 +121,7 @@ func checkFinding(r *Receipt, c *form.Checker) {
 	}
 }
 
-func checkEffect(r *Receipt, c *form.Checker) {
+func checkEffect(r *Receipt, c *syntax.Checker) {
 	c.Text("provider_id", r.ProviderID)
 	c.Hex("result_digest", r.ResultDigest)
 	if r.ResultOmitted && r.ResultDigest == "" {
@@ -138,7 +138,7 @@ func checkEffect(r *Receipt, c *form.Checker) {
 	c.Text("payment_hash", p.PaymentHash)
 }
 
-func (in *Intent) check(c *form.Checker) {
+func (in *Intent) check(c *syntax.Checker) {
 	c.Need("agent_id", in.Agent)
 	c.Need("action_type", in.Type)
 	c.Need("scope", in.Scope)
@@ -157,7 +157,7 @@ func (in *Intent) check(c *form.Checker) {
 	}
 }
 
-func (x *Context) check(c *form.Checker) {
+func (x *Context) check(c *syntax.Checker) {
 	c.Text("task", x.Task)
 	c.Text("step", x.Step)
 	c.Text("event", x.Event)

@@ -1,8 +1,8 @@
 package receipt
 
-import "github.com/counterfoil/counterfoil/internal/form"
+import "github.com/counterfoil/counterfoil/internal/format/syntax"
 
-func checkControl(r *Receipt, c *form.Checker) {
+func checkControl(r *Receipt, c *syntax.Checker) {
 	hasRole := false
 	switch r.Control {
 	case "revoke", "release", "freeze", "unfreeze": // a mandate, or an agent
@@ -10,7 +10,7 @@ func checkControl(r *Receipt, c *form.Checker) {
 	case "trust", "distrust": // a key
 		c.Need("target", r.Target)
 		c.Hex("target", r.Target)
-		form.OneOf(c, "role", r.Role, "owner", "cosigner")
+		syntax.OneOf(c, "role", r.Role, "owner", "cosigner")
 		hasRole = true
 	case "require", "waive", "seal", "lift": // the whole log
 		if r.Target != "" {
@@ -24,14 +24,14 @@ func checkControl(r *Receipt, c *form.Checker) {
 	}
 }
 
-func checkErasure(r *Receipt, c *form.Checker) {
+func checkErasure(r *Receipt, c *syntax.Checker) {
 	c.Hex("target", r.Target)
 	if (r.Ref == "") == (r.Target == "") {
 		c.Failf("an erasure has either an action_ref or a target")
 	}
 }
 
-func checkRestore(r *Receipt, c *form.Checker) {
+func checkRestore(r *Receipt, c *syntax.Checker) {
 	c.Note("lost", r.Lost)
 	if (r.Name == "") != (r.Lost == "") {
 		c.Failf("a successor has both a new name and the checkpoint that was lost")

@@ -6,9 +6,9 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
-	"github.com/counterfoil/counterfoil/internal/sig"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 )
 
 // An Endorsement is a signature by a key other than the log's: a cosigner's, an
@@ -44,19 +44,19 @@ func (r *Receipt) statement() []byte {
 func (r *Receipt) checkEndorsement() error {
 	key, _ := hex.DecodeString(r.Endorsement.Key)
 	signature, _ := base64.StdEncoding.DecodeString(r.Endorsement.Sig)
-	if !form.IsHex(r.Endorsement.Key, 64) || base64.StdEncoding.EncodeToString(signature) != r.Endorsement.Sig ||
+	if !syntax.IsHex(r.Endorsement.Key, 64) || base64.StdEncoding.EncodeToString(signature) != r.Endorsement.Sig ||
 		!sig.Verify(key, r.statement(), signature) {
 		return &Error{"bad_endorsement", "the endorsement is not a good signature over this " + string(r.Kind)}
 	}
 	return nil
 }
 
-func checkCosignature(r *Receipt, c *form.Checker) {
+func checkCosignature(r *Receipt, c *syntax.Checker) {
 	c.Hex("outcome", r.Outcome)
-	form.OneOf(c, "role", r.Role, "counterparty", "reviewer")
+	syntax.OneOf(c, "role", r.Role, "counterparty", "reviewer")
 }
 
-func checkRotation(r *Receipt, c *form.Checker) {
+func checkRotation(r *Receipt, c *syntax.Checker) {
 	if r.Endorsement.Key != r.Key {
 		c.Failf("a rotation must be endorsed by the new key")
 	}

@@ -3,7 +3,7 @@ package receipt
 import (
 	"fmt"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 )
 
 // An Intent is what makes two calls the same action. It holds no time.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 )
 
 // A Kind says what a receipt records, and so which members it has.
@@ -38,10 +38,10 @@ const (
 // and checks their values.
 type shape struct {
 	needs, may uint64 // as canon.Optional numbers them
-	check      func(*Receipt, *form.Checker)
+	check      func(*Receipt, *syntax.Checker)
 }
 
-func shaped(needs, may string, check func(*Receipt, *form.Checker)) shape {
+func shaped(needs, may string, check func(*Receipt, *syntax.Checker)) shape {
 	set := func(names string) (bits uint64) {
 		for name := range strings.FieldsSeq(names) {
 			bits |= 1 << slices.Index(members, name)

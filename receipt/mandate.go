@@ -3,7 +3,7 @@ package receipt
 import (
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 )
 
 // A Mandate is a grant of limits to one agent. A zero field sets no limit.
@@ -89,7 +89,7 @@ type Limit struct {
 	Left    string `json:"left,omitzero"` // an amount or a count
 }
 
-func checkMandate(r *Receipt, c *form.Checker) {
+func checkMandate(r *Receipt, c *syntax.Checker) {
 	m := r.Mandate
 	c.Need("the mandate's id", m.ID)
 	c.Need("agent_id", m.Agent)
@@ -104,7 +104,7 @@ func checkMandate(r *Receipt, c *form.Checker) {
 	c.Currency("currency", m.Currency)
 	c.Time("starts", m.Starts)
 	c.Time("expires", m.Expires)
-	form.OneOf(c, "period", m.Period, "hour", "day", "week", "fortnight", "month", "quarter", "year")
+	syntax.OneOf(c, "period", m.Period, "hour", "day", "week", "fortnight", "month", "quarter", "year")
 	if m.Issuer != nil {
 		c.Need("issuer.id", m.Issuer.ID)
 		c.Each("issuer.keys", m.Issuer.Keys, c.Hex)
@@ -138,7 +138,7 @@ func checkMandate(r *Receipt, c *form.Checker) {
 	}
 }
 
-func (t *Tier) check(base *Tier, c *form.Checker) {
+func (t *Tier) check(base *Tier, c *syntax.Checker) {
 	for _, f := range [...][3]string{
 		{"max_amount", t.MaxAmount, base.MaxAmount}, {"budget", t.Budget, base.Budget},
 		{"period_budget", t.PeriodBudget, base.PeriodBudget}, {"approve_above", t.ApproveAbove, base.ApproveAbove},
@@ -149,7 +149,7 @@ func (t *Tier) check(base *Tier, c *form.Checker) {
 	}
 }
 
-func checkGrant(r *Receipt, c *form.Checker) {
+func checkGrant(r *Receipt, c *syntax.Checker) {
 	c.Note("admission", r.Admission)
 	if g := r.Grant; g != nil {
 		c.Need("mandate_id", g.Mandate)
@@ -167,9 +167,9 @@ func checkGrant(r *Receipt, c *form.Checker) {
 	}
 }
 
-func checkApproval(r *Receipt, c *form.Checker) {
+func checkApproval(r *Receipt, c *syntax.Checker) {
 	c.Hex("request", r.Request)
 	c.Hex("target", r.Target)
 	c.Time("expires", r.Expires)
-	form.OneOf(c, "status", r.Status, Approved, Rejected)
+	syntax.OneOf(c, "status", r.Status, Approved, Rejected)
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 )
 
 // A Preimage is the action-ref v1 tuple, whose digest is the action_ref.

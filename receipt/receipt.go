@@ -8,7 +8,7 @@ package receipt
 import (
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 )
 
 // A Status is the state of an action, or what an outcome or a finding reports.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/forge"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/test/forge"
 	"github.com/counterfoil/counterfoil/verify"
 )
 

@@ -1,9 +1,9 @@
 package verify
 
 import (
+	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/sig"
-	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
 // A longer batch costs less for each signature, so the chunks share all the room

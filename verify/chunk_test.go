@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/forge"
+	"github.com/counterfoil/counterfoil/internal/test/forge"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

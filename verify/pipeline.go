@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/counterfoil/counterfoil/internal/packet"
+	"github.com/counterfoil/counterfoil/internal/format/packet"
 )
 
 // maxWorkers is enough to keep the replay busy, which is serial and a quarter of the work.

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/counterfoil/counterfoil/internal/packet"
+	"github.com/counterfoil/counterfoil/internal/format/packet"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/text"
-	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
 // maxValue bounds one value, and one run of white space. It leaves room for the

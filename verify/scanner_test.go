@@ -13,7 +13,7 @@ import (
 	"testing/iotest"
 	"unicode/utf16"
 
-	"github.com/counterfoil/counterfoil/internal/forge"
+	"github.com/counterfoil/counterfoil/internal/test/forge"
 	"github.com/counterfoil/counterfoil/verify"
 )
 

@@ -14,7 +14,7 @@ import (
 	"io"
 
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/spill"
+	"github.com/counterfoil/counterfoil/internal/system/spill"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )

@@ -1,6 +1,6 @@
 # The benchmarks are a module of their own. Every row must run; at these sizes no figure means anything.
 linter=$(printf '%s\n' "$COUNTERFOIL_TOOLS"/golangci-lint-* | sort -V | tail -n 1)
-cd internal/bench
+cd internal/tools/bench
 go mod tidy -diff
 go vet ./...
 "$linter" run ./...

@@ -1,7 +1,7 @@
 # The Python package: lint, types, and the tests against its built wheel and the real binary.
 make build
 export PATH=$PWD/bin:$python_env/bin:$PATH
-ruff check --no-cache --config clients/python/pyproject.toml internal/race
+ruff check --no-cache --config clients/python/pyproject.toml internal/test/multiclient
 cd clients/python
 ruff check --no-cache .
 ruff format --no-cache --check .

@@ -1,7 +1,7 @@
 # Installs as users do, outside the checkout: from the files of make dist, and from a git URL.
 # Each install then does the main job. Only this machine's programs are built.
 apt_install git systemd
-module=$(go list -m) job=$root/internal/dist/testdata/job user=$CI_TMP/install
+module=$(go list -m) job=$root/internal/tools/dist/testdata/job user=$CI_TMP/install
 host=$(go env GOHOSTOS)/$(go env GOHOSTARCH)
 tag=v$(jq -r .version clients/typescript/package.json)
 downloads=$(go env GOMODCACHE)/cache/download

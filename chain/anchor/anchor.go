@@ -16,19 +16,19 @@ import (
 	"math/big"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/anchoring"
-	"github.com/counterfoil/counterfoil/internal/attest"
+	"github.com/counterfoil/counterfoil/internal/anchor"
+	"github.com/counterfoil/counterfoil/internal/anchor/attest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // ErrDiverged means that a witness has seen a history which the log does not
 // extend: the log was rewritten, or restored from a backup.
-var ErrDiverged = anchoring.ErrDiverged
+var ErrDiverged = anchor.ErrDiverged
 
 // A Target is an outsider who gives anchors. Making one contacts nothing, and
 // a fault in its arguments is returned by [Target.Send].
 type Target struct {
-	target anchoring.Target
+	target anchor.Target
 	err    error
 }
 
@@ -43,7 +43,7 @@ func Witness(url, key string) Target {
 		}
 		keys = append(keys, parsed)
 	}
-	t, err := anchoring.NewWitness(url, keys)
+	t, err := anchor.NewWitness(url, keys)
 	return Target{t, err}
 }
 
@@ -54,7 +54,7 @@ func TSA(url string, roots *x509.CertPool) Target {
 	if roots != nil {
 		trusted = append(trusted, attest.Root{Pool: roots})
 	}
-	t, err := anchoring.NewAuthority(url, trusted)
+	t, err := anchor.NewAuthority(url, trusted)
 	return Target{t, err}
 }
 
@@ -62,7 +62,7 @@ func TSA(url string, roots *x509.CertPool) Target {
 // is that of an account which only this log uses. No transaction's gas costs
 // more than maxFee, in wei.
 func EVM(url, key string, maxFee *big.Int) Target {
-	t, err := anchoring.NewEVM(url, []byte(key), maxFee)
+	t, err := anchor.NewEVM(url, []byte(key), maxFee)
 	return Target{t, err}
 }
 
@@ -76,5 +76,5 @@ func (t Target) Send(ctx context.Context, log *chain.Log) (receipt.Receipt, erro
 	if t.err != nil || t.target == nil {
 		return receipt.Receipt{}, cmp.Or(t.err, errors.New("a Target comes from Witness, TSA or EVM"))
 	}
-	return anchoring.Await(ctx, anchoring.Held(log), t.target, math.MaxInt64, nil)
+	return anchor.Await(ctx, anchor.Held(log), t.target, math.MaxInt64, nil)
 }

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain/anchor"
-	"github.com/counterfoil/counterfoil/internal/anchoring/anchortest"
-	"github.com/counterfoil/counterfoil/internal/evm/evmtest"
-	"github.com/counterfoil/counterfoil/internal/logtest"
+	"github.com/counterfoil/counterfoil/internal/test/anchortest"
+	"github.com/counterfoil/counterfoil/internal/test/evmtest"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

@@ -21,11 +21,11 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/anchor"
-	"github.com/counterfoil/counterfoil/internal/anchoring/anchortest"
-	"github.com/counterfoil/counterfoil/internal/logtest"
-	"github.com/counterfoil/counterfoil/internal/pgtest"
 	"github.com/counterfoil/counterfoil/internal/store"
-	"github.com/counterfoil/counterfoil/internal/store/storetest"
+	"github.com/counterfoil/counterfoil/internal/test/anchortest"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
+	"github.com/counterfoil/counterfoil/internal/test/pgtest"
+	"github.com/counterfoil/counterfoil/internal/test/storetest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

@@ -21,8 +21,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/internal/logtest"
-	"github.com/counterfoil/counterfoil/internal/pgtest"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
+	"github.com/counterfoil/counterfoil/internal/test/pgtest"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/store"
 )
 
@@ -36,7 +36,7 @@ INSERT INTO counterfoil_head (version, size) VALUES (1, 0);`
 // packed returns a body's ref or digest as it is stored: a hash as its 32 bytes, and
 // any other name behind 33 zeros, so that it cannot be taken for one.
 func packed(name string) []byte {
-	if !form.IsHex(name, 64) {
+	if !syntax.IsHex(name, 64) {
 		return append(make([]byte, 33), name...)
 	}
 	hash, _ := hex.DecodeString(name) // checked above

@@ -11,8 +11,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/internal/logtest"
-	"github.com/counterfoil/counterfoil/internal/pgtest"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
+	"github.com/counterfoil/counterfoil/internal/test/pgtest"
 )
 
 func await(t *testing.T, what string, done func() bool) {

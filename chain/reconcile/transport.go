@@ -9,7 +9,7 @@ import (
 	"net/http"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/chain/reconcile/internal/sends"
+	"github.com/counterfoil/counterfoil/internal/provider/sends"
 )
 
 // A Transport sends one attempt's request to a provider that takes an

@@ -11,7 +11,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/internal/logtest"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
 )
 
 func TestTransportSortsReplies(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
@@ -74,16 +74,16 @@ func (l *look) records() ([]Record, error) {
 		return nil, l.evidence.Err
 	}
 	records := slices.Clone(l.evidence.Records)
-	var c form.Checker
+	var c syntax.Checker
 	for i := range records {
 		r := &records[i]
 		if r.Alias != "" && r.Alias == l.Action.ProviderID {
 			r.ID, r.Alias = r.Alias, r.ID
 		}
-		r.Currency, r.ConvertedCurrency = form.Currency(r.Currency), form.Currency(r.ConvertedCurrency)
+		r.Currency, r.ConvertedCurrency = syntax.Currency(r.Currency), syntax.Currency(r.ConvertedCurrency)
 		c.Need("a record's id", r.ID)
 		c.Need("a record's state", string(r.State))
-		form.OneOf(&c, "a record's state", r.State, receipt.Succeeded, receipt.Pending, receipt.Failed)
+		syntax.OneOf(&c, "a record's state", r.State, receipt.Succeeded, receipt.Pending, receipt.Failed)
 		c.Text("a record's provider_status", r.ProviderStatus)
 		c.Amount("a record's amount", r.Amount)
 		c.Amount("a record's refunded amount", r.Refunded)

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/audit"
-	"github.com/counterfoil/counterfoil/internal/forge"
-	"github.com/counterfoil/counterfoil/internal/logtest"
+	"github.com/counterfoil/counterfoil/internal/cli/auditor"
+	"github.com/counterfoil/counterfoil/internal/test/forge"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -29,7 +29,7 @@ func TestTheLogTakesADraftFromThisProgram(t *testing.T) {
 	cmd.Stdin = bytes.NewReader(packet)
 	out, err := cmd.Output()
 	logtest.Must(t, err)
-	draft, err := audit.ReadDraft(bytes.NewReader(out))
+	draft, err := auditor.ReadDraft(bytes.NewReader(out))
 	logtest.Must(t, err)
 	if signed, err := log.Append(t.Context(), draft); err != nil || signed.Role != "reviewer" || len(log.Current(ref).Cosigners) != 1 {
 		t.Errorf("got %+v, %v", signed, err)

@@ -7,17 +7,17 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/audit"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/cli/auditor"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
 func main() { os.Exit(shell.Run(newApp(os.Args[1:]), os.Args)) }
 
 func newApp(args []string) *cli.App {
-	app := audit.Verifier()
+	app := auditor.Verifier()
 	// A command runs only as the first word and without the verifier's flags, so that
 	// a FILE named "conformance" or "help", given with --key, is never a pass.
-	for _, command := range []*cli.Command{audit.Conformance(app.Name), audit.Cosign(app.Name)} {
+	for _, command := range []*cli.Command{auditor.Conformance(app.Name), auditor.Cosign(app.Name)} {
 		if len(args) > 0 && args[0] == command.Name {
 			return &cli.App{Name: app.Name, Commands: []*cli.Command{command}}
 		}

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/release"
+	"github.com/counterfoil/counterfoil/internal/test/release"
 )
 
 func TestPromisedCommands(t *testing.T) {
@@ -11,5 +11,5 @@ func TestPromisedCommands(t *testing.T) {
 	for _, first := range []string{"FILE", "conformance", "cosign"} {
 		lines = append(lines, release.Commands(newApp([]string{first}))...)
 	}
-	release.Hold(t, "../../internal/release/promised/counterfoil-verify.txt", lines)
+	release.Hold(t, "../../internal/test/release/promised/counterfoil-verify.txt", lines)
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/anchoring"
-	"github.com/counterfoil/counterfoil/internal/attest"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/anchor"
+	"github.com/counterfoil/counterfoil/internal/anchor/attest"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/text"
-	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
 const (
@@ -60,7 +60,7 @@ func targetFlags() []cli.Flag {
 		&cli.StringFlag{Name: "tsa-root", Usage: "a `FILE` with the authorities' roots"},
 		evmFlag(),
 		&cli.StringFlag{Name: "evm-key", Usage: "a `FILE` with the account's key, in hex"},
-		&cli.StringFlag{Name: "evm-max-fee", Value: anchoring.DefaultMaxFee, Usage: "the fee cap, in `COINS`"},
+		&cli.StringFlag{Name: "evm-max-fee", Value: anchor.DefaultMaxFee, Usage: "the fee cap, in `COINS`"},
 	}
 }
 
@@ -69,7 +69,7 @@ func evmFlag() cli.Flag {
 }
 
 // anchorTargets reads targetFlags. It contacts nothing.
-func anchorTargets(c *cli.Context) (targets []anchoring.Target, err error) {
+func anchorTargets(c *cli.Context) (targets []anchor.Target, err error) {
 	for _, pair := range [][2]string{{"witness-key", "witness"}, {"tsa-root", "tsa"}, {"evm-key", "evm"}, {"evm-max-fee", "evm"}, {"evm", "evm-key"}} {
 		if isGiven(c, pair[0]) && !isGiven(c, pair[1]) {
 			return nil, shell.Usage(c, "--%s needs --%s", pair[0], pair[1])
@@ -90,7 +90,7 @@ func anchorTargets(c *cli.Context) (targets []anchoring.Target, err error) {
 		return nil, fmt.Errorf("--tsa-root: %w", err)
 	}
 	seen := map[string]bool{}
-	add := func(flag string, t anchoring.Target, failure error) {
+	add := func(flag string, t anchor.Target, failure error) {
 		if failure != nil {
 			err = cmp.Or(err, fmt.Errorf("--%s: %w", flag, failure))
 		} else if name := targetName(t); !seen[name] {
@@ -98,11 +98,11 @@ func anchorTargets(c *cli.Context) (targets []anchoring.Target, err error) {
 		}
 	}
 	for _, url := range urlFlag(c, "witness") {
-		t, err := anchoring.NewWitness(url, keys)
+		t, err := anchor.NewWitness(url, keys)
 		add("witness", t, err)
 	}
 	for _, url := range urlFlag(c, "tsa") {
-		t, err := anchoring.NewAuthority(url, roots)
+		t, err := anchor.NewAuthority(url, roots)
 		add("tsa", t, err)
 	}
 	if isGiven(c, "evm") {
@@ -130,8 +130,8 @@ func urlFlag(c *cli.Context, flag string) []string {
 	return c.StringSlice(flag)
 }
 
-func evmTarget(c *cli.Context) (anchoring.Target, error) {
-	maxFee, err := anchoring.ParseFee(c.String("evm-max-fee"))
+func evmTarget(c *cli.Context) (anchor.Target, error) {
+	maxFee, err := anchor.ParseFee(c.String("evm-max-fee"))
 	if err != nil {
 		return nil, fmt.Errorf("the fee cap: %w", err)
 	}
@@ -139,10 +139,10 @@ func evmTarget(c *cli.Context) (anchoring.Target, error) {
 	if err != nil { // which would quote the path, and that may be the key itself
 		return nil, errors.New("--evm-key must name a readable file that holds only the account's private key")
 	}
-	return anchoring.NewEVM(c.String("evm"), key, maxFee)
+	return anchor.NewEVM(c.String("evm"), key, maxFee)
 }
 
-func targetName(t anchoring.Target) string { return t.Type() + " " + t.Name() }
+func targetName(t anchor.Target) string { return t.Type() + " " + t.Name() }
 
 // anchored is what came of one target.
 type anchored struct {
@@ -198,9 +198,9 @@ func anchorAction(c *cli.Context) error {
 	return nil
 }
 
-func sendAnchor(c *cli.Context, access anchoring.Access, t anchoring.Target, speaking *sync.Mutex) anchored {
+func sendAnchor(c *cli.Context, access anchor.Access, t anchor.Target, speaking *sync.Mutex) anchored {
 	var said string
-	r, err := anchoring.Await(c.Context, access, t, c.Duration("wait"), func(news error) {
+	r, err := anchor.Await(c.Context, access, t, c.Duration("wait"), func(news error) {
 		speaking.Lock()
 		defer speaking.Unlock()
 		if news.Error() != said {
@@ -213,9 +213,9 @@ func sendAnchor(c *cli.Context, access anchoring.Access, t anchoring.Target, spe
 	case err == nil:
 		checkpoint, _ := wire.ParseCheckpoint([]byte(r.Anchor.Checkpoint)) // it has passed the rules
 		return anchored{t.Type(), t.Name(), "anchored", r.Seq, checkpoint.Size, r.Anchor.TxHash, r.Anchor.ChainID, r.Anchor.Block, ""}
-	case errors.Is(err, anchoring.ErrNotFinal):
+	case errors.Is(err, anchor.ErrNotFinal):
 		a.Status = "not_final"
-	case errors.Is(err, anchoring.ErrDiverged):
+	case errors.Is(err, anchor.ErrDiverged):
 		a.Status = "diverged"
 	}
 	a.Error = err.Error()

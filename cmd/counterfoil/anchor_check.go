@@ -9,13 +9,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/anchoring"
-	"github.com/counterfoil/counterfoil/internal/attest"
-	"github.com/counterfoil/counterfoil/internal/audit"
-	"github.com/counterfoil/counterfoil/internal/evm"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/anchor"
+	"github.com/counterfoil/counterfoil/internal/anchor/attest"
+	"github.com/counterfoil/counterfoil/internal/cli/auditor"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
 	"github.com/counterfoil/counterfoil/internal/text"
-	"github.com/counterfoil/counterfoil/internal/wire"
 	"github.com/counterfoil/counterfoil/verify"
 )
 
@@ -51,7 +51,7 @@ type chainReport struct {
 	Verdict  verify.Verdict `json:"verdict"`
 	Error    *verify.Error  `json:"error,omitzero"`
 	Receipts int64          `json:"receipts"`
-	*anchoring.Comparison
+	*anchor.Comparison
 	Beyond     int64    `json:"beyond"`
 	NotChecked []string `json:"not_checked,omitzero"`
 }
@@ -72,10 +72,10 @@ func anchorCheckAction(c *cli.Context) error {
 	} else if report.Verdict != verify.Unchecked {
 		_, err = io.WriteString(c.App.Writer, report.describe())
 	}
-	return cmp.Or(err, audit.Exit(report.Verdict, report.Error))
+	return cmp.Or(err, auditor.Exit(report.Verdict, report.Error))
 }
 
-func chainCheck(c *cli.Context) (check anchoring.Check, opts verify.Options, err error) {
+func chainCheck(c *cli.Context) (check anchor.Check, opts verify.Options, err error) {
 	if check.Node, err = evm.NewClient(c.String("evm")); err != nil {
 		return check, opts, fmt.Errorf("--evm: %w", err)
 	}
@@ -103,7 +103,7 @@ func checkOnChain(c *cli.Context) (*chainReport, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	history, err := anchoring.NewHistory()
+	history, err := anchor.NewHistory()
 	if err != nil {
 		return nil, err
 	}

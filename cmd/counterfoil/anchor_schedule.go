@@ -8,9 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/anchoring"
+	"github.com/counterfoil/counterfoil/internal/anchor"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/service"
-	"github.com/counterfoil/counterfoil/internal/shell"
 )
 
 func init() {
@@ -31,7 +31,7 @@ func scheduleAnchors(c *cli.Context, s *service.Server) error {
 	}
 	for _, t := range targets {
 		failures := measureAnchors(s, t)
-		s.Go(anchoring.Schedule{Log: s.Log, Target: t, Every: every, Failed: func(err error, retry time.Duration) {
+		s.Go(anchor.Schedule{Log: s.Log, Target: t, Every: every, Failed: func(err error, retry time.Duration) {
 			failures.Inc()
 			s.Logger.Warn("anchoring failed", "type", t.Type(), "target", t.Name(), "error", err.Error(), "retry", retry)
 		}}.Run)
@@ -40,13 +40,13 @@ func scheduleAnchors(c *cli.Context, s *service.Server) error {
 }
 
 // measureAnchors reads its gauges from the log, so that they outlast a restart.
-func measureAnchors(s *service.Server, t anchoring.Target) (failures prometheus.Counter) {
+func measureAnchors(s *service.Server, t anchor.Target) (failures prometheus.Counter) {
 	labels := prometheus.Labels{"type": t.Type(), "target": t.Name()}
-	gauge := func(name, help string, value func(anchoring.Standing) float64) prometheus.Collector {
+	gauge := func(name, help string, value func(anchor.Standing) float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 {
 			ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 			defer cancel()
-			standing, err := anchoring.StandingWith(ctx, s.Log, t)
+			standing, err := anchor.StandingWith(ctx, s.Log, t)
 			if err != nil {
 				return math.NaN()
 			}
@@ -55,13 +55,13 @@ func measureAnchors(s *service.Server, t anchoring.Target) (failures prometheus.
 	}
 	failures = prometheus.NewCounter(prometheus.CounterOpts{Name: "counterfoil_anchor_failures_total", Help: "Tries to anchor that failed.", ConstLabels: labels})
 	s.Metrics.MustRegister(failures,
-		gauge("counterfoil_anchor_age_seconds", "Age of the last anchor; +Inf if there is none.", func(at anchoring.Standing) float64 {
+		gauge("counterfoil_anchor_age_seconds", "Age of the last anchor; +Inf if there is none.", func(at anchor.Standing) float64 {
 			if at.Last.Size == 0 {
 				return math.Inf(1)
 			}
 			return time.Since(at.Last.Time).Seconds()
 		}),
-		gauge("counterfoil_anchor_due", "1 if the log has grown since the last anchor by more than its own anchoring.", func(at anchoring.Standing) float64 {
+		gauge("counterfoil_anchor_due", "1 if the log has grown since the last anchor by more than its own anchoring.", func(at anchor.Standing) float64 {
 			if at.Due {
 				return 1
 			}

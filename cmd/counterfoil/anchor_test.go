@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/anchoring/anchortest"
-	"github.com/counterfoil/counterfoil/internal/evm/evmtest"
-	"github.com/counterfoil/counterfoil/internal/forge"
+	"github.com/counterfoil/counterfoil/internal/test/anchortest"
+	"github.com/counterfoil/counterfoil/internal/test/evmtest"
+	"github.com/counterfoil/counterfoil/internal/test/forge"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/anchoring"
+	"github.com/counterfoil/counterfoil/internal/anchor"
 	"github.com/counterfoil/counterfoil/internal/inside"
 )
 
@@ -22,7 +22,7 @@ func refuseIfWitnessIsAhead(c *cli.Context, log *chain.Log) error {
 		return nil
 	}
 	for _, url := range c.StringSlice("witness") {
-		witness, err := anchoring.NewWitness(url, nil)
+		witness, err := anchor.NewWitness(url, nil)
 		if err != nil {
 			return fmt.Errorf("--witness: %w", err)
 		}
@@ -37,7 +37,7 @@ func refuseIfWitnessIsAhead(c *cli.Context, log *chain.Log) error {
 		switch {
 		case err != nil:
 			return err
-		case errors.Is(asked, anchoring.ErrDiverged):
+		case errors.Is(asked, anchor.ErrDiverged):
 			return fmt.Errorf("%w: %s: %w", inside.ErrBehind, witness.Name(), asked)
 		case asked != nil:
 			tell(c, "warning: cannot ask %s whether the log is behind: %v", witness.Name(), asked)

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/keys"
 )
 
@@ -46,7 +46,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 	other, _ := keys.Generate()
 	otherPEM, _ := keys.Marshal(other)
 	d.write("other.pem", string(otherPEM))
-	d.write("huge", `"`+strings.Repeat("a", form.MaxBody)+`"`)
+	d.write("huge", `"`+strings.Repeat("a", syntax.MaxBody)+`"`)
 	const intent = " --agent a --type t --scope s "
 	for _, c := range []struct{ flags, cause string }{
 		{`--args {"a":`, "args"},
@@ -61,7 +61,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 		{"--id=\ufeffrow-1", "byte order mark"},
 		{"--lease 30", "30s"},
 		{"--reason see -h", "Usage:"},
-		{"--id " + strings.Repeat("x", form.MaxText+1), "4 KiB"},
+		{"--id " + strings.Repeat("x", syntax.MaxText+1), "4 KiB"},
 		{"--id 1 --amount 42.00 --currency USD", "minor units"},
 		{"--id 1 --amount= --currency USD", "--amount is empty"},
 		{"--payee acme", "--amount"},

@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/audit"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/cli/auditor"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
 // A script holds every command and flag. urfave/cli's own would run the line
@@ -43,9 +43,9 @@ func completionAction(c *cli.Context) error {
 	if !slices.Contains([]string{"bash", "zsh", "fish"}, name) {
 		return shell.Usage(c, "SHELL must be bash, zsh or fish, not %.40q", name)
 	}
-	verifier := audit.Verifier()
+	verifier := auditor.Verifier()
 	menus := slices.Concat(menusOf(c.App.Name, c.App.Flags, c.App.Commands), menusOf(verifier.Name, verifier.Flags, nil))
-	for _, command := range []*cli.Command{audit.Conformance(verifier.Name), audit.Cosign(verifier.Name)} {
+	for _, command := range []*cli.Command{auditor.Conformance(verifier.Name), auditor.Cosign(verifier.Name)} {
 		menus = append(menus, menusOf(verifier.Name+" "+command.Name, command.Flags, nil)...)
 	}
 	script, err := template.ParseFS(completions, "completion/"+name+".tmpl")

@@ -1,5 +1,5 @@
 package main
 
-import "github.com/counterfoil/counterfoil/internal/audit"
+import "github.com/counterfoil/counterfoil/internal/cli/auditor"
 
-func init() { register(auditors, audit.Conformance("counterfoil")) }
+func init() { register(auditors, auditor.Conformance("counterfoil")) }

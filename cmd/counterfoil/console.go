@@ -13,10 +13,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/attention"
-	"github.com/counterfoil/counterfoil/internal/console"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/service"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/service/alert"
+	"github.com/counterfoil/counterfoil/internal/service/console"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -85,16 +85,16 @@ func consoleURL(c *cli.Context) (string, error) {
 }
 
 func serveNotifier(c *cli.Context, s *service.Server, address, ledger string) (err error) {
-	n := &attention.Notifier{Log: s.Log, Console: address, After: c.Duration("notify-after")}
+	n := &alert.Notifier{Log: s.Log, Console: address, After: c.Duration("notify-after")}
 	if c.IsSet("notify-url") {
-		webhook, err := attention.Webhook(c.String("notify-url"))
+		webhook, err := alert.Webhook(c.String("notify-url"))
 		if err != nil {
 			return fmt.Errorf("--notify-url: %w", err)
 		}
 		n.Channels = append(n.Channels, webhook)
 	}
 	if c.IsSet("notify-exec") {
-		n.Channels = append(n.Channels, attention.Command(c.String("notify-exec")))
+		n.Channels = append(n.Channels, alert.Command(c.String("notify-exec")))
 	}
 	switch {
 	case len(n.Channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")):
@@ -106,13 +106,13 @@ func serveNotifier(c *cli.Context, s *service.Server, address, ledger string) (e
 	case strings.HasSuffix(address, ":0"):
 		return shell.Usage(c, "a notification needs a link; give --console-url, or a port in --listen")
 	}
-	if n.Told, err = attention.OpenLedger(ledger); err != nil {
+	if n.Told, err = alert.OpenLedger(ledger); err != nil {
 		return fmt.Errorf("%w; choose another file with --notify-state", err)
 	}
 	tries := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_notifications_total",
 		Help: "Tries to tell a person, by result."}, []string{"channel", "result"})
 	s.Metrics.MustRegister(tries)
-	n.Report = func(channel string, item *attention.Item, err error) {
+	n.Report = func(channel string, item *alert.Item, err error) {
 		if err != nil {
 			tries.WithLabelValues(channel, "failed").Inc()
 			s.Logger.Error("notifying failed, and will be tried again", "channel", channel, "id", item.ID, "error", err)

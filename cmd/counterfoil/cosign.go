@@ -7,13 +7,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/audit"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/cli/auditor"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
 // The form that signs is shared with counterfoil-verify. The form that appends needs the log.
 func init() {
-	command := audit.Cosign("counterfoil")
+	command := auditor.Cosign("counterfoil")
 	command.UsageText += "\ncounterfoil cosign --append DRAFT"
 	command.Description += "\n\nThe owner then adds the draft to the log:\n  counterfoil cosign --append draft.json"
 	command.Flags = append(command.Flags, &cli.StringFlag{Name: "append", Usage: "add a cosigner's `DRAFT` to the log"})
@@ -36,7 +36,7 @@ func appendCosignature(c *cli.Context) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	draft, err := audit.ReadDraft(file)
+	draft, err := auditor.ReadDraft(file)
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/form"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -56,7 +56,7 @@ func notEmpty(c *cli.Context, names ...string) error {
 func noResidue(c *cli.Context, names ...string) error {
 	for _, name := range names {
 		value := c.String(name)
-		if form.HasResidue(value) || name == "currency" && value != strings.TrimSpace(value) {
+		if syntax.HasResidue(value) || name == "currency" && value != strings.TrimSpace(value) {
 			return shell.Usage(c, "--%s %+.80q has a stray carriage return, byte order mark or space, which would make it another name", name, value)
 		}
 	}
@@ -136,8 +136,8 @@ func jsonFlag(c *cli.Context, name string) (json.RawMessage, error) {
 
 // readInput reads what goes into an intent, and stops at the limit.
 func readInput(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, form.MaxBody+1))
-	if len(data) > form.MaxBody {
+	data, err := io.ReadAll(io.LimitReader(r, syntax.MaxBody+1))
+	if len(data) > syntax.MaxBody {
 		return nil, errors.New("the input is past the limit of 16 MiB")
 	}
 	return data, err

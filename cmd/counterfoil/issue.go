@@ -13,9 +13,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/allowance"
-	"github.com/counterfoil/counterfoil/internal/form"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/format/allowance"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -126,7 +126,7 @@ func mandateFromFile(c *cli.Context) (m receipt.Mandate, err error) {
 	defer func() { _ = f.Close() }()
 	document, err := readInput(text.NewReader(f))
 	if err == nil && c.IsSet("signed-by") {
-		jwk, err = text.ReadFile(c.String("signed-by"), form.MaxReceipt)
+		jwk, err = text.ReadFile(c.String("signed-by"), syntax.MaxReceipt)
 		jwk = append([]byte{}, jwk...) // an empty file is still a demand for a signature
 	}
 	if err != nil {

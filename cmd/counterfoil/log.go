@@ -13,8 +13,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	_ "github.com/counterfoil/counterfoil/chain/postgres" // for --log postgres://
-	"github.com/counterfoil/counterfoil/internal/api"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
 	"github.com/counterfoil/counterfoil/internal/text"

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/anchoring/anchortest"
-	"github.com/counterfoil/counterfoil/internal/evm/evmtest"
+	"github.com/counterfoil/counterfoil/internal/test/anchortest"
+	"github.com/counterfoil/counterfoil/internal/test/evmtest"
 )
 
 // These tests run the manual's commands that need an outsider who misbehaves, or

@@ -6,8 +6,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -46,7 +46,7 @@ func followUpCommand(name string, kind receipt.Kind, usage, example string, flag
 }
 
 func followUpAction(c *cli.Context, kind receipt.Kind) error {
-	var check form.Checker
+	var check syntax.Checker
 	check.Text("--reason", c.String("reason"))
 	err := cmp.Or(operands(c, "REF"), notEmpty(c, "order-id", "delivery-id", "provider-id", "amount", "currency", "fee"), check.Err)
 	if err != nil {
@@ -54,7 +54,7 @@ func followUpAction(c *cli.Context, kind receipt.Kind) error {
 	}
 	draft := receipt.Receipt{Kind: kind, Actor: person(c), OrderID: c.String("order-id"), DeliveryID: c.String("delivery-id"),
 		ProviderID: c.String("provider-id"),
-		Confirmed:  receipt.Confirmed{Amount: c.String("amount"), Currency: form.Currency(c.String("currency")), Fee: c.String("fee")}}
+		Confirmed:  receipt.Confirmed{Amount: c.String("amount"), Currency: syntax.Currency(c.String("currency")), Fee: c.String("fee")}}
 	var bodies [][]byte
 	if reason := []byte(c.String("reason")); len(reason) > 0 {
 		draft.ReasonDigest, bodies = canon.Sum(reason), [][]byte{reason}

@@ -14,11 +14,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/api"
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/mcp"
-	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -92,7 +92,7 @@ func readMCPOptions(c *cli.Context, server string) (opts mcp.Options, err error)
 	if c.Duration("lease") <= 0 || c.Duration("wait") < 0 {
 		return opts, shell.Usage(c, "--lease must be above zero, and --wait not below it")
 	}
-	var check form.Checker
+	var check syntax.Checker
 	for _, flag := range []string{"agent", "scope", "mandate", "task"} {
 		check.Text("--"+flag, c.String(flag))
 	}

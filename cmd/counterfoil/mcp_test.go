@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/stripetest"
+	"github.com/counterfoil/counterfoil/internal/test/stripetest"
 )
 
 // mcpPays makes one call through the proxy, to a server that charges and then times out.

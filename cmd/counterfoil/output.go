@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/outfile"
+	"github.com/counterfoil/counterfoil/internal/cli/outfile"
 )
 
 // writeOutput replaces the file at path with all that write writes, or leaves it

@@ -5,7 +5,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/counterfoil/counterfoil/internal/pgtest"
+	"github.com/counterfoil/counterfoil/internal/test/pgtest"
 )
 
 func TestCommandsOnPostgres(t *testing.T) {

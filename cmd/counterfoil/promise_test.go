@@ -3,9 +3,9 @@ package main
 import (
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/release"
+	"github.com/counterfoil/counterfoil/internal/test/release"
 )
 
 func TestPromisedCommands(t *testing.T) {
-	release.Hold(t, "../../internal/release/promised/counterfoil.txt", release.Commands(newApp()))
+	release.Hold(t, "../../internal/test/release/promised/counterfoil.txt", release.Commands(newApp()))
 }

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
-	"github.com/counterfoil/counterfoil/internal/script"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/system/script"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -55,14 +55,14 @@ func runLookup(ctx context.Context, command string, q *reconcile.Query) ([]byte,
 	}
 	ctx, cancel := context.WithTimeout(ctx, execLimit)
 	defer cancel()
-	stdout, stderr, err := script.Run(ctx, command, append(input, '\n'), form.MaxBody+1,
+	stdout, stderr, err := script.Run(ctx, command, append(input, '\n'), syntax.MaxBody+1,
 		"COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_FIRST_KEY="+q.FirstKey)
 	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the command did not finish within %v", execLimit)
 	case err != nil:
 		return nil, errors.New(joined(": ", "the command failed", err.Error(), shorten(strings.TrimSpace(string(stderr)), 200)))
-	case len(stdout) > form.MaxBody:
+	case len(stdout) > syntax.MaxBody:
 		return nil, errors.New("the command printed more than 16 MiB")
 	}
 	return stdout, nil

@@ -11,8 +11,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/chain/reconcile/stripe"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/service"
-	"github.com/counterfoil/counterfoil/internal/shell"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stripe/stripe-go/v85/webhook"
 
-	"github.com/counterfoil/counterfoil/internal/stripetest"
+	"github.com/counterfoil/counterfoil/internal/test/stripetest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

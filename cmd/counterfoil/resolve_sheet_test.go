@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/stripetest"
+	"github.com/counterfoil/counterfoil/internal/test/stripetest"
 )
 
 func TestResolveFromAWorksheet(t *testing.T) {

@@ -3,8 +3,8 @@ package main
 import (
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/anchoring/anchortest"
-	"github.com/counterfoil/counterfoil/internal/stripetest"
+	"github.com/counterfoil/counterfoil/internal/test/anchortest"
+	"github.com/counterfoil/counterfoil/internal/test/stripetest"
 )
 
 func TestARestoredLogAsksTheProvider(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"hash"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 )
 
 // A result collects the bytes written to it. Past the limit on a body it keeps
@@ -17,7 +17,7 @@ type result struct {
 }
 
 func (r *result) Write(p []byte) (int, error) {
-	if r.digest == nil && len(r.data)+len(p) <= form.MaxBody {
+	if r.digest == nil && len(r.data)+len(p) <= syntax.MaxBody {
 		r.data = append(r.data, p...)
 		return len(p), nil
 	}

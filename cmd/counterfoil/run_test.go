@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -136,7 +136,7 @@ func TestOutputIsRecordedAfterItsReaderLeaves(t *testing.T) {
 
 func TestOutputPastTheLimitKeepsItsDigest(t *testing.T) {
 	d := newLog(t)
-	line, want := fmt.Sprint(runPayment, "-- provider bytes:", form.MaxBody+1), noise(form.MaxBody+1)
+	line, want := fmt.Sprint(runPayment, "-- provider bytes:", syntax.MaxBody+1), noise(syntax.MaxBody+1)
 	if got := d.ok(line); got != string(want) {
 		t.Errorf("the output differs; it has %d bytes", len(got))
 	}

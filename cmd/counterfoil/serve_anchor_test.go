@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/evm/evmtest"
+	"github.com/counterfoil/counterfoil/internal/test/evmtest"
 )
 
 func TestOnlyAnOperatorActsInTheLogsName(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/counterfoil/counterfoil/internal/stripetest"
+	"github.com/counterfoil/counterfoil/internal/test/stripetest"
 )
 
 // serving starts a service, and returns the line that it prints when it is ready.

@@ -10,11 +10,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/attention"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/money"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/service/alert"
 	"github.com/counterfoil/counterfoil/internal/text"
-	"github.com/counterfoil/counterfoil/internal/timeline"
 )
 
 func init() {
@@ -45,7 +45,7 @@ func statusAction(c *cli.Context) error {
 		return err
 	}
 	err := report(c, func(log *chain.Log, w io.Writer) error {
-		s, err := attention.Read(c.Context, log)
+		s, err := alert.Read(c.Context, log)
 		if err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func statusAction(c *cli.Context) error {
 		}
 		if c.Bool("json") {
 			return shell.JSON(w, struct {
-				*attention.Summary
+				*alert.Summary
 				Overdue int `json:"overdue"`
 			}{s, overdue})
 		}
@@ -68,14 +68,14 @@ func statusAction(c *cli.Context) error {
 	return err
 }
 
-func writeSummary(w io.Writer, s *attention.Summary) error {
+func writeSummary(w io.Writer, s *alert.Summary) error {
 	if len(s.Items) == 0 {
 		_, err := fmt.Fprintf(w, "Nothing needs a person; %d under way.\n", s.Pending)
 		return err
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintf(table, "%d unknown, %d disputed, %d to approve%s.\n\n", s.Count("unknown"), s.Count("disputed"),
-		s.Count(attention.Approval), prefixed("; at stake: ", text.Safe(s.AtStake.String())))
+		s.Count(alert.Approval), prefixed("; at stake: ", text.Safe(s.AtStake.String())))
 	_, _ = fmt.Fprintln(table, "WAITED\tKIND\tAMOUNT\tAGENT\tSCOPE\tACTION OR REQUEST")
 	for _, i := range s.Items {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", timeline.Span(s.Time.Sub(i.Since)), i.Kind,

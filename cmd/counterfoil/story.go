@@ -6,8 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/text"
-	"github.com/counterfoil/counterfoil/internal/timeline"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

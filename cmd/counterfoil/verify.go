@@ -5,12 +5,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/audit"
-	"github.com/counterfoil/counterfoil/internal/shell"
+	"github.com/counterfoil/counterfoil/internal/cli/auditor"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
 func init() {
-	command := audit.Verify()
+	command := auditor.Verify()
 	// Verify opens no log, so it would pass without the check that was asked for.
 	command.Before = func(c *cli.Context) error {
 		if c.String("extends") != os.Getenv("COUNTERFOIL_EXTENDS") {
@@ -19,5 +19,5 @@ func init() {
 		return nil
 	}
 	register(auditors, command)
-	register(auditors, audit.Ref())
+	register(auditors, auditor.Ref())
 }

@@ -6,8 +6,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/wire"
 )
 
 // A Reader reads the durable part of a log.

@@ -3,7 +3,7 @@ package inside
 import (
 	"context"
 
-	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

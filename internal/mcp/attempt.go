@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -68,7 +68,7 @@ func (a *attempt) success(result object) chain.Outcome {
 	if a.rule.ProviderID != "" {
 		value, _ := data(result).find(a.rule.ProviderID)
 		id, _ := scalar(value)
-		var c form.Checker
+		var c syntax.Checker
 		if c.Text("provider_id", id); c.Err == nil {
 			o.ProviderID = id
 		}

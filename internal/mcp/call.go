@@ -10,8 +10,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -84,7 +84,7 @@ func (c *call) readIntent(in chain.Intent) error {
 	}
 	signed := receipt.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID, ArgsDigest: in.ArgsDigest}
 	if in.Payment != nil {
-		in.Payment.Currency = form.Currency(in.Payment.Currency)
+		in.Payment.Currency = syntax.Currency(in.Payment.Currency)
 		signed.Payment = in.Payment
 	}
 	c.intent, c.key = in, string(encode([]any{c.name, signed, c.cites}))

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/body"
+	"github.com/counterfoil/counterfoil/internal/format/body"
 )
 
 // An object is a JSON object that keeps the order of its members and the text

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 

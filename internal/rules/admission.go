@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/counterfoil/counterfoil/internal/admission"
+	"github.com/counterfoil/counterfoil/internal/rules/admission"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

@@ -3,7 +3,7 @@ package rules
 import (
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 )
 
 // An Anchored says where an anchor is and how far it reaches.

@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/form"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -101,7 +101,7 @@ func checkResidue(r *receipt.Receipt) error {
 	in, pay := r.Intent, cmp.Or(r.Intent.Payment, new(receipt.Payment))
 	for _, f := range [...][2]string{{"agent_id", in.Agent}, {"action_type", in.Type}, {"scope", in.Scope}, {"id", in.ID}, {"task", r.Context.Task},
 		{"currency", pay.Currency}, {"provider", pay.Provider}, {"payee", pay.Payee}, {"payer", pay.Payer}} {
-		if form.HasResidue(f[1]) {
+		if syntax.HasResidue(f[1]) {
 			return wire.Fault("bad_receipt", "%s %+.80q has a stray carriage return or byte order mark, which would make it another name", f[0], f[1])
 		}
 	}

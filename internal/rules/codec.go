@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 )
 
 // A record's Go type is the one description of its bytes:
@@ -38,7 +38,7 @@ func appendValue(dst []byte, v reflect.Value) []byte {
 	switch v.Kind() {
 	case reflect.String:
 		s := v.String()
-		if len(s) >= minHex && form.IsHex(s, len(s)&^1) {
+		if len(s) >= minHex && syntax.IsHex(s, len(s)&^1) {
 			return appendUnhexed(binary.AppendUvarint(dst, uint64(len(s))+1), s)
 		}
 		return append(binary.AppendUvarint(dst, 2*uint64(len(s))), s...)

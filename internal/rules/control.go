@@ -1,8 +1,8 @@
 package rules
 
 import (
-	"github.com/counterfoil/counterfoil/internal/sig"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 )
 
 // trusted reports whether a key has a role: "owner", "cosigner" or, for one that

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 )
 
 // A table is one sort of record, and the first byte of its keys. Keys that begin
@@ -61,7 +61,7 @@ const (
 // byDigest makes a key from 64 hex digits. Any other text makes one that no record has.
 func (t table) byDigest(digest string) string {
 	key := append(make([]byte, 0, 1+sha256.Size), byte(t))
-	if form.IsHex(digest, 2*sha256.Size) {
+	if syntax.IsHex(digest, 2*sha256.Size) {
 		key = appendUnhexed(key, digest)
 	}
 	return string(key)

@@ -3,7 +3,7 @@ package rules
 import (
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

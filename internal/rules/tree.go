@@ -7,7 +7,7 @@ import (
 	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/proof"
 
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 )
 
 // The RFC 6962 tree is kept as tiles of 16 leaves and the nodes above them, so any

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/api"
-	"github.com/counterfoil/counterfoil/internal/body"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/format/body"
 )
 
 // The limits on size, in bytes.

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/api"
-	"github.com/counterfoil/counterfoil/internal/canon"
-	"github.com/counterfoil/counterfoil/internal/exact"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/internal/token"
+	"github.com/counterfoil/counterfoil/internal/provider/x402"
+	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -121,7 +121,7 @@ func (c *call) dispatchX402(header string, demand []byte, actor string) error {
 	if err != nil {
 		return err
 	}
-	draft, payment, err := exact.DispatchHeader(&action, claim, header, demand, log.Now())
+	draft, payment, err := x402.DispatchHeader(&action, claim, header, demand, log.Now())
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func followUp(kind receipt.Kind) route {
 		}
 		r := receipt.Receipt{Kind: kind, Ref: folded(c.request.PathValue("ref")), Actor: sent.Actor,
 			OrderID: sent.OrderID, DeliveryID: sent.DeliveryID, ProviderID: sent.ProviderID, Confirmed: sent.Confirmed}
-		r.Confirmed.Currency, r.Confirmed.ConvertedCurrency = form.Currency(r.Confirmed.Currency), form.Currency(r.Confirmed.ConvertedCurrency)
+		r.Confirmed.Currency, r.Confirmed.ConvertedCurrency = syntax.Currency(r.Confirmed.Currency), syntax.Currency(r.Confirmed.ConvertedCurrency)
 		if sent.Reason != "" {
 			r.ReasonDigest = canon.Sum([]byte(sent.Reason))
 		}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
 )
 
 // A pulse is the last answer to whether the log can sign. Anyone may ask, so one

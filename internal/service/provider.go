@@ -1,6 +1,6 @@
 package service
 
-import "github.com/counterfoil/counterfoil/internal/api"
+import "github.com/counterfoil/counterfoil/internal/engine/api"
 
 func (c *call) reconcile() error {
 	if c.server.Reconciler == nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/api"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 

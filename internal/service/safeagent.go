@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/api"
-	"github.com/counterfoil/counterfoil/internal/body"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -77,7 +77,7 @@ func (c *call) requested(id string) (receipt.Action, error) {
 		return receipt.Action{}, err
 	}
 	ref, err := state.Named(cmp.Or(c.Agent, safeAgent), id)
-	if ref = cmp.Or(ref, folded(id)); err == nil && !form.IsHex(ref, 64) {
+	if ref = cmp.Or(ref, folded(id)); err == nil && !syntax.IsHex(ref, 64) {
 		err = chain.ErrNoAction
 	}
 	var a receipt.Action

@@ -11,7 +11,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/chain/reconcile/internal/sends"
+	"github.com/counterfoil/counterfoil/internal/provider/sends"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/chain/reconcile/stripe"
-	"github.com/counterfoil/counterfoil/internal/logtest"
-	"github.com/counterfoil/counterfoil/internal/stripetest"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
+	"github.com/counterfoil/counterfoil/internal/test/stripetest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -83,7 +83,7 @@ func subjects(ctx context.Context, log *chain.Log, payload []byte) (refs []strin
 		return nil, nil
 	}
 	o := &event.Data.Object
-	if ref := o.Metadata[refTag]; form.IsHex(ref, 64) {
+	if ref := o.Metadata[refTag]; syntax.IsHex(ref, 64) {
 		refs = append(refs, ref)
 	}
 	state, err := inside.Of(log).State(ctx)

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/internal/evm"
-	"github.com/counterfoil/counterfoil/internal/exact"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/provider/x402"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -60,7 +60,7 @@ func openLedger(ctx context.Context, node *evm.Client) (chain int64, l *ledger, 
 
 // fate says what became of a payment that was not sent before since. It is Pending
 // until no reorganisation can let it settle.
-func (l *ledger) fate(ctx context.Context, p *exact.Payload, since time.Time) (reconcile.Record, error) {
+func (l *ledger) fate(ctx context.Context, p *x402.Payload, since time.Time) (reconcile.Record, error) {
 	r := reconcile.Record{ID: p.ID(), State: receipt.Pending, ProviderStatus: unused}
 	spent, err := l.spent(ctx, p)
 	if err != nil {
@@ -103,9 +103,9 @@ func (l *ledger) fate(ctx context.Context, p *exact.Payload, since time.Time) (r
 
 // readTransfer takes the amount and the payee from the token's next log, since the
 // Used log has neither. Any later transfer belongs to another payment.
-func readTransfer(r *reconcile.Record, p *exact.Payload, rest []evm.Log) {
+func readTransfer(r *reconcile.Record, p *x402.Payload, rest []evm.Log) {
 	i := slices.IndexFunc(rest, func(log evm.Log) bool { return log.Address == p.Asset.Token })
-	if i < 0 || len(rest[i].Topics) != 3 || rest[i].Topics[0] != transferTopic || rest[i].Topics[1] != exact.Word(p.From) || len(rest[i].Data) != 32 {
+	if i < 0 || len(rest[i].Topics) != 3 || rest[i].Topics[0] != transferTopic || rest[i].Topics[1] != x402.Word(p.From) || len(rest[i].Data) != 32 {
 		r.Mismatch = "no_transfer"
 		return
 	}
@@ -114,9 +114,9 @@ func readTransfer(r *reconcile.Record, p *exact.Payload, rest []evm.Log) {
 
 // spent reports whether the nonce is used or canceled. It asks about the latest
 // block, whose state every node keeps.
-func (l *ledger) spent(ctx context.Context, p *exact.Payload) (bool, error) {
+func (l *ledger) spent(ctx context.Context, p *x402.Payload) (bool, error) {
 	var word evm.Data
-	from := exact.Word(p.From)
+	from := x402.Word(p.From)
 	call := map[string]any{"to": p.Asset.Token, "data": evm.Data(slices.Concat(stateMethod[:4], from[:], p.Nonce[:]))}
 	if err := l.node.Call(ctx, &word, "eth_call", call, l.head.Number); err != nil {
 		return false, err
@@ -127,19 +127,19 @@ func (l *ledger) spent(ctx context.Context, p *exact.Payload) (bool, error) {
 	return word[31] == 1, nil
 }
 
-func spends(log *evm.Log, p *exact.Payload) bool {
+func spends(log *evm.Log, p *x402.Payload) bool {
 	return !log.Removed && log.Address == p.Asset.Token && len(log.Topics) == 3 &&
-		(log.Topics[0] == usedTopic || log.Topics[0] == canceledTopic) && log.Topics[1] == exact.Word(p.From) && log.Topics[2] == p.Nonce
+		(log.Topics[0] == usedTopic || log.Topics[0] == canceledTopic) && log.Topics[1] == x402.Word(p.From) && log.Topics[2] == p.Nonce
 }
 
 // event finds the log that spent a nonce. Nodes cap a range in ways that differ and
 // have no common error for it, so any error halves the range.
-func (l *ledger) event(ctx context.Context, p *exact.Payload, since time.Time) (evm.Log, error) {
+func (l *ledger) event(ctx context.Context, p *x402.Payload, since time.Time) (evm.Log, error) {
 	from, err := l.blockAt(ctx, since)
 	if err != nil {
 		return evm.Log{}, err
 	}
-	topics := []any{[]evm.Hash{usedTopic, canceledTopic}, exact.Word(p.From), p.Nonce}
+	topics := []any{[]evm.Hash{usedTopic, canceledTopic}, x402.Word(p.From), p.Nonce}
 	for page := 0; from <= l.head.Number && page < maxPages; page++ {
 		var logs []evm.Log
 		to := min(from+l.span-1, l.head.Number)

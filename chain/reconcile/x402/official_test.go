@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/evm"
-	"github.com/counterfoil/counterfoil/internal/evm/evmtest"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/test/evmtest"
 )
 
 // official is anvil, with the official client and facilitator. One serves every test.

@@ -19,11 +19,11 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/evm"
-	"github.com/counterfoil/counterfoil/internal/exact"
-	"github.com/counterfoil/counterfoil/internal/form"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/internal/wire"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/provider/x402"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -77,7 +77,7 @@ func (p *Payer) Pay(ctx context.Context, answer chain.Answer, req *http.Request)
 }
 
 // recorded returns the payment of the action's latest attempt, or nil.
-func (p *Payer) recorded(ctx context.Context, a *receipt.Action) (*exact.Payload, error) {
+func (p *Payer) recorded(ctx context.Context, a *receipt.Action) (*x402.Payload, error) {
 	if a.Dispatch == nil {
 		return nil, nil
 	}
@@ -95,8 +95,8 @@ func (p *Payer) recorded(ctx context.Context, a *receipt.Action) (*exact.Payload
 }
 
 // prepare asks the seller its price, and signs a payment for it.
-func (p *Payer) prepare(ctx context.Context, a *receipt.Action, req *http.Request) (draft receipt.Receipt, _ *exact.Payload, err error) {
-	terms, err := exact.TermsOf(a)
+func (p *Payer) prepare(ctx context.Context, a *receipt.Action, req *http.Request) (draft receipt.Receipt, _ *x402.Payload, err error) {
+	terms, err := x402.TermsOf(a)
 	switch {
 	case err != nil:
 		return draft, nil, err
@@ -114,7 +114,7 @@ func (p *Payer) prepare(ctx context.Context, a *receipt.Action, req *http.Reques
 		return draft, nil, err
 	}
 	now := inside.Of(p.Log).Now()
-	auth := &exact.Authorization{From: *terms.Payer, To: terms.Payee, Value: terms.Amount,
+	auth := &x402.Authorization{From: *terms.Payer, To: terms.Payee, Value: terms.Amount,
 		ValidAfter: "0", ValidBefore: strconv.FormatInt(now.Unix()+offer.Seconds, 10)}
 	_, _ = rand.Read(auth.Nonce[:]) // it never fails
 	typed, err := offer.TypedData(auth)
@@ -129,10 +129,10 @@ func (p *Payer) prepare(ctx context.Context, a *receipt.Action, req *http.Reques
 	if err != nil {
 		return draft, nil, err
 	}
-	return exact.Dispatch(a, a.Claim, payload, &exact.Demand{Offers: []exact.Offer{*offer}}, now)
+	return x402.Dispatch(a, a.Claim, payload, &x402.Demand{Offers: []x402.Offer{*offer}}, now)
 }
 
-func (p *Payer) ask(ctx context.Context, req *http.Request) (*exact.Demand, error) {
+func (p *Payer) ask(ctx context.Context, req *http.Request) (*x402.Demand, error) {
 	r, err := p.send(ctx, req, nil)
 	switch {
 	case err != nil:
@@ -140,9 +140,9 @@ func (p *Payer) ask(ctx context.Context, req *http.Request) (*exact.Demand, erro
 	case r.status != http.StatusPaymentRequired:
 		return nil, fmt.Errorf("the seller answered HTTP %d, and asked for no payment", r.status)
 	case r.header.Get("PAYMENT-REQUIRED") != "":
-		return exact.ParseDemand([]byte(r.header.Get("PAYMENT-REQUIRED")))
+		return x402.ParseDemand([]byte(r.header.Get("PAYMENT-REQUIRED")))
 	}
-	return exact.ParseDemand(r.body)
+	return x402.ParseDemand(r.body)
 }
 
 type reply struct {
@@ -152,7 +152,7 @@ type reply struct {
 }
 
 // send sends a copy of req, with no payment but the one given.
-func (p *Payer) send(ctx context.Context, req *http.Request, payment *exact.Payload) (r reply, err error) {
+func (p *Payer) send(ctx context.Context, req *http.Request, payment *x402.Payload) (r reply, err error) {
 	req = req.Clone(ctx)
 	if req.GetBody != nil {
 		if req.Body, err = req.GetBody(); err != nil {
@@ -174,8 +174,8 @@ func (p *Payer) send(ctx context.Context, req *http.Request, payment *exact.Payl
 		return r, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, form.MaxBody+1))
-	if len(body) > form.MaxBody {
+	body, err := io.ReadAll(io.LimitReader(resp.Body, syntax.MaxBody+1))
+	if len(body) > syntax.MaxBody {
 		err = errors.New("the seller's reply is past the limit of 16 MiB")
 	}
 	return reply{resp.StatusCode, resp.Header, body}, err
@@ -183,12 +183,12 @@ func (p *Payer) send(ctx context.Context, req *http.Request, payment *exact.Payl
 
 // outcome is a success only if the seller both served the request and reports the
 // payment settled. A payment that it calls failed may be on chain, or on its way.
-func (r *reply) outcome(payment *exact.Payload) (chain.Outcome, error) {
+func (r *reply) outcome(payment *x402.Payload) (chain.Outcome, error) {
 	var settlement struct {
 		Success                  bool
 		ErrorReason, Transaction string
 	}
-	_, unread := exact.Decode([]byte(cmp.Or(r.header.Get("PAYMENT-RESPONSE"), r.header.Get("X-PAYMENT-RESPONSE"))), &settlement)
+	_, unread := x402.Decode([]byte(cmp.Or(r.header.Get("PAYMENT-RESPONSE"), r.header.Get("X-PAYMENT-RESPONSE"))), &settlement)
 	o := chain.Outcome{Result: r.body}
 	if unread != nil || !settlement.Success || r.status/100 != 2 {
 		o.Code = "unconfirmed"
@@ -213,7 +213,7 @@ func Dispatch(ctx context.Context, log *chain.Log, claim, header string, demand 
 	if err != nil {
 		return "", err
 	}
-	draft, payment, err := exact.DispatchHeader(&action, action.Claim, header, demand, inside.Of(log).Now())
+	draft, payment, err := x402.DispatchHeader(&action, action.Claim, header, demand, inside.Of(log).Now())
 	if err != nil {
 		return "", err
 	}

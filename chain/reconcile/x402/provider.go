@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/internal/evm"
-	"github.com/counterfoil/counterfoil/internal/exact"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/provider/x402"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -39,7 +39,7 @@ func Provider(nodeURLs ...string) (reconcile.Provider, error) {
 		}
 		return evidence, nil
 	}
-	return reconcile.Provider{Name: exact.Provider, Covers: exact.Covers, Find: find, Batch: 100, Conclusive: true}, nil
+	return reconcile.Provider{Name: x402.Provider, Covers: x402.Covers, Find: find, Batch: 100, Conclusive: true}, nil
 }
 
 // A lookup is one call of Find. It sees each chain as of one moment.
@@ -70,7 +70,7 @@ func (l *lookup) ledger(ctx context.Context, chain int64) (*ledger, error) {
 // finalized block.
 func (l *lookup) find(ctx context.Context, q *reconcile.Query) (records []reconcile.Record, _ time.Time, err error) {
 	a := &q.Action
-	asset, err := exact.ParseAsset(a.Intent.Payment.Currency)
+	asset, err := x402.ParseAsset(a.Intent.Payment.Currency)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
@@ -112,22 +112,22 @@ func (l *lookup) follow(ctx context.Context, q *reconcile.Query, body []byte) (r
 	}
 	// A late attempt's payment need not be sought from the time of the first.
 	since := q.Since
-	if signed := p.Expires.Add(-exact.MaxLife); signed.After(since) && signed.Before(q.Action.Expires) {
+	if signed := p.Expires.Add(-x402.MaxLife); signed.After(since) && signed.Before(q.Action.Expires) {
 		since = signed
 	}
 	return chain.fate(ctx, p, since.Add(-clockSkew))
 }
 
 // readDispatch reads the body of one of an action's dispatches.
-func readDispatch(a *receipt.Action, body []byte) (*exact.Payload, error) {
+func readDispatch(a *receipt.Action, body []byte) (*x402.Payload, error) {
 	if body == nil {
 		return nil, errors.New("a signed payment of the action has been erased")
 	}
-	p, err := exact.ParsePayload(body)
+	p, err := x402.ParsePayload(body)
 	if err != nil || p.Version != 1 {
 		return p, err
 	}
-	asset, err := exact.ParseAsset(a.Intent.Payment.Currency)
+	asset, err := x402.ParseAsset(a.Intent.Payment.Currency)
 	p.Asset.Token = asset.Token
 	return p, err
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/chain/reconcile/x402"
-	"github.com/counterfoil/counterfoil/internal/evm"
-	"github.com/counterfoil/counterfoil/internal/evm/evmtest"
-	"github.com/counterfoil/counterfoil/internal/logtest"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/test/evmtest"
+	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 

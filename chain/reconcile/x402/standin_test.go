@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/evm"
-	"github.com/counterfoil/counterfoil/internal/evm/evmtest"
-	"github.com/counterfoil/counterfoil/internal/exact"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/provider/x402"
+	"github.com/counterfoil/counterfoil/internal/test/evmtest"
 )
 
 // A standIn models the chain, the token, the client and the facilitator. It checks
@@ -72,9 +72,9 @@ func (s *standIn) settle(payload json.RawMessage, _ object) object {
 	return object{"success": true, "transaction": s.logs[len(s.logs)-1].TxHash}
 }
 
-func authorization(payload []byte) exact.Authorization {
+func authorization(payload []byte) x402.Authorization {
 	var p struct {
-		Payload struct{ Authorization exact.Authorization }
+		Payload struct{ Authorization x402.Authorization }
 	}
 	_ = json.Unmarshal(payload, &p)
 	return p.Payload.Authorization
@@ -88,8 +88,8 @@ func (s *standIn) batch(payloads ...json.RawMessage) {
 		a := authorization(payload)
 		value, _ := strconv.Atoi(a.Value)
 		s.amount += value
-		s.emit(nil, usedTopic, exact.Word(a.From), a.Nonce)
-		s.emit(big.NewInt(int64(value)).FillBytes(make([]byte, 32)), movedTopic, exact.Word(a.From), exact.Word(a.To))
+		s.emit(nil, usedTopic, x402.Word(a.From), a.Nonce)
+		s.emit(big.NewInt(int64(value)).FillBytes(make([]byte, 32)), movedTopic, x402.Word(a.From), x402.Word(a.To))
 	}
 }
 
@@ -97,7 +97,7 @@ func (s *standIn) cancel(nonce string) {
 	s.mine(1, 0)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.emit(nil, cancelTopic, exact.Word(key.Address()), hash(nonce))
+	s.emit(nil, cancelTopic, x402.Word(key.Address()), hash(nonce))
 }
 
 func (s *standIn) emit(data []byte, topics ...evm.Hash) {

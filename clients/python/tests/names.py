@@ -1,4 +1,4 @@
-"""Prints the package's public names, for internal/release. It reads the source, so it needs no framework."""
+"""Prints the package's public names, for internal/test/release. It reads the source, so it needs no framework."""
 
 import ast
 from collections.abc import Iterator

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 
 const at = (path) => fileURLToPath(new URL(path, import.meta.url));
-const target = at("../../../internal/console/static/verify.html");
+const target = at("../../../internal/service/console/static/verify.html");
 // Not minified, so that an auditor can read what the page runs.
 const script = buildSync({
   absWorkingDir: at(".."), entryPoints: ["src/verify/page.ts"], bundle: true, write: false,

@@ -1,4 +1,4 @@
-// Prints the package's public names, for internal/release, as the compiler sees them.
+// Prints the package's public names, for internal/test/release, as the compiler sees them.
 import { readFileSync } from "node:fs";
 import ts from "typescript";
 

@@ -51,7 +51,7 @@ test("the page verifies a packet and refuses an edited one", { skip: !!spawnSync
   const until = async (expression) => {
     while (!(await run(`!!(${expression})`))) await new Promise((next) => setTimeout(next, 20));
   };
-  await send("Page.navigate", { url: new URL("../../../internal/console/static/verify.html", import.meta.url).href });
+  await send("Page.navigate", { url: new URL("../../../internal/service/console/static/verify.html", import.meta.url).href });
   await until("document.readyState === 'complete' && document.forms[0]");
   async function check(bytes, pasted) {
     writeFileSync(join(folder, "evidence.json"), bytes);

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/store"
-	"github.com/counterfoil/counterfoil/internal/store/storetest"
+	"github.com/counterfoil/counterfoil/internal/test/storetest"
 )
 
 const childVariable = "COUNTERFOIL_TEST_WRITER"

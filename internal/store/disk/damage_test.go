@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/counterfoil/counterfoil/internal/store"
-	"github.com/counterfoil/counterfoil/internal/store/storetest"
+	"github.com/counterfoil/counterfoil/internal/test/storetest"
 )
 
 var (

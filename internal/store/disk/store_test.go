@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/counterfoil/counterfoil/internal/store"
-	"github.com/counterfoil/counterfoil/internal/store/storetest"
+	"github.com/counterfoil/counterfoil/internal/test/storetest"
 )
 
 func must(t testing.TB, err error) {

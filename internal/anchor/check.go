@@ -1,0 +1,285 @@
+package anchor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/anchor/attest"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// maxUnlisted bounds the search for an account's transactions that an export does not name.
+const maxUnlisted = 10_000
+
+// A Finding is an anchor on the chain, in the export, or both.
+type Finding struct {
+	TxHash  string    `json:"anchor_tx_hash"`
+	Account string    `json:"account"`
+	Block   int64     `json:"block,omitzero"`
+	Time    time.Time `json:"time,omitzero"` // the block's
+	Reach   int64     `json:"reach"`
+	Seq     int64     `json:"seq,omitzero"` // of its receipt; absent if the export leaves it out
+	Status  string    `json:"status"`       // as in package attest
+	Code    string    `json:"code,omitzero"`
+	Cause   string    `json:"cause,omitzero"`
+
+	onChain *sighting // nil if the chain lacks it
+}
+
+func (f *Finding) skip(format string, args ...any) {
+	f.Status, f.Cause = attest.NotChecked, fmt.Sprintf(format, args...)
+}
+
+func (f *Finding) refuse(code, format string, args ...any) {
+	f.Status, f.Code, f.Cause = attest.Invalid, code, fmt.Sprintf(format, args...)
+}
+
+// A sighting is a mined transaction.
+type sighting struct {
+	evm.Transaction
+	block    evm.Block
+	reverted bool
+}
+
+// A Check compares an export with a chain.
+type Check struct {
+	Node *evm.Client
+	// Accounts are the log's, as the auditor knows them. With none, the export's word is taken.
+	Accounts []evm.Address
+	// Until, if set, passes over anchors that are longer than the export and were mined after it.
+	Until time.Time
+
+	head, final evm.Block
+}
+
+// A Comparison is what a Check found.
+type Comparison struct {
+	ChainID  int64         `json:"chain_id"`
+	Accounts []evm.Address `json:"accounts"`
+	// Reach is how many receipts, from the first, a good and final anchor covers.
+	Reach   int64     `json:"reach"`
+	Anchors []Finding `json:"anchors"`
+}
+
+// Run reads the chain. Its error means that it could not check; see [Comparison.Fault].
+func (c Check) Run(ctx context.Context, h *History) (*Comparison, error) {
+	id, err := c.Node.ChainID(ctx)
+	if err == nil {
+		c.final, err = c.Node.Block(ctx, evm.Finalized)
+	}
+	if err == nil {
+		c.head, err = c.Node.Block(ctx, evm.Latest)
+	}
+	if err != nil {
+		return nil, err
+	}
+	out := &Comparison{ChainID: id, Accounts: []evm.Address{}, Anchors: []Finding{}}
+	listed := map[evm.Address][]receipt.Receipt{}
+	for _, account := range c.Accounts {
+		out.include(account)
+	}
+	for _, r := range h.anchors {
+		var account evm.Address
+		switch f := listedFinding(r); {
+		case r.Anchor.ChainID != id:
+			f.skip("it is on chain %d, and the node serves chain %d", r.Anchor.ChainID, id)
+			out.Anchors = append(out.Anchors, f)
+		case account.UnmarshalText([]byte(f.Account)) != nil:
+			f.refuse("bad_anchor", "its account is not an address")
+			out.Anchors = append(out.Anchors, f)
+		case len(c.Accounts) > 0 && !slices.Contains(c.Accounts, account):
+			f.skip("it is from another account than yours")
+			out.Anchors = append(out.Anchors, f)
+		default:
+			out.include(account)
+			listed[account] = append(listed[account], r)
+		}
+	}
+	for _, account := range out.Accounts {
+		found, err := c.account(ctx, h, account, listed[account])
+		if err != nil {
+			return nil, err
+		}
+		out.Anchors = append(out.Anchors, found...)
+	}
+	slices.SortStableFunc(out.Anchors, func(a, b Finding) int { return cmp.Compare(a.Reach, b.Reach) })
+	for _, f := range out.Anchors {
+		if f.Status == attest.Checked {
+			out.Reach = f.Reach
+		}
+	}
+	return out, nil
+}
+
+func (c *Comparison) include(account evm.Address) {
+	if !slices.Contains(c.Accounts, account) {
+		c.Accounts = append(c.Accounts, account)
+	}
+}
+
+// Fault returns the first difference between the export and the chain, or nil.
+func (c *Comparison) Fault() error {
+	var agreed int64
+	for _, f := range c.Anchors {
+		switch {
+		case f.Status == attest.Checked && f.Reach > agreed:
+			agreed = f.Reach
+		case f.Code == "rewritten" && agreed < f.Reach:
+			return wire.Fault(f.Code, "transaction %.66s: %s; the change is in receipts %d to %d", f.TxHash, f.Cause, agreed, f.Reach-1)
+		case f.Status == attest.Invalid:
+			return wire.Fault(f.Code, "transaction %.66s: %s", f.TxHash, f.Cause)
+		}
+	}
+	if c.Reach == 0 {
+		return wire.Fault("no_anchor", "no final anchor of this log was found on chain %d", c.ChainID)
+	}
+	return nil
+}
+
+func listedFinding(r receipt.Receipt) Finding {
+	c, _ := parseCheckpoint(r.Anchor.Checkpoint) // it has passed the rules
+	return Finding{TxHash: r.Anchor.TxHash, Account: r.Anchor.Account, Block: r.Anchor.Block, Reach: c.Size, Seq: r.Seq}
+}
+
+// account judges what the export lists for one account, and all else that the account sent.
+func (c Check) account(ctx context.Context, h *History, account evm.Address, listed []receipt.Receipt) (found []Finding, err error) {
+	sent, err := c.sent(ctx, account, listed, !h.Packet) // a packet cannot answer for what it leaves out
+	if err != nil {
+		return nil, err
+	}
+	byHash, named := map[evm.Hash]*sighting{}, map[evm.Hash]bool{}
+	for _, s := range sent {
+		byHash[s.Hash] = s
+	}
+	for _, r := range listed {
+		f, hash := listedFinding(r), hashOf(r)
+		f.onChain, named[hash] = byHash[hash], true
+		claimed, _ := parseCheckpoint(r.Anchor.Checkpoint)
+		c.judgeListed(&f, markOf(claimed.Checkpoint))
+		found = append(found, f)
+	}
+	var sizes []int64
+	for _, s := range sent {
+		if m, ok := parseMark(s.Input); ok && !named[s.Hash] {
+			sizes = append(sizes, m.size)
+			found = append(found, Finding{TxHash: s.Hash.String(), Account: account.String(), Reach: m.size, onChain: s})
+		}
+	}
+	digests, err := h.digests(sizes)
+	for i := len(listed); i < len(found); i++ {
+		c.judgeUnlisted(&found[i], h.size, digests[found[i].Reach])
+	}
+	return found, err
+}
+
+func (c Check) judgeListed(f *Finding, want mark) {
+	s, claimed := f.onChain, f.Block
+	if s == nil {
+		f.refuse("bad_anchor", "the export lists it, but account %s has no such transaction up to block %d", f.Account, c.head.Number)
+		return
+	}
+	f.Block, f.Time = int64(s.block.Number), s.block.Time()
+	switch m, ok := parseMark(s.Input); {
+	case !ok:
+		f.refuse("bad_anchor", "the export lists it, but it carries no checkpoint")
+	case m != want:
+		f.Reach = m.size
+		f.refuse("rewritten", "history was rewritten: it anchored the first %d receipts, with another hash than the export gives for it", m.size)
+	case s.reverted:
+		f.refuse("bad_anchor", "the export lists it, but it was reverted")
+	case f.Block != claimed:
+		f.refuse("bad_anchor", "it is in block %d, and the export says %d", f.Block, claimed)
+	default:
+		c.accept(f)
+	}
+}
+
+// judgeUnlisted holds even a reverted transaction against the export: the account signed it.
+func (c Check) judgeUnlisted(f *Finding, receipts int64, want evm.Hash) {
+	s := f.onChain
+	f.Block, f.Time = int64(s.block.Number), s.block.Time()
+	switch m, _ := parseMark(s.Input); {
+	case m.size > receipts && !c.Until.IsZero() && f.Time.After(c.Until):
+		f.skip("it is longer than the export, and was mined after --until")
+	case m.size > receipts:
+		f.refuse("rollback", "the log was rolled back, or the export is older than this anchor: it anchored %d receipts at %s, and the export holds %d",
+			m.size, f.Time.Format(time.RFC3339), receipts)
+	case m.digest != want:
+		f.refuse("rewritten", "history was rewritten: the export leaves it out, and it anchored the first %d receipts with another hash than theirs", m.size)
+	case s.reverted:
+		f.skip("it was reverted")
+	default:
+		c.accept(f)
+	}
+}
+
+func (c Check) accept(f *Finding) {
+	if f.Status = attest.Checked; f.onChain.block.Number > c.final.Number {
+		f.skip("it matches, but its block is not final yet")
+	}
+}
+
+// hashOf returns zero, which names no transaction, for what is not a hash.
+func hashOf(r receipt.Receipt) (hash evm.Hash) {
+	_ = hash.UnmarshalText([]byte(r.Anchor.TxHash))
+	return hash
+}
+
+// sent returns an account's mined transactions: those listed and, if all is set,
+// those with every other nonce. So none can be hidden from an auditor who knows the account.
+func (c Check) sent(ctx context.Context, account evm.Address, listed []receipt.Receipt, all bool) (sent []*sighting, err error) {
+	byNonce := map[evm.Quantity]*sighting{}
+	for _, r := range listed {
+		var s *sighting
+		tx, err := c.Node.Transaction(ctx, hashOf(r))
+		if err == nil {
+			s, err = c.sight(ctx, tx)
+		}
+		if err == nil && tx.From == account {
+			byNonce[tx.Nonce], sent = s, append(sent, s)
+		} else if err != nil && !errors.Is(err, evm.ErrNotFound) {
+			return nil, err
+		}
+	}
+	if !all {
+		return sent, nil
+	}
+	count, err := c.Node.Nonce(ctx, account, c.head.Number)
+	if err != nil {
+		return nil, err
+	}
+	if unlisted := int64(count) - int64(len(byNonce)); unlisted > maxUnlisted {
+		return nil, fmt.Errorf("account %s has %d transactions that the export does not list, which is past the limit of %d", account, unlisted, maxUnlisted)
+	}
+	for end := c.head.Number; count > 0; count-- {
+		s := byNonce[count-1]
+		if s == nil {
+			tx, err := c.Node.ByNonce(ctx, account, count-1, end)
+			if errors.Is(err, evm.ErrNoSender) {
+				continue
+			} else if err == nil {
+				s, err = c.sight(ctx, tx)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("looking for transaction %d of account %s, which the export does not list: %w", count-1, account, err)
+			}
+			sent = append(sent, s)
+		}
+		end = s.block.Number
+	}
+	return sent, nil
+}
+
+func (c Check) sight(ctx context.Context, tx evm.Transaction) (*sighting, error) {
+	mined, block, err := c.Node.Mined(ctx, tx.Hash)
+	if err != nil {
+		return nil, err
+	}
+	return &sighting{tx, block, mined.Reverted()}, nil
+}

@@ -1,0 +1,89 @@
+package anchor
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/transparency-dev/merkle/compact"
+	"github.com/transparency-dev/merkle/rfc6962"
+
+	"github.com/counterfoil/counterfoil/internal/anchor/attest"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A History is what an export says that a chain can confirm. The sizes to check
+// are known only once the chain is read, so each receipt's hash waits in a
+// temporary file.
+type History struct {
+	attest.Seen
+
+	file    *os.File
+	hashes  *bufio.Writer
+	size    int64
+	names   map[int64]string // by the seq of the receipt that gave each
+	anchors []receipt.Receipt
+}
+
+// NewHistory returns an empty History, which must be closed.
+func NewHistory() (*History, error) {
+	f, err := os.CreateTemp("", "counterfoil-anchors-")
+	if err != nil {
+		return nil, err
+	}
+	return &History{file: f, hashes: bufio.NewWriter(f), names: map[int64]string{}}, nil
+}
+
+// Close removes the temporary file.
+func (h *History) Close() error { return errors.Join(h.file.Close(), os.Remove(h.file.Name())) }
+
+// Add is for verify.Options.Receipt.
+func (h *History) Add(r *receipt.Receipt, hash string) {
+	leaf, _ := hex.DecodeString(hash)
+	_, _ = h.hashes.Write(leaf) // the error sticks
+	h.size++
+	h.See(r)
+	switch {
+	case r.Kind == receipt.KindGenesis, r.Kind == receipt.KindRestore && r.Name != "":
+		h.names[r.Seq] = r.Name
+	case r.Kind == receipt.KindAnchor && r.Anchor.Type == attest.TypeEVM:
+		h.anchors = append(h.anchors, receipt.Receipt{Seq: r.Seq, Anchor: new(*r.Anchor)})
+	}
+}
+
+// digests returns what a true mark holds, for each of the sizes that the export reaches.
+func (h *History) digests(sizes []int64) (map[int64]evm.Hash, error) {
+	if err := h.hashes.Flush(); err != nil {
+		return nil, err
+	}
+	in := bufio.NewReader(io.NewSectionReader(h.file, 0, h.size*int64(len(evm.Hash{}))))
+	tree := (&compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}).NewEmptyRange(0)
+	digests := map[int64]evm.Hash{}
+	var c wire.Checkpoint
+	for _, size := range slices.Sorted(slices.Values(sizes)) {
+		if size > h.size {
+			break
+		}
+		for ; c.Size < size; c.Size++ {
+			var leaf evm.Hash
+			_, err := io.ReadFull(in, leaf[:])
+			if err = cmp.Or(err, tree.Append(leaf[:], nil)); err != nil {
+				return nil, err
+			}
+			c.Name = cmp.Or(h.names[c.Size], c.Name)
+		}
+		root, err := tree.GetRootHash(nil)
+		if err != nil {
+			return nil, err
+		}
+		copy(c.Root[:], root)
+		digests[size] = markOf(c).digest
+	}
+	return digests, nil
+}

@@ -1,0 +1,137 @@
+// Package anchor sends a log's checkpoint to outsiders and records their
+// answers. It never holds the log while it waits for one, so a target that is
+// down delays no claim.
+package anchor
+
+import (
+	"context"
+	"errors"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/system/endpoint"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// maxAnswer leaves room, in base64, within the limit of a receipt.
+const maxAnswer = 64 << 10
+
+// ErrNotFinal means that a transaction is under way, and a later Send will record it.
+var ErrNotFinal = errors.New("not final yet")
+
+// Access lends the log for as long as fn runs. A command opens the log each
+// time, so that other processes get their turn between.
+type Access func(fn func(*chain.Log) error) error
+
+// Held returns the Access to a log that stays open.
+func Held(log *chain.Log) Access {
+	return func(fn func(*chain.Log) error) error { return fn(log) }
+}
+
+// A Target is an outsider who gives anchors.
+type Target interface {
+	// Type is that of its anchors. With Name it tells targets apart, and holds no credential.
+	Type() string
+	Name() string
+	// Send anchors the log as it is now, and returns the anchor's receipt.
+	Send(context.Context, Access) (receipt.Receipt, error)
+
+	// gave reports whether an anchor of its type, with this target member, is its own.
+	gave(target string) bool
+}
+
+// nameOf names a service by its host. Several witnesses may share one, so a
+// short digest stands for the path, which may be a secret.
+func nameOf(e endpoint.Endpoint) string {
+	if e.Path() == "" {
+		return e.String()
+	}
+	return e.String() + "#" + canon.Sum([]byte(e.Path()))[:6]
+}
+
+// A checkpoint is a signed note, and what it says.
+type checkpoint struct {
+	wire.Checkpoint
+	signed string
+}
+
+func parseCheckpoint(signed string) (checkpoint, error) {
+	c, err := wire.ParseCheckpoint([]byte(signed))
+	return checkpoint{c, signed}, err
+}
+
+func current(ctx context.Context, log *chain.Log) (checkpoint, error) {
+	signed, err := log.Checkpoint(ctx)
+	if err != nil {
+		return checkpoint{}, err
+	}
+	return parseCheckpoint(string(signed))
+}
+
+func record(ctx context.Context, access Access, a receipt.Anchor) (r receipt.Receipt, err error) {
+	err = access(func(log *chain.Log) (err error) {
+		r, err = log.Append(ctx, receipt.Receipt{Kind: receipt.KindAnchor, Anchor: &a})
+		return err
+	})
+	return r, err
+}
+
+// last returns a target's newest anchor, or a zero one.
+func last(state *rules.State, t Target) (rules.Anchored, error) {
+	for n := state.Head.Anchors - 1; n >= 0; n-- {
+		if a, err := state.NthAnchor(n); err != nil || a.Type == t.Type() && t.gave(a.Target) {
+			return a, err
+		}
+	}
+	return rules.Anchored{}, nil
+}
+
+// A Standing says how far a log is anchored with one target.
+type Standing struct {
+	Last rules.Anchored // zero if there is none
+	// Due says that the log has grown since, by more than its own anchoring.
+	Due bool
+}
+
+var errGrown = errors.New("the log has grown")
+
+// StandingWith reads the log, and contacts nothing.
+func StandingWith(ctx context.Context, log *chain.Log, t Target) (s Standing, err error) {
+	in := inside.Of(log)
+	state, err := in.State(ctx)
+	if err != nil {
+		return s, err
+	}
+	if s.Last, err = last(state, t); err != nil {
+		return s, err
+	}
+	err = in.Entries(ctx, s.Last.Size, state.Head.Size, func(e *wire.Entry) error {
+		intent := e.Receipt.Intent
+		if intent == nil && e.Receipt.Ref != "" {
+			action, err := state.Action(e.Receipt.Ref, in.Now())
+			if err != nil {
+				return err
+			}
+			intent = &action.Intent
+		}
+		if e.Receipt.Kind == receipt.KindAnchor || intent != nil && intent.Agent == rules.OwnAgent && intent.Type == rules.AnchorType {
+			return nil
+		}
+		return errGrown
+	})
+	if s.Due = errors.Is(err, errGrown); s.Due {
+		err = nil
+	}
+	return s, err
+}
+
+func entryAt(ctx context.Context, log *chain.Log, seq int64) (r receipt.Receipt, err error) {
+	err = inside.Of(log).Entries(ctx, seq, seq+1, func(e *wire.Entry) error {
+		r = e.Receipt
+		return nil
+	})
+	return r, err
+}

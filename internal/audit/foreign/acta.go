@@ -1,0 +1,109 @@
+package foreign
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/keys"
+)
+
+var acta = format{
+	name: "acta", title: "ScopeBlind/Acta",
+	claims: func(has func(string) bool) bool { return has("payload") && has("signature") },
+	start:  func(f *file) checker { return &actaChain{file: f, carried: bundledKeys(f.wrapper)} },
+}
+
+type actaChain struct {
+	*file
+	carried  map[string][]keys.Public
+	previous string // the digest of the last receipt, whole
+	linked   bool   // a link has been seen, so every later receipt needs one
+	excerpt  bool
+	unsigned loose
+}
+
+// bundledKeys returns one key for each kid in an audit bundle.
+func bundledKeys(bundle object) map[string][]keys.Public {
+	byID := map[string][]keys.Public{}
+	list, _ := bundle.child("verification")["signing_keys"].([]any)
+	for _, member := range list {
+		jwk, _ := member.(map[string]any)
+		key := orNil(base64.RawURLEncoding.DecodeString(object(jwk).text("x")))
+		byID[object(jwk).text("kid")] = []keys.Public{{Key: key}}
+	}
+	return byID
+}
+
+func (c *actaChain) next(receipt object) error {
+	if receipt.child("payload") == nil {
+		return wire.Fault("malformed", "the payload must be a JSON object")
+	}
+	signed, signature := receipt.child("payload"), receipt.child("signature")
+	if signature == nil { // the older form, which signs all but the signature
+		signed = receipt.without("signature")
+		signature = object{"alg": receipt["algorithm"], "kid": receipt["kid"], "sig": receipt["signature"]}
+	} else {
+		c.unsigned.add(receipt.without("payload", "signature"))
+	}
+	if err := c.checkSignature(signed, signature); err != nil {
+		return err
+	}
+	link := cmp.Or(signed.text("previousReceiptHash"), receipt.child("payload").text("previousReceiptHash"))
+	if err := c.link(strings.TrimPrefix(link, "sha256:")); err != nil {
+		return err
+	}
+	c.previous = canon.Sum(receipt.canonical())
+	return nil
+}
+
+func (c *actaChain) checkSignature(signed, signature object) error {
+	if alg := signature.text("alg"); alg != "EdDSA" && !strings.EqualFold(alg, "ed25519") {
+		if alg == "ES256" || strings.HasPrefix(alg, "ML-DSA") {
+			return wire.Fault("unsupported", "the algorithm %.32q cannot be checked; EdDSA can", alg)
+		}
+		return wire.Fault("bad_signature", "the algorithm must be EdDSA, not %.32q", alg)
+	}
+	kid := signature.text("kid")
+	candidates := where(c.ring.trusted, func(k keys.Public) bool { return k.Name == kid || k.Name == "" })
+	if len(c.ring.trusted) == 0 {
+		candidates = c.carried[kid]
+	} else if len(candidates) == 0 {
+		return wire.Fault("wrong_key", "none of your keys has the receipt's kid, %.100q", kid)
+	}
+	_, err := c.ring.check(candidates, signed.canonical(), orNil(hex.DecodeString(signature.text("sig"))))
+	return err
+}
+
+func (c *actaChain) link(digest string) error {
+	has := strings.Trim(digest, "0") != ""
+	switch {
+	case c.passed == 0 && has && c.listed && c.wrapper == nil: // a bundle may cover a period
+		return wire.Fault("bad_link", "the first receipt links to an earlier one, which is missing")
+	case c.passed == 0:
+		c.excerpt = has
+	case has && digest != c.previous:
+		return wire.Fault("bad_link", "previousReceiptHash is not the hash of the whole receipt before")
+	case has != c.linked && (c.linked || c.passed > 1):
+		return wire.Fault("bad_link", "some receipts have a previousReceiptHash and others have none")
+	}
+	c.linked = has
+	return nil
+}
+
+func (c *actaChain) finish() ([]string, error) {
+	gaps := []string{"whether receipts were dropped from the end: the format does not mark the last"}
+	if !c.linked && c.passed > 1 {
+		gaps[0] = "whether receipts were dropped, repeated or reordered: these have no links"
+	}
+	if c.excerpt {
+		gaps = append(gaps, "the earlier receipts, to which the first one here links")
+	}
+	if c.wrapper != nil {
+		gaps = append(gaps, "the bundle's other members, such as its time range and anchors")
+	}
+	return append(gaps, c.unsigned.gaps()...), nil
+}

@@ -1,0 +1,152 @@
+// Package foreign checks the receipts of other implementations: Nobulex, Agent
+// Receipts, ScopeBlind/Acta, and the action-ref envelope. docs/other-formats.md
+// says what is checked in each.
+package foreign
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/keys"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+const (
+	maxFile    = 256 << 20
+	maxReceipt = 1 << 20
+)
+
+// A Report says what a check found. It has the members of a verify.Report that
+// mean the same in every format.
+type Report struct {
+	Valid      bool           `json:"valid"`
+	Verdict    verify.Verdict `json:"verdict"`
+	Error      *verify.Error  `json:"error,omitzero"`
+	Format     string         `json:"format,omitzero"`
+	Receipts   int64          `json:"receipts"`
+	Signers    []string       `json:"signers,omitzero"`
+	NotChecked []string       `json:"not_checked,omitzero"`
+
+	// Title is the format's name for people.
+	Title string `json:"-"`
+}
+
+// A format is known by the names of a receipt's members.
+type format struct {
+	name, title string
+	claims      func(has func(member string) bool) bool
+	start       func(*file) checker
+}
+
+// A checker judges the receipts of one file, in order.
+type checker interface {
+	next(receipt object) error
+	// finish judges the whole, and returns what a pass does not show.
+	finish() (notChecked []string, err error)
+}
+
+var formats = []*format{&agentReceipts, &acta, &nobulex, &envelope}
+
+func formatOf(has func(member string) bool) *format {
+	if i := slices.IndexFunc(formats, func(f *format) bool { return f.claims(has) }); i >= 0 {
+		return formats[i]
+	}
+	return nil
+}
+
+// A file is what the checkers know of the receipts' surroundings.
+type file struct {
+	ring    keyring
+	wrapper object // the members of an export, apart from its receipts
+	listed  bool   // the receipts are offered as a chain, not as one taken from it
+	format  *format
+	checker checker
+	passed  int64
+}
+
+// Read checks the receipts in r under the auditor's keys. With none, the best
+// verdict is Consistent.
+func Read(r io.Reader, trusted []keys.Public) *Report {
+	f := &file{ring: keyring{trusted: trusted}}
+	report := new(Report)
+	var line int64
+	data, err := io.ReadAll(io.LimitReader(text.NewReader(r), maxFile+1))
+	if err == nil && len(data) > maxFile {
+		err = errors.New("a file in another format may be at most 256 MiB")
+	}
+	if err == nil {
+		line, err = f.split(data)
+	}
+	if err == nil {
+		report.NotChecked, err = f.finish()
+	}
+	if f.format != nil {
+		report.Format, report.Title = f.format.name, f.format.title
+	}
+	report.Receipts, report.Signers = f.passed, f.ring.signers
+	if err != nil {
+		report.Error = &verify.Error{Line: line, Code: cmp.Or(wire.Code(err), "unreadable"), Cause: err.Error()}
+	}
+	report.Valid, report.Verdict = err == nil, verify.Valid
+	if err != nil {
+		report.Verdict = cmp.Or(verdicts[report.Error.Code], verify.Invalid)
+	}
+	return report
+}
+
+var verdicts = map[string]verify.Verdict{
+	"no_key": verify.Consistent, "unsigned": verify.Consistent,
+	"unreadable": verify.Unchecked, "unsupported": verify.Unchecked,
+}
+
+// take judges the next receipt.
+func (f *file) take(raw []byte) error {
+	receipt, err := parseObject(raw)
+	if err != nil {
+		return err
+	}
+	switch format := formatOf(receipt.has); {
+	case format == nil:
+		return wire.Fault("malformed", "this is no receipt of a known format")
+	case f.format == nil:
+		f.format, f.checker = format, format.start(f)
+	case format != f.format:
+		return wire.Fault("malformed", "the format changes from %s to %s", f.format.title, format.title)
+	}
+	if err := f.checker.next(receipt); err != nil {
+		return err
+	}
+	f.passed++
+	return nil
+}
+
+func (f *file) finish() ([]string, error) {
+	if f.checker == nil {
+		return nil, wire.Fault("cut_short", "the file holds no receipts")
+	}
+	gaps, err := f.checker.finish()
+	if err != nil {
+		return nil, err
+	}
+	if f.format == &envelope {
+		return gaps, wire.Fault("unsigned", "each action_ref matches its preimage, but an envelope has no signature, so anyone could have made it")
+	}
+	gaps = append(gaps, "whether the actions happened as stated, happened once, or were all recorded")
+	if len(f.ring.trusted) > 0 {
+		return gaps, nil
+	}
+	who := "who signed: the only keys were those in the file"
+	if f.ring.skipped > 0 {
+		who = fmt.Sprintf("%d of the %d signatures: there was no key to check them with", f.ring.skipped, f.passed)
+	}
+	return slices.Insert(gaps, 0, who), wire.Fault("no_key", "the file agrees with itself, but no key was given, so anyone could have made it")
+}
+
+// taggedSum is a digest as Agent Receipts and Acta write it.
+func taggedSum(data []byte) string { return "sha256:" + canon.Sum(data) }

@@ -1,0 +1,170 @@
+package report
+
+import (
+	"crypto/sha256"
+	_ "embed" // for the page and its style
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+const (
+	maxCharts    = 4
+	maxAgentRows = 15
+)
+
+var (
+	//go:embed page.html
+	source string
+	//go:embed page.css
+	styleSheet string
+)
+
+// A Page is what the report shows.
+type Page struct {
+	*verify.Report
+	Period statement.Period
+	// Figures is nil if the log did not pass, as they would be no evidence.
+	Figures *Figures
+	Tally   *statement.Tally
+	Notes   []Note
+}
+
+// A Note is a further section, in plain lines.
+type Note struct {
+	Title string
+	Lines []string
+}
+
+type view struct {
+	*Page
+	Style     template.CSS
+	StyleHash string
+
+	Actions, Succeeded, Failed, Open, Disputed int64
+	Prevented, Replayed, Refused, Uncounted    int64
+	Saved                                      []string
+	Spends                                     []spendView
+	Repeated, OpenList, DisputedList           []statement.Dated
+}
+
+type spendView struct {
+	Currency string
+	Total    agentRow
+	Agents   []agentRow
+	Chart    *chart
+}
+
+type agentRow struct {
+	Name, Paid, Refunded string
+	Payments             int64
+	Colour               int
+}
+
+// Write writes the page.
+func (p *Page) Write(w io.Writer) error {
+	t, err := template.New("").Funcs(template.FuncMap{
+		"text": clip, "count": count, "amount": actionAmount, "findings": firstOf[statement.Finding], "lines": firstOf[string],
+		"when": func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+		"more": func(all any, shown int) string { return more(fmt.Sprint(all), shown) },
+	}).Parse(source)
+	if err != nil {
+		return err
+	}
+	style := strings.ReplaceAll(styleSheet, "\r", "") // as a browser does before it hashes
+	hash := sha256.Sum256([]byte(style))
+	v := &view{Page: p, Style: template.CSS(style), StyleHash: base64.StdEncoding.EncodeToString(hash[:])}
+	if p.Figures != nil {
+		v.fill(p.Figures)
+	}
+	return t.Execute(w, v)
+}
+
+func (v *view) fill(f *Figures) {
+	v.Succeeded, v.Failed, v.Disputed = f.states[receipt.Succeeded], f.states[receipt.Failed], f.states[receipt.Disputed]
+	v.Open = f.states[receipt.Pending] + f.states[receipt.Unknown]
+	v.Actions = v.Succeeded + v.Failed + v.Disputed + v.Open
+	v.Prevented, v.Replayed, v.Refused, v.Uncounted = f.replays, f.replayed, f.refusals, f.uncounted
+	v.Repeated, v.OpenList, v.DisputedList = f.repeated, f.open, f.disputed
+	for i, s := range f.busiest() {
+		if i >= maxListed {
+			v.Uncounted += s.payments
+			continue
+		}
+		shown := spendView{Currency: s.currency, Total: s.row("Total", s.currency)}
+		if i < maxCharts {
+			shown.Chart = newChart(s)
+			for rank, a := range s.top(maxAgentRows) {
+				row := a.row(agentName(a.name), s.currency)
+				row.Colour = colourOf(rank, a.name)
+				shown.Agents = append(shown.Agents, row)
+			}
+		}
+		if v.Spends = append(v.Spends, shown); s.saved.Sign() > 0 {
+			v.Saved = append(v.Saved, amountText(s.saved.String(), s.currency))
+		}
+	}
+}
+
+func (t *total) row(name, currency string) agentRow {
+	show := func(n *big.Int) string { return amountText(n.String(), currency) }
+	row := agentRow{Name: name, Payments: t.payments, Paid: show(&t.paid)}
+	if t.refunded.Sign() > 0 {
+		row.Refunded = show(&t.refunded)
+	}
+	return row
+}
+
+// clip makes the log's text short, and unable to reorder what is around it.
+func clip(limit int, s string) string {
+	s = text.Safe(s)
+	if short := fmt.Sprintf("%.*s", limit, s); short != s {
+		return short + "…"
+	}
+	return s
+}
+
+func agentName(name string) string {
+	if name == others {
+		return "all other agents"
+	}
+	return clip(60, name)
+}
+
+// amountText leaves out a token's long name, which stands over its table.
+func amountText(amount, currency string) string {
+	if len(currency) > 12 {
+		currency = ""
+	}
+	return clip(120, money.Format(amount, currency))
+}
+
+func actionAmount(a statement.Dated) string {
+	if a.Intent.Payment == nil {
+		return ""
+	}
+	return clip(120, money.Format(a.Money()))
+}
+
+func count(n int64) string { return money.Grouped(strconv.FormatInt(n, 10)) }
+
+func firstOf[T any](all []T) []T { return all[:min(len(all), maxListed)] }
+
+// more says how many a list leaves out.
+func more(all string, shown int) string {
+	if n, _ := strconv.ParseInt(all, 10, 64); n > int64(shown) {
+		return "And " + count(n-int64(shown)) + " more."
+	}
+	return ""
+}

@@ -1,0 +1,111 @@
+package statement
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A worksheet lists actions for a person, who fills in the last three columns.
+var worksheetHeader = strings.Fields("\ufeffaction_ref state first_claimed_utc amount currency provider payee agent_id action_type scope id " +
+	"idempotency_key code revision status provider_id reason")
+
+// WriteWorksheet writes actions as CSV, for [ReadWorksheet] to read once it is filled in.
+func WriteWorksheet(w io.Writer, actions iter.Seq2[receipt.Action, error]) error {
+	out := csv.NewWriter(w)
+	_ = out.Write(worksheetHeader) // Error reports it
+	for a, err := range actions {
+		if err != nil {
+			return err
+		}
+		in, p := &a.Intent, receipt.Payment{}
+		if in.Payment != nil {
+			p = *in.Payment
+		}
+		record := []string{a.Ref, string(a.State), a.Created.UTC().Format(time.DateTime), numberCell(money.Major(a.Amount(), p.Currency))}
+		for _, s := range []string{p.Currency, p.Provider, p.Payee, in.Agent, in.Type, in.Scope, in.ID, a.IdempotencyKey, a.Code, a.Revision, "", a.ProviderID, ""} {
+			record = append(record, textCell(s))
+		}
+		_ = out.Write(record)
+	}
+	out.Flush()
+	return out.Error()
+}
+
+// A Decision is what a person says came of an action.
+type Decision struct {
+	Line               int
+	Ref, Revision      string
+	Status             receipt.Status
+	ProviderID, Reason string
+}
+
+// ReadWorksheet returns the rows that have a status, and counts those that have
+// none. Columns may be moved, added or, but for action_ref and status, left out.
+func ReadWorksheet(file io.Reader) (decisions []Decision, undecided int, err error) {
+	var names []string
+	s, err := openSheet(file, func(header []string) bool {
+		names = names[:0]
+		for _, name := range header {
+			names = append(names, fold(name))
+		}
+		return slices.Contains(names, "actionref") && slices.Contains(names, "status")
+	})
+	if errors.Is(err, errNoHeader) {
+		return nil, 0, errors.New("no header names both action_ref and status; start from 'counterfoil list --csv'")
+	} else if err != nil {
+		return nil, 0, err
+	}
+	at := columns{at: map[role]int{}}
+	for _, name := range []role{"action_ref", "revision", "status", "provider_id", "reason"} {
+		if i := slices.Index(names, fold(string(name))); i >= 0 {
+			if at.at[name] = i; slices.Contains(names[i+1:], names[i]) {
+				return nil, 0, fmt.Errorf("line %d: two columns are named %s; rename one", s.skipped, name)
+			}
+		}
+	}
+	lines := map[string]int{}
+	err = s.each(func(line int, cells []string) error {
+		cell := at.of(cells)
+		d := Decision{line, strings.ToLower(cell("action_ref")), strings.ToLower(cell("revision")),
+			receipt.Status(strings.ToLower(cell("status"))), cell("provider_id"), cell("reason")}
+		if d.Status != "" {
+			decisions = append(decisions, d)
+			return d.check(lines)
+		} else if syntax.IsHex(d.Ref, 64) {
+			undecided++
+		}
+		return nil
+	})
+	return decisions, undecided, err
+}
+
+// check takes the lines on which each action and provider id has been met.
+func (d *Decision) check(lines map[string]int) error {
+	switch {
+	case !syntax.IsHex(d.Ref, 64):
+		return fmt.Errorf("an action_ref is 64 hex digits, and %.80q is not", d.Ref)
+	case d.Status != receipt.Succeeded && d.Status != receipt.Failed:
+		return fmt.Errorf("the status must be succeeded, failed or empty, not %.40q", d.Status)
+	case lines[d.Ref] > 0:
+		return fmt.Errorf("the same action is on line %d", lines[d.Ref])
+	case strings.HasPrefix(d.ProviderID, "#") && strings.ToUpper(d.ProviderID) == d.ProviderID && !strings.ContainsAny(d.ProviderID, "123456789"):
+		return fmt.Errorf("the provider_id %.40q is a formula's error", d.ProviderID)
+	}
+	if lines[d.Ref] = d.Line; d.Status == receipt.Succeeded && d.ProviderID != "" {
+		if earlier := lines["id "+d.ProviderID]; earlier > 0 {
+			return fmt.Errorf("the provider_id %.80q is also on line %d; if one payment really covers both, resolve each alone", d.ProviderID, earlier)
+		}
+		lines["id "+d.ProviderID] = d.Line
+	}
+	return intactID(d.ProviderID)
+}

@@ -1,0 +1,60 @@
+package auditor
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/receipt"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+// An extension adds to the verify command. Its file calls extend from init.
+type extension struct {
+	// flags returns new flags each time. One that is set is refused for a foreign
+	// format, so that no check that was asked for is silently left out.
+	flags func() []cli.Flag
+	help  string // a paragraph of the description
+	// start reads the flags and says what to observe. It runs before the input is read.
+	start func(*run) error
+}
+
+var extensions []extension
+
+func extend(e extension) { extensions = append(extensions, e) }
+
+// A run is one check of an export or a packet.
+type run struct {
+	*cli.Context
+	opts   verify.Options
+	ends   []func(*result) error
+	closes []func(*result) error
+}
+
+// onReceipt adds an observer, as [verify.Options.Receipt] describes.
+func (r *run) onReceipt(fn func(rc *receipt.Receipt, hash string)) {
+	before := r.opts.Receipt
+	r.opts.Receipt = func(rc *receipt.Receipt, hash string) {
+		if before != nil {
+			before(rc, hash)
+		}
+		fn(rc, hash)
+	}
+}
+
+// onAction adds an observer, as [verify.Options.Action] describes.
+func (r *run) onAction(fn func(*receipt.Action)) {
+	before := r.opts.Action
+	r.opts.Action = func(a *receipt.Action) {
+		if before != nil {
+			before(a)
+		}
+		fn(a)
+	}
+}
+
+// onEnd adds a step that may change the result. It runs only if the input itself
+// is valid or consistent. Its error means "could not check".
+func (r *run) onEnd(fn func(*result) error) { r.ends = append(r.ends, fn) }
+
+// onClose adds a step that runs last and always, when the verdict is final.
+// The result that it gets is never nil. Its error means "could not check".
+func (r *run) onClose(fn func(*result) error) { r.closes = append(r.closes, fn) }

@@ -1,0 +1,73 @@
+package auditor
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/counterfoil/counterfoil/internal/audit/foreign"
+	"github.com/counterfoil/counterfoil/internal/format/packet"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+func init() {
+	extend(extension{help: `FILE may also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta,
+or an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.`})
+}
+
+const headSize = 64 << 10
+
+// isForeign reports whether the input is in another implementation's format.
+func isForeign(in *bufio.Reader) bool {
+	raw, _ := in.Peek(headSize) // the reader that follows meets any error again
+	start, err := decoded(bufio.NewReader(bytes.NewReader(raw)))
+	if err != nil {
+		return false
+	}
+	head, _ := io.ReadAll(io.LimitReader(start, headSize))
+	ours := bytes.Contains(head, []byte(`"`+packet.Marker+`"`)) && packet.Opens(bytes.TrimSpace(head))
+	return !ours && foreign.Recognise(head)
+}
+
+func decoded(in *bufio.Reader) (io.Reader, error) {
+	if magic, _ := in.Peek(2); string(magic) != "\x1f\x8b" {
+		return text.NewReader(in), nil
+	}
+	plain, err := gzip.NewReader(in)
+	if err != nil {
+		return nil, err
+	}
+	return text.NewReader(plain), nil
+}
+
+func (r *run) readForeign(in *bufio.Reader) (*result, error) {
+	for _, name := range r.LocalFlagNames() {
+		if !slices.Contains([]string{"key", "json", "log"}, name) {
+			return nil, fmt.Errorf("--%s is for Counterfoil's own exports and packets, and this file is in another format", name)
+		}
+	}
+	plain, err := decoded(in)
+	if err != nil {
+		return nil, err
+	}
+	found := foreign.Read(plain, r.opts.Keys)
+	res := &result{sound: found.Valid || found.Verdict == verify.Consistent, Report: &verify.Report{
+		Valid: found.Valid, Verdict: found.Verdict, Error: found.Error, Receipts: found.Receipts, NotChecked: found.NotChecked,
+	}}
+	switch found.Verdict {
+	case verify.Valid:
+		res.headline = fmt.Sprintf("VALID: %s in the %s format, signed by your key", count(found.Receipts, "receipt"), found.Title)
+	case verify.Consistent:
+		res.headline = "CONSISTENT, but not verified: " + found.Error.Cause
+	}
+	res.facts = []string{"format      " + found.Title, fmt.Sprintf("receipts    %d", found.Receipts)}
+	for _, key := range found.Signers {
+		res.facts = append(res.facts, "key         "+key)
+	}
+	res.add("format", found.Format, "")
+	return res, nil
+}

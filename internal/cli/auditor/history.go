@@ -1,0 +1,111 @@
+package auditor
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+func init() {
+	extend(extension{start: func(r *run) error {
+		h := new(history)
+		r.onReceipt(h.observe)
+		r.onEnd(h.report)
+		return nil
+	}})
+}
+
+// A history is what happened to the log itself.
+type history struct {
+	rotations, restores, erasures sample[event]
+
+	last   time.Time // of the receipt before
+	sealed bool
+}
+
+type event struct {
+	Seq  int64     `json:"seq"`
+	Time time.Time `json:"time"`
+	Key  string    `json:"key,omitzero"` // that a rotation adopts
+	// Since is the start of what a restore may have forgotten. A move forgets nothing.
+	Since     time.Time `json:"since,omitzero"`
+	Successor string    `json:"successor,omitzero"`
+	LostSize  int64     `json:"lost_size,omitzero"`
+	// Whose bodies were erased.
+	Ref    string `json:"action_ref,omitzero"`
+	Target string `json:"target,omitzero"`
+}
+
+func (h *history) observe(r *receipt.Receipt, _ string) {
+	e := event{Seq: r.Seq, Time: r.Time}
+	switch r.Kind {
+	case receipt.KindRotation:
+		e.Key = r.Key
+		h.rotations.add(e)
+	case receipt.KindErasure:
+		e.Ref, e.Target = r.Ref, r.Target
+		h.erasures.add(e)
+	case receipt.KindRestore:
+		lost, _ := wire.ParseCheckpoint([]byte(r.Lost))
+		if e.Successor, e.LostSize = r.Name, lost.Size; !h.sealed || r.Lost != "" {
+			e.Since = h.last
+		}
+		h.restores.add(e)
+	}
+	h.last, h.sealed = r.Time, r.Control == "seal"
+}
+
+func (e event) says(format string, args ...any) string {
+	return fmt.Sprintf("receipt %d, %s: %s", e.Seq, canon.FormatTime(e.Time), fmt.Sprintf(format, args...))
+}
+
+func (h *history) report(res *result) error {
+	for i := 0; res.Packet != nil && i < len(h.restores.First); i++ {
+		h.restores.First[i].Since = time.Time{} // a packet lacks the receipt before
+	}
+	h.rotations.report(res, "rotations", "Key rotations", func(e event) string { return e.says("to %s", e.Key) })
+	h.restores.report(res, "restores", "Restores", func(e event) string {
+		switch {
+		case e.Successor != "":
+			return e.says("DECLARES A LOSS: it cannot extend its checkpoint of size %d, and goes on as %s", e.LostSize, e.Successor)
+		case e.Since.IsZero():
+			return e.says("moved while sealed")
+		}
+		return e.says("from a backup; receipts since %s may be lost", canon.FormatTime(e.Since))
+	})
+	h.erasures.report(res, "erasures", "Erasures", func(e event) string { return e.says("the bodies of %s", cmp.Or(e.Ref, e.Target)) })
+	accounts, records := sample[receipt.Account]{res.Mandates, res.Accounts}, sample[receipt.TrackRecord]{res.Agents, res.TrackRecords}
+	res.add("", nil, "Mandates, recomputed", accounts.lines(describeAccount)...)
+	res.add("", nil, "Agents, recomputed", records.lines(describeRecord)...)
+	return nil
+}
+
+func describeAccount(a receipt.Account) string {
+	m := &a.Mandate
+	parts := []string{count(a.Uses, "use")}
+	for _, sum := range [][2]string{{a.Spent, " spent"}, {a.Held, " held"}, {a.Left, " left"}} {
+		if amount, below := strings.CutPrefix(sum[0], "-"); below {
+			parts = append(parts, money.Format(amount, m.Currency)+" over budget")
+		} else if m.Currency != "" && amount != "" {
+			parts = append(parts, money.Format(amount, m.Currency)+sum[1])
+		}
+	}
+	if a.Revoked {
+		parts = append(parts, "revoked")
+	}
+	return fmt.Sprintf("%s (version %d, for %s): %s", m.ID, m.Version, m.Agent, strings.Join(parts, ", "))
+}
+
+func describeRecord(r receipt.TrackRecord) string {
+	line := fmt.Sprintf("%s: score %d, %s, %s", r.Agent, r.Score, count(r.Actions, "action"), count(r.Disputes, "dispute"))
+	if r.Frozen {
+		line += ", frozen"
+	}
+	return line
+}

@@ -1,0 +1,71 @@
+package auditor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+// A result is a report and what extensions have added to it.
+type result struct {
+	*verify.Report
+	// headline and facts, if set, describe a foreign format in place of our figures.
+	headline string
+	facts    []string
+	sections []section
+	// sound says that the input itself passed, so that its figures are evidence.
+	sound bool
+}
+
+type section struct {
+	member string
+	value  any
+	title  string
+	lines  []string
+}
+
+// add puts value in the JSON report as member, and the lines under a title in
+// the text. Lines are made safe for a terminal. Either part may be empty.
+func (r *result) add(member string, value any, title string, lines ...string) {
+	r.sections = append(r.sections, section{member, value, title, lines})
+}
+
+// checked drops each line under "Not checked" that holds phrase.
+func (r *result) checked(phrase string) {
+	r.NotChecked = slices.DeleteFunc(r.NotChecked, func(gap string) bool { return strings.Contains(gap, phrase) })
+}
+
+// fail makes the verdict Invalid. The first failure is the one reported.
+func (r *result) fail(code, format string, args ...any) {
+	if r.Verdict != verify.Invalid {
+		r.Valid, r.Verdict = false, verify.Invalid
+		r.Error = &verify.Error{Code: code, Cause: fmt.Sprintf(format, args...)}
+	}
+}
+
+func couldNot(err error) *result {
+	return &result{Report: &verify.Report{Verdict: verify.Unchecked, Error: &verify.Error{Code: "unreadable", Cause: err.Error()}}}
+}
+
+// MarshalJSON returns the report, with a further member for each section.
+func (r *result) MarshalJSON() ([]byte, error) {
+	out, err := body.Marshal(r.Report)
+	if err != nil {
+		return nil, err
+	}
+	out = out[:strings.LastIndexByte(string(out), '}')]
+	for _, s := range r.sections {
+		if s.member == "" {
+			continue
+		}
+		value, err := body.Marshal(s.value)
+		if err != nil {
+			return nil, err
+		}
+		out = fmt.Appendf(out, ",%q:%s", s.member, value)
+	}
+	return append(out, '}'), nil
+}

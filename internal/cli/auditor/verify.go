@@ -1,0 +1,175 @@
+// Package auditor holds the auditor's commands, which both programs offer. They
+// read files only, and need no log.
+package auditor
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/cli/version"
+	"github.com/counterfoil/counterfoil/internal/format/backup"
+	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+const maxCheckpointFile = 1 << 20
+
+var exitCodes = map[verify.Verdict]int{
+	verify.Invalid: 1, verify.Unchecked: shell.CouldNot, verify.Consistent: 3,
+}
+
+// Verify returns the verify command.
+func Verify() *cli.Command { return verifyCommand("counterfoil verify") }
+
+// Verifier returns the verify command as a program of its own.
+func Verifier() *cli.App {
+	c := verifyCommand("counterfoil-verify")
+	return &cli.App{
+		Name: "counterfoil-verify", Version: version.String(),
+		Usage: c.Usage, UsageText: c.UsageText, Description: c.Description, Flags: c.Flags, Action: c.Action,
+	}
+}
+
+func verifyCommand(typed string) *cli.Command {
+	var help string
+	var flags []cli.Flag
+	for _, e := range extensions {
+		if e.help != "" {
+			help += e.help + "\n\n"
+		}
+		if e.flags != nil {
+			flags = append(flags, e.flags()...)
+		}
+	}
+	return &cli.Command{
+		Name:      "verify",
+		Usage:     "check an exported log or a packet, offline",
+		UsageText: typed + " FILE --key KEY... [--checkpoint FILE...] [--json]",
+		Description: fmt.Sprintf(`Checks every signature, link and digest in FILE, and that the log kept its
+rules. FILE is an export or a packet, and may be compressed with gzip; "-" is
+stdin. Get the log's first key from its owner, apart from the file. Keep each
+export's last line: given as --checkpoint next time, it shows whether
+receipts were dropped or rewritten since.
+
+%[2]sExit codes:
+  0  valid under your key
+  1  invalid
+  2  could not check: bad usage, unreadable input or a newer format
+  3  consistent with itself, but no key was given
+
+Examples:
+  %[1]s log.jsonl --key log.pub
+  %[1]s june.jsonl.gz --key log.pub --checkpoint may.checkpoint
+  counterfoil export | %[1]s - --key log.pub --json`, typed, help),
+		Flags: append([]cli.Flag{
+			&cli.StringSliceFlag{Name: "key", KeepSpace: true,
+				Usage: "the log's public `KEY`, as a file or as text: a C2SP line, PEM, OpenSSH, JWK or hex"},
+			&cli.StringSliceFlag{Name: "checkpoint", KeepSpace: true,
+				Usage: "a `FILE` with an earlier checkpoint, which the export must extend"},
+			&cli.BoolFlag{Name: "json", Usage: "print the report as JSON"},
+		}, flags...),
+		Action: runVerify,
+	}
+}
+
+func runVerify(c *cli.Context) error {
+	if c.NArg() != 1 {
+		return shell.Usage(c, `give one FILE to check, or "-" for stdin`)
+	}
+	report := check(c)
+	var err error
+	if c.Bool("json") {
+		err = shell.JSON(c.App.Writer, report)
+	} else {
+		_, err = io.WriteString(c.App.Writer, describe(report))
+	}
+	return cmp.Or(err, Exit(report.Verdict, report.Error))
+}
+
+// Exit ends a command with a verdict's exit code, and with advice where the report
+// leaves something to do.
+func Exit(verdict verify.Verdict, fault *verify.Error) error {
+	var advice error
+	switch {
+	case verdict == verify.Valid:
+		return nil
+	case verdict == verify.Consistent && fault.Code == "unsigned":
+		advice = errors.New("this is no pass: nothing in the file is signed")
+	case verdict == verify.Consistent:
+		advice = errors.New("this is no pass: get the log's public key from its owner, and give it with --key")
+	case verdict == verify.Unchecked:
+		advice = fmt.Errorf("cannot check: %w", fault)
+	}
+	return shell.Exit(cmp.Or(exitCodes[verdict], shell.CouldNot), advice)
+}
+
+func check(c *cli.Context) *result {
+	r := &run{Context: c}
+	res, err := r.read()
+	for i := 0; err == nil && res.sound && i < len(r.ends); i++ {
+		err = r.ends[i](res)
+	}
+	if err != nil {
+		res = couldNot(err)
+	}
+	for _, step := range r.closes {
+		if err := step(res); err != nil && res.Verdict != verify.Unchecked {
+			res = couldNot(err)
+		}
+	}
+	return res
+}
+
+func (r *run) read() (_ *result, err error) {
+	if r.opts, err = options(r.Context); err != nil {
+		return nil, err
+	}
+	file, err := shell.Open(r.Args().First())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	var source io.Reader = file
+	if bar := newProgress(os.Stderr, file); bar != nil {
+		source, r.opts.Progress = bar, bar.show
+		defer bar.clear()
+	}
+	in := bufio.NewReaderSize(source, headSize)
+	if backup.IsBackup(in) {
+		return nil, errors.New("this is a backup, which 'counterfoil restore' checks; give an export or a packet")
+	}
+	if isForeign(in) {
+		return r.readForeign(in)
+	}
+	for _, e := range extensions {
+		if e.start == nil {
+			continue
+		}
+		if err := e.start(r); err != nil {
+			return nil, err
+		}
+	}
+	report, _ := verify.Read(r.Context.Context, in, r.opts) // the report holds the error
+	return &result{Report: report, sound: report.Valid || report.Verdict == verify.Consistent}, nil
+}
+
+func options(c *cli.Context) (opts verify.Options, err error) {
+	if opts.Keys, err = shell.PublicKeys(c, "key"); err != nil {
+		return opts, err
+	}
+	for _, path := range c.StringSlice("checkpoint") {
+		note, err := text.ReadFile(path, maxCheckpointFile)
+		if err != nil {
+			return opts, fmt.Errorf("--checkpoint: %w", err)
+		}
+		opts.Checkpoints = append(opts.Checkpoints, note)
+	}
+	return opts, nil
+}

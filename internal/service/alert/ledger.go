@@ -1,0 +1,71 @@
+package alert
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A last line may have been cut short by a crash.
+var ledgerFormat = regexp.MustCompile(`^((webhook|command) [0-9a-f]*\r?\n)*[a-z]{0,7}( [0-9a-f]*)?$`)
+
+// A Ledger is a file with a line for each message that was delivered, kept for as
+// long as its item waits.
+type Ledger struct {
+	path string
+	keys map[string]bool
+}
+
+// OpenLedger reads or makes a ledger, and shows that it can be written.
+func OpenLedger(path string) (*Ledger, error) {
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if !ledgerFormat.Match(data) {
+		return nil, errors.New(path + " is some other file than a list of notifications")
+	}
+	l := &Ledger{path, map[string]bool{}}
+	for line := range strings.Lines(string(data)) {
+		if strings.HasSuffix(line, "\n") {
+			l.keys[strings.TrimRight(line, "\r\n")] = true
+		}
+	}
+	return l, l.rewrite()
+}
+
+func (l *Ledger) add(key string) error {
+	l.keys[key] = true
+	return writeLines(l.path, os.O_APPEND, key)
+}
+
+// keep forgets every key but those given.
+func (l *Ledger) keep(keys map[string]bool) error {
+	before := len(l.keys)
+	if maps.DeleteFunc(l.keys, func(key string, _ bool) bool { return !keys[key] }); len(l.keys) == before {
+		return nil
+	}
+	return l.rewrite()
+}
+
+func (l *Ledger) rewrite() error {
+	draft := l.path + ".new"
+	if err := writeLines(draft, os.O_TRUNC, slices.Sorted(maps.Keys(l.keys))...); err != nil {
+		return err
+	}
+	return os.Rename(draft, l.path)
+}
+
+func writeLines(path string, mode int, lines ...string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(strings.Join(append(lines, ""), "\n"))
+	return cmp.Or(err, f.Sync(), f.Close())
+}

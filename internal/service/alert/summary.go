@@ -1,0 +1,151 @@
+// Package alert finds what in a log waits for a person, and tells them.
+package alert
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// Approval is the Kind of a request. An action's Kind is its state.
+const Approval = "approval"
+
+// An Item is one thing that waits for a person.
+type Item struct {
+	// ID names the event that made it wait. Every node gives it the same one.
+	ID      string    `json:"id"`
+	Kind    string    `json:"kind"`
+	Since   time.Time `json:"since"`
+	Cause   string    `json:"cause,omitzero"`
+	Ref     string    `json:"action_ref,omitzero"`
+	Request string    `json:"request,omitzero"`
+
+	Agent    string `json:"agent_id"`
+	Type     string `json:"action_type"`
+	Scope    string `json:"scope"`
+	Amount   string `json:"amount,omitzero"`
+	Currency string `json:"currency,omitzero"`
+	Payee    string `json:"payee,omitzero"`
+}
+
+// Path returns the place of the item's page in the console.
+func (i Item) Path() string {
+	if i.Kind == Approval {
+		return "/requests/" + i.Request
+	}
+	return "/actions/" + i.Ref
+}
+
+// A Summary is all that waits at one time.
+type Summary struct {
+	Log     string    `json:"log"`
+	Time    time.Time `json:"time"`
+	Items   []Item    `json:"waiting"` // oldest first
+	AtStake Sums      `json:"at_stake"`
+	Pending int       `json:"pending"` // actions under way, which need nobody
+}
+
+// Read returns a log's summary. Its cost follows the open actions and the agents,
+// not the size of the log.
+func Read(ctx context.Context, log *chain.Log) (*Summary, error) {
+	reader := inside.Of(log)
+	state, err := reader.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Summary{Log: state.Head.Name, Time: reader.Now().UTC(), Items: []Item{}, AtStake: Sums{}}
+	open := chain.Query{States: []receipt.Status{receipt.Pending, receipt.Unknown, receipt.Disputed}}
+	for a, err := range log.List(ctx, open) {
+		if err != nil {
+			return nil, err
+		}
+		s.addAction(&a)
+	}
+	requests, err := log.Requests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range requests {
+		s.add(Item{ID: r.ID, Kind: Approval, Since: r.Time, Cause: Why(&r), Request: r.ID}, &r.Intent, r.Grant.Amount)
+	}
+	slices.SortFunc(s.Items, func(a, b Item) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID)) })
+	return s, nil
+}
+
+func (s *Summary) addAction(a *receipt.Action) {
+	item := Item{ID: a.Revision, Kind: string(a.State), Since: a.Updated, Cause: timeline.Cause(a.Code), Ref: a.Ref}
+	switch a.State {
+	case receipt.Pending:
+		s.Pending++
+		return
+	case receipt.Unknown:
+		// An attempt becomes unknown once, whether its lease lapses, which leaves
+		// no receipt, or its worker says so, or both.
+		if item.ID = a.Claim; a.Code == "lease_ended" || a.Expires.Before(a.Updated) && !a.Expires.IsZero() {
+			item.Since = a.Expires
+		}
+	}
+	s.add(item, &a.Intent, a.Amount())
+}
+
+func (s *Summary) add(item Item, in *receipt.Intent, amount string) {
+	item.ID = canon.Sum([]byte(item.Kind + " " + item.ID))[:32]
+	item.Agent, item.Type, item.Scope = in.Agent, in.Type, in.Scope
+	if p := in.Payment; p != nil {
+		item.Amount, item.Currency, item.Payee = cmp.Or(amount, p.Amount), p.Currency, p.Payee
+		s.AtStake.Add(item.Amount, item.Currency)
+	}
+	s.Items = append(s.Items, item)
+}
+
+// Count returns how many items are of a kind.
+func (s *Summary) Count(kind string) (n int) {
+	for i := range s.Items {
+		if s.Items[i].Kind == kind {
+			n++
+		}
+	}
+	return n
+}
+
+// Why says why a request needs approval.
+func Why(r *receipt.Request) string {
+	why := map[string]string{
+		"approve_above":         "asks for approval of an amount this large",
+		"approve_all":           "asks for approval of every action",
+		"approve_after_dispute": "asks for approval since the agent had a dispute",
+	}[r.Grant.Reason]
+	return "mandate " + r.Grant.Mandate + " " + cmp.Or(why, "asks for approval ("+r.Grant.Reason+")")
+}
+
+// Sums are amounts in minor units, by currency.
+type Sums map[string]string
+
+// Add adds an amount. Zero makes no entry.
+func (s Sums) Add(amount, currency string) {
+	if n, ok := new(big.Int).SetString(amount, 10); ok && n.Sign() != 0 {
+		sum, _ := new(big.Int).SetString(cmp.Or(s[currency], "0"), 10)
+		s[currency] = sum.Add(sum, n).String()
+	}
+}
+
+// Money returns each sum as people read it, in order of currency.
+func (s Sums) Money() (amounts []string) {
+	for _, currency := range slices.Sorted(maps.Keys(s)) {
+		amounts = append(amounts, money.Format(s[currency], currency))
+	}
+	return amounts
+}
+
+func (s Sums) String() string { return strings.Join(s.Money(), " + ") }

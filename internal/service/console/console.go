@@ -1,0 +1,176 @@
+// Package console serves the pages for the person on call. They are plain forms
+// with no script. docs/console.md is its manual.
+package console
+
+import (
+	"context"
+	"crypto"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/service"
+	"github.com/counterfoil/counterfoil/internal/service/token"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+const (
+	policy   = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	maxForm  = 64 << 10
+	pageSize = 50 // rows of any list
+)
+
+// A Config says who may log in, and what they can do.
+type Config struct {
+	Tokens string // the path of the token file
+	// Secure says that people come by HTTPS, if only as far as a proxy.
+	Secure bool
+	// Approver and Reconciler may be nil.
+	Approver   crypto.Signer
+	Reconciler *reconcile.Reconciler
+	// Risk says why an action could yet take effect, or returns "".
+	Risk func(*receipt.Action) string
+}
+
+// A visit is one request. Its exported members are for the templates.
+type visit struct {
+	config *Config
+	server *service.Server
+	log    *chain.Log
+	w      http.ResponseWriter
+	r      *http.Request
+	ctx    context.Context
+	state  *rules.State
+
+	session
+	Now             time.Time
+	Head            *rules.Head
+	Title, Tab      string
+	Notice, Problem string
+	Page            any
+	status          int
+}
+
+type page func(*visit) error
+
+// Mount adds the console to a service.
+func Mount(s *service.Server, config Config) {
+	for pattern, answer := range map[string]page{
+		"GET /{$}":                    member((*visit).needs),
+		"GET /actions":                member((*visit).actions),
+		"GET /actions/{ref}":          member((*visit).action),
+		"GET /actions/{ref}/packet":   member((*visit).packet),
+		"POST /actions/{ref}/ask":     member(operator((*visit).ask)),
+		"POST /actions/{ref}/resolve": member(operator((*visit).resolve)),
+		"GET /requests/{id}":          member((*visit).request),
+		"POST /requests/{id}":         member(operator((*visit).decide)),
+		"GET /overview":               member((*visit).overview),
+		"POST /logout":                member((*visit).logOut),
+		"GET /login":                  func(v *visit) error { return v.redirect("/") },
+		"POST /login":                 (*visit).logIn,
+		"GET /verify":                 (*visit).verifier,
+		"GET /console.css":            file("console.css", "text/css; charset=utf-8"),
+		"GET /icon.svg":               file("icon.svg", "image/svg+xml"),
+	} {
+		s.Handle(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			v := &visit{config: &config, server: s, log: s.Log, w: w, r: r, ctx: r.Context(), Now: inside.Of(s.Log).Now(), status: http.StatusOK}
+			if err := v.serve(answer); err != nil {
+				v.fail(err)
+			}
+		}))
+	}
+}
+
+var sameOrigin = http.NewCrossOriginProtection()
+
+func (v *visit) serve(answer page) error {
+	h := v.w.Header()
+	h.Set("Content-Security-Policy", policy)
+	h.Set("Referrer-Policy", "same-origin")
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
+	if sameOrigin.Check(v.r) != nil {
+		return refusal{http.StatusForbidden, "That form came from another site, so nothing was done."}
+	}
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
+	if v.r.ParseForm() != nil {
+		return refusal{http.StatusBadRequest, "The request is malformed, or past the limit of 64 KiB. Nothing was done."}
+	}
+	return answer(v)
+}
+
+// member admits someone who has logged in, and only with forms that we gave them.
+func member(answer page) page {
+	return func(v *visit) (err error) {
+		if v.session, err = v.resume(); err != nil {
+			return err
+		}
+		posted := v.r.Method == http.MethodPost
+		switch {
+		case v.Name == "" && posted:
+			v.Problem = "Your session has ended, so nothing was done."
+			return v.loginPage("/")
+		case v.Name == "":
+			return v.loginPage(v.r.URL.RequestURI())
+		case posted && subtle.ConstantTimeCompare([]byte(v.r.PostFormValue("proof")), []byte(v.Proof)) != 1:
+			return refusal{http.StatusForbidden, "That form is not from this session, so nothing was done. Load its page again."}
+		}
+		if v.state, err = inside.Of(v.log).State(v.ctx); err != nil {
+			return err
+		}
+		v.Head = &v.state.Head
+		return answer(v)
+	}
+}
+
+func operator(answer page) page {
+	return func(v *visit) error {
+		if !v.Operator() {
+			return refusal{http.StatusForbidden, "An auditor can read everything and change nothing."}
+		}
+		return answer(v)
+	}
+}
+
+// Operator reports whether the visitor may change things.
+func (v *visit) Operator() bool { return v.Role == token.Operator }
+
+// A refusal is an error whose words are for the visitor.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (r refusal) Error() string { return r.message }
+
+// explain puts an error on the page that is shown next.
+func (v *visit) explain(err error) {
+	if r, ok := errors.AsType[refusal](err); ok {
+		v.status, v.Problem = r.status, r.message
+		return
+	}
+	v.status, v.Problem = api.ErrorOf(err).Status(), sentence(err.Error())
+	if v.status >= http.StatusInternalServerError && v.ctx.Err() == nil {
+		v.server.Logger.Error("the console could not answer", "route", v.r.Pattern, "error", err)
+		if v.Name == "" { // the cause may name files
+			v.Problem = "The service could not answer. Its log says why."
+		}
+	}
+}
+
+func (v *visit) fail(err error) {
+	v.explain(err)
+	if v.render("problem", http.StatusText(v.status), nil) != nil {
+		http.Error(v.w, v.Problem, v.status)
+	}
+}
+
+func (v *visit) redirect(path string) error {
+	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
+	return nil
+}

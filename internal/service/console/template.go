@@ -1,0 +1,123 @@
+package console
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"html"
+	"html/template"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
+)
+
+//go:embed pages static
+var files embed.FS
+
+// Templates escape markup. The log's text also goes through safe or brief, so
+// that it cannot hide or reorder what is around it.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"safe":     text.Safe,
+		"brief":    func(s string) string { return text.Safe(timeline.Shorten(s, 80)) },
+		"sentence": func(s string) string { return text.Safe(sentence(s)) },
+		"money":    amount,
+		"count":    func(n any) string { return money.Grouped(fmt.Sprint(n)) },
+		"cause":    timeline.Cause,
+		"clock":    clock,
+		"age":      func(now, t time.Time) string { return timeline.Span(now.Sub(t)) },
+	}).ParseFS(files, "pages/*.html"))
+})
+
+// render sends a page whole, or nothing.
+func (v *visit) render(name, title string, data any) error {
+	v.Title, v.Page = title, data
+	var out bytes.Buffer
+	if err := templates().ExecuteTemplate(&out, name+".html", v); err != nil {
+		return err
+	}
+	return v.send("text/html; charset=utf-8", out.Bytes())
+}
+
+func (v *visit) send(contentType string, data []byte) error {
+	v.w.Header().Set("Content-Type", contentType)
+	v.w.WriteHeader(v.status)
+	_, _ = v.w.Write(data) // a visitor who has gone will ask again
+	return nil
+}
+
+func file(name, contentType string) page {
+	return func(v *visit) error {
+		data, err := files.ReadFile("static/" + name)
+		if err != nil {
+			return err
+		}
+		return v.send(contentType, data)
+	}
+}
+
+var ownPolicy = regexp.MustCompile(`(?i)<meta\s+http-equiv="Content-Security-Policy"\s+content="([^"]+)"`)
+
+// verifier needs no login: it holds nothing of the log. It carries its own policy,
+// for use from disk, to which only a header can add a ban on frames.
+func (v *visit) verifier() error {
+	data, err := files.ReadFile("static/verify.html")
+	if err != nil {
+		return err
+	}
+	found := ownPolicy.FindSubmatch(data)
+	if found == nil {
+		return errors.New("the verifier's page has no policy")
+	}
+	own := strings.Join(strings.Fields(html.UnescapeString(string(found[1]))), " ")
+	v.w.Header().Set("Content-Security-Policy", strings.TrimSuffix(own, ";")+"; frame-ancestors 'none'")
+	// The file itself has no link, as it is also used from disk.
+	data = bytes.Replace(data, []byte("</header>"), []byte(` · <a href="/">Back to the console</a></header>`), 1)
+	return v.send("text/html; charset=utf-8", data)
+}
+
+func amount(units, currency string) string { return text.Safe(money.Format(units, currency)) }
+
+// clock is the console's one way to spell a time.
+var clock timeline.Clock = func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") }
+
+func sentence(s string) string {
+	if s != "" && 'a' <= s[0] && s[0] <= 'z' {
+		s = strings.ToUpper(s[:1]) + s[1:]
+	}
+	return strings.TrimSuffix(s, ".") + "."
+}
+
+// A window is the part of a list that a page shows, with links to the rest.
+type window struct {
+	From, To, Of   int
+	Previous, Next string
+}
+
+// window reads the list's page number from the query.
+func (v *visit) window(name string, length int) window {
+	n, _ := strconv.Atoi(v.r.FormValue(name))
+	n = max(1, min(n, (length+pageSize-1)/pageSize))
+	w := window{From: (n - 1) * pageSize, To: min(n*pageSize, length), Of: length}
+	if n > 1 {
+		w.Previous = v.link(name, int64(n-1))
+	}
+	if w.To < length {
+		w.Next = v.link(name, int64(n+1))
+	}
+	return w
+}
+
+// link returns this page's address with one number changed.
+func (v *visit) link(name string, n int64) string {
+	query := v.r.URL.Query()
+	query.Set(name, strconv.FormatInt(n, 10))
+	return v.r.URL.Path + "?" + query.Encode()
+}
