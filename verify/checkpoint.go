@@ -13,7 +13,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-// checkOwnCheckpoint judges the last line of the export.
+// checkOwnCheckpoint checks that the export's last line is a signed checkpoint of
+// exactly the receipts before it.
 func (p *replay) checkOwnCheckpoint(signed []byte) error {
 	head := &p.state.Head
 	if head.Size == 0 {
@@ -46,13 +47,14 @@ type held struct {
 	line   int64 // of the receipt at which it did not match
 }
 
-// hold takes the auditor's checkpoints.
+// hold parses the auditor's checkpoints and sorts them by size, so that each can be
+// compared when the replay reaches that size.
 func (p *replay) hold(files [][]byte) {
 	for i, file := range files {
 		if h, err := readHeld(file); err == nil {
 			p.held = append(p.held, h)
 		} else if p.unreadable == nil {
-			// Not wrapped: it is no fault of the export.
+			// The error is not wrapped, because its code would then blame the export.
 			p.unreadable = fmt.Errorf("your checkpoint (%d of %d) cannot be read: %s", i+1, len(files), err.Error())
 		}
 	}
@@ -72,8 +74,9 @@ func readHeld(file []byte) (h held, err error) {
 	return h, err
 }
 
-// respell undoes what editors and mail do to a note: its line ends, its spacing,
-// and the dash before each signature. None of that can make a bad note good.
+// respell undoes what editors and mail programs do to a signed note: they change its
+// line ends, its spacing and the dash before each signature. This is safe because
+// the signature is checked on the result.
 func respell(note []byte) ([]byte, error) {
 	var lines []string
 	for line := range bytes.FieldsFuncSeq(note, func(c rune) bool { return c == '\n' || c == '\r' }) {
@@ -115,8 +118,9 @@ func (p *replay) checkHeld(line int64) error {
 	return nil
 }
 
-// firstFault puts a fork before err. It was found earlier, and waited only in
-// case a successor would declare it.
+// firstFault returns the earliest fault in the file. A checkpoint that did not match
+// is not reported at once, because a later restore may declare those receipts lost.
+// If none did, the mismatch came before err and takes its place.
 func (p *replay) firstFault(err error) error {
 	if len(p.forks) == 0 {
 		return err
@@ -125,8 +129,9 @@ func (p *replay) firstFault(err error) error {
 	return atLine(h.line, wire.Fault("rewritten", "history was rewritten: the first %d receipts, which end here, are not those that your checkpoint covers", h.Size))
 }
 
-// checkLoss follows a successor. The old name ends there, so each of the auditor's
-// checkpoints under it that has not matched is either declared lost or a fault.
+// checkLoss runs after a restore that declares a loss and gives the log a new name.
+// No more receipts can come under the old name, so each of the auditor's checkpoints
+// under it that has not matched yet is either covered by the declaration or a fault.
 func (p *replay) checkLoss(note string, line int64) error {
 	lost, _ := wire.ParseCheckpoint([]byte(note)) // the rules have read it
 	seq := p.state.Head.Size - 1
@@ -146,7 +151,8 @@ func (p *replay) checkLoss(note string, line int64) error {
 	return nil
 }
 
-// beyond is the fault of a checkpoint that is longer than the log of that name and size.
+// beyond returns the fault for an auditor's checkpoint that covers more receipts than
+// the log, which has the given name and size.
 func (p *replay) beyond(h held, name string, size int64) error {
 	if h.Name != name {
 		return atLine(p.beganAt, anotherLog(h, name))
@@ -161,7 +167,8 @@ func anotherLog(h held, name string) error {
 	return wire.Fault("bad_checkpoint", "your checkpoint is of another log: it names %.100q, and these receipts %.100q", h.Name, name)
 }
 
-// checkSigner comes before any comparison: a note that the log did not sign accuses nobody.
+// checkSigner checks that the log signed an auditor's checkpoint. It must run before
+// the roots are compared, or a made-up checkpoint would read as a rewritten log.
 func (p *replay) checkSigner(h held) error {
 	if h.Verify(h.signed, rules.PublicKey(p.eraAt(h.Size).key)) != nil {
 		return wire.Fault("bad_checkpoint", "your checkpoint for size %d has no good signature by the log's key at that size: it was changed, or another key signed it", h.Size)

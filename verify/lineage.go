@@ -10,14 +10,14 @@ import (
 	"github.com/counterfoil/counterfoil/keys"
 )
 
-// An era is a stretch of the log under one key and one name. It begins with the
-// checkpoint of size from, which covers the receipt that began it.
+// An era is a stretch of the log under one key and one name. A rotation or a restore
+// begins a new one, and from is the log's size just after that receipt.
 type era struct {
 	from      int64
 	key, name string
 }
 
-// noteEra follows the receipt that has just passed.
+// noteEra begins a new era if the receipt that has just passed changed the key or the name.
 func (p *replay) noteEra() {
 	head := &p.state.Head
 	if n := len(p.eras); n == 0 || p.eras[n-1].key != head.Key || p.eras[n-1].name != head.Name {
@@ -25,7 +25,7 @@ func (p *replay) noteEra() {
 	}
 }
 
-// eraAt returns the era of a checkpoint's size, which is at least 1.
+// eraAt returns the era in which the log had the given size, which must be at least 1.
 func (p *replay) eraAt(size int64) era {
 	i := len(p.eras) - 1
 	for p.eras[i].from > size {
@@ -40,7 +40,7 @@ func (p *replay) wasNamed(name string) bool {
 
 var errBadSignature = wire.Fault("bad_signature", "the signature does not match: the receipt was changed, or the log's key did not sign it")
 
-// badSignature is the fault of a receipt that the current key did not sign.
+// badSignature returns the fault for a receipt that the current key did not sign.
 func (p *replay) badSignature(e *wire.Entry) error {
 	for _, old := range p.eras {
 		if key := rules.PublicKey(old.key); sig.Verify(key, e.Message(), e.Sig) {
@@ -71,8 +71,9 @@ func (p *replay) begin(e *wire.Entry, apply func(*wire.Entry) error) error {
 	return nil
 }
 
-// checkKeys demands that each of the auditor's keys has signed. The key of every
-// era has: the first signed the genesis, and each other endorsed its rotation.
+// checkKeys checks that each of the auditor's keys has signed something. It is enough
+// to find the key among the eras: the first key signed the genesis, and each later
+// one signed the rotation that adopted it.
 func (p *replay) checkKeys() error {
 	for _, key := range p.opts.Keys {
 		if !slices.ContainsFunc(p.eras, func(e era) bool { return e.key == hex.EncodeToString(key.Key) }) {

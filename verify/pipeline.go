@@ -10,13 +10,15 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/packet"
 )
 
-// maxWorkers is enough to keep the replay busy, which is serial and a quarter of the work.
+// maxWorkers bounds the goroutines that parse and check signatures. The replay is
+// serial and takes a quarter of the work, so more of them would only wait for it.
 const maxWorkers = 4
 
 // run reads on this goroutine, parses and checks signatures on several cores, and
-// replays in order on one more. Errors travel in order among the values.
+// replays in order on one more. An error in reading or parsing takes its value's place
+// in the chunk, so the fault that is reported is always the first in the file.
 func (p *replay) run(ctx context.Context, r io.Reader) error {
-	// The genesis goes first and alone, so that the others know which key to try.
+	// The genesis is checked before the workers start, because it names the key that they need.
 	s, first := newScanner(r), new(chunk)
 	first.read(s, 1)
 	if v := first.values[0]; v.err == nil && packet.Is(first.text) {
@@ -39,7 +41,7 @@ func (p *replay) run(ctx context.Context, r io.Reader) error {
 	}
 	var err error
 	running.Go(func() {
-		defer close(free) // which stops the reading
+		defer close(free) // ends the loop below, which reads
 		for c := range toReplay {
 			<-c.ready
 			if err = p.consume(ctx, c); err != nil {

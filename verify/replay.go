@@ -23,9 +23,9 @@ type replay struct {
 
 	held       []held // the auditor's checkpoints not yet reached, by size
 	matched    []int64
-	forks      []held // those that did not match, unless a successor has owned up to them
-	loss       error  // about the first that one has
-	unreadable error  // about one of them; it waits for the end, so that it hides no forgery
+	forks      []held // those that did not match, and that no restore has declared lost
+	loss       error  // the fault for the first that a restore has declared lost
+	unreadable error  // one could not be parsed; reported last, so that it hides no forgery
 
 	refs  spill.List // of the actions, if the caller wants them
 	shown *Packet
@@ -71,7 +71,7 @@ func (p *replay) step(c *chunk, i int) error {
 	return p.checkHeld(v.line)
 }
 
-// apply judges a receipt whose signature has been dealt with.
+// apply runs the rules on a receipt whose signature the caller has checked.
 func (p *replay) apply(e *wire.Entry) error {
 	if e.Fault != nil {
 		return e.Fault

@@ -82,8 +82,8 @@ func (e *Error) Error() string {
 // Unwrap returns the underlying error, such as the reader's or the context's.
 func (e *Error) Unwrap() error { return e.err }
 
-// atLine places an error, unless it is nil or has its place. An error that is no
-// fault of the export's content gets the code "unreadable".
+// atLine turns err into an *Error at a line, unless it is nil or already one. An error
+// that is not about the export's content, such as the reader's, gets the code "unreadable".
 func atLine(line int64, err error) error {
 	if _, placed := errors.AsType[*Error](err); placed || err == nil {
 		return err

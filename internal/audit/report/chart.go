@@ -92,7 +92,8 @@ func newChart(s *spend) *chart {
 	return c
 }
 
-// rule draws round levels up to the tallest bar, and returns the height of one minor unit.
+// rule adds grid lines at round amounts, up to the tallest bar, and returns the height
+// of one minor unit.
 func (c *chart) rule(totals map[int64]*big.Int, currency string) float64 {
 	tallest := 1.0
 	for _, amount := range totals {

@@ -126,7 +126,8 @@ func (t *total) row(name, currency string) agentRow {
 	return row
 }
 
-// clip makes the log's text short, and unable to reorder what is around it.
+// clip shortens text from the log, and escapes the control characters (such as a
+// right-to-left override) with which it could disguise the text around it.
 func clip(limit int, s string) string {
 	s = text.Safe(s)
 	if short := fmt.Sprintf("%.*s", limit, s); short != s {
@@ -142,7 +143,7 @@ func agentName(name string) string {
 	return clip(60, name)
 }
 
-// amountText leaves out a token's long name, which stands over its table.
+// amountText formats an amount. It leaves out a token's long name, which the table's heading gives.
 func amountText(amount, currency string) string {
 	if len(currency) > 12 {
 		currency = ""

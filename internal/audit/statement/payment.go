@@ -15,7 +15,7 @@ type Dated struct {
 	Time time.Time
 }
 
-// A Calendar dates actions. It must see the receipts first.
+// A Calendar says on which date an action counts. Pass it every receipt with Note first.
 type Calendar map[string]time.Time
 
 // Note remembers when an action was tried again.

@@ -47,7 +47,7 @@ type Statement struct {
 	outward  int                 // how many more payments it shows as negative than as positive
 	refunded map[string]*big.Int // by the action_ref of what was refunded
 	tally    Tally
-	nearEdge bool  // a payment with no row may be in the next statement, or the last
+	nearEdge bool  // a payment with no row is so near the period's edge that another statement may hold it
 	err      error // the first of Add's
 }
 

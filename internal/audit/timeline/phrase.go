@@ -75,7 +75,8 @@ type Clock func(time.Time) string
 
 var spelledByWhen = regexp.MustCompile(`\b\d{4}-\d\d-\d\dT[\d:.]+Z`)
 
-// Respell rewrites the times in a message of our own. A user's text must stay as it is.
+// Respell rewrites each time in a message with this clock. Use it only on messages that
+// Counterfoil wrote, since a user's text must be shown as it is.
 func (when Clock) Respell(message string) string {
 	return spelledByWhen.ReplaceAllStringFunc(message, func(s string) string {
 		if t, err := time.Parse(time.RFC3339, s); err == nil {

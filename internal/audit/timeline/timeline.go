@@ -1,5 +1,5 @@
-// Package timeline tells an action's story in words, once, for the terminal and
-// the console. Its text is the log's, which the caller must make safe to show.
+// Package timeline puts an action's receipts into words, for both the terminal and the
+// console. The result quotes text from the log, so the caller must escape it.
 package timeline
 
 import (

@@ -96,7 +96,8 @@ func reportAnchors(res *result, tally *attest.Tally, quorum int) {
 	}
 }
 
-// describeAnchors gives a line to each source, and to each run of anchors that were passed over alike.
+// describeAnchors gives a line to each witness and root, and one to each group of
+// anchors that have the same target and were not checked for the same reason.
 func describeAnchors(r anchorReport) (lines []string) {
 	if r.Reach > 0 {
 		lines = append(lines, fmt.Sprintf("your evidence covers the first %s; %d beyond", count(r.Reach, "receipt"), r.Beyond))

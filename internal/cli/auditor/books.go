@@ -82,7 +82,8 @@ func startBooks(r *run) (err error) {
 	return err
 }
 
-// checkBooksFlags refuses a flag that would have no effect, as an unset shell variable gives.
+// checkBooksFlags refuses a flag that would have no effect, such as one that an unset
+// shell variable has left empty.
 func checkBooksFlags(r *run) error {
 	for _, name := range []string{"from", "to", "zone", "against", "provider"} {
 		if r.IsSet(name) && r.String(name) == "" {

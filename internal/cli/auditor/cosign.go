@@ -87,7 +87,7 @@ func readOffer(c *cli.Context) (o offer, err error) {
 		switch {
 		case r.Attempt > 0:
 			o.hash = ""
-		case r.Status == receipt.Unknown && (o.hash != "" || r.Kind == receipt.KindFinding): // it undoes nothing
+		case r.Status == receipt.Unknown && (o.hash != "" || r.Kind == receipt.KindFinding): // "unknown" does not replace an earlier outcome
 		case r.Kind == receipt.KindOutcome, r.Kind == receipt.KindFinding:
 			o.outcome, o.hash = *r, hash
 		}

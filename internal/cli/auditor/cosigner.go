@@ -53,8 +53,9 @@ func listCosignatures(r *run) {
 	})
 }
 
-// A requirement is met by a cosignature on a report of the success that stands.
-// One on a failure, on an earlier attempt or on another provider id says something else.
+// A requirement checks that each action that succeeded was cosigned by a named key.
+// The cosignature must be on a report of the action's final success: one on a failure,
+// on an earlier attempt or on another provider id does not count.
 type requirement struct {
 	signed  map[string]bool // by each key that was named, in hex
 	notes   *spill.Map      // retries by action, successes by hash, and which of those are cosigned
@@ -105,7 +106,8 @@ func (q *requirement) observe(r *receipt.Receipt, hash string) {
 	}
 }
 
-// success names one. retry is the hash of its attempt, unless that is the first.
+// success returns the key under which a cosigned success is noted. retry is the hash
+// of its authorization, or "" for a first attempt.
 func success(ref, retry, providerID string) string { return ref + "/" + retry + "/" + providerID }
 
 func (q *requirement) judge(a *receipt.Action) {

@@ -89,7 +89,7 @@ func actionRef(tuple []byte, profile string, lenient bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if lenient { // about the text alone: the time is still judged
+	if lenient { // the text is not checked, but the time still is
 		p = receipt.Preimage{Scope: "any", Timestamp: p.Timestamp}
 	}
 	if _, err := p.Ref(); err != nil {
