@@ -97,7 +97,7 @@ func parseNamed(options []string) (map[role]string, error) {
 type columns struct {
 	at   map[role]int
 	unit string // a currency in the amount's header
-	// twice is a header in use that two columns have.
+	// twice is a header that we need and that two columns share, which makes it ambiguous.
 	twice string
 }
 

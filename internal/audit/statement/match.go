@@ -20,7 +20,8 @@ type claim struct {
 	State                         receipt.Status
 	Time                          time.Time
 	Amount, Converted, Fee        sum
-	// Rows moved money, or may yet; Void did not. Both are numbers in the table.
+	// Rows and Void number the statement's rows that name the payment. Those in Rows
+	// moved money, or may yet; those in Void did not.
 	Rows, Void []int
 }
 
@@ -170,7 +171,7 @@ func (st *Statement) judge(c *claim) error {
 	return nil
 }
 
-// judgeRowless judges a success of the period for which no money moved.
+// judgeRowless judges a success of the period for which the statement shows no money moving.
 func (st *Statement) judgeRowless(c *claim) error {
 	t := &st.tally
 	void, err := st.loadAll(c.Void)

@@ -24,7 +24,8 @@ func (r *row) charge() bool { return slices.Contains(chargeTypes, fold(r.kind)) 
 func (r *row) void() bool   { return slices.Contains(voidStatuses, fold(r.status)) }
 func (r *row) open() bool   { return slices.Contains(openStatuses, fold(r.status)) }
 
-// newRow reads all but the money, which needs the whole file's decimal mark.
+// newRow reads a row except for its amounts, which wait until the whole file has shown
+// which decimal mark it uses.
 func (st *Statement) newRow(cells []string) *row {
 	cell := st.columns.of(cells)
 	r := &row{date: cell(colDate), kind: cell(colType), status: cell(colStatus)}
@@ -106,7 +107,7 @@ func (st *Statement) number(what, typed, currency string) (money.Number, error) 
 	n, err := money.Parse(typed, 0)
 	if errors.Is(err, money.ErrAmbiguous) && st.mark != 0 || !st.inferred {
 		n, err = money.Parse(typed, st.mark)
-		// The other rows do not make 1.234 a sum of dollars.
+		// Even if other rows use a decimal point, 1.234 is not a valid amount of dollars.
 		if places, _ := money.Decimals(cmp.Or(currency, n.Unit)); st.inferred && places < 3 && strings.IndexByte(typed, st.mark) >= 0 {
 			err = money.ErrAmbiguous
 		}

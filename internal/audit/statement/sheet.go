@@ -38,7 +38,7 @@ type sheet struct {
 	separator rune
 	header    []string
 	skipped   int // the lines up to the header's end
-	// raw is what the CSV reader has taken from the start of its present row on.
+	// raw holds the bytes that the CSV reader has read since the start of its current row.
 	raw []byte
 	fed int64 // how much it has taken in all
 }
