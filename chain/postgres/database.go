@@ -23,14 +23,14 @@ const (
 type database struct {
 	pool *pgxpool.Pool
 
-	// The writer's own.
+	// These are used only by the goroutine that commits.
 	locked  *pgxpool.Conn // holds the head's row, from Lock until the next Commit or Unlock
-	known   mark          // the newest receipt that it has relied on
-	written int64         // the size at its last commit
+	known   mark          // the newest receipt that an answer of this node has rested on
+	written int64         // the log's size after this node's last commit
 }
 
-// A mark is a receipt that the database must go on holding. The size alone could be
-// that of another history.
+// A mark is a receipt that the database must go on holding. Comparing sizes is not
+// enough: a restored database can grow to the same size with other receipts.
 type mark struct {
 	seq  int64
 	line []byte
@@ -41,7 +41,7 @@ var _ store.Shared = (*database)(nil)
 // query runs a read. It tries twice, because a restart of the server breaks every
 // connection in the pool.
 func query[T any](ctx context.Context, d *database, scan pgx.RowToFunc[T], sql string, args ...any) (out []T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	for range 2 {
 		rows, _ := d.pool.Query(ctx, sql, args...) // the rows report its error
@@ -74,7 +74,7 @@ func (d *database) GetMany(ctx context.Context, keys []string) ([][]byte, error)
 }
 
 func (d *database) Body(ctx context.Context, ref, digest string) ([]byte, error) {
-	return first(query(ctx, d, pgx.RowTo[[]byte], `SELECT data FROM counterfoil_bodies WHERE ref = $1 AND digest = $2`, packed(ref), packed(digest)))
+	return first(query(ctx, d, pgx.RowTo[[]byte], `SELECT data FROM counterfoil_bodies WHERE ref = $1 AND digest = $2`, storedName(ref), storedName(digest)))
 }
 
 func (d *database) Receipts(ctx context.Context, from, to int64, fn func(line []byte) error) error {
@@ -96,7 +96,7 @@ func (d *database) Receipts(ctx context.Context, from, to int64, fn func(line []
 	return nil
 }
 
-// Keys lists those of the state, a page at a time, for a check.
+// Keys lists the state's keys, a page at a time, for a check.
 func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
 	for after := []byte{}; ; {
 		keys, err := query(ctx, d, pgx.RowTo[[]byte], `SELECT key FROM counterfoil_state WHERE key > $1 ORDER BY key LIMIT 4096`, after)
@@ -111,9 +111,10 @@ func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
 	}
 }
 
-// look returns the log's last receipt and whether commits wait for a standby, or else
-// why nothing may be built on the log. Its suffix may lock the head.
-func (d *database) look(ctx context.Context, ask func(context.Context, string, ...any) pgx.Row, suffix string) (last mark, standby bool, err error) {
+// readHead returns the log's last receipt, and whether commits wait for a standby. It fails
+// if the database has lost the known receipt, or is set up so that it could lose one.
+// The suffix is added to the query, to lock the head.
+func (d *database) readHead(ctx context.Context, ask func(context.Context, string, ...any) pgx.Row, suffix string) (last mark, standby bool, err error) {
 	var held bool
 	var setting string
 	err = ask(ctx, `SELECT size - 1, (SELECT line FROM counterfoil_receipts WHERE seq = size - 1),
@@ -134,14 +135,14 @@ func (d *database) look(ctx context.Context, ask func(context.Context, string, .
 
 func (d *database) Lock(ctx context.Context) (size int64, err error) {
 	d.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	if d.locked, err = d.pool.Acquire(ctx); err != nil {
 		return 0, err
 	}
 	var last mark // its line is missing if the lock was waited for
 	if _, err = d.locked.Exec(ctx, `BEGIN`); err == nil {
-		last, _, err = d.look(ctx, d.locked.QueryRow, "FOR UPDATE")
+		last, _, err = d.readHead(ctx, d.locked.QueryRow, "FOR UPDATE")
 	}
 	if err != nil {
 		d.Unlock()
@@ -151,7 +152,7 @@ func (d *database) Lock(ctx context.Context) (size int64, err error) {
 
 func (d *database) Unlock() {
 	if d.locked != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
 		defer cancel()
 		_, _ = d.locked.Exec(ctx, `ROLLBACK`) // failing that, the pool closes the connection
 		d.locked.Release()
@@ -168,7 +169,7 @@ func (d *database) Commit(ctx context.Context, b *store.Batch) error {
 	if size > maxBatchBytes {
 		return store.ErrTooBig
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exchangeTimeout)
 	defer cancel()
 	if len(b.Lines)+len(b.State)+len(b.Bodies)+len(b.Erase) == 0 {
 		return d.confirm(ctx, b)
@@ -179,7 +180,7 @@ func (d *database) Commit(ctx context.Context, b *store.Batch) error {
 // confirm is the commit of a batch that holds nothing. A receipt can be read before
 // the standby has it, but the standby has it once a later commit has returned.
 func (d *database) confirm(ctx context.Context, b *store.Batch) error {
-	last, standby, err := d.look(ctx, d.pool.QueryRow, "")
+	last, standby, err := d.readHead(ctx, d.pool.QueryRow, "")
 	switch {
 	case err != nil:
 	case last.seq+1 != b.Size:
@@ -212,7 +213,7 @@ func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
 	case sqlState(err) == diskFull:
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("no commit in %v: the database, or its synchronous replica, does not answer", patience)
+		return fmt.Errorf("no commit in %v: the database, or its synchronous replica, does not answer", exchangeTimeout)
 	case err != nil:
 		return err
 	}
@@ -222,8 +223,8 @@ func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
 	return nil
 }
 
-// Reload waits out a commit of ours that the server may still be running, and then
-// for the standby to have it.
+// Reload takes the head's lock, which waits for any commit of ours that the server is
+// still running. Then it waits for the standby to have that commit.
 func (d *database) Reload(ctx context.Context) error {
 	d.Unlock()
 	d.pool.Reset()

@@ -16,8 +16,8 @@ import (
 type draft struct {
 	tx     pgx.Tx
 	refill bool // the receipts are there already, and stay as they are
-	// A bit for each key that was ever written. Most reads are of a key that was not,
-	// and so need no round trip.
+	// written is a Bloom filter of the keys committed so far. Most reads are of a key
+	// that is not in it, and so need no round trip.
 	written []byte
 	seed    maphash.Seed
 }
@@ -33,8 +33,8 @@ func (d draft) bit(key string) (cell *byte, mask byte) {
 
 var _ store.Builder = driver{}
 
-// atOnce runs fn in a transaction that may be idle for long, since its input may be slow.
-func atOnce(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
+// inTransaction runs fn in a transaction that may be idle for long, since its input may be slow.
+func inTransaction(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
 	conn, err := pool.Acquire(ctx)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (driver) Build(ctx context.Context, url string, fill func(store.Draft) erro
 		return err
 	}
 	defer pool.Close()
-	return atOnce(ctx, pool, func(tx pgx.Tx) error {
+	return inTransaction(ctx, pool, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, schema)
 		if code := sqlState(err); code == duplicateTable || code == uniqueViolation {
 			return store.ErrExists
@@ -69,7 +69,7 @@ func (driver) Rebuild(ctx context.Context, url string, fill func(store.Remains, 
 	if err := checkSchema(ctx, pool); err != nil {
 		return err
 	}
-	return atOnce(ctx, pool, func(tx pgx.Tx) error {
+	return inTransaction(ctx, pool, func(tx pgx.Tx) error {
 		old := &remains{database: &database{pool: pool}} // on another connection, which still sees the bodies
 		err := tx.QueryRow(ctx, `SELECT greatest(size, (SELECT max(seq) + 1 FROM counterfoil_receipts)) FROM counterfoil_head FOR UPDATE`).Scan(&old.size)
 		if err == nil {

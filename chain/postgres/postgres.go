@@ -41,11 +41,11 @@ func (driver) Open(ctx context.Context, url string) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	d := &database{pool: pool}
 	if err = checkSchema(ctx, pool); err == nil {
-		d.known, _, err = d.look(ctx, pool.QueryRow, "")
+		d.known, _, err = d.readHead(ctx, pool.QueryRow, "")
 	}
 	if err != nil {
 		pool.Close()

@@ -33,9 +33,9 @@ ALTER TABLE counterfoil_state ALTER value SET STORAGE EXTERNAL;
 ALTER TABLE counterfoil_bodies ALTER data SET STORAGE EXTERNAL;
 INSERT INTO counterfoil_head (version, size) VALUES (1, 0);`
 
-// packed returns a body's ref or digest as it is stored: a hash as its 32 bytes, and
+// storedName returns a body's ref or digest as it is stored: a hash as its 32 bytes, and
 // any other name behind 33 zeros, so that it cannot be taken for one.
-func packed(name string) []byte {
+func storedName(name string) []byte {
 	if !syntax.IsHex(name, 64) {
 		return append(make([]byte, 33), name...)
 	}
@@ -44,7 +44,7 @@ func packed(name string) []byte {
 }
 
 func checkSchema(ctx context.Context, pool *pgxpool.Pool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	var version int
 	var unlogged, superuser bool

@@ -13,10 +13,11 @@ import (
 	"github.com/counterfoil/counterfoil/internal/store"
 )
 
-// patience bounds each exchange with the server.
-const patience = 30 * time.Second
+// exchangeTimeout bounds each exchange with the server.
+const exchangeTimeout = 30 * time.Second
 
-// hazard is SQL for the setting by which the server could lose a commit, or else an empty string.
+// hazard is an SQL expression that names a setting by which the server could lose a
+// commit. It is the empty string if there is none.
 const hazard = `CASE
 	WHEN current_setting('fsync') = 'off' THEN 'fsync is off'
 	WHEN current_setting('full_page_writes') = 'off' THEN 'full_page_writes is off'
@@ -47,12 +48,12 @@ SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = of
 func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	scheme := store.Scheme(url) // in another case, pgx would not take it for a URL
 	config, err := pgxpool.ParseConfig(scheme + url[len(scheme):])
-	if err != nil || spilled(url) { // the error's text may hold the password
+	if err != nil || leaksPassword(url) { // the error's text may hold the password
 		return nil, errors.New("the PostgreSQL URL, or a file or PG variable that goes with it, cannot be read; " +
 			"it looks like postgres://user@host:5432/database?sslmode=verify-full, with any @ / ? # or % in a name or password percent-encoded")
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = patience / 3
+		config.ConnConfig.ConnectTimeout = exchangeTimeout / 3
 	}
 	config.MaxConns = max(config.MaxConns, 2) // the writer reads while it holds the lock
 	config.ConnConfig.ValidateConnect = startSession
@@ -61,7 +62,7 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	if err := pool.AcquireFunc(ctx, func(*pgxpool.Conn) error { return nil }); err != nil {
 		pool.Close()
@@ -79,9 +80,9 @@ func (e oneLine) Error() string {
 
 func (e oneLine) Unwrap() error { return e.error }
 
-// spilled reports whether part of a password could be read as a host or a database,
+// leaksPassword reports whether part of a password could be read as a host or a database,
 // which messages show.
-func spilled(url string) bool {
+func leaksPassword(url string) bool {
 	_, rest, _ := strings.Cut(url, "://")
 	user, after, found := strings.Cut(rest, "@")
 	place, _, _ := strings.Cut(after, "?")
@@ -109,7 +110,7 @@ func noteUnreplicated(conn *pgconn.PgConn, notice *pgconn.Notice) {
 
 const unreplicated = "the commit may not have reached the synchronous replica"
 
-// transact runs fn, which commits, on a connection. It lets go of the connection.
+// transact runs fn, which commits, on a connection. It then returns the connection to the pool.
 func transact(conn *pgxpool.Conn, fn func() error) error {
 	defer conn.Release()
 	notes := conn.Conn().PgConn().CustomData()

@@ -32,8 +32,8 @@ func (s *statement) add(sql string, args ...[]byte) {
 	s.sql = append(s.sql, sql...)
 }
 
-// write applies a batch, or returns ErrStale. It leaves out the receipts if they are
-// there already, and demands that the database hold the receipt known, if one is given.
+// write applies a batch, or returns ErrStale. With refill it leaves out the receipts, which
+// are there already. If known is set, the database must still hold that receipt.
 func write(ctx context.Context, conn *pgx.Conn, b *store.Batch, known mark, refill bool) error {
 	// The head must be the very row that the statement's snapshot holds, or the other
 	// parts could miss rows that a repair wrote meanwhile.
@@ -85,16 +85,16 @@ func (s *statement) addState(state map[string][]byte) {
 func (s *statement) addBodies(bodies []store.Body, erase []string) {
 	var refs, digests, data, erased [][]byte
 	for _, body := range bodies {
-		refs, digests, data = append(refs, packed(body.Ref)), append(digests, packed(body.Digest)), append(data, body.Data)
+		refs, digests, data = append(refs, storedName(body.Ref)), append(digests, storedName(body.Digest)), append(data, body.Data)
 	}
 	for _, ref := range erase {
-		erased = append(erased, packed(ref))
+		erased = append(erased, storedName(ref))
 	}
 	if len(bodies) > 0 {
 		s.add(`, bodies AS (INSERT INTO counterfoil_bodies SELECT unnest(?::bytea[]), unnest(?::bytea[]), unnest(?::bytea[]) FROM head
 			ON CONFLICT DO NOTHING)`, array(refs), array(digests), array(data))
 	}
-	if len(erased) > 0 { // the parts run in no set order, so this one spares what the last adds
+	if len(erased) > 0 { // the parts run in no set order, so this one must not delete the bodies being added
 		s.add(`, erased AS (DELETE FROM counterfoil_bodies USING head WHERE ref = ANY (?::bytea[])
 			AND (ref, digest) NOT IN (SELECT unnest(?::bytea[]), unnest(?::bytea[])))`, array(erased), array(refs), array(digests))
 	}

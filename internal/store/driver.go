@@ -16,7 +16,7 @@ type Driver interface {
 
 // A Builder is a Driver whose logs can be restored and repaired.
 type Builder interface {
-	// Build is Create for a log of any size. It is there, whole, only if fill succeeds.
+	// Build is Create for a log of any size. The log exists only if fill succeeds.
 	Build(ctx context.Context, url string, fill func(Draft) error) error
 	// Rebuild replaces a log's state and bodies, all at once, with those that fill
 	// commits. Fill must commit the same receipts again.
@@ -29,8 +29,8 @@ type Draft interface {
 	Commit(ctx context.Context, b *Batch) error
 }
 
-// Remains are what can be read of a log whose state is in doubt. A body may be
-// one that was erased, or missing with no error.
+// Remains are what can still be read of a damaged log. Body may return one that was
+// erased, and may return nil with no error for one that was lost.
 type Remains interface {
 	// Size is the number of receipts that the log must hold to have lost none.
 	Size() int64

@@ -15,7 +15,7 @@ var (
 	ErrExists = errors.New("a log is already there")
 	// ErrLocked means that another process holds the log.
 	ErrLocked = errors.New("the log is held by another process")
-	// ErrDamaged means that the store cannot vouch for what it holds.
+	// ErrDamaged means that the store cannot be sure that it holds what was committed.
 	ErrDamaged = errors.New("the log is damaged")
 	// ErrFull means that a batch was refused for lack of room. Nothing was written.
 	ErrFull = errors.New("the disk is full")
@@ -67,7 +67,8 @@ type Shared interface {
 	Unlock()
 }
 
-// A Scrubber keeps the bytes of erased bodies, out of sight, until it is told to scrub.
+// A Scrubber is a store in which an erased body cannot be read, but its bytes stay
+// in the files until Scrub is called.
 type Scrubber interface {
 	// Scrub returns once no file holds a body that was erased before the call. It
 	// may run beside Commit, and opening the store finishes one that was cut short.

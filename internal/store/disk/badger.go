@@ -24,7 +24,8 @@ const (
 	// smaller one kills the process. It and a table each fit the 8 MiB buffer that
 	// Badger builds a table in, of which compaction holds up to 27 at once.
 	memTableSize = 6 << 20
-	// maxRecord keeps everything out of the value log, whose failed syncs Badger only logs.
+	// maxRecord keeps every value out of Badger's value log. When a sync of that file
+	// fails, Badger prints a message and acknowledges the commit anyway.
 	maxRecord = 768 << 10
 	// level0Limit is the number of tables, one left by each short-lived
 	// process, at which the next such process compacts them.
@@ -47,8 +48,8 @@ type database struct {
 	dir        string
 	memTable   int      // the number of the write-ahead log in use
 	wal        *os.File // that log, once a commit has synced it
-	commits    int      // to that log
-	busy       bool     // the process has shown itself not to be short-lived
+	commits    int      // made to that write-ahead log
+	busy       bool     // the process has made busyAfter commits
 	tableBytes int64    // as of the last change of memTable
 }
 
@@ -65,12 +66,12 @@ func badgerOptions(dir string) badger.Options {
 		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)
 }
 
-// openDatabase opens Badger, which must hold the batches up to reach; 0 makes a new one.
-// One that is only salvaged is never compacted.
+// openDatabase opens Badger, which must hold every batch up to the number reach. If reach
+// is 0 it makes a new database. One that is opened for a repair (salvage) is never compacted.
 func openDatabase(dir string, reach uint64, salvage bool) (*database, error) {
 	opt := badgerOptions(dir)
 	d := &database{dir: dir}
-	logs, err := d.survey()
+	logs, err := d.scanFiles()
 	if err != nil {
 		return nil, required(err)
 	}
@@ -79,7 +80,7 @@ func openDatabase(dir string, reach uint64, salvage bool) (*database, error) {
 		if err != nil {
 			return nil, err
 		}
-		if logs == 0 && last < reach { // stop before Badger deletes the tables that a cut manifest forgot
+		if logs == 0 && last < reach { // the manifest is cut short, and Badger would delete the tables that it no longer names
 			return nil, lostTail(last, reach)
 		}
 		opt.CompactL0OnClose = level0 >= level0Limit
@@ -103,7 +104,7 @@ func openDatabase(dir string, reach uint64, salvage bool) (*database, error) {
 	if err := d.start(opt); err != nil {
 		return nil, err
 	}
-	if _, err := d.survey(); err != nil {
+	if _, err := d.scanFiles(); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -127,9 +128,9 @@ func (d *database) start(opt badger.Options) (err error) {
 	return damaged("%s: %s", d.dir, cause)
 }
 
-// survey sizes the tables and counts the write-ahead logs. It removes the
+// scanFiles sizes the tables and counts the write-ahead logs. It removes the
 // empty logs that a kill can leave, on which Badger would fail to open.
-func (d *database) survey() (logs int, err error) {
+func (d *database) scanFiles() (logs int, err error) {
 	d.releaseWAL()
 	entries, err := os.ReadDir(d.dir)
 	if err != nil {

@@ -25,7 +25,7 @@ func bodyRecord(key []byte, body store.Body) []byte {
 }
 
 func (s *Store) bodyPath(key []byte) string {
-	return filepath.Join(s.dir, bodiesDir, fmt.Sprintf("%x-%x", key[1:shelfSize], key[shelfSize:]))
+	return filepath.Join(s.dir, bodiesDir, fmt.Sprintf("%x-%x", key[1:bodyPrefixSize], key[bodyPrefixSize:]))
 }
 
 // writeBodyFiles comes before the commit, which alone makes the files visible.

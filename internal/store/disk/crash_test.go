@@ -92,7 +92,7 @@ func TestJournalRestoresWhatWasNotSynced(t *testing.T) {
 	compare(t, open(t, crashed.restore(t)), m)
 }
 
-func TestJournalComesRound(t *testing.T) {
+func TestJournalReusesItsKeys(t *testing.T) {
 	dir, m := newLog(t)
 	old := snapshot(t, dir)
 	s := open(t, dir)
@@ -110,7 +110,7 @@ func TestJournalComesRound(t *testing.T) {
 	extend(t, s, m, 1)
 	must(t, s.Reload(t.Context()))
 	synced := snapshot(t, dir)
-	extend(t, s, m, 6) // across the ring's end
+	extend(t, s, m, 6) // past the point where the journal's keys start again
 	compare(t, open(t, snapshot(t, dir).with(indexFile, synced[indexFile]).restore(t)), m)
 	must(t, s.Close())
 	now := snapshot(t, dir)

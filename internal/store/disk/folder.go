@@ -76,7 +76,7 @@ func Build(ctx context.Context, dir string, files map[string][]byte, fill func(s
 // startDraft claims an empty folder, or clears what an interrupted Create left.
 func startDraft(dir string, extra []string) error {
 	draft := exists(dir, draftFile)
-	if exists(dir, formatFile) || !draft && hasRemains(dir) {
+	if exists(dir, formatFile) || !draft && hasLogFiles(dir) {
 		return fmt.Errorf("%w: %s", store.ErrExists, dir)
 	}
 	entries, err := os.ReadDir(dir)
@@ -130,7 +130,7 @@ func checkFormat(dir string) error {
 	text, err := os.ReadFile(filepath.Join(dir, formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		// In this order, because a Create may finish between any two looks.
-		if hasRemains(dir) && !exists(dir, draftFile) && !exists(dir, formatFile) {
+		if hasLogFiles(dir) && !exists(dir, draftFile) && !exists(dir, formatFile) {
 			return damaged("%s has lost its %s file", dir, formatFile)
 		}
 		return fmt.Errorf("%w at %s", store.ErrNoLog, dir)
@@ -164,7 +164,7 @@ func tidy(dir string) error {
 	return errors.Join(err, makeDir(filepath.Join(dir, bodiesDir)))
 }
 
-func hasRemains(dir string) bool {
+func hasLogFiles(dir string) bool {
 	return exists(dir, headFile) || exists(dir, indexFile) || exists(dir, bodiesDir) ||
 		exists(filepath.Join(dir, badgerDir), manifestFile)
 }

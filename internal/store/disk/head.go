@@ -46,7 +46,7 @@ func openHead(dir string) (*os.File, position, error) {
 	return f, parsePosition(b), nil
 }
 
-// writeHead survives the death of the process at once, and a power cut after the next sync.
+// writeHead does not sync. What it writes survives a kill at once, and a power cut only after the next sync.
 func writeHead(f *os.File, p position) error {
 	_, err := f.WriteAt(seal([]byte(headFile), p.bytes()), 0)
 	return err

@@ -23,16 +23,17 @@ const (
 // An id stands for a key in the index. The zero id marks a free slot.
 type id [idSize]byte
 
-// An index is a second opinion on Badger: a hash table, in a mapped file, of
-// every state and body key with its record's checksum. It is written from the
-// journal only, never from the records that it vouches for.
+// An index is a hash table, in a mapped file, of every state and body key with its
+// record's checksum. Each read from Badger is compared with it, which shows a record
+// that Badger has lost or an old one that has come back. It is written from the
+// journal only, never from the records that it checks.
 type index struct {
 	path    string
 	file    *os.File
 	data    []byte
 	buckets uint64
-	salt    [saltSize]byte // keeps callers from aiming their keys at one bucket
-	synced  position       // the file on disk holds at least this much
+	salt    [saltSize]byte // secret, so that callers cannot choose keys that fill one bucket
+	synced  position       // the file on disk reflects every commit up to here
 }
 
 func createIndex(dir string) error {

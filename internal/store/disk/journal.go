@@ -6,8 +6,9 @@ import (
 )
 
 // Each batch commits a journal record: its position, then its changes to the
-// index. So the index needs no sync of its own on the way to a reply. The
-// records form a ring, and the index is synced before the ring comes round.
+// index. So the index needs no sync of its own on the way to a reply. Only the
+// last journalLength records are kept: each overwrites an older one, so the index
+// is synced before a record that it still needs can be overwritten.
 const (
 	journalLength = 8192
 	changeSize    = 1 + slotSize // 1 to set or 0 to remove, then the slot
@@ -75,7 +76,7 @@ func (s *Store) replay(head position) error {
 }
 
 // syncIfDue syncs the index and head in the background. Each sync waits for the
-// one before, so the file is never a whole ring behind.
+// one before, so the index on disk is always fewer than journalLength commits behind.
 func (s *Store) syncIfDue() error {
 	if s.at.commit-s.syncedAt < journalLength/2-1 && s.unsynced < syncChanges {
 		return nil

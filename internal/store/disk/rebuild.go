@@ -9,11 +9,11 @@ import (
 	"github.com/counterfoil/counterfoil/internal/store"
 )
 
-// rebuiltDir holds a log's new files until they are whole, which its format file shows.
+// rebuiltDir holds a log's new files during a repair. They are complete once it has a format file.
 const rebuiltDir = "rebuilt"
 
-// Rebuild is store.Builder's, for a folder. It needs Badger to open, and one of head
-// and index to say how far the log had got.
+// Rebuild does for a folder what [store.Builder] describes. Badger must still open,
+// and the head file or the index must still say how far the log had got.
 func Rebuild(ctx context.Context, dir string, fill func(store.Remains, store.Draft) error) error {
 	if err := checkFormat(dir); err != nil && !errors.Is(err, store.ErrDamaged) {
 		return err
@@ -54,7 +54,7 @@ func finishRebuild(dir string) error {
 	return os.RemoveAll(from)
 }
 
-// remains reads Badger without the index's second opinion.
+// remains reads Badger without comparing its answers with the index, which may be the damaged part.
 type remains struct{ *Store }
 
 func salvage(dir string, fn func(store.Remains) error) (err error) {

@@ -22,7 +22,7 @@ func checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
 }
 
-// seal returns the record whose value is the parts, joined.
+// seal joins the parts into a value, and appends its checksum to make a record.
 func seal(key []byte, parts ...[]byte) []byte {
 	size := sumSize
 	for _, part := range parts {
@@ -35,7 +35,7 @@ func seal(key []byte, parts ...[]byte) []byte {
 	return be.AppendUint32(record, checksum(key, record))
 }
 
-// unseal returns a record's value, which is never nil.
+// unseal checks a record's checksum and returns its value, which is never nil.
 func unseal(key, record []byte) ([]byte, error) {
 	n := len(record) - sumSize
 	if n < 0 || sumOf(record) != checksum(key, record[:n]) {
@@ -48,25 +48,26 @@ func sumOf(record []byte) uint32 { return be.Uint32(record[len(record)-sumSize:]
 
 func stateKey(key string) []byte { return append([]byte{'s'}, key...) }
 
-// A body's key is its shelf's and then a hash of its digest, so that an action's
-// bodies lie together and no name can lead out of the folder.
+// A body's key is a prefix made from its action's ref, and then a hash of its digest.
+// So an action's bodies sort together, and a file named after a key stays in the folder.
 const (
-	nameSize  = 16
-	shelfSize = 1 + nameSize
+	nameSize       = 16
+	bodyPrefixSize = 1 + nameSize
 )
 
-func shelfKey(ref string) []byte {
+func bodyPrefix(ref string) []byte {
 	sum := sha256.Sum256([]byte(ref))
-	return append(append(make([]byte, 0, shelfSize+nameSize), 'b'), sum[:nameSize]...)
+	return append(append(make([]byte, 0, bodyPrefixSize+nameSize), 'b'), sum[:nameSize]...)
 }
 
 func bodyKey(ref, digest string) []byte {
 	sum := sha256.Sum256([]byte(digest))
-	return append(shelfKey(ref), sum[:nameSize]...)
+	return append(bodyPrefix(ref), sum[:nameSize]...)
 }
 
-// doomKey marks an erased body whose bytes may still be in the files.
-func doomKey(bodyKey []byte) []byte { return append([]byte{'e'}, bodyKey...) }
+// erasureMarkKey is the key of a record which says that a body has been erased,
+// but that its bytes may still be in the files.
+func erasureMarkKey(bodyKey []byte) []byte { return append([]byte{'e'}, bodyKey...) }
 
 func packKey(first int64) []byte { return be.AppendUint64([]byte{'r'}, uint64(first)) }
 

@@ -12,7 +12,7 @@ const (
 	openRoom       = 2 << 20   // the headers that opening writes
 	flushRoom      = 64 << 20  // memtables on their way to tables
 	compactionRoom = 512 << 20 // never more than the tables hold
-	settleRoom     = 32 << 20  // kept for batches that open nothing
+	settleRoom     = 32 << 20  // kept for recording the outcomes of actions that are already open
 )
 
 // freeBytes is a variable so that tests can fill the disk.

@@ -15,10 +15,12 @@ import (
 	"github.com/counterfoil/counterfoil/internal/store"
 )
 
-// An erased body leaves the index and gets a mark, in the commit of its receipt.
-// It gets no tombstone: so a key that Badger cannot find is in none of its files.
+// Erasure has two steps. The commit of its receipt takes the body out of the index
+// and writes a mark. Scrub then has Badger rewrite the tables that hold marked bodies.
+// The body is never deleted in the usual way, because a tombstone would hide its key
+// while the bytes remained. As it is, a key that Badger cannot find is in none of its files.
 
-// scrubStep is how many bodies go at once. They are taken in order, so a step
+// scrubStep is how many bodies are removed at once. They are taken in order, so a step
 // rewrites few tables, and commits get their turn between steps.
 const scrubStep = 512
 
@@ -26,7 +28,7 @@ var _ store.Scrubber = (*Store)(nil)
 
 // erased reports whether a key is that of a body which is waiting to be scrubbed.
 func (s *Store) erased(key []byte) (bool, error) {
-	mark, _, err := s.db.get(doomKey(key), s.at.commit)
+	mark, _, err := s.db.get(erasureMarkKey(key), s.at.commit)
 	return mark != nil && s.index.agrees(key, nil), err
 }
 
@@ -54,33 +56,33 @@ func (s *Store) scrubAfter(after []byte) (next []byte, err error) {
 		return nil, s.stopped
 	}
 	if len(after) == 0 {
-		s.doomed = false
+		s.newlyErased = false
 	}
 	err = guard(func() error {
-		switch marks := s.db.keys(doomKey(nil), after, scrubStep, s.at.commit); {
+		switch marks := s.db.keys(erasureMarkKey(nil), after, scrubStep, s.at.commit); {
 		case len(marks) > 0:
 			next = marks[len(marks)-1]
 			return s.scrubBodies(marks)
 		case len(after) == 0:
 			return nil
-		case s.doomed: // there may be new marks behind us
+		case s.newlyErased: // new marks may sort before those that this pass has seen
 			next = []byte{}
 			return nil
 		}
-		return s.drop([][]byte{doomKey(nil)})
+		return s.drop([][]byte{erasureMarkKey(nil)})
 	})
 	return next, err
 }
 
 func (s *Store) scrubBodies(marks [][]byte) error {
-	var keys, shelves [][]byte
+	var keys, prefixes [][]byte
 	for _, mark := range marks {
 		key := mark[1:]
-		if shelves = append(shelves, key[:shelfSize]); s.index.agrees(key, nil) { // else it has been stored again since
+		if prefixes = append(prefixes, key[:bodyPrefixSize]); s.index.agrees(key, nil) { // else it has been stored again since
 			keys = append(keys, key)
 		}
 	}
-	if err := s.sweepBodyFiles(slices.CompactFunc(shelves, bytes.Equal)); err != nil {
+	if err := s.sweepBodyFiles(slices.CompactFunc(prefixes, bytes.Equal)); err != nil {
 		return err
 	}
 	return s.drop(keys)
@@ -103,7 +105,7 @@ func (s *Store) drop(prefixes [][]byte) error {
 		if err := s.db.DropPrefix(prefixes...); err != nil {
 			return err
 		}
-		_, err := s.db.survey()
+		_, err := s.db.scanFiles()
 		return errors.Join(err, syncDir(s.db.dir))
 	})
 	if s.stopped != nil {
@@ -145,13 +147,14 @@ func (d *database) holds(table uint64) bool {
 	return false
 }
 
-// sweepBodyFiles removes what a crash left of the bodies on some shelves: temporary
-// files, and those of commits that never happened. Bodies that count are kept.
-func (s *Store) sweepBodyFiles(shelves [][]byte) error {
+// sweepBodyFiles removes the files of some actions' bodies, except those that the index
+// still lists. That includes what a crash left: temporary files, and files of commits that
+// never happened.
+func (s *Store) sweepBodyFiles(prefixes [][]byte) error {
 	swept, kept := map[string]bool{}, map[string]bool{}
-	for _, shelf := range shelves {
-		swept[hex.EncodeToString(shelf[1:])] = true
-		for _, key := range s.db.keys(shelf, nil, math.MaxInt, s.at.commit) {
+	for _, prefix := range prefixes {
+		swept[hex.EncodeToString(prefix[1:])] = true
+		for _, key := range s.db.keys(prefix, nil, math.MaxInt, s.at.commit) {
 			if !s.index.agrees(key, nil) {
 				kept[filepath.Base(s.bodyPath(key))] = true
 			}

@@ -28,13 +28,13 @@ type Store struct {
 	scrubbing sync.Mutex // held for a whole Scrub, and taken before the others
 
 	// writer orders Commit, Reload and Close, and guards this group.
-	writer   sync.Mutex
-	unlock   func()
-	head     *os.File
-	syncing  chan error // the background sync, if one was started
-	syncedAt uint64     // the commit at which it was started
-	unsynced int        // changes to the index since then
-	doomed   bool       // a body has been erased since Scrub last looked
+	writer      sync.Mutex
+	unlock      func()
+	head        *os.File
+	syncing     chan error // the background sync, if one was started
+	syncedAt    uint64     // the commit at which it was started
+	unsynced    int        // changes to the index since then
+	newlyErased bool       // a body has been erased since Scrub began its last pass
 
 	// Changing this group takes both locks, reading it either. A commit does
 	// not hold mu while it waits for the disk.
@@ -42,7 +42,7 @@ type Store struct {
 	db      *database
 	index   *index
 	at      position
-	stopped error // why every call fails, if it does
+	stopped error // if set, every call fails with it until Reload
 }
 
 var _ store.Store = (*Store)(nil)
@@ -74,7 +74,8 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	return s, nil
 }
 
-// load is the one way in, for a new log, a closed one and a crashed one.
+// load opens the files and replays the journal. A new log, a closed one and a
+// crashed one all come through here, so recovery is exercised at every start.
 func (s *Store) load(fresh bool) (err error) {
 	defer func() { s.stopped = err }()
 	return guard(func() (err error) {
@@ -100,14 +101,16 @@ func (s *Store) load(fresh bool) (err error) {
 			return err
 		}
 		s.db.SetDiscardTs(s.at.commit)
-		if s.at.commit > s.syncedAt { // or the ring's margin would shrink with each crash
+		// Sync the index now. The journal keeps a fixed number of commits, and repeated
+		// crashes would overwrite some that the index still needs.
+		if s.at.commit > s.syncedAt {
 			s.startSync()
 		}
 		return s.awaitSync()
 	})
 }
 
-// unload releases whatever load got, except the lock.
+// unload closes whatever load opened. The folder stays locked.
 func (s *Store) unload() error {
 	err := s.awaitSync()
 	if s.stopped == nil && err == nil && s.at.commit > s.syncedAt {
@@ -136,7 +139,7 @@ func (s *Store) Reload(context.Context) error {
 	if s.unlock == nil {
 		return errClosed
 	}
-	_ = s.unload() // load judges what is on disk, however it was left
+	_ = s.unload() // load checks the files, in whatever state this leaves them
 	return s.load(false)
 }
 
@@ -265,9 +268,9 @@ func (s *Store) stageBatch(txn *badger.Txn, b *store.Batch, next position) (jour
 		journal = appendChange(journal, s.index.id(key), record)
 	}
 	for _, ref := range b.Erase {
-		for _, key := range s.db.keys(shelfKey(ref), nil, math.MaxInt, s.at.commit) {
-			put(doomKey(key), seal(doomKey(key)))
-			journal, s.doomed = appendChange(journal, s.index.id(key), nil), true
+		for _, key := range s.db.keys(bodyPrefix(ref), nil, math.MaxInt, s.at.commit) {
+			put(erasureMarkKey(key), seal(erasureMarkKey(key)))
+			journal, s.newlyErased = appendChange(journal, s.index.id(key), nil), true
 		}
 	}
 	for _, body := range b.Bodies {

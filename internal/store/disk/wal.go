@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// busyAfter is the number of commits that shows a process not to be short-lived.
+	// After busyAfter commits, a process is taken to be long-lived, and so worth warmWAL.
 	busyAfter = 8
-	// smallAfter is the number of commits to one write-ahead log that shows them to be small.
+	// After smallAfter commits to one write-ahead log, they are taken to be small, and so worth fillWAL.
 	smallAfter = 256
 )
 
@@ -27,7 +27,7 @@ func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 	}
 	moved := exists(d.dir, walName(d.memTable+1))
 	if moved {
-		if _, err := d.survey(); err != nil {
+		if _, err := d.scanFiles(); err != nil {
 			return err
 		}
 		if err := syncDir(d.dir); err != nil {
