@@ -12,7 +12,7 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// An outcome that is lost needs a person, so recording it is tried again.
+// Recording an outcome is retried, because an action without one becomes unknown.
 const (
 	settleTries = 4
 	settlePause = 100 * time.Millisecond
@@ -61,7 +61,7 @@ func (a *attempt) judge(out reply) chain.Outcome {
 }
 
 func (a *attempt) success(result object) chain.Outcome {
-	if meta := result.child("_meta"); meta.has(relatedTask) { // a replay is of no such task
+	if meta := result.child("_meta"); meta.has(relatedTask) { // the task will be gone by the time of a replay
 		result = result.with("_meta", meta.without(relatedTask))
 	}
 	o := chain.Outcome{Status: receipt.Succeeded, Result: encode(result)}
@@ -102,7 +102,7 @@ func (p *proxy) conclude(a *attempt, out reply) reply {
 	return reply{result: encode(result)}
 }
 
-// settle records an outcome, unless the attempt has one that says as much.
+// settle records an outcome, unless the attempt already has the same one or a definite one.
 func (p *proxy) settle(a *attempt, o chain.Outcome) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// A call is a tools/call request, read.
+// A call is a parsed tools/call request.
 type call struct {
 	name   string
 	params object
@@ -24,7 +24,7 @@ type call struct {
 
 	// Set by readIntent.
 	args   object // as the server will get them
-	cites  string
+	cites  string // the action_ref that a repeat on purpose names
 	intent chain.Intent
 	key    string // equal for calls that are the same action
 }

@@ -48,7 +48,8 @@ func (c *catalog) lookup(name string) (t tool, edition int) {
 	return c.tools[name], c.edition
 }
 
-// learn reads a page of tools, and keeps it unless a change has overtaken it.
+// learn reads a page of tools. It caches them unless the server has announced a
+// change since the page was asked for.
 func (c *catalog) learn(page object, edition int) map[string]tool {
 	tools := map[string]tool{}
 	for _, entry := range page.list("tools") {

@@ -17,7 +17,8 @@ import (
 // logWait bounds one question to the log.
 const logWait = 30 * time.Second
 
-// logContext outlives a cancel: a claim that is cut off may be open with nobody to settle it.
+// logContext ignores the client's cancel. A claim that is interrupted may still be
+// recorded, and then nobody would settle it.
 func (p *proxy) logContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(p.life), logWait)
 }
@@ -193,7 +194,7 @@ func notice(status chain.Status, ref, text string) object {
 	return label(withNote(nil, text).with("isError", true), status, ref)
 }
 
-// label tells a program what the note tells the model.
+// label puts the status and the action_ref in _meta, for programs.
 func label(result object, status chain.Status, ref string) object {
 	if result = result.withMeta("counterfoil/status", cmp.Or(string(status), "ERROR")); ref != "" {
 		result = result.withMeta("counterfoil/action_ref", ref)

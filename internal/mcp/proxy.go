@@ -26,8 +26,9 @@ const (
 	methodList      = "tools/list"
 	methodCancelled = "notifications/cancelled"
 
-	// drainWait is how long open requests get once the client has no more to say.
-	// A call that is cut off needs a person, and a client in a hurry sends a signal.
+	// drainWait is how long open requests may run after the client closes its end.
+	// It is generous, because a call that is cut off becomes unknown. A client that
+	// cannot wait sends a signal.
 	drainWait = time.Minute
 	// lateWait is how long the reply to a cancelled call is still recorded.
 	lateWait = time.Hour
@@ -38,7 +39,8 @@ var (
 	errStopped   = errors.New("the proxy was stopped")
 )
 
-// A cancellation is errCancelled with the client's own words, for the server.
+// A cancellation is errCancelled with the params of the client's notification,
+// which are passed on to the server.
 type cancellation struct{ params object }
 
 func (cancellation) Error() string { return errCancelled.Error() }
@@ -91,7 +93,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, server Server, opts
 		timer.Stop()
 		end(cmp.Or(clientErr, errStopped))
 	}
-	// Outcomes first: whoever stops us may not wait for the server to exit.
+	// Record outcomes before closing the server: we may be killed while it exits.
 	p.abandonAll()
 	closeErr := server.Close()
 	p.serving.Wait()
@@ -126,8 +128,8 @@ func (p *proxy) readClient(messages chan<- jsonrpc.Message) error {
 	}
 }
 
-// A turn keeps requests in the client's order, though each has a goroutine:
-// one is not sent until the one before it has been, or has stood aside.
+// A turn keeps requests in the client's order, though each has a goroutine. A
+// request waits on before, and calls pass once it has been sent or starts a long wait.
 type turn struct {
 	before <-chan struct{}
 	pass   func()
@@ -195,7 +197,7 @@ func (p *proxy) accept(msg jsonrpc.Message, nextTurn func() turn) {
 	}
 }
 
-// isCall takes in the spellings that a lax server might.
+// isCall also matches the spellings that a lax server might take for tools/call.
 func isCall(method string) bool { return strings.EqualFold(strings.TrimSpace(method), methodCall) }
 
 // A request is one of the client's, whose context ends if it is cancelled.
@@ -217,8 +219,8 @@ func (p *proxy) answer(r *request) reply {
 	return p.exchange(r, r.Request, nil)
 }
 
-// ownRequest has an id that no other has had, so that whatever ids the client
-// uses, no reply can be taken for another's.
+// ownRequest makes a request with a random id. A client may reuse its ids, and a
+// late reply must not be taken for the outcome of another call.
 func ownRequest(method string, params json.RawMessage) *jsonrpc.Request {
 	id, _ := jsonrpc.MakeID("counterfoil-" + rand.Text())
 	return &jsonrpc.Request{ID: id, Method: method, Params: params}
