@@ -17,7 +17,7 @@ func newApp(args []string) *cli.App {
 	app := auditor.Verifier()
 	// A command runs only as the first word and without the verifier's flags, so that
 	// a FILE named "conformance" or "help", given with --key, is never a pass.
-	for _, command := range []*cli.Command{auditor.Conformance(app.Name), auditor.Cosign(app.Name)} {
+	for _, command := range auditor.VerifierCommands() {
 		if len(args) > 0 && args[0] == command.Name {
 			return &cli.App{Name: app.Name, Commands: []*cli.Command{command}}
 		}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,8 +22,8 @@ const (
 	exitNotFinal = 81 // as for a claim that is PENDING
 )
 
-func init() {
-	register(operators, &cli.Command{
+func anchorCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "anchor",
 		Usage:     "get a cosignature, time stamp or transaction for the log",
 		UsageText: "counterfoil anchor [--witness URL...] [--tsa URL...]\n  [--evm URL --evm-key FILE]",
@@ -47,8 +45,9 @@ Examples:
 		Flags: append(targetFlags(),
 			&cli.DurationFlag{Name: "wait", Value: time.Hour, Usage: "`TIME` to await finality"},
 			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each target"}),
-		Action: anchorAction,
-	})
+		Action:      anchorAction,
+		Subcommands: []*cli.Command{anchorCheckCommand()},
+	}
 }
 
 // targetFlags name the outsiders, for anchor and serve.
@@ -110,17 +109,6 @@ func anchorTargets(c *cli.Context) (targets []anchor.Target, err error) {
 		add("evm", t, err)
 	}
 	return targets, err
-}
-
-// isGiven takes an empty variable for none, as when a service's settings leave it
-// blank. An empty flag is still a mistake.
-func isGiven(c *cli.Context, flag string) bool {
-	value, inEnv := os.LookupEnv("COUNTERFOIL_" + strings.ToUpper(flag))
-	blank := inEnv && strings.TrimSpace(value) == ""
-	if flag == "witness" || flag == "tsa" {
-		return c.IsSet(flag) && (!blank || strings.TrimSpace(strings.Join(c.StringSlice(flag), "")) != "")
-	}
-	return c.IsSet(flag) && (!blank || strings.TrimSpace(c.String(flag)) != "")
 }
 
 func urlFlag(c *cli.Context, flag string) []string {

@@ -19,8 +19,8 @@ import (
 	"github.com/counterfoil/counterfoil/verify"
 )
 
-func init() {
-	registerUnder("anchor", &cli.Command{
+func anchorCheckCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "check",
 		Usage:     "compare an export with its anchors on a blockchain",
 		UsageText: "counterfoil anchor check FILE --key KEY --evm URL [--account ADDRESS...]",
@@ -43,7 +43,7 @@ Example:
 			&cli.BoolFlag{Name: "json", Usage: "print the report as JSON"},
 		},
 		Action: anchorCheckAction,
-	})
+	}
 }
 
 type chainReport struct {

@@ -13,9 +13,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/service"
 )
 
-func init() {
-	every := &cli.DurationFlag{Name: "anchor-every", Value: time.Hour, Usage: "the `TIME` between anchors"}
-	extendServe(append(targetFlags(), every), scheduleAnchors)
+func scheduleFlags() []cli.Flag {
+	return append(targetFlags(), &cli.DurationFlag{Name: "anchor-every", Value: time.Hour, Usage: "the `TIME` between anchors"})
 }
 
 func scheduleAnchors(c *cli.Context, s *service.Server) error {

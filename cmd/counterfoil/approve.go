@@ -21,9 +21,12 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(operators, decisionCommand("approve", "list what waits for approval, or approve one request", receipt.Approved))
-	register(operators, decisionCommand("reject", "reject a request, or withdraw an approval", receipt.Rejected))
+func approveCommand() *cli.Command {
+	return decisionCommand("approve", "list what waits for approval, or approve one request", receipt.Approved)
+}
+
+func rejectCommand() *cli.Command {
+	return decisionCommand("reject", "reject a request, or withdraw an approval", receipt.Rejected)
 }
 
 func decisionCommand(name, usage string, status receipt.Status) *cli.Command {

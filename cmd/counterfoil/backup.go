@@ -16,8 +16,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func backupCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "backup",
 		Usage:     "write the receipts and their bodies to one file",
 		UsageText: "counterfoil backup FILE [--with-key] [--final]",
@@ -36,7 +36,7 @@ Examples:
 			&cli.BoolFlag{Name: "final", Usage: "seal the log: it takes nothing more"},
 		},
 		Action: backupAction,
-	})
+	}
 }
 
 func backupAction(c *cli.Context) error {

@@ -13,8 +13,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/store"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func checkCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "check",
 		Usage:     "compare the store with its receipts; --repair rebuilds it",
 		UsageText: "counterfoil check [--repair] [--json]",
@@ -36,7 +36,7 @@ Example:
 			&cli.StringSliceFlag{Name: "witness", KeepSpace: true, EnvVars: []string{"COUNTERFOIL_WITNESS"}, Usage: "also ask the witness at `URL`"},
 		},
 		Action: checkAction,
-	})
+	}
 }
 
 func checkAction(c *cli.Context) error {

@@ -8,8 +8,8 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 )
 
-func init() {
-	register(auditors, &cli.Command{
+func checkpointCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "checkpoint",
 		Usage:     "print the log's size and root, signed",
 		UsageText: "counterfoil checkpoint",
@@ -20,7 +20,7 @@ Example:
   counterfoil checkpoint > monday.note
   counterfoil verify friday.jsonl --key log.pub --checkpoint monday.note`,
 		Action: checkpointAction,
-	})
+	}
 }
 
 func checkpointAction(c *cli.Context) error {

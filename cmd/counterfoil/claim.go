@@ -9,8 +9,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
-func init() {
-	register(agents, &cli.Command{
+func claimCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "claim",
 		Usage:     "ask whether to act; exits 0 only if you may",
 		UsageText: "counterfoil claim --agent NAME --type TYPE --scope THING [FLAGS]",
@@ -34,7 +34,7 @@ Example:
       --status succeeded --result paid.json`,
 		Flags:  append(intentFlags(), waitFlag()),
 		Action: claimAction,
-	})
+	}
 }
 
 func claimAction(c *cli.Context) error {

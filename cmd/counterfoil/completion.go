@@ -19,8 +19,8 @@ import (
 //go:embed completion
 var completions embed.FS
 
-func init() {
-	register(operators, &cli.Command{
+func completionCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "completion",
 		Usage:     "print a script that completes commands in your shell",
 		UsageText: "counterfoil completion bash|zsh|fish",
@@ -32,7 +32,7 @@ Examples:
   source <(counterfoil completion zsh)     # in ~/.zshrc, after compinit
   counterfoil completion fish | source     # in ~/.config/fish/config.fish`,
 		Action: completionAction,
-	})
+	}
 }
 
 func completionAction(c *cli.Context) error {
@@ -45,7 +45,7 @@ func completionAction(c *cli.Context) error {
 	}
 	verifier := auditor.Verifier()
 	menus := slices.Concat(menusOf(c.App.Name, c.App.Flags, c.App.Commands), menusOf(verifier.Name, verifier.Flags, nil))
-	for _, command := range []*cli.Command{auditor.Conformance(verifier.Name), auditor.Cosign(verifier.Name)} {
+	for _, command := range auditor.VerifierCommands() {
 		menus = append(menus, menusOf(verifier.Name+" "+command.Name, command.Flags, nil)...)
 	}
 	script, err := template.ParseFS(completions, "completion/"+name+".tmpl")

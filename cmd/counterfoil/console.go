@@ -22,21 +22,21 @@ import (
 
 const consoleGroup = "Console and notifications:"
 
-func init() {
-	extendServe([]cli.Flag{
+func consoleFlags() []cli.Flag {
+	return []cli.Flag{
 		&cli.StringFlag{Category: consoleGroup, Name: "approver-key", Usage: "sign approvals with the key in `FILE`"},
 		&cli.StringFlag{Category: consoleGroup, Name: "console-url", Usage: "the `URL` at which people reach it"},
 		&cli.StringFlag{Category: consoleGroup, Name: "notify-url", EnvVars: []string{"COUNTERFOIL_NOTIFY_URL"}, Usage: "post to `URL`"},
 		&cli.StringFlag{Category: consoleGroup, Name: "notify-exec", Usage: "run `CMD`, with the message on stdin"},
 		&cli.DurationFlag{Category: consoleGroup, Name: "notify-after", Usage: "first let it wait for `TIME`"},
 		&cli.StringFlag{Category: consoleGroup, Name: "notify-state", Usage: "keep what was sent in `FILE`"},
-	}, serveConsole)
+	}
 }
 
 func serveConsole(c *cli.Context, s *service.Server) (err error) {
 	if c.Bool("sidecar") { // it has no tokens, so nobody could log in
 		// The webhook's variable is no mistake: a sidecar may have inherited it.
-		if c.IsSet("notify-exec") || c.IsSet("approver-key") || c.IsSet("notify-url") && os.Getenv("COUNTERFOIL_NOTIFY_URL") != c.String("notify-url") {
+		if c.IsSet("notify-exec") || c.IsSet("approver-key") || c.IsSet("notify-url") && !inherited(c, "notify-url") {
 			return shell.Usage(c, "--sidecar has no console and tells nobody; it takes no --approver-key, --notify-url or --notify-exec")
 		}
 		return nil

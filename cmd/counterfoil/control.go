@@ -14,7 +14,7 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
+func freezeCommand() *cli.Command {
 	freeze := controlCommand("freeze", "AGENT", "stop an agent at once", "unfreeze")
 	freeze.UsageText = "counterfoil freeze AGENT [--undo] [--reason TEXT]"
 	freeze.Description = `Each new action of the agent is DENIED. What it has done is still replayed,
@@ -22,15 +22,14 @@ and what is under way can still be settled.
 
 Example:
   counterfoil freeze billing --reason "paying the wrong vendors"`
-	register(operators, freeze)
+	return freeze
+}
 
+func mandateTrustCommand() *cli.Command {
 	trust := controlCommand("trust", "KEY", "accept mandates from an owner's key, or a cosigner's word", "distrust")
 	trust.Description = "After --undo, what the key has already signed stands."
 	trust.Flags = append(trust.Flags, &cli.StringFlag{Name: "role", Value: "owner", Usage: "the key's `ROLE`: owner or cosigner"})
-	registerUnder("mandate", trust)
-	registerUnder("mandate", controlCommand("revoke", "ID", "end a mandate; its agent still needs one", ""))
-	registerUnder("mandate", controlCommand("release", "AGENT", "let an agent act without a mandate again", ""))
-	registerUnder("mandate", controlCommand("require", "", "demand a mandate of every agent", "waive"))
+	return trust
 }
 
 // controlCommand appends the control receipt of its own name or, with --undo, its opposite.

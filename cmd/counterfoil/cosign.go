@@ -12,7 +12,7 @@ import (
 )
 
 // The form that signs is shared with counterfoil-verify. The form that appends needs the log.
-func init() {
+func cosignCommand() *cli.Command {
 	command := auditor.Cosign("counterfoil")
 	command.UsageText += "\ncounterfoil cosign --append DRAFT"
 	command.Description += "\n\nThe owner then adds the draft to the log:\n  counterfoil cosign --append draft.json"
@@ -24,7 +24,7 @@ func init() {
 		}
 		return sign(c)
 	}
-	register(auditors, command)
+	return command
 }
 
 func appendCosignature(c *cli.Context) error {

@@ -17,8 +17,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/inside"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func eraseCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "erase",
 		Usage:     "remove arguments, results and free text for good",
 		UsageText: "counterfoil erase [REF]... [--containing TEXT]... [FLAGS]",
@@ -45,7 +45,7 @@ Examples:
 			&cli.BoolFlag{Name: "dry-run", Usage: "only print what would be erased"},
 		},
 		Action: eraseAction,
-	})
+	}
 }
 
 var minutes = regexp.MustCompile(`^[-+]?[\d.]+m$`)

@@ -12,8 +12,8 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 )
 
-func init() {
-	register(auditors, &cli.Command{
+func exportCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "export",
 		Usage:     "write out every receipt, for verify",
 		UsageText: "counterfoil export [--output FILE]",
@@ -27,7 +27,7 @@ Examples:
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write `FILE`, whole or not at all; gzip if it ends in .gz"},
 		},
 		Action: exportAction,
-	})
+	}
 }
 
 func exportAction(c *cli.Context) error {

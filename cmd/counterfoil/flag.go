@@ -51,6 +51,32 @@ func notEmpty(c *cli.Context, names ...string) error {
 	return nil
 }
 
+// inherited reports whether a flag's value is that of its environment variable,
+// and so may not have been meant for this command.
+func inherited(c *cli.Context, name string) bool {
+	value, ok := os.LookupEnv(flagVariable(name))
+	return ok && strings.TrimSpace(value) == flagText(c, name)
+}
+
+// isGiven is IsSet, except that a blank variable counts as unset: a service's
+// settings often leave one blank. An empty flag is still given, and a mistake.
+func isGiven(c *cli.Context, name string) bool {
+	return c.IsSet(name) && (flagText(c, name) != "" || !inherited(c, name))
+}
+
+// flagVariable returns the usual name of a flag's environment variable.
+func flagVariable(name string) string {
+	return "COUNTERFOIL_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
+
+// flagText returns a flag's value, or all the values of a repeated flag, trimmed.
+func flagText(c *cli.Context, name string) string {
+	if values := c.StringSlice(name); values != nil {
+		return strings.TrimSpace(strings.Join(values, ""))
+	}
+	return strings.TrimSpace(c.String(name))
+}
+
 // noResidue refuses a name that still has a part of its file: a shell's read leaves
 // the CR of a CRLF, and a BOM. The same row of a clean file would be another action.
 func noResidue(c *cli.Context, names ...string) error {

@@ -12,8 +12,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/store"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func initCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "init",
 		Usage:     "make a log, and print its public key",
 		UsageText: "counterfoil init [--log DIR] [--name NAME] [--key FILE]",
@@ -33,7 +33,7 @@ Examples:
 			&cli.StringFlag{Name: "key", Usage: "an Ed25519 private key, as a PKCS#8 or OpenSSH `FILE`"},
 		},
 		Action: initAction,
-	})
+	}
 }
 
 func initAction(c *cli.Context) error {

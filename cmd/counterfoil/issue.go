@@ -21,8 +21,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	registerUnder("mandate", &cli.Command{
+func mandateIssueCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "issue",
 		Usage:     "grant a mandate, or replace one with its next version",
 		UsageText: "counterfoil mandate issue --agent NAME [FLAGS]",
@@ -35,8 +35,11 @@ Example:
     --max-amount 50000 --approve-above 20000 --approver cfo.pub --expires 30d`,
 		Flags:  append(grantFlags(), limitFlags()...),
 		Action: func(c *cli.Context) error { return issue(c, mandateFromFlags) },
-	})
-	registerUnder("mandate", &cli.Command{
+	}
+}
+
+func mandateImportCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "import",
 		Usage:     "grant what an ACP allowance or an AP2 mandate allows",
 		UsageText: "counterfoil mandate import FILE --agent NAME [--signed-by JWK]",
@@ -47,7 +50,7 @@ Example:
   counterfoil mandate import allowance.json --agent shopper`,
 		Flags:  append(grantFlags(), &cli.StringFlag{Name: "signed-by", Usage: "the SD-JWT must be signed by the key in this JWK `FILE`"}),
 		Action: func(c *cli.Context) error { return issue(c, mandateFromFile) },
-	})
+	}
 }
 
 func grantFlags() []cli.Flag {

@@ -9,8 +9,8 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func keyCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "key",
 		Usage:     "print the log's public key",
 		UsageText: "counterfoil key\ncounterfoil key rotate [FLAGS]",
@@ -19,8 +19,9 @@ that an auditor needs. Hand it over by another route than the export.
 
 Example:
   counterfoil key > log.pub`,
-		Action: keyAction,
-	})
+		Action:      keyAction,
+		Subcommands: []*cli.Command{keyRotateCommand()},
+	}
 }
 
 func keyAction(c *cli.Context) error {

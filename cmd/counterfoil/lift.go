@@ -12,8 +12,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func liftCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "lift",
 		Usage:     "end the hold that a restore set",
 		UsageText: "counterfoil lift --reason TEXT [--free]",
@@ -36,7 +36,7 @@ Example:
 			}
 			return withLog(c, func(log *chain.Log) error { return lift(c, log) })
 		},
-	})
+	}
 }
 
 func lift(c *cli.Context, log *chain.Log) error {

@@ -20,8 +20,8 @@ import (
 // tableRows is how many rows are lined up together, which bounds memory.
 const tableRows = 1000
 
-func init() {
-	register(operators, &cli.Command{
+func listCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "list",
 		Usage:     "list actions, newest first",
 		UsageText: "counterfoil list [--state STATE]... [FLAGS]",
@@ -51,7 +51,7 @@ Examples:
 			&cli.BoolFlag{Name: "csv", Usage: "print a worksheet, to fill in for resolve --csv"},
 		},
 		Action: listAction,
-	})
+	}
 }
 
 func listAction(c *cli.Context) error {

@@ -17,8 +17,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func mandateCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "mandate",
 		Usage:     "limit what an agent may do",
 		UsageText: "counterfoil mandate COMMAND [FLAGS]",
@@ -28,8 +28,20 @@ one, each new action of that sort needs one, so expiry never means freedom.
 Example:
   counterfoil mandate issue --agent billing --currency USD --budget 50000
   counterfoil mandate list`,
-	})
-	registerUnder("mandate", &cli.Command{
+		Subcommands: []*cli.Command{
+			mandateImportCommand(),
+			mandateIssueCommand(),
+			mandateListCommand(),
+			controlCommand("release", "AGENT", "let an agent act without a mandate again", ""),
+			controlCommand("require", "", "demand a mandate of every agent", "waive"),
+			controlCommand("revoke", "ID", "end a mandate; its agent still needs one", ""),
+			mandateTrustCommand(),
+		},
+	}
+}
+
+func mandateListCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "list",
 		Usage:     "list mandates, with what is spent, held and left",
 		UsageText: "counterfoil mandate list [--agent NAME] [--json]",
@@ -38,7 +50,7 @@ Example:
 			&cli.BoolFlag{Name: "json", Usage: "print a JSON array, with every limit"},
 		},
 		Action: listMandates,
-	})
+	}
 }
 
 func listMandates(c *cli.Context) error {

@@ -11,8 +11,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func markCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "mark",
 		Usage:     "record that an order arrived, or that its funds cleared",
 		UsageText: "counterfoil mark delivered|cleared REF [FLAGS]",
@@ -22,15 +22,22 @@ order. Recording one twice alike is harmless.
 Example:
   counterfoil mark delivered "$ref" --order-id 1042 --delivery-id 1Z999
   counterfoil list --undelivered`,
-	})
-	registerUnder("mark", followUpCommand("delivered", receipt.KindDelivery, "what was paid for has arrived",
-		`  counterfoil mark delivered "$ref" --order-id 1042 --delivery-id 1Z999`))
-	registerUnder("mark", followUpCommand("cleared", receipt.KindClearing, "the funds have cleared",
+		Subcommands: []*cli.Command{markClearedCommand(), markDeliveredCommand()},
+	}
+}
+
+func markDeliveredCommand() *cli.Command {
+	return followUpCommand("delivered", receipt.KindDelivery, "what was paid for has arrived",
+		`  counterfoil mark delivered "$ref" --order-id 1042 --delivery-id 1Z999`)
+}
+
+func markClearedCommand() *cli.Command {
+	return followUpCommand("cleared", receipt.KindClearing, "the funds have cleared",
 		`  counterfoil mark cleared "$ref" --provider-id po_1Nx --fee 152`,
 		&cli.StringFlag{Name: "provider-id", Usage: "the provider's `ID` for the transfer"},
 		&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that cleared"},
 		&cli.StringFlag{Name: "currency", Usage: "their currency `CODE`"},
-		&cli.StringFlag{Name: "fee", Usage: "the fee of `N` minor units"}))
+		&cli.StringFlag{Name: "fee", Usage: "the fee of `N` minor units"})
 }
 
 func followUpCommand(name string, kind receipt.Kind, usage, example string, flags ...cli.Flag) *cli.Command {

@@ -22,8 +22,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(agents, &cli.Command{
+func mcpCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "mcp",
 		Usage:     "guard the tools of an MCP server",
 		UsageText: "counterfoil mcp [FLAGS] -- COMMAND...\ncounterfoil mcp [FLAGS] URL",
@@ -48,7 +48,7 @@ Examples:
 			&cli.DurationFlag{Name: "wait", Usage: "`TIME` to wait for an open call or approval", DefaultText: "0s"},
 		},
 		Action: mcpAction,
-	})
+	}
 }
 
 func mcpAction(c *cli.Context) error {

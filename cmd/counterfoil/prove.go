@@ -16,8 +16,8 @@ import (
 	"github.com/counterfoil/counterfoil/verify"
 )
 
-func init() {
-	register(auditors, &cli.Command{
+func proveCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "prove",
 		Usage:     "print the evidence for one action, for verify or cosign",
 		UsageText: "counterfoil prove REF [--bodies] [--output FILE]",
@@ -33,7 +33,7 @@ Examples:
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write `FILE`, whole or not at all"},
 		},
 		Action: proveAction,
-	})
+	}
 }
 
 func proveAction(c *cli.Context) error {

@@ -24,11 +24,7 @@ const providerGroup = "Providers:"
 // usualTimings are for a provider of which nothing is known.
 var usualTimings = reconcile.Provider{KeyLifetime: 24 * time.Hour, FlightTime: 15 * time.Minute, LookupLag: time.Minute}
 
-// A providerKind is a provider that is built in. Its file declares it with
-//
-//	var _ = registerProvider("name", providerKind{...})
-//
-// which runs before the init functions that list its flags.
+// A providerKind is a provider that is built in.
 type providerKind struct {
 	// flags each have an environment variable, for the commands that lack them.
 	flags []*cli.StringFlag
@@ -37,11 +33,9 @@ type providerKind struct {
 	build func(settings) (reconcile.Provider, error)
 }
 
-var providerKinds = map[string]providerKind{}
-
-func registerProvider(name string, kind providerKind) bool {
-	providerKinds[name] = kind
-	return true
+var providerKinds = map[string]providerKind{
+	"stripe": stripeKind,
+	"x402":   x402Kind,
 }
 
 // settings returns the value of one of providerFlags, by its name.

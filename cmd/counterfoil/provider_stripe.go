@@ -16,11 +16,11 @@ import (
 	"github.com/counterfoil/counterfoil/chain/reconcile/stripe"
 )
 
-var _ = registerProvider("stripe", providerKind{
+var stripeKind = providerKind{
 	flags: []*cli.StringFlag{providerFlag("stripe-url", "COUNTERFOIL_STRIPE_URL", "another API `URL`")},
 	ready: func(settings) bool { return stripeKey() != "" },
 	build: stripeProvider,
-})
+}
 
 // stripeKey has no flag, because other users can read a command line.
 func stripeKey() string { return strings.TrimSpace(os.Getenv("STRIPE_API_KEY")) }

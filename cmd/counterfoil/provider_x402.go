@@ -9,10 +9,10 @@ import (
 	"github.com/counterfoil/counterfoil/chain/reconcile/x402"
 )
 
-var _ = registerProvider("x402", providerKind{
+var x402Kind = providerKind{
 	ready: func(settings) bool { return len(x402Nodes()) > 0 },
 	build: x402Provider,
-})
+}
 
 // x402Nodes has no flag, because a node's URL often holds a key, and other users
 // can read a command line.

@@ -20,8 +20,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func reconcileCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "reconcile",
 		Usage:     "end unknown actions from the provider's own records",
 		UsageText: "counterfoil reconcile [REF...] [--task ID] [--since TIME] [FLAGS]",
@@ -52,7 +52,7 @@ Examples:
 			&cli.BoolFlag{Name: "dry-run", Usage: "look, but record nothing"},
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"}),
 		Action: reconcileAction,
-	})
+	}
 }
 
 var errNoProvider = errors.New("there is no provider to ask; give --provider, or --exec with a command of your own")

@@ -16,9 +16,9 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	extendServe(append(providerFlags(), &cli.DurationFlag{Category: providerGroup, Name: "reconcile-every", Value: 30 * time.Second,
-		Usage: "`TIME` between looks"}), serveReconciler)
+func reconcilerFlags() []cli.Flag {
+	return append(providerFlags(), &cli.DurationFlag{Category: providerGroup, Name: "reconcile-every", Value: 30 * time.Second,
+		Usage: "`TIME` between looks"})
 }
 
 func serveReconciler(c *cli.Context, s *service.Server) error {

@@ -14,8 +14,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(auditors, &cli.Command{
+func recordCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "record",
 		Usage:     "print an agent's track record and score",
 		UsageText: "counterfoil record AGENT [--json]",
@@ -42,7 +42,7 @@ Example:
 				return writeRecord(w, &record)
 			})
 		},
-	})
+	}
 }
 
 func writeRecord(w io.Writer, r *receipt.TrackRecord) error {

@@ -19,8 +19,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func resolveCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "resolve",
 		Usage:     "say what really came of an unknown or disputed action",
 		UsageText: "counterfoil resolve REF --status succeeded|failed --reason TEXT [FLAGS]\ncounterfoil resolve --csv FILE [--reason TEXT] [--dry-run]",
@@ -44,7 +44,7 @@ Examples:
 			&cli.StringFlag{Name: "csv", Usage: "resolve each action in the worksheet `FILE`"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "with --csv: check and warn, but record nothing"}),
 		Action: resolveAction,
-	})
+	}
 }
 
 func resolveAction(c *cli.Context) error {

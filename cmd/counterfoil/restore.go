@@ -14,8 +14,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func restoreCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "restore",
 		Usage:     "make a log at --log from a backup or an export",
 		UsageText: "counterfoil restore FILE [--key FILE] [--catch-up FILE] [FLAGS]",
@@ -43,7 +43,7 @@ Examples:
 			&cli.BoolFlag{Name: "new-key", Usage: "the key is lost: carry the actions to a new log"},
 		},
 		Action: restoreAction,
-	})
+	}
 }
 
 func restoreAction(c *cli.Context) error {

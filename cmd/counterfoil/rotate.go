@@ -12,8 +12,8 @@ import (
 	"github.com/counterfoil/counterfoil/keys"
 )
 
-func init() {
-	registerUnder("key", &cli.Command{
+func keyRotateCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "rotate",
 		Usage:     "hand the log to a new key, and print its public half",
 		UsageText: "counterfoil key rotate [--key FILE | --next-signer FILE]",
@@ -33,7 +33,7 @@ Examples:
 			&cli.StringFlag{Name: "next-signer", Usage: "a private key `FILE` that stays where it is"},
 		},
 		Action: rotateAction,
-	})
+	}
 }
 
 func rotateAction(c *cli.Context) error {

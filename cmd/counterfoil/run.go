@@ -27,8 +27,8 @@ const (
 	recordPause = 200 * time.Millisecond
 )
 
-func init() {
-	register(agents, &cli.Command{
+func runCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "run",
 		Usage:     "run a command once; a retry gets its recorded output",
 		UsageText: "counterfoil run --agent NAME --type TYPE --scope THING [FLAGS] -- COMMAND...",
@@ -60,7 +60,7 @@ Examples:
 			&cli.StringSliceFlag{Category: commandGroup, Name: "failed-exit", Usage: "exit `CODES` that mean nothing took effect"},
 			&cli.StringSliceFlag{Category: commandGroup, Name: "declined-exit", Usage: "exit `CODES` that mean the provider declined"}),
 		Action: runAction,
-	})
+	}
 }
 
 const commandGroup = "Command:"

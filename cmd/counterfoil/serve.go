@@ -27,11 +27,24 @@ import (
 // The rest is for the store's mapped files.
 const memoryLimit = 400 << 20
 
-var serveCommand = &cli.Command{
-	Name:      "serve",
-	Usage:     "answer for the log over HTTP",
-	UsageText: "counterfoil serve [--listen ADDR] [FLAGS]",
-	Description: `Holds the key and the files, so that agents need only a URL and a token.
+// serveParts are what serve runs beside the API. Each has its own flags, and a
+// function that adds its routes, loops and metrics once the log is open. An error
+// from that function stops serve from starting.
+var serveParts = []struct {
+	flags func() []cli.Flag
+	start func(*cli.Context, *service.Server) error
+}{
+	{scheduleFlags, scheduleAnchors},
+	{consoleFlags, serveConsole},
+	{reconcilerFlags, serveReconciler},
+}
+
+func serveCommand() *cli.Command {
+	command := &cli.Command{
+		Name:      "serve",
+		Usage:     "answer for the log over HTTP",
+		UsageText: "counterfoil serve [--listen ADDR] [FLAGS]",
+		Description: `Holds the key and the files, so that agents need only a URL and a token.
 Prints its URL as JSON once it is ready, and logs JSON lines on stderr.
 SIGINT or SIGTERM stops it after the calls under way. The API is described
 at /v1/openapi.yaml.
@@ -43,28 +56,22 @@ and exits when its stdin closes.
 Example:
   counterfoil token create billing --role agent > billing.token
   counterfoil serve --listen 127.0.0.1:8787`,
-	Flags: []cli.Flag{
-		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
-		tokensFlag(),
-		&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
-		&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
-		&cli.StringFlag{Name: "tls-cert", Usage: "a PEM `FILE` with the certificate chain"},
-		&cli.StringFlag{Name: "tls-key", Usage: "a PEM `FILE` with its private key"},
-		&cli.Float64Flag{Name: "rate", Value: 1000, Usage: "`N` calls a second a token; 0 is any"},
-		&cli.StringFlag{Name: "log-level", Usage: "`LEVEL`: debug, info, warn, error", DefaultText: "info"},
-	},
-	Action: serveAction,
-}
-
-func init() { register(operators, serveCommand) }
-
-var serveExtensions []func(*cli.Context, *service.Server) error
-
-// extendServe gives serve more flags, and a function that adds routes, loops and
-// metrics once the log is open. An error from it stops serve from starting.
-func extendServe(flags []cli.Flag, setUp func(*cli.Context, *service.Server) error) {
-	serveCommand.Flags = append(serveCommand.Flags, flags...)
-	serveExtensions = append(serveExtensions, setUp)
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
+			tokensFlag(),
+			&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
+			&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
+			&cli.StringFlag{Name: "tls-cert", Usage: "a PEM `FILE` with the certificate chain"},
+			&cli.StringFlag{Name: "tls-key", Usage: "a PEM `FILE` with its private key"},
+			&cli.Float64Flag{Name: "rate", Value: 1000, Usage: "`N` calls a second a token; 0 is any"},
+			&cli.StringFlag{Name: "log-level", Usage: "`LEVEL`: debug, info, warn, error", DefaultText: "info"},
+		},
+		Action: serveAction,
+	}
+	for _, part := range serveParts {
+		command.Flags = append(command.Flags, part.flags()...)
+	}
+	return command
 }
 
 func serveAction(c *cli.Context) error {
@@ -81,8 +88,8 @@ func serveAction(c *cli.Context) error {
 	surviveBrokenPipe()
 	return withLog(c, func(log *chain.Log) error {
 		server := service.New(log, config)
-		for _, setUp := range serveExtensions {
-			if err := setUp(c, server); err != nil {
+		for _, part := range serveParts {
+			if err := part.start(c, server); err != nil {
 				return err
 			}
 		}

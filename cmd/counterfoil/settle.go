@@ -10,8 +10,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(agents, &cli.Command{
+func settleCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "settle",
 		Usage:     "record what came of a claim",
 		UsageText: "counterfoil settle CLAIM --status STATUS [FLAGS]",
@@ -29,7 +29,7 @@ Example:
     --provider-id ch_3Nx --amount 4200 --currency USD --fee 152`,
 		Flags:  outcomeFlags("the `STATUS`, as above (required)", "what happened, in free `TEXT`"),
 		Action: settleAction,
-	})
+	}
 }
 
 func settleAction(c *cli.Context) error {

@@ -15,8 +15,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func showCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "show",
 		Usage:     "tell one action's story",
 		UsageText: "counterfoil show REF [--json | --envelope]",
@@ -32,7 +32,7 @@ Examples:
 			&cli.BoolFlag{Name: "envelope", Usage: "print the action-ref envelope that other tools read"},
 		},
 		Action: showAction,
-	})
+	}
 }
 
 func showAction(c *cli.Context) error {

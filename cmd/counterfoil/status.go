@@ -17,8 +17,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func statusCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "status",
 		Usage:     "say what waits for a person, and fail if it has waited long",
 		UsageText: "counterfoil status [--max-wait TIME] [--json]",
@@ -33,7 +33,7 @@ Example:
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
 		},
 		Action: statusAction,
-	})
+	}
 }
 
 func statusAction(c *cli.Context) error {

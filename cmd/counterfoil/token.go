@@ -17,8 +17,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-func init() {
-	register(operators, &cli.Command{
+func tokenCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "token",
 		Usage:     "create, list and revoke the tokens that serve accepts",
 		UsageText: "counterfoil token create|list|revoke [FLAGS]",
@@ -26,8 +26,12 @@ func init() {
 
 Example:
   counterfoil token create billing --role agent > billing.token`,
-	})
-	registerUnder("token", &cli.Command{
+		Subcommands: []*cli.Command{tokenCreateCommand(), tokenListCommand(), tokenRevokeCommand()},
+	}
+}
+
+func tokenCreateCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "create",
 		Usage:     "make a token, and print it once",
 		UsageText: "counterfoil token create NAME --role agent|auditor|operator [FLAGS]",
@@ -45,23 +49,29 @@ Example:
 			tokensFlag(),
 		},
 		Action: createToken,
-	})
-	registerUnder("token", &cli.Command{
+	}
+}
+
+func tokenListCommand() *cli.Command {
+	return &cli.Command{
 		Name:        "list",
 		Usage:       "list the tokens",
 		UsageText:   "counterfoil token list [--json]",
 		Description: "Example:\n  counterfoil token list --json",
 		Flags:       []cli.Flag{tokensFlag(), &cli.BoolFlag{Name: "json", Usage: "print a JSON array"}},
 		Action:      listTokens,
-	})
-	registerUnder("token", &cli.Command{
+	}
+}
+
+func tokenRevokeCommand() *cli.Command {
+	return &cli.Command{
 		Name:        "revoke",
 		Usage:       "end a token",
 		UsageText:   "counterfoil token revoke NAME",
 		Description: "Example:\n  counterfoil token revoke billing-2026",
 		Flags:       []cli.Flag{tokensFlag()},
 		Action:      revokeToken,
-	})
+	}
 }
 
 func tokensFlag() cli.Flag {

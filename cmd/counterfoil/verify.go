@@ -9,7 +9,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
-func init() {
+func verifyCommand() *cli.Command {
 	command := auditor.Verify()
 	// Verify opens no log, so it would pass without the check that was asked for.
 	command.Before = func(c *cli.Context) error {
@@ -18,6 +18,5 @@ func init() {
 		}
 		return nil
 	}
-	register(auditors, command)
-	register(auditors, auditor.Ref())
+	return command
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-func init() {
-	register(agents, &cli.Command{
+func x402Command() *cli.Command {
+	return &cli.Command{
 		Name:      "x402",
 		Usage:     "check and record an x402 payment before it is sent",
 		UsageText: "counterfoil x402 CLAIM --header FILE [--demand FILE]",
@@ -30,7 +30,7 @@ Example:
 			&cli.StringFlag{Name: "demand", Usage: "a `FILE` with the body of the 402; version 1 needs it"},
 		},
 		Action: x402Action,
-	})
+	}
 }
 
 func x402Action(c *cli.Context) error {

@@ -13,19 +13,17 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	extend(extension{
-		flags: func() []cli.Flag {
-			return []cli.Flag{
-				&cli.StringSliceFlag{Name: "witness", KeepSpace: true, Usage: "a witness's `KEY`, or a file"},
-				&cli.IntFlag{Name: "quorum", DefaultText: "all", Usage: "`N` witnesses"},
-				&cli.StringSliceFlag{Name: "tsa-root", KeepSpace: true, Usage: "a time stamp's root `FILE`"},
-			}
-		},
-		help: `With --witness or --tsa-root, the log must hold anchors from those outsiders,
+var anchorExtension = extension{
+	flags: func() []cli.Flag {
+		return []cli.Flag{
+			&cli.StringSliceFlag{Name: "witness", KeepSpace: true, Usage: "a witness's `KEY`, or a file"},
+			&cli.IntFlag{Name: "quorum", DefaultText: "all", Usage: "`N` witnesses"},
+			&cli.StringSliceFlag{Name: "tsa-root", KeepSpace: true, Usage: "a time stamp's root `FILE`"},
+		}
+	},
+	help: `With --witness or --tsa-root, the log must hold anchors from those outsiders,
 and the report says how far they reach. Others are listed as not checked.`,
-		start: startAnchors,
-	})
+	start: startAnchors,
 }
 
 // anchorReport is the member "anchors" of the JSON report.

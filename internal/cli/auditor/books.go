@@ -20,13 +20,11 @@ import (
 // maxFindings is how many of one kind the text report lists.
 const maxFindings = 100
 
-func init() {
-	extend(extension{flags: booksFlags, start: startBooks, help: `--csv lists the payments, --html writes a report to read or print, and --against
+var booksExtension = extension{flags: booksFlags, start: startBooks, help: `--csv lists the payments, --html writes a report to read or print, and --against
 compares the payments with a provider's statement: Stripe's balance or payments
 report, or any CSV. What is unmatched or differs is listed, and exits with 1:
   --from 2026-06-01 --to 2026-06-30 --against stripe.csv --html june.html
-  --against bank.csv --column id=Referenz --column amount=Betrag`})
-}
+  --against bank.csv --column id=Referenz --column amount=Betrag`}
 
 func booksFlags() []cli.Flag {
 	return []cli.Flag{

@@ -14,18 +14,16 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	extend(extension{
-		flags: func() []cli.Flag {
-			return []cli.Flag{&cli.StringSliceFlag{Name: "cosigner", KeepSpace: true,
-				Usage: "a public `KEY` that must cosign"}}
-		},
-		help: "With --cosigner, each success must be cosigned by one of the keys so given,\nand each of them must have cosigned one.",
-		start: func(r *run) error {
-			listCosignatures(r)
-			return requireCosigners(r)
-		},
-	})
+var cosignerExtension = extension{
+	flags: func() []cli.Flag {
+		return []cli.Flag{&cli.StringSliceFlag{Name: "cosigner", KeepSpace: true,
+			Usage: "a public `KEY` that must cosign"}}
+	},
+	help: "With --cosigner, each success must be cosigned by one of the keys so given,\nand each of them must have cosigned one.",
+	start: func(r *run) error {
+		listCosignatures(r)
+		return requireCosigners(r)
+	},
 }
 
 func listCosignatures(r *run) {

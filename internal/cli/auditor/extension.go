@@ -7,7 +7,7 @@ import (
 	"github.com/counterfoil/counterfoil/verify"
 )
 
-// An extension adds to the verify command. Its file calls extend from init.
+// An extension adds to the verify command.
 type extension struct {
 	// flags returns new flags each time. One that is set is refused for a foreign
 	// format, so that no check that was asked for is silently left out.
@@ -17,9 +17,15 @@ type extension struct {
 	start func(*run) error
 }
 
-var extensions []extension
-
-func extend(e extension) { extensions = append(extensions, e) }
+// extensions start, and appear in the help, in this order.
+var extensions = []extension{
+	anchorExtension,
+	booksExtension,
+	cosignerExtension,
+	foreignExtension,
+	historyExtension,
+	strictExtension,
+}
 
 // A run is one check of an export or a packet.
 type run struct {

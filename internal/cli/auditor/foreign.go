@@ -14,10 +14,8 @@ import (
 	"github.com/counterfoil/counterfoil/verify"
 )
 
-func init() {
-	extend(extension{help: `FILE may also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta,
-or an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.`})
-}
+var foreignExtension = extension{help: `FILE may also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta,
+or an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.`}
 
 const headSize = 64 << 10
 

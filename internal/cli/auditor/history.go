@@ -12,14 +12,12 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	extend(extension{start: func(r *run) error {
-		h := new(history)
-		r.onReceipt(h.observe)
-		r.onEnd(h.report)
-		return nil
-	}})
-}
+var historyExtension = extension{start: func(r *run) error {
+	h := new(history)
+	r.onReceipt(h.observe)
+	r.onEnd(h.report)
+	return nil
+}}
 
 // A history is what happened to the log itself.
 type history struct {

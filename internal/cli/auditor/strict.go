@@ -8,14 +8,12 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func init() {
-	extend(extension{
-		flags: func() []cli.Flag {
-			return []cli.Flag{&cli.BoolFlag{Name: "strict", Usage: "fail if an action is open"}}
-		},
-		help:  "--strict fails a file with an action that is pending, unknown or disputed.",
-		start: startStrict,
-	})
+var strictExtension = extension{
+	flags: func() []cli.Flag {
+		return []cli.Flag{&cli.BoolFlag{Name: "strict", Usage: "fail if an action is open"}}
+	},
+	help:  "--strict fails a file with an action that is pending, unknown or disputed.",
+	start: startStrict,
 }
 
 func startStrict(r *run) error {

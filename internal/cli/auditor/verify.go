@@ -37,6 +37,11 @@ func Verifier() *cli.App {
 	}
 }
 
+// VerifierCommands returns the subcommands of counterfoil-verify.
+func VerifierCommands() []*cli.Command {
+	return []*cli.Command{Conformance("counterfoil-verify"), Cosign("counterfoil-verify")}
+}
+
 func verifyCommand(typed string) *cli.Command {
 	var help string
 	var flags []cli.Flag
