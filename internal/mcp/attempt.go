@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -40,12 +41,12 @@ func (a *attempt) judge(out reply) chain.Outcome {
 	case out.lost != nil:
 		return chain.Outcome{Status: receipt.Unknown, Code: "no_answer", Reason: out.lost.Error()}
 	}
-	r, result, text := a.rule, asObject(out.result), out.text()
+	r, result, text := a.rule, jsonval.AsObject(out.result), out.text()
 	o := chain.Outcome{Status: receipt.Unknown, Code: "tool_error", Reason: text}
-	switch kind := result.text("resultType"); {
-	case out.fault == nil && (absent(out.result) || len(result) == 0 && string(out.result) != "{}" || taskID(result) != "" || kind != "" && kind != "complete"):
+	switch kind := result.Text("resultType"); {
+	case out.fault == nil && (jsonval.Absent(out.result) || len(result) == 0 && string(out.result) != "{}" || taskID(result) != "" || kind != "" && kind != "complete"):
 		o.Code = "no_result"
-	case out.fault == nil && (!result.has("isError") || result.is("isError", "false")) && !r.Errors.match(text):
+	case out.fault == nil && (!result.Has("isError") || result.Is("isError", "false")) && !r.Errors.match(text):
 		return a.success(result)
 	case r.Declined.match(text):
 		o.Status = receipt.Declined
@@ -61,13 +62,13 @@ func (a *attempt) judge(out reply) chain.Outcome {
 }
 
 func (a *attempt) success(result object) chain.Outcome {
-	if meta := result.child("_meta"); meta.has(relatedTask) { // the task will be gone by the time of a replay
-		result = result.with("_meta", meta.without(relatedTask))
+	if meta := result.Child("_meta"); meta.Has(relatedTask) { // the task will be gone by the time of a replay
+		result = result.With("_meta", meta.Without(relatedTask))
 	}
-	o := chain.Outcome{Status: receipt.Succeeded, Result: encode(result)}
+	o := chain.Outcome{Status: receipt.Succeeded, Result: jsonval.Encode(result)}
 	if a.rule.ProviderID != "" {
-		value, _ := data(result).find(a.rule.ProviderID)
-		id, _ := scalar(value)
+		value, _ := data(result).Find(a.rule.ProviderID)
+		id, _ := jsonval.Scalar(value)
 		var c syntax.Checker
 		if c.Text("provider_id", id); c.Err == nil {
 			o.ProviderID = id
@@ -81,13 +82,13 @@ func (p *proxy) conclude(a *attempt, out reply) reply {
 	const warning = "UNKNOWN: the action may have taken effect; do not send it again, but wait or ask a person"
 	o := a.judge(out)
 	p.settle(a, o)
-	result := asObject(out.result)
+	result := jsonval.AsObject(out.result)
 	doubtful := o.Status == receipt.Unknown && a.rule.Mode == modeOnce
 	if out.lost != nil {
 		if !errors.Is(out.lost, errCancelled) {
 			p.Warn("%s: %v", a.name, out.lost)
 		}
-		result = withNote(nil, "no answer came from the tool").with("isError", true)
+		result = withNote(nil, "no answer came from the tool").With("isError", true)
 	}
 	switch {
 	case out.fault != nil:
@@ -99,7 +100,7 @@ func (p *proxy) conclude(a *attempt, out reply) reply {
 	case out.lost == nil:
 		return out
 	}
-	return reply{result: encode(result)}
+	return reply{result: jsonval.Encode(result)}
 }
 
 // settle records an outcome, unless the attempt already has the same one or a definite one.

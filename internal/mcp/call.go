@@ -11,6 +11,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -30,11 +31,11 @@ type call struct {
 }
 
 func (p *proxy) readCall(r *request) (*call, error) {
-	params, err := parseObject(r.Params)
-	if err = cmp.Or(err, params.exact("name", "arguments", "_meta", "task", "requestState", "inputResponses")); err != nil {
+	params, err := jsonval.ParseObject(r.Params)
+	if err = cmp.Or(err, params.Exact("name", "arguments", "_meta", "task", "requestState", "inputResponses")); err != nil {
 		return nil, err
 	}
-	c := &call{name: params.text("name"), params: params}
+	c := &call{name: params.Text("name"), params: params}
 	switch {
 	case r.Method != methodCall:
 		return nil, fmt.Errorf("the method must be spelled %s", methodCall)
@@ -56,8 +57,8 @@ func (p *proxy) readCall(r *request) (*call, error) {
 // readIntent works out which action the call is. Neither the request's id nor
 // its _meta has a part in that: both change when a client retries.
 func (c *call) readIntent(in chain.Intent) error {
-	raw, r := c.params.get("arguments"), c.rule
-	args, err := parseObject(raw)
+	raw, r := c.params.Get("arguments"), c.rule
+	args, err := jsonval.ParseObject(raw)
 	if err == nil && args != nil {
 		err = canon.Check(raw, canon.MaxDepth)
 	}
@@ -65,11 +66,11 @@ func (c *call) readIntent(in chain.Intent) error {
 		return fmt.Errorf("arguments: %w", err)
 	}
 	f := &filler{args: args}
-	c.cites, _ = scalar(f.find(repeatArgument))
-	c.args = args.without(repeatArgument)
+	c.cites, _ = jsonval.Scalar(f.find(repeatArgument))
+	c.args = args.Without(repeatArgument)
 	if r.Admission != "" {
-		in.Admission, _ = scalar(f.find(r.Admission))
-		c.args = c.args.without(r.Admission)
+		in.Admission, _ = jsonval.Scalar(f.find(r.Admission))
+		c.args = c.args.Without(r.Admission)
 	}
 	in.Type, in.Scope, in.ID = cmp.Or(f.fill(r.Type), c.name), cmp.Or(f.fill(r.Scope), in.Scope), f.fill(r.ID)
 	in.Mandate, in.Context.Task = cmp.Or(f.fill(r.Mandate), in.Mandate), cmp.Or(f.fill(r.Task), in.Context.Task)
@@ -78,7 +79,7 @@ func (c *call) readIntent(in chain.Intent) error {
 		in.Payment = r.Payment.read(f)
 	}
 	if counted := c.counted(f); len(counted) > 0 {
-		in.Args = encode(counted)
+		in.Args = jsonval.Encode(counted)
 		in.ArgsDigest, err = receipt.Digest(in.Args)
 		f.fail(err)
 	}
@@ -87,7 +88,7 @@ func (c *call) readIntent(in chain.Intent) error {
 		in.Payment.Currency = syntax.Currency(in.Payment.Currency)
 		signed.Payment = in.Payment
 	}
-	c.intent, c.key = in, string(encode([]any{c.name, signed, c.cites}))
+	c.intent, c.key = in, string(jsonval.Encode([]any{c.name, signed, c.cites}))
 	return f.err
 }
 
@@ -98,8 +99,8 @@ func (c *call) counted(f *filler) (counted object) {
 		counted = c.args
 	}
 	for _, path := range r.Args {
-		if value := f.find(path); !absent(value) {
-			counted = counted.put(path, value)
+		if value := f.find(path); !jsonval.Absent(value) {
+			counted = counted.Put(path, value)
 		}
 	}
 	left := append([]string{r.Key}, r.Ignore...)
@@ -109,14 +110,14 @@ func (c *call) counted(f *filler) (counted object) {
 	for _, path := range left {
 		if path != "" {
 			f.find(path) // for its checks
-			counted = counted.drop(path)
+			counted = counted.Drop(path)
 		}
 	}
 	return counted
 }
 
 // carriesPayment reports whether the client has attached a signed x402 payment.
-func (c *call) carriesPayment() bool { return c.params.child("_meta").has("x402/payment") }
+func (c *call) carriesPayment() bool { return c.params.Child("_meta").Has("x402/payment") }
 
 func (c *call) clamped(answer chain.Answer) bool {
 	return c.intent.Payment != nil && c.intent.Payment.UpTo && answer.Amount != "" && answer.Amount != c.intent.Payment.Amount
@@ -128,27 +129,27 @@ func (c *call) authorized(answer chain.Answer) *jsonrpc.Request {
 	if c.clamped(answer) {
 		args = r.Payment.clamp(args, answer.Amount)
 	}
-	if own, _ := args.find(r.Key); r.Key != "" && (absent(own) || string(own) == `""`) {
-		args = args.put(r.Key, answer.IdempotencyKey)
+	if own, _ := args.Find(r.Key); r.Key != "" && (jsonval.Absent(own) || string(own) == `""`) {
+		args = args.Put(r.Key, answer.IdempotencyKey)
 	}
-	if r.KeyMeta != "" && !params.child("_meta").has(r.KeyMeta) {
-		params = params.withMeta(r.KeyMeta, answer.IdempotencyKey)
+	if r.KeyMeta != "" && !params.Child("_meta").Has(r.KeyMeta) {
+		params = withMeta(params, r.KeyMeta, answer.IdempotencyKey)
 	}
-	if len(args) > 0 || params.has("arguments") {
-		params = params.with("arguments", args)
+	if len(args) > 0 || params.Has("arguments") {
+		params = params.With("arguments", args)
 	}
 	return c.request(params)
 }
 
 func (c *call) request(params object) *jsonrpc.Request {
-	req := ownRequest(methodCall, encode(params))
+	req := ownRequest(methodCall, jsonval.Encode(params))
 	if stateless(params) {
-		req.Extra = mirror(http.Header{}, c.tool.input, params.child("arguments"))
+		req.Extra = mirror(http.Header{}, c.tool.input, params.Child("arguments"))
 	}
 	return req
 }
 
 // resumeKey ties the call that brings input to the one that asked for it.
 func (c *call) resumeKey(state string, input bool) string {
-	return string(encode([]any{c.key, state, input && state == ""}))
+	return string(jsonval.Encode([]any{c.key, state, input && state == ""}))
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // listWait bounds our own listing of the tools, all pages together.
@@ -22,9 +24,9 @@ type tool struct {
 }
 
 func readTool(entry object) tool {
-	hints := entry.child("annotations")
-	return tool{listed: true, input: entry.child("inputSchema"), structured: entry.has("outputSchema"),
-		readOnly: hints.is("readOnlyHint", "true"), idempotent: hints.is("idempotentHint", "true"), closedWorld: hints.is("openWorldHint", "false")}
+	hints := entry.Child("annotations")
+	return tool{listed: true, input: entry.Child("inputSchema"), structured: entry.Has("outputSchema"),
+		readOnly: hints.Is("readOnlyHint", "true"), idempotent: hints.Is("idempotentHint", "true"), closedWorld: hints.Is("openWorldHint", "false")}
 }
 
 // A catalog holds the tools that the server has listed since it last changed them.
@@ -52,9 +54,9 @@ func (c *catalog) lookup(name string) (t tool, edition int) {
 // change since the page was asked for.
 func (c *catalog) learn(page object, edition int) map[string]tool {
 	tools := map[string]tool{}
-	for _, entry := range page.list("tools") {
-		entry := asObject(entry)
-		tools[entry.text("name")] = readTool(entry)
+	for _, entry := range page.List("tools") {
+		entry := jsonval.AsObject(entry)
+		tools[entry.Text("name")] = readTool(entry)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -76,17 +78,17 @@ func (p *proxy) describe(r *request, name string, params object) tool {
 	ctx, cancel := context.WithTimeout(r.ctx, listWait)
 	defer cancel()
 	var ask object
-	for _, m := range params.child("_meta") {
-		if stateless(params) && strings.HasPrefix(m.name, "io.modelcontextprotocol/") {
-			ask = ask.withMeta(m.name, m.value)
+	for _, m := range params.Child("_meta") {
+		if stateless(params) && strings.HasPrefix(m.Name, "io.modelcontextprotocol/") {
+			ask = withMeta(ask, m.Name, m.Value)
 		}
 	}
 	for ctx.Err() == nil {
-		page := asObject(p.exchange(&request{ctx: ctx, turn: turn{pass: func() {}}}, ownRequest(methodList, encode(ask)), nil).result)
-		if t = p.catalog.learn(page, edition)[name]; t.listed || page.text("nextCursor") == "" {
+		page := jsonval.AsObject(p.exchange(&request{ctx: ctx, turn: turn{pass: func() {}}}, ownRequest(methodList, jsonval.Encode(ask)), nil).result)
+		if t = p.catalog.learn(page, edition)[name]; t.listed || page.Text("nextCursor") == "" {
 			break
 		}
-		ask = ask.with("cursor", page.get("nextCursor"))
+		ask = ask.With("cursor", page.Get("nextCursor"))
 	}
 	return t
 }
@@ -96,23 +98,23 @@ func (p *proxy) describe(r *request, name string, params object) tool {
 func (p *proxy) listTools(r *request) reply {
 	_, edition := p.catalog.lookup("")
 	out := p.exchange(r, ownRequest(r.Method, r.Params), nil)
-	page := asObject(out.result)
-	entries := page.list("tools")
+	page := jsonval.AsObject(out.result)
+	entries := page.List("tools")
 	if len(entries) == 0 {
 		return out
 	}
 	tools := p.catalog.learn(page, edition)
-	if !page.has("nextCursor") && !asObject(r.Params).has("cursor") {
+	if !page.Has("nextCursor") && !jsonval.AsObject(r.Params).Has("cursor") {
 		p.catalog.checked.Do(func() { p.checkRules(tools) })
 	}
 	for i, raw := range entries {
-		entry := asObject(raw)
+		entry := jsonval.AsObject(raw)
 		t := readTool(entry)
-		if rule := p.Rules.of(entry.text("name"), t); rule.Mode != modePass && t.input != nil {
-			entries[i] = encode(entry.with("inputSchema", rule.schema(t.input)))
+		if rule := p.Rules.of(entry.Text("name"), t); rule.Mode != modePass && t.input != nil {
+			entries[i] = jsonval.Encode(entry.With("inputSchema", rule.schema(t.input)))
 		}
 	}
-	return reply{result: encode(page.with("tools", entries))}
+	return reply{result: jsonval.Encode(page.With("tools", entries))}
 }
 
 // checkRules catches a misspelt name, which would leave a payment without its rule.
@@ -125,8 +127,8 @@ func (p *proxy) checkRules(tools map[string]tool) {
 
 func (r *rule) schema(input object) object {
 	add := func(name, description string) {
-		if properties := input.child("properties"); !properties.has(name) {
-			input = input.with("properties", properties.with(name, object{}.with("type", "string").with("description", description)))
+		if properties := input.Child("properties"); !properties.Has(name) {
+			input = input.With("properties", properties.With(name, object{}.With("type", "string").With("description", description)))
 		}
 	}
 	if r.repeatable() {

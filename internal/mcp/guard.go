@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -52,14 +53,14 @@ func (p *proxy) callTool(r *request) reply {
 			p.settle(a, o)
 		}
 	})
-	switch result := asObject(out.result); {
-	case result.text("resultType") == "input_required":
-		p.parked.Store(c.resumeKey(result.text("requestState"), len(result.child("inputRequests")) > 0), a)
+	switch result := jsonval.AsObject(out.result); {
+	case result.Text("resultType") == "input_required":
+		p.parked.Store(c.resumeKey(result.Text("requestState"), len(result.Child("inputRequests")) > 0), a)
 	case taskID(result) != "":
 		p.tasks.Store(taskID(result), a)
 		p.noteTask(taskID(result), result)
 	case out.lost != nil:
-		return p.own(c, asObject(p.conclude(a, out).result))
+		return p.own(c, jsonval.AsObject(p.conclude(a, out).result))
 	default:
 		return p.conclude(a, out)
 	}
@@ -120,7 +121,7 @@ func (p *proxy) claim(ctx context.Context, r *request, c *call) (chain.Answer, e
 // resume returns the attempt that asked for the input which c brings, if its
 // claim still stands. Only one call can take it.
 func (p *proxy) resume(ctx context.Context, c *call) (*attempt, error) {
-	key := c.resumeKey(c.params.text("requestState"), len(c.params.child("inputResponses")) > 0)
+	key := c.resumeKey(c.params.Text("requestState"), len(c.params.Child("inputResponses")) > 0)
 	parked, ok := p.parked.LoadAndDelete(key)
 	if !ok {
 		return nil, nil
@@ -144,21 +145,21 @@ func (p *proxy) resume(ctx context.Context, c *call) (*attempt, error) {
 func (p *proxy) replay(c *call, answer chain.Answer) object {
 	note := fmt.Sprintf("this is a replay. The action was already done at %s, and the tool did not run again (action %s).",
 		answer.Settled.Format(time.RFC3339), answer.Ref)
-	result := asObject(answer.Result)
+	result := jsonval.AsObject(answer.Result)
 	switch {
-	case result.list("content") != nil || result.has("structuredContent"):
+	case result.List("content") != nil || result.Has("structuredContent"):
 	case len(answer.Result) > 0: // recorded by something other than a proxy
-		result = object{}.with("content", []object{textBlock(string(answer.Result))})
+		result = object{}.With("content", []object{textBlock(string(answer.Result))})
 	default:
 		note += " Its result was not kept."
 	}
-	if c.tool.structured && !result.has("structuredContent") {
-		result = result.with("isError", true) // or the client would discard it, note and all
+	if c.tool.structured && !result.Has("structuredContent") {
+		result = result.With("isError", true) // or the client would discard it, note and all
 	}
 	if c.clamped(answer) {
 		note += " Note that " + c.clampNote(answer) + "."
 	}
-	if c.rule.repeatable() && !c.carriesPayment() && !result.child("_meta").has("x402/payment-response") {
+	if c.rule.repeatable() && !c.carriesPayment() && !result.Child("_meta").Has("x402/payment-response") {
 		note += fmt.Sprintf(" If you were retrying, stop here. Only if you mean to do it once more, add the argument %q: %q.", repeatArgument, p.lastRepeat(c, answer.Ref))
 	}
 	return label(withNote(result, note), chain.Skip, answer.Ref)
@@ -191,13 +192,13 @@ func badCall(err error) object { return notice("", "", "the tool did not run: "+
 // notice is a tool's error in our words. It is a result, not a JSON-RPC error,
 // because clients show only results to the model.
 func notice(status chain.Status, ref, text string) object {
-	return label(withNote(nil, text).with("isError", true), status, ref)
+	return label(withNote(nil, text).With("isError", true), status, ref)
 }
 
 // label puts the status and the action_ref in _meta, for programs.
 func label(result object, status chain.Status, ref string) object {
-	if result = result.withMeta("counterfoil/status", cmp.Or(string(status), "ERROR")); ref != "" {
-		result = result.withMeta("counterfoil/action_ref", ref)
+	if result = withMeta(result, "counterfoil/status", cmp.Or(string(status), "ERROR")); ref != "" {
+		result = withMeta(result, "counterfoil/action_ref", ref)
 	}
 	return result
 }
@@ -205,9 +206,9 @@ func label(result object, status chain.Status, ref string) object {
 // own gives a result of ours the form that the client expects.
 func (p *proxy) own(c *call, result object) reply {
 	if stateless(c.params) {
-		result = result.with("resultType", "complete")
-	} else if c.params.has("task") {
+		result = result.With("resultType", "complete")
+	} else if c.params.Has("task") {
 		result = p.newLocalTask(result)
 	}
-	return reply{result: encode(result)}
+	return reply{result: jsonval.Encode(result)}
 }

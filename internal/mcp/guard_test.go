@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -40,7 +41,7 @@ func TestOtherTrafficPasses(t *testing.T) {
 	r.server.say(`{"jsonrpc":"2.0","id":"x","method":"roots/list"}`)
 	r.client.answer(r.client.hear("roots/list"), `{"roots":[]}`)
 	r.server.hear(`"id":"x"`, `{"roots":[]}`)
-	r.server.say(`{"jsonrpc":"2.0","id":%s,"error":{"code":7,"message":"no","data":[1]}}`, req.get("id"))
+	r.server.say(`{"jsonrpc":"2.0","id":%s,"error":{"code":7,"message":"no","data":[1]}}`, req.Get("id"))
 	r.client.hear(`{"code":7,"message":"no","data":[1]}`)
 	r.states()
 }
@@ -67,7 +68,7 @@ func TestHints(t *testing.T) {
 	unlisted := func() {
 		r.call("look", "{}")
 		r.server.answer(r.server.hear("tools/list"), `{"tools":[],"nextCursor":"2"}`)
-		r.server.say(`{"jsonrpc":"2.0","id":%s,"error":{"code":1,"message":"no"}}`, r.server.hear(`"cursor":"2"`).get("id"))
+		r.server.say(`{"jsonrpc":"2.0","id":%s,"error":{"code":1,"message":"no"}}`, r.server.hear(`"cursor":"2"`).Get("id"))
 	}
 	unlisted()
 	r.runs(done)
@@ -146,7 +147,7 @@ func TestErrors(t *testing.T) {
 			r := newRig(t, rules)
 			r.call(c.tool, "{}", `"_meta":{`+c.meta+`}`)
 			first := r.server.hear()
-			r.server.say(`{"jsonrpc":"2.0","id":%s,%s}`, first.get("id"), c.reply)
+			r.server.say(`{"jsonrpc":"2.0","id":%s,%s}`, first.Get("id"), c.reply)
 			r.client.hear()
 			r.call(c.tool, "{}")
 			switch c.want {
@@ -155,7 +156,7 @@ func TestErrors(t *testing.T) {
 			case receipt.Succeeded:
 				r.stopped("replay")
 			default:
-				key := func(req object) string { return req.child("params").child("arguments").child("options").text("key") }
+				key := func(req object) string { return req.Child("params").Child("arguments").Child("options").Text("key") }
 				if second := r.server.hear("tools/call"); (key(first) != key(second)) != (c.want == receipt.Declined) {
 					t.Fatalf("the keys were %q and %q", key(first), key(second))
 				}
@@ -171,7 +172,7 @@ func TestCancel(t *testing.T) {
 	r.call("pay", "{}")
 	r.stopped("PENDING", "wait")
 	r.client.say(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d,"reason":"slow"}}`, id)
-	r.server.hear("notifications/cancelled", "slow", string(req.get("id")))
+	r.server.hear("notifications/cancelled", "slow", string(req.Get("id")))
 	r.states(receipt.Unknown)
 	r.call("pay", "{}")
 	r.stopped("UNKNOWN")
@@ -241,7 +242,7 @@ func TestRepeat(t *testing.T) {
 	r.stopped("cannot be repeated")
 
 	citing := func(result object) string {
-		return fmt.Sprintf(`{%q:%s}`, repeatArgument, result.child("_meta").get("counterfoil/action_ref"))
+		return fmt.Sprintf(`{%q:%s}`, repeatArgument, result.Child("_meta").Get("counterfoil/action_ref"))
 	}
 	r.call("put", "{}")
 	r.runs(done)
@@ -250,7 +251,7 @@ func TestRepeat(t *testing.T) {
 	r.stopped("cannot be repeated")
 
 	r.call("pay", "{}")
-	r.call("pay", citing(asObject([]byte(r.runs(toolError("timeout"))))))
+	r.call("pay", citing(jsonval.AsObject([]byte(r.runs(toolError("timeout"))))))
 	r.stopped("known to be done")
 }
 

@@ -14,6 +14,7 @@ import (
 	"testing/iotest"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // Rules name the same tools, in the same modes, however they are spelled.
@@ -43,12 +44,12 @@ func FuzzObject(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		ours, err := parseObject(data)
+		ours, err := jsonval.ParseObject(data)
 		if err != nil || len(data) == 0 {
 			return
 		}
 		var theirs map[string]json.RawMessage
-		if json.Unmarshal(data, &theirs) != nil || len(theirs) != len(ours) || slices.ContainsFunc(ours, func(m member) bool { return !bytes.Equal(theirs[m.name], m.value) }) {
+		if json.Unmarshal(data, &theirs) != nil || len(theirs) != len(ours) || slices.ContainsFunc(ours, func(m jsonval.Member) bool { return !bytes.Equal(theirs[m.Name], m.Value) }) {
 			t.Fatalf("we read %q, and they %q", ours, theirs)
 		}
 	})

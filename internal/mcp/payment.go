@@ -66,8 +66,8 @@ func (r *paymentRule) written(amount string) string {
 // clamp puts an amount in place of the one asked for, as the same type of value.
 func (r *paymentRule) clamp(args object, amount string) object {
 	path := r.Amount.argument()
-	if asked, _ := args.find(path); asked[0] == '"' {
-		return args.put(path, r.written(amount))
+	if asked, _ := args.Find(path); asked[0] == '"' {
+		return args.Put(path, r.written(amount))
 	}
-	return args.put(path, json.Number(r.written(amount)))
+	return args.Put(path, json.Number(r.written(amount)))
 }

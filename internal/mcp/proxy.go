@@ -19,6 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 const (
@@ -113,7 +114,7 @@ func (p *proxy) readClient(messages chan<- jsonrpc.Message) error {
 		switch {
 		case errors.Is(err, errNoMessage):
 			fault := &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
-			_ = p.client.writeLine(encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": fault}))
+			_ = p.client.writeLine(jsonval.Encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": fault}))
 			continue
 		case errors.Is(err, io.EOF):
 			return nil
@@ -183,7 +184,7 @@ func (p *proxy) accept(msg jsonrpc.Message, nextTurn func() turn) {
 	case isCall(req.Method):
 		p.Warn("a tool call without an id was dropped, since nothing would tell its outcome")
 	case req.Method == methodCancelled:
-		params := asObject(req.Params)
+		params := jsonval.AsObject(req.Params)
 		if cancel, ok := p.requests.Load(cancelledID(params)); ok {
 			cancel.(context.CancelCauseFunc)(cancellation{params})
 		}
@@ -249,7 +250,7 @@ func (p *proxy) exchange(r *request, req *jsonrpc.Request, late func(reply)) rep
 	}
 	if p.life.Err() == nil {
 		why, _ := errors.AsType[cancellation](context.Cause(r.ctx))
-		p.tell(&jsonrpc.Request{Method: methodCancelled, Params: encode(why.params.with("requestId", req.ID.Raw()))})
+		p.tell(&jsonrpc.Request{Method: methodCancelled, Params: jsonval.Encode(why.params.With("requestId", req.ID.Raw()))})
 	}
 	if late == nil {
 		p.awaited.Delete(req.ID)
@@ -307,7 +308,7 @@ func (p *proxy) readServer() error {
 			case "notifications/tools/list_changed":
 				p.catalog.forget()
 			case "notifications/tasks", "notifications/tasks/status":
-				p.noteTask(asObject(msg.Params).text("taskId"), asObject(msg.Params))
+				p.noteTask(jsonval.AsObject(msg.Params).Text("taskId"), jsonval.AsObject(msg.Params))
 			}
 			_ = p.client.Write(p.life, msg) // a client that has gone shows as the end of its input
 		}
@@ -320,12 +321,12 @@ func (p *proxy) respond(req *jsonrpc.Request, out reply) {
 
 func cancelledID(params object) jsonrpc.ID {
 	var raw any
-	_ = json.Unmarshal(params.get("requestId"), &raw)
+	_ = json.Unmarshal(params.Get("requestId"), &raw)
 	id, _ := jsonrpc.MakeID(raw)
 	return id
 }
 
 // stateless reports whether a request is of revision 2026-07-28 or later.
 func stateless(params object) bool {
-	return params.child("_meta").text("io.modelcontextprotocol/protocolVersion") >= "2026-07-28"
+	return params.Child("_meta").Text("io.modelcontextprotocol/protocolVersion") >= "2026-07-28"
 }

@@ -11,6 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -48,7 +49,7 @@ func TestFilesystemServer(t *testing.T) {
 	holds("A+")
 	for _, action := range states(t, log, receipt.Succeeded, receipt.Succeeded, receipt.Succeeded, receipt.Succeeded) {
 		if action.Intent.Type == "edit_file" {
-			use(t, session, "edit_file", string(encode(asObject([]byte(edit)).with(repeatArgument, action.Ref))), "!replay")
+			use(t, session, "edit_file", string(jsonval.Encode(jsonval.AsObject([]byte(edit)).With(repeatArgument, action.Ref))), "!replay")
 		}
 	}
 	holds("A++")
@@ -66,7 +67,7 @@ func TestEverythingServer(t *testing.T) {
 	use(t, session, "echo", `{"message":"hi"}`, "!replay")
 	prompts, err := session.ListPrompts(t.Context(), nil)
 	logtest.Must(t, err)
-	contains(t, string(encode(prompts)), "simple-prompt")
+	contains(t, string(jsonval.Encode(prompts)), "simple-prompt")
 	_, err = session.CallTool(t.Context(), &sdk.CallToolParams{Name: "trigger-long-running-operation",
 		Meta: sdk.Meta{"progressToken": "p"}, Arguments: map[string]any{"duration": 0.01, "steps": 1}})
 	logtest.Must(t, err)

@@ -17,6 +17,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 const (
@@ -82,7 +84,7 @@ func Dial(ctx context.Context, address string, header http.Header) (Server, erro
 func (r *remote) deliver(msg jsonrpc.Message) {
 	if resp, ok := msg.(*jsonrpc.Response); ok {
 		if r.opening.Load() == resp.ID {
-			r.version.Store(asObject(resp.Result).text("protocolVersion"))
+			r.version.Store(jsonval.AsObject(resp.Result).Text("protocolVersion"))
 		}
 		r.drop(resp.ID)
 	}
@@ -115,7 +117,7 @@ func (r *remote) Write(_ context.Context, msg jsonrpc.Message) error {
 	if !ok {
 		return r.Connection.Write(ctx, msg)
 	}
-	params := asObject(req.Params)
+	params := jsonval.AsObject(req.Params)
 	header, _ := req.Extra.(http.Header)
 	switch {
 	case req.Method == "initialize":
@@ -129,7 +131,7 @@ func (r *remote) Write(_ context.Context, msg jsonrpc.Message) error {
 		ctx, cancel = context.WithCancel(ctx)
 		r.streams.Store(req.ID, cancel)
 		if strings.HasPrefix(req.Method, "tasks/") {
-			header = http.Header{"Mcp-Name": {headerValue(params.text("taskId"))}}
+			header = http.Header{"Mcp-Name": {headerValue(params.Text("taskId"))}}
 		}
 	}
 	err := r.Connection.Write(context.WithValue(ctx, headerKey{}, header), msg)
@@ -166,7 +168,7 @@ func turnedAway(resp *http.Response) error {
 	defer func() { _ = resp.Body.Close() }()
 	data, _ := io.ReadAll(io.LimitReader(resp.Body, maxMessage))
 	fault := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: http.StatusText(resp.StatusCode)}
-	_ = json.Unmarshal(asObject(data).get("error"), fault)
+	_ = json.Unmarshal(jsonval.AsObject(data).Get("error"), fault)
 	return &refusedError{fault}
 }
 
@@ -215,11 +217,11 @@ func (r *remote) Close() error {
 
 // mirror adds the headers in which a tool's schema wants arguments repeated.
 func mirror(header http.Header, schema, args object) http.Header {
-	for _, property := range schema.child("properties") {
-		inner := asObject(property.value)
-		if name := inner.text("x-mcp-header"); name == "" {
-			mirror(header, inner, args.child(property.name))
-		} else if value, _ := scalar(args.get(property.name)); args.has(property.name) {
+	for _, property := range schema.Child("properties") {
+		inner := jsonval.AsObject(property.Value)
+		if name := inner.Text("x-mcp-header"); name == "" {
+			mirror(header, inner, args.Child(property.Name))
+		} else if value, _ := jsonval.Scalar(args.Get(property.Name)); args.Has(property.Name) {
 			header.Set("Mcp-Param-"+name, headerValue(value))
 		}
 	}

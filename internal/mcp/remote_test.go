@@ -13,6 +13,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -32,7 +33,7 @@ func use(t *testing.T, session *sdk.ClientSession, name, args string, want ...st
 	t.Helper()
 	result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: name, Arguments: json.RawMessage(args)})
 	logtest.Must(t, err)
-	contains(t, string(encode(result)), want...)
+	contains(t, string(jsonval.Encode(result)), want...)
 }
 
 func dial(t *testing.T, handler http.HandlerFunc) Server {
@@ -119,9 +120,9 @@ func TestHTTPFaults(t *testing.T) {
 		var calls atomic.Int32
 		server := dial(t, func(w http.ResponseWriter, r *http.Request) {
 			data, _ := io.ReadAll(r.Body)
-			if req := asObject(data); req.text("method") == methodList {
+			if req := jsonval.AsObject(data); req.Text("method") == methodList {
 				w.Header().Set("Content-Type", "application/json")
-				_, _ = w.Write(encode(object{}.with("jsonrpc", "2.0").with("id", req.get("id")).with("result", json.RawMessage(listed))))
+				_, _ = w.Write(jsonval.Encode(object{}.With("jsonrpc", "2.0").With("id", req.Get("id")).With("result", json.RawMessage(listed))))
 				return
 			}
 			calls.Add(1)

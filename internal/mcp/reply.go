@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // A reply is what came of a request. One of result, fault and lost is set.
@@ -49,9 +51,9 @@ func (r reply) response(id jsonrpc.ID) *jsonrpc.Response {
 
 // texts returns the text blocks of a tool's result.
 func texts(result object) (list []string) {
-	for _, block := range result.list("content") {
-		if block := asObject(block); block.text("type") == "text" {
-			list = append(list, block.text("text"))
+	for _, block := range result.List("content") {
+		if block := jsonval.AsObject(block); block.Text("type") == "text" {
+			list = append(list, block.Text("text"))
 		}
 	}
 	return list
@@ -62,33 +64,40 @@ func (r reply) text() string {
 	if r.fault != nil {
 		return fmt.Sprintf("%d: %s", r.fault.Code, r.fault.Message)
 	}
-	return strings.Join(texts(asObject(r.result)), "\n")
+	return strings.Join(texts(jsonval.AsObject(r.result)), "\n")
 }
 
 // data returns a result's structured content, or else its first text read as JSON.
 func data(result object) object {
-	if list := texts(result); !result.has("structuredContent") && len(list) > 0 {
-		return asObject(json.RawMessage(list[0]))
+	if list := texts(result); !result.Has("structuredContent") && len(list) > 0 {
+		return jsonval.AsObject(json.RawMessage(list[0]))
 	}
-	return result.child("structuredContent")
+	return result.Child("structuredContent")
 }
 
 // demandsPayment knows x402's demand, as a result and as an error.
 func (r reply) demandsPayment() bool {
-	result := asObject(r.result)
-	demands := []object{data(result), result.child("_meta").child("x402/error")}
+	result := jsonval.AsObject(r.result)
+	demands := []object{data(result), result.Child("_meta").Child("x402/error")}
 	if r.fault != nil {
 		if r.fault.Code == 402 {
 			return true
 		}
-		demands = []object{asObject(r.fault.Data)}
+		demands = []object{jsonval.AsObject(r.fault.Data)}
 	}
-	return slices.ContainsFunc(demands, func(d object) bool { return d.has("x402Version") && d.has("accepts") })
+	return slices.ContainsFunc(demands, func(d object) bool { return d.Has("x402Version") && d.Has("accepts") })
 }
 
 // withNote adds our words to a result. They go last, since programs read the first block.
 func withNote(result object, note string) object {
-	return result.with("content", append(result.list("content"), encode(textBlock("Counterfoil: "+note))))
+	return result.With("content", append(result.List("content"), jsonval.Encode(textBlock("Counterfoil: "+note))))
 }
 
-func textBlock(text string) object { return object{}.with("type", "text").with("text", text) }
+func textBlock(text string) object { return object{}.With("type", "text").With("text", text) }
+
+// An object is the params, arguments or result of a message.
+type object = jsonval.Object
+
+func withMeta(o object, name string, value any) object {
+	return o.With("_meta", o.Child("_meta").With(name, value))
+}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -42,7 +43,7 @@ func (p *peer) hear(want ...string) object {
 	select {
 	case line := <-p.lines:
 		contains(p.t, line, want...)
-		return asObject(json.RawMessage(line))
+		return jsonval.AsObject(json.RawMessage(line))
 	case <-time.After(time.Minute):
 		p.t.Fatalf("no message came; want %q", want)
 		return nil
@@ -60,7 +61,7 @@ func contains(t *testing.T, got string, want ...string) {
 }
 
 func (p *peer) answer(req object, result string) {
-	p.say(`{"jsonrpc":"2.0","id":%s,"result":%s}`, req.get("id"), result)
+	p.say(`{"jsonrpc":"2.0","id":%s,"result":%s}`, req.Get("id"), result)
 }
 
 type piped struct {
@@ -144,13 +145,13 @@ func toolError(text string) string {
 func (r *rig) runs(result string, want ...string) string {
 	r.t.Helper()
 	r.server.answer(r.server.hear(append(want, "tools/call")...), result)
-	return string(r.client.hear(fmt.Sprintf(`"id":%d,`, r.id)).get("result"))
+	return string(r.client.hear(fmt.Sprintf(`"id":%d,`, r.id)).Get("result"))
 }
 
 // stopped demands that the proxy answers the last call itself.
 func (r *rig) stopped(want ...string) object {
 	r.t.Helper()
-	result := r.client.hear(want...).child("result")
+	result := r.client.hear(want...).Child("result")
 	r.quiet()
 	return result
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
@@ -108,10 +109,10 @@ func parseRules(data []byte) (Rules, error) {
 }
 
 func decodeStrictly(data []byte, v any) error {
-	members := asObject(data)
+	members := jsonval.AsObject(data)
 	for _, m := range members[:min(len(members), 32)] { // more cannot all be known
-		if err := members.exact(m.name); err != nil {
-			return fmt.Errorf("the member %.80q comes twice", m.name)
+		if err := members.Exact(m.Name); err != nil {
+			return fmt.Errorf("the member %.80q comes twice", m.Name)
 		}
 	}
 	dec := json.NewDecoder(bytes.NewReader(data))
@@ -221,7 +222,7 @@ func (f *filler) fail(err error) {
 }
 
 func (f *filler) find(path string) json.RawMessage {
-	value, err := f.args.find(path)
+	value, err := f.args.Find(path)
 	f.fail(err)
 	return value
 }
@@ -229,7 +230,7 @@ func (f *filler) find(path string) json.RawMessage {
 func (f *filler) fill(t template) string {
 	return placeholder.ReplaceAllStringFunc(string(t), func(match string) string {
 		path := template(match).argument()
-		s, ok := scalar(f.find(path))
+		s, ok := jsonval.Scalar(f.find(path))
 		if !ok {
 			f.fail(fmt.Errorf("the argument %s is needed, as text or a number", path))
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -62,8 +63,8 @@ func TestRuleMakesIntent(t *testing.T) {
 	r.server.answer(req, `{"content":[{"type":"text","text":"{\"charge\":{\"id\":\"ch_1\"}}"}]}`)
 	r.client.hear()
 	a := r.states(receipt.Succeeded)[0]
-	contains(t, string(encode(a)), `"payment.send"`, `"scope":"order:7","id":"7"`, `{"amount":"450","currency":"USD","payee":"acme"}`, `"provider_id":"ch_1"`)
-	contains(t, string(encode(req)), `"key":"`+a.IdempotencyKey, `"shop/key":"`+a.IdempotencyKey)
+	contains(t, string(jsonval.Encode(a)), `"payment.send"`, `"scope":"order:7","id":"7"`, `{"amount":"450","currency":"USD","payee":"acme"}`, `"provider_id":"ch_1"`)
+	contains(t, string(jsonval.Encode(req)), `"key":"`+a.IdempotencyKey, `"shop/key":"`+a.IdempotencyKey)
 
 	r.call("look", `{"order":{"id":"7"},"total":"4.50","currency":"USD","to":"acme","sku":"a","memo":"y","key":"k"}`)
 	r.stopped("replay")

@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -18,22 +19,22 @@ const (
 
 // taskID returns the id in a task handle of revision 2025-11-25 or of the later extension.
 func taskID(result object) string {
-	if result.text("resultType") == "task" && result.has("taskId") {
-		return result.text("taskId")
+	if result.Text("resultType") == "task" && result.Has("taskId") {
+		return result.Text("taskId")
 	}
-	return result.child("task").text("taskId")
+	return result.Child("task").Text("taskId")
 }
 
 // askTask relays a question about a task, and takes the outcome from the answer.
 func (p *proxy) askTask(r *request) reply {
-	params, err := parseObject(r.Params)
+	params, err := jsonval.ParseObject(r.Params)
 	if err == nil {
-		err = params.exact("taskId")
+		err = params.Exact("taskId")
 	}
 	if err != nil {
 		return failure(jsonrpc.CodeInvalidParams, "%v", err)
 	}
-	id := params.text("taskId")
+	id := params.Text("taskId")
 	known, _ := p.tasks.Load(id)
 	if local, ok := known.(*localTask); ok {
 		return local.answer(r.Method)
@@ -51,8 +52,8 @@ func (p *proxy) askTask(r *request) reply {
 	case r.Method == "tasks/cancel" && out.fault == nil:
 		p.settle(a, a.judge(reply{lost: errCancelled}))
 	case r.Method == "tasks/get":
-		if result := p.noteTask(id, asObject(out.result)); result != nil {
-			return reply{result: encode(asObject(out.result).with("result", result))}
+		if result := p.noteTask(id, jsonval.AsObject(out.result)); result != nil {
+			return reply{result: jsonval.Encode(jsonval.AsObject(out.result).With("result", result))}
 		}
 	}
 	return out
@@ -67,12 +68,12 @@ func (p *proxy) noteTask(id string, task object) json.RawMessage {
 		return nil
 	}
 	var out reply
-	switch status := task.text("status"); {
-	case status == "completed" && task.has("result"):
-		out.result = task.get("result")
-	case status == "failed" && task.has("error") && json.Unmarshal(task.get("error"), &out.fault) == nil:
+	switch status := task.Text("status"); {
+	case status == "completed" && task.Has("result"):
+		out.result = task.Get("result")
+	case status == "failed" && task.Has("error") && json.Unmarshal(task.Get("error"), &out.fault) == nil:
 	case status == "failed" || status == "cancelled": // a result may yet say more
-		p.settle(a, chain.Outcome{Status: receipt.Unknown, Code: "task_" + status, Reason: task.text("statusMessage")})
+		p.settle(a, chain.Outcome{Status: receipt.Unknown, Code: "task_" + status, Reason: task.Text("statusMessage")})
 		return nil
 	default:
 		return nil
@@ -88,19 +89,19 @@ type localTask struct{ status, result object }
 func (p *proxy) newLocalTask(result object) (handle object) {
 	id, now := "counterfoil-"+rand.Text(), time.Now().UTC().Format(time.RFC3339)
 	// Even a refusal is "completed": clients do not fetch the result of a failed task.
-	status := object{}.with("taskId", id).with("status", "completed").
-		with("createdAt", now).with("lastUpdatedAt", now).with("ttl", localTTL.Milliseconds())
-	p.tasks.Store(id, &localTask{status, result.withMeta(relatedTask, object{}.with("taskId", id))})
+	status := object{}.With("taskId", id).With("status", "completed").
+		With("createdAt", now).With("lastUpdatedAt", now).With("ttl", localTTL.Milliseconds())
+	p.tasks.Store(id, &localTask{status, withMeta(result, relatedTask, object{}.With("taskId", id))})
 	time.AfterFunc(localTTL, func() { p.tasks.Delete(id) })
-	return object{}.with("task", status)
+	return object{}.With("task", status)
 }
 
 func (t *localTask) answer(method string) reply {
 	switch method {
 	case "tasks/get":
-		return reply{result: encode(t.status)}
+		return reply{result: jsonval.Encode(t.status)}
 	case "tasks/result":
-		return reply{result: encode(t.result)}
+		return reply{result: jsonval.Encode(t.result)}
 	}
 	return failure(jsonrpc.CodeInvalidParams, "the task has already ended")
 }

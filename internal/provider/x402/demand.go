@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 )
 
@@ -20,7 +21,7 @@ type Demand struct {
 
 	// unread are the chains of other offers, which another client might take up.
 	unread []int64
-	raw    object
+	raw    jsonval.Object
 }
 
 // An Offer is one of a demand's payment requirements.
@@ -31,7 +32,7 @@ type Offer struct {
 	Seconds int64 // maxTimeoutSeconds
 
 	tokenName, tokenVersion string
-	raw                     object
+	raw                     jsonval.Object
 }
 
 // ParseDemand reads a demand. One with no supported offer is an error.
@@ -44,14 +45,14 @@ func ParseDemand(message []byte) (*Demand, error) {
 }
 
 func (d *Demand) read(message []byte) (err error) {
-	var accepts []object
+	var accepts []jsonval.Object
 	if _, err = Decode(message, &d.raw); err != nil {
 		return err
 	}
-	if d.Version, err = d.raw.version(); err != nil {
+	if d.Version, err = readVersion(d.raw); err != nil {
 		return err
 	}
-	err = d.raw.need(members{"accepts": &accepts})
+	err = d.raw.Need(members{"accepts": &accepts})
 	for _, raw := range accepts {
 		offer := Offer{raw: raw}
 		if unsupported := offer.read(d.Version); unsupported != nil {
@@ -67,25 +68,25 @@ func (d *Demand) read(message []byte) (err error) {
 }
 
 func (o *Offer) read(version int) (err error) {
-	if o.Asset.Chain, err = o.raw.chain(); err != nil {
+	if o.Asset.Chain, err = readChain(o.raw); err != nil {
 		return err
 	}
 	price := "amount"
 	if version == 1 {
 		price = "maxAmountRequired"
 	}
-	var extra object
-	err = o.raw.need(members{price: &o.Amount, "asset": &o.Asset.Token, "payTo": &o.PayTo, "maxTimeoutSeconds": &o.Seconds, "extra": &extra})
+	var extra jsonval.Object
+	err = o.raw.Need(members{price: &o.Amount, "asset": &o.Asset.Token, "payTo": &o.PayTo, "maxTimeoutSeconds": &o.Seconds, "extra": &extra})
 	if err != nil {
 		return err
 	}
-	if extra["assetTransferMethod"] != nil {
+	if extra.Get("assetTransferMethod") != nil {
 		var method string
-		if extra.need(members{"assetTransferMethod": &method}) != nil || method != "eip3009" {
+		if extra.Need(members{"assetTransferMethod": &method}) != nil || method != "eip3009" {
 			return fmt.Errorf("its transfer method is %.40q, and only eip3009 is supported", method)
 		}
 	}
-	return extra.need(members{"name": &o.tokenName, "version": &o.tokenVersion})
+	return extra.Need(members{"name": &o.tokenName, "version": &o.tokenVersion})
 }
 
 // Digest returns the EIP-712 hash that the payer signs. The numbers in a are valid.
@@ -123,15 +124,15 @@ func (o *Offer) TypedData(a *Authorization) ([]byte, error) {
 func (d *Demand) Answer(o *Offer, a *Authorization, signature evm.Data) ([]byte, error) {
 	out := members{"x402Version": d.Version, "payload": members{"authorization": a, "signature": signature}}
 	if d.Version == 1 {
-		out["scheme"], out["network"] = o.raw["scheme"], o.raw["network"]
+		out["scheme"], out["network"] = o.raw.Get("scheme"), o.raw.Get("network")
 		return json.Marshal(out)
 	}
 	out["accepted"] = o.raw
-	if resource := d.raw["resource"]; resource != nil {
+	if resource := d.raw.Get("resource"); resource != nil {
 		out["resource"] = resource
 	}
 	var extensions map[string]any
-	if d.raw.need(members{"extensions": &extensions}) == nil {
+	if d.raw.Need(members{"extensions": &extensions}) == nil {
 		// A seller with this extension answers a resend with its stored reply. It
 		// refuses one id for two payloads, so the id is the nonce.
 		identifier, _ := extensions["payment-identifier"].(map[string]any)

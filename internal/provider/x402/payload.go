@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 )
 
@@ -66,32 +67,32 @@ func ParsePayload(message []byte) (*Payload, error) {
 }
 
 func parsePayload(message []byte) (p *Payload, err error) {
-	var top, inner, signed object
+	var top, inner, signed jsonval.Object
 	var offer Offer
 	var signature evm.Data
 	p = new(Payload)
 	if p.JSON, err = Decode(message, &top); err != nil {
 		return nil, err
 	}
-	if p.Version, err = top.version(); err != nil {
+	if p.Version, err = readVersion(top); err != nil {
 		return nil, err
 	}
 	if p.Version == 1 {
-		offer.Asset.Chain, err = top.chain()
-	} else if err = top.need(members{"accepted": &offer.raw}); err == nil {
+		offer.Asset.Chain, err = readChain(top)
+	} else if err = top.Need(members{"accepted": &offer.raw}); err == nil {
 		err = offer.read(p.Version)
 	}
 	if p.Asset = offer.Asset; err != nil {
 		return nil, err
 	}
-	if err = top.need(members{"payload": &inner}); err != nil {
+	if err = top.Need(members{"payload": &inner}); err != nil {
 		return nil, err
 	}
 	// A facilitator picks the transfer method by which members are present.
-	if err = inner.need(members{"authorization": &signed, "signature": &signature}); err != nil || len(inner) != 2 {
+	if err = inner.Need(members{"authorization": &signed, "signature": &signature}); err != nil || len(inner) != 2 {
 		return nil, errors.New("its payload must hold just a signature and an authorization: the only transfer method supported is eip3009")
 	}
-	err = signed.need(members{"from": &p.From, "to": &p.To, "value": &p.Value, "validAfter": &p.ValidAfter,
+	err = signed.Need(members{"from": &p.From, "to": &p.To, "value": &p.Value, "validAfter": &p.ValidAfter,
 		"validBefore": &p.ValidBefore, "nonce": &p.Nonce})
 	if err != nil {
 		return nil, err
@@ -138,34 +139,20 @@ func Decode(message []byte, into any) ([]byte, error) {
 	return message, json.Unmarshal(message, into)
 }
 
-// An object matches names by exact case, as a facilitator does and a struct does not.
-type object map[string]json.RawMessage
-
 // members maps names to where their values go.
-type members map[string]any
+type members = map[string]any
 
-func (o object) need(wanted members) error {
-	for name, into := range wanted {
-		if value := o[name]; value == nil || string(value) == "null" {
-			return fmt.Errorf("it has no %s", name)
-		} else if err := json.Unmarshal(value, into); err != nil {
-			return fmt.Errorf("its %s: %w", name, err)
-		}
-	}
-	return nil
-}
-
-func (o object) version() (v int, err error) {
-	if err = o.need(members{"x402Version": &v}); err == nil && v != 1 && v != 2 {
+func readVersion(o jsonval.Object) (v int, err error) {
+	if err = o.Need(members{"x402Version": &v}); err == nil && v != 1 && v != 2 {
 		err = fmt.Errorf("its x402Version is %d, and only 1 and 2 are supported", v)
 	}
 	return v, err
 }
 
-// chain reads the scheme and the network.
-func (o object) chain() (int64, error) {
+// readChain reads the scheme and the network.
+func readChain(o jsonval.Object) (int64, error) {
 	var scheme, network string
-	if err := o.need(members{"scheme": &scheme, "network": &network}); err != nil {
+	if err := o.Need(members{"scheme": &scheme, "network": &network}); err != nil {
 		return 0, err
 	}
 	if scheme != "exact" {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/sig"
 )
 
@@ -39,28 +40,28 @@ func Open(token string, keys []ed25519.PublicKey) (*Verdict, error) {
 		return nil, errors.New("it is not signed by the issuer's key")
 	}
 	header, payload := parse(parts[0]), parse(parts[1])
-	if header.text("alg") != "EdDSA" || header["crit"] != nil || payload == nil {
+	if header.Text("alg") != "EdDSA" || header.Get("crit") != nil || payload == nil {
 		return nil, errors.New("it is not an EdDSA JWS over a JSON object")
 	}
-	admission, binding := payload.object("admission"), payload.object("binding")
+	admission, binding := payload.Child("admission"), payload.Child("binding")
 	v := &Verdict{
-		Issuer: payload.text("verifier_did"), Subject: payload.text("subject_did"), Decision: admission.text("verdict"),
-		Charge: binding.text("charge_ref"), Nonce: binding.text("nonce"),
-		Amount: cents(binding["amount_usd"]), Limit: cents(admission["dynamic_limit_usd"]),
+		Issuer: payload.Text("verifier_did"), Subject: payload.Text("subject_did"), Decision: admission.Text("verdict"),
+		Charge: binding.Text("charge_ref"), Nonce: binding.Text("nonce"),
+		Amount: cents(binding.Get("amount_usd")), Limit: cents(admission.Get("dynamic_limit_usd")),
 	}
 	if v.Issuer == "" {
-		v.Issuer, v.Subject = payload.object("verifier").text("id"), payload.object("subject").text("did")
+		v.Issuer, v.Subject = payload.Child("verifier").Text("id"), payload.Child("subject").Text("did")
 	}
 	var err error
-	if v.Expires, err = time.Parse(time.RFC3339, payload.text("expires_at")); err != nil ||
+	if v.Expires, err = time.Parse(time.RFC3339, payload.Text("expires_at")); err != nil ||
 		slices.Contains([]string{v.Issuer, v.Subject, v.Decision, v.Charge, v.Nonce, v.Amount, v.Limit}, "") {
 		return nil, errors.New("it lacks an issuer, subject, verdict, limit, charge, amount, nonce or expiry")
 	}
 	// The members are in order, and each value is canonical already.
 	subject := canon.Append(nil, &v.Subject)
 	bound := fmt.Appendf(nil, `{"amount_usd":%s,"charge_ref":%s,"nonce":%s,"subject_did":%s}`,
-		binding["amount_usd"], binding["charge_ref"], binding["nonce"], subject)
-	if canon.Sum(bound) != binding.text("binding_digest") {
+		binding.Get("amount_usd"), binding.Get("charge_ref"), binding.Get("nonce"), subject)
+	if canon.Sum(bound) != binding.Text("binding_digest") {
 		return nil, errors.New("its binding digest does not match its charge")
 	}
 	return v, nil
@@ -74,23 +75,10 @@ func decode(part string) []byte {
 	return data
 }
 
-// An object holds canonical values under exact names. A struct would fold case.
-type object map[string]json.RawMessage
-
-func parse(part string) (o object) {
+// parse returns an object with canonical values, or nil if the part holds none.
+func parse(part string) jsonval.Object {
 	canonical, _ := canon.Transform(decode(part))
-	_ = json.Unmarshal(canonical, &o) // anything else reads as no members
-	return o
-}
-
-func (o object) object(name string) (inner object) {
-	_ = json.Unmarshal(o[name], &inner)
-	return inner
-}
-
-func (o object) text(name string) (s string) {
-	_ = json.Unmarshal(o[name], &s)
-	return s
+	return jsonval.AsObject(canonical)
 }
 
 // cents reads a number of dollars exactly, and rounds down.
