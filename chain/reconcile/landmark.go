@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// One landmark could be an id that a caller mistyped.
+	// Several landmarks are tried, since one could be an id that a caller mistyped.
 	maxLandmarks = 3
 	// landmarkReach is how many of the newest actions are read for landmarks.
 	landmarkReach = 10_000
@@ -32,9 +32,9 @@ type landmarks struct {
 	err    error
 }
 
-// doubt returns why the provider's silence about an action proves nothing, if it
-// does not. With no other landmark than the action itself there is no telling,
-// which is a doubt only where the account must be known.
+// doubt returns an unknown verdict if the account that was read may be the wrong
+// one. A log with no other payment cannot tell; that counts as a doubt only if
+// mustKnow is set, because no idempotency key would then protect the retry.
 func (m *landmarks) doubt(ctx context.Context, ref string, mustKnow bool) (_ verdict, doubted bool) {
 	if m.provider.Has == nil {
 		return verdict{}, false

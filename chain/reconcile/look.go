@@ -108,8 +108,8 @@ func (l *look) finding(v *verdict) receipt.Receipt {
 	return r
 }
 
-// isNews says whether a finding is worth a receipt. One that this attempt has
-// had already is not, so an operator who has overruled it is not asked again.
+// isNews says whether a finding is worth a receipt. The same finding is recorded
+// only once for an attempt, so that it cannot undo an operator's decision.
 func (l *look) isNews(f *receipt.Receipt) bool {
 	state := l.Action.State
 	if f.Status == receipt.Unknown && state != receipt.Unknown || f.Status == receipt.Missing && state == receipt.Failed {

@@ -107,7 +107,7 @@ func (q *quota) take(ref string, period time.Time) bool {
 	return q.looks[ref] <= quotaLooks
 }
 
-// A queue exists while a goroutine serves it.
+// A queue holds a log's next round. It exists only while a goroutine serves it.
 type queue struct{ next *round }
 
 // A round is one Reconcile on behalf of all who asked before it began.
@@ -154,7 +154,7 @@ func (r *Reconciler) serve(log *chain.Log, q *queue) {
 		if round == nil {
 			return
 		}
-		// No one caller may cancel what others wait for.
+		// The round serves several callers, so it runs under none of their contexts.
 		ctx, cancel := context.WithTimeout(context.Background(), roundLimit)
 		round.err = r.Reconcile(ctx, log, slices.Sorted(maps.Keys(round.results)), func(result Result) { round.results[result.Action.Ref] = result })
 		cancel()

@@ -25,8 +25,8 @@ import (
 
 const (
 	defaultBatch = 1000
-	// maxSightings bounds the memory of actions that were ended by other means.
-	// To forget a sighting only delays a verdict.
+	// maxSightings bounds the sightings, which pile up when actions are ended
+	// without this process. Dropping one only delays a verdict.
 	maxSightings = 100_000
 )
 
@@ -87,7 +87,8 @@ func (r *Reconciler) DryRun(ctx context.Context, log *chain.Log, refs []string, 
 }
 
 func (r *Reconciler) pass(ctx context.Context, log *chain.Log, refs []string, dry bool, report func(Result)) error {
-	// Only refs wait their turn, so each batch is read afresh and memory is bounded.
+	// Keep only the refs here and read each batch when its turn comes. That bounds
+	// memory, and no batch is judged on an old state.
 	groups := make([][]string, len(r.providers))
 	for _, ref := range refs {
 		a, err := log.Action(ctx, ref)
@@ -121,7 +122,7 @@ func (r *Reconciler) pass(ctx context.Context, log *chain.Log, refs []string, dr
 }
 
 // route returns the index of the only provider that an action can have gone to,
-// or -1 and why. Its absence from one of several would prove nothing.
+// or -1 and why. If several could have it, finding nothing at one proves nothing.
 func (r *Reconciler) route(a *receipt.Action) (index int, why string) {
 	index = -1
 	for i := range r.providers {
@@ -171,8 +172,8 @@ func (r *Reconciler) lookUp(ctx context.Context, log *chain.Log, p *Provider, re
 	return looks, nil
 }
 
-// find turns a panic into an error: an SDK may have one over an odd reply, in a
-// goroutine that the caller cannot guard.
+// find calls Find and turns a panic into an error. An SDK may panic on an odd
+// reply, and lookups run in a goroutine where the caller cannot recover.
 func find(ctx context.Context, p *Provider, queries []Query) (evidence []Evidence, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

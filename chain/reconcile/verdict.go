@@ -105,7 +105,7 @@ func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
 			return mismatched(Record{ID: r.ID, ProviderStatus: r.ProviderStatus}, "contradicted", "%s did not take effect", r.ID)
 		}
 	}
-	if instead, early := l.notFinal(); early && !foundMissing(a) { // which was final when it was found
+	if instead, early := l.notFinal(); early && !foundMissing(a) { // an earlier finding of missing has already waited
 		return instead
 	}
 	// A retry under a key that is still kept is safe whichever account was read.
@@ -132,7 +132,8 @@ func (l *look) notFinal() (_ verdict, early bool) {
 	} else if err != nil {
 		return unknown(tooEarly, "%v", err), true
 	}
-	// The log's clock may have stepped forward, so one that cannot must agree.
+	// The log's clock may have jumped forward. So the wait must also be over by the
+	// provider's clock, or by the time for which this process has watched.
 	if final(l.evidence.Time) != nil && final(l.attempt[0].Time.Add(l.watched)) != nil {
 		if l.evidence.Time.IsZero() {
 			return unknown(noClock, "%s holds nothing, but did not give its time, and this machine's clock alone is no proof", l.provider.Name), true

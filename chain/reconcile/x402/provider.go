@@ -93,7 +93,7 @@ func (l *lookup) find(ctx context.Context, q *reconcile.Query) (records []reconc
 		records = append(records, r)
 	}
 	if slices.ContainsFunc(records, func(r reconcile.Record) bool { return r.State == receipt.Succeeded }) {
-		// One that is dead in all but finality is no second payment.
+		// A payment that has expired, in blocks that are not yet final, is not counted as a second one.
 		records = slices.DeleteFunc(records, func(r reconcile.Record) bool { return r.ProviderStatus == expired || r.ProviderStatus == canceled })
 	} else if !a.Since.IsZero() {
 		return nil, time.Time{}, errors.New("the log was restored, and may have forgotten a signed payment")

@@ -82,7 +82,8 @@ func (h Hash) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 // UnmarshalText reads a hash as [Data] does.
 func (h *Hash) UnmarshalText(text []byte) error { return fill(h[:], "a hash", text) }
 
-// fill does not quote the text, which may be a private key in the wrong place.
+// fill decodes hex of a fixed length. Its error does not quote the text, which may
+// be a private key given in the wrong place.
 func fill(out []byte, what string, text []byte) error {
 	var d Data
 	if d.UnmarshalText(text) != nil || len(d) != len(out) {
