@@ -13,7 +13,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/anchor/attest"
 	"github.com/counterfoil/counterfoil/internal/cli/auditor"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
-	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/verify"
@@ -46,16 +45,6 @@ Example:
 	}
 }
 
-type chainReport struct {
-	Valid    bool           `json:"valid"`
-	Verdict  verify.Verdict `json:"verdict"`
-	Error    *verify.Error  `json:"error,omitzero"`
-	Receipts int64          `json:"receipts"`
-	*anchor.Comparison
-	Beyond     int64    `json:"beyond"`
-	NotChecked []string `json:"not_checked,omitzero"`
-}
-
 func anchorCheckAction(c *cli.Context) error {
 	if err := operands(c, "FILE"); err != nil {
 		return err
@@ -65,12 +54,12 @@ func anchorCheckAction(c *cli.Context) error {
 	}
 	report, err := checkOnChain(c)
 	if err != nil {
-		report = &chainReport{Verdict: verify.Unchecked, Error: &verify.Error{Code: "unreadable", Cause: err.Error()}}
+		report = &anchor.Report{Verdict: verify.Unchecked, Error: &verify.Error{Code: "unreadable", Cause: err.Error()}}
 	}
 	if c.Bool("json") {
 		err = shell.JSON(c.App.Writer, report)
 	} else if report.Verdict != verify.Unchecked {
-		_, err = io.WriteString(c.App.Writer, report.describe())
+		_, err = io.WriteString(c.App.Writer, describeChainReport(report))
 	}
 	return cmp.Or(err, auditor.Exit(report.Verdict, report.Error))
 }
@@ -93,7 +82,7 @@ func chainCheck(c *cli.Context) (check anchor.Check, opts verify.Options, err er
 	return check, opts, err
 }
 
-func checkOnChain(c *cli.Context) (*chainReport, error) {
+func checkOnChain(c *cli.Context) (*anchor.Report, error) {
 	check, opts, err := chainCheck(c)
 	if err != nil {
 		return nil, err
@@ -103,36 +92,10 @@ func checkOnChain(c *cli.Context) (*chainReport, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	history, err := anchor.NewHistory()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = history.Close() }()
-	opts.Receipt = history.Add
-	offline, _ := verify.Read(c.Context, file, opts) // the report holds the error
-	r := &chainReport{Valid: offline.Valid, Verdict: offline.Verdict, Error: offline.Error, Receipts: offline.Receipts}
-	if !r.Valid && r.Verdict != verify.Consistent {
-		return r, nil
-	}
-	history.Packet = offline.Packet != nil
-	if r.Comparison, err = check.Run(c.Context, history); err != nil {
-		return nil, err
-	}
-	r.Beyond = history.Beyond(r.Reach)
-	if fault := r.Fault(); fault != nil {
-		r.Valid, r.Verdict, r.Error = false, verify.Invalid, &verify.Error{Code: wire.Code(fault), Cause: fault.Error()}
-	}
-	if len(check.Accounts) == 0 {
-		r.NotChecked = append(r.NotChecked, "that the account is the log's: no --account was given, and a rewritten log could name another, or none")
-	}
-	if history.Packet {
-		r.NotChecked = append(r.NotChecked, "the account's other anchors: that takes a whole export")
-	}
-	r.NotChecked = append(r.NotChecked, "that the node tells the truth about the chain", "witnesses and time stamps: use verify")
-	return r, nil
+	return check.Verify(c.Context, file, opts)
 }
 
-func (r *chainReport) describe() string {
+func describeChainReport(r *anchor.Report) string {
 	var b strings.Builder
 	line := func(format string, args ...any) { b.WriteString(text.Safe(fmt.Sprintf(format, args...)) + "\n") }
 	if r.Verdict == verify.Invalid {

@@ -17,7 +17,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
 	"github.com/counterfoil/counterfoil/internal/service/console"
-	"github.com/counterfoil/counterfoil/receipt"
 )
 
 const consoleGroup = "Console and notifications:"
@@ -48,8 +47,7 @@ func serveConsole(c *cli.Context, s *service.Server) (err error) {
 	if err != nil {
 		return err
 	}
-	config := console.Config{Secure: strings.HasPrefix(address, "https:"),
-		Risk: func(a *receipt.Action) string { return riskOfFreeing(c, s.Log, a) }}
+	config := console.Config{Secure: strings.HasPrefix(address, "https:")}
 	if config.Tokens, err = tokensPath(c); err != nil {
 		return err
 	}

@@ -16,13 +16,11 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/provider/command"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 const providerGroup = "Providers:"
-
-// usualTimings are for a provider of which nothing is known.
-var usualTimings = reconcile.Provider{KeyLifetime: 24 * time.Hour, FlightTime: 15 * time.Minute, LookupLag: time.Minute}
 
 // A providerKind is a provider that is built in.
 type providerKind struct {
@@ -78,7 +76,7 @@ func settingsOf(c *cli.Context) settings {
 // readProviders returns the providers that were named or, if none was, those that
 // are ready. One that nobody named is asked only about payments that name it.
 func readProviders(get settings) (providers []reconcile.Provider, err error) {
-	names, command := commaList(strings.ToLower(get("provider"))), get("exec")
+	names, exec := commaList(strings.ToLower(get("provider"))), get("exec")
 	slices.Sort(names)
 	names = slices.Compact(names)
 	var others []string
@@ -88,14 +86,14 @@ func readProviders(get settings) (providers []reconcile.Provider, err error) {
 		}
 	}
 	switch {
-	case command == "" && len(others) > 0:
+	case exec == "" && len(others) > 0:
 		return nil, fmt.Errorf("the providers built in are %s; to ask %.40q, give --exec",
 			strings.Join(slices.Sorted(maps.Keys(providerKinds)), ", "), others[0])
-	case command != "" && len(others) == 0:
+	case exec != "" && len(others) == 0:
 		others = []string{"exec"}
 	}
 	for _, name := range others {
-		providers = append(providers, execProvider(name, command))
+		providers = append(providers, command.Provider(name, exec))
 	}
 	for _, name := range slices.Sorted(maps.Keys(providerKinds)) {
 		kind, named := providerKinds[name], slices.Contains(names, name)

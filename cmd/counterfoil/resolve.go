@@ -3,19 +3,17 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/user"
-	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/provider/resolve"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -66,8 +64,8 @@ func resolveAction(c *cli.Context) error {
 		if action, err = findAction(c, log); err != nil {
 			return err
 		}
-		if o.Status == receipt.Failed && (action.State == receipt.Unknown || action.State == receipt.Disputed) { // the log refuses others
-			if err := warnBeforeFreeing(c, log, action); err != nil {
+		if o.Status == receipt.Failed && resolve.Needed(&action) { // in any other state, the log will refuse
+			if err := confirmFailing(c, log, action); err != nil {
 				return err
 			}
 		}
@@ -81,12 +79,16 @@ func resolveAction(c *cli.Context) error {
 	return printState(c, &o, &action)
 }
 
-// warnBeforeFreeing names each of the actions that could have taken effect, or
-// still can, and at a terminal asks whether to go on.
-func warnBeforeFreeing(c *cli.Context, log *chain.Log, actions ...receipt.Action) error {
-	seen, risky := lookBeforeFreeing(c, log, actions), 0
+// confirmFailing warns of each action that could have taken effect, or still can.
+// At a terminal it then asks whether to mark them as failed all the same.
+func confirmFailing(c *cli.Context, log *chain.Log, actions ...receipt.Action) error {
+	r, badSettings := reconcilerOf(c)
+	risks, risky := resolve.Risks(c.Context, log, r, actions...), 0
 	for _, a := range actions {
-		risk := riskIn(&a, seen[a.Ref])
+		risk := risks[a.Ref]
+		if badSettings != nil {
+			risk = resolve.Unchecked(badSettings.Error())
+		}
 		if risk == "" {
 			continue
 		}
@@ -103,54 +105,6 @@ func warnBeforeFreeing(c *cli.Context, log *chain.Log, actions ...receipt.Action
 		return errors.New("nothing was recorded")
 	}
 	return nil
-}
-
-// lookBeforeFreeing asks the provider, if one is configured, and records nothing.
-func lookBeforeFreeing(c *cli.Context, log *chain.Log, actions []receipt.Action) map[string]reconcile.Result {
-	seen, refs := map[string]reconcile.Result{}, make([]string, len(actions))
-	for i, a := range actions {
-		refs[i] = a.Ref
-	}
-	r, err := reconcilerOf(c)
-	if r != nil {
-		ctx, cancel := context.WithTimeout(c.Context, 10*time.Second+time.Duration(len(refs))*time.Second)
-		defer cancel()
-		err = r.DryRun(ctx, log, refs, func(result reconcile.Result) { seen[result.Action.Ref] = result })
-	}
-	for _, ref := range refs {
-		if _, looked := seen[ref]; !looked && err != nil {
-			seen[ref] = reconcile.Result{Code: "lookup_failed", Reason: err.Error()}
-		}
-	}
-	return seen
-}
-
-// riskOfFreeing says why an action could have taken effect, or still can.
-func riskOfFreeing(c *cli.Context, log *chain.Log, a *receipt.Action) string {
-	return riskIn(a, lookBeforeFreeing(c, log, []receipt.Action{*a})[a.Ref])
-}
-
-// riskIn goes by what the provider showed, and else by the clock.
-func riskIn(a *receipt.Action, seen reconcile.Result) string {
-	wait := usualTimings.FlightTime
-	if a.Code == reconcile.Stored500 {
-		wait = usualTimings.KeyLifetime
-	}
-	switch until := a.Expires.Add(wait); {
-	case seen.Verdict == receipt.Missing:
-		return ""
-	case seen.ProviderID != "":
-		return fmt.Sprintf("%s holds %s for it, with the status %q", seen.Provider, seen.ProviderID, seen.ProviderStatus)
-	case seen.Code == "too_early":
-		return seen.Reason
-	case seen.Code == "lookup_failed" || seen.Code == "other_account":
-		return "the provider's records do not rule it out: " + seen.Reason
-	case time.Now().Before(until):
-		return "the provider could still be processing it until " + when(until)
-	case a.State == receipt.Unknown && a.ProviderID != "":
-		return "the provider knows it as " + a.ProviderID + ", and could still be processing it"
-	}
-	return ""
 }
 
 // person names who makes a decision: --actor, or else the system's user.

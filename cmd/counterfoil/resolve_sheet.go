@@ -10,15 +10,9 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/provider/resolve"
 	"github.com/counterfoil/counterfoil/receipt"
 )
-
-// A worksheet is one run of resolve --csv.
-type worksheet struct {
-	*cli.Context
-	decisions []statement.Decision
-	totals    map[string]int // by status, or by why a row was not recorded
-}
 
 func resolveSheet(c *cli.Context) error {
 	for _, name := range []string{"status", "result", "provider-id", "amount", "currency", "fee", "revision"} {
@@ -26,102 +20,54 @@ func resolveSheet(c *cli.Context) error {
 			return shell.Usage(c, "--%s is for one action, and does not go with --csv", name)
 		}
 	}
-	s := &worksheet{Context: c, totals: map[string]int{}}
 	if err := cmp.Or(operands(c), notEmpty(c, "csv", "reason")); err != nil {
 		return err
 	}
-	if err := s.read(); err != nil {
+	decisions, empty, err := readSheet(c)
+	if err != nil {
 		return fmt.Errorf("nothing was recorded: %s: %w", c.String("csv"), err)
 	}
-	if err := withLog(c, s.resolve); err != nil {
+	var totals resolve.Totals
+	err = withLog(c, func(log *chain.Log) (err error) {
+		sheet := resolve.Worksheet{Decisions: decisions, Reason: c.String("reason"), Code: c.String("code"), Actor: person(c), DryRun: c.Bool("dry-run"),
+			Confirm: func(failing ...receipt.Action) error { return confirmFailing(c, log, failing...) },
+			Refused: func(d statement.Decision, why error) {
+				tell(c, "line %d is refused: %v; see 'counterfoil show %s'", d.Line, why, d.Ref)
+			}}
+		totals, err = sheet.Apply(c.Context, log)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(c.App.Writer, "%d succeeded, %d failed, %d already so, %d left empty, %d refused\n",
-		s.totals["succeeded"], s.totals["failed"], s.totals["already"], s.totals["empty"], s.totals["refused"])
+	_, err = fmt.Fprintf(c.App.Writer, "%d succeeded, %d failed, %d already so, %d left empty, %d refused\n",
+		totals.Succeeded, totals.Failed, totals.Already, empty, totals.Refused)
 	if c.Bool("dry-run") {
 		tell(c, "this was a dry run: nothing was recorded")
 	}
-	if err == nil && s.totals["refused"] > 0 {
+	if err == nil && totals.Refused > 0 {
 		return shell.Exit(1, nil)
 	}
 	return err
 }
 
-// read refuses the whole file for a slip in any row.
-func (s *worksheet) read() error {
-	file, err := shell.Open(s.String("csv"))
+// readSheet reads the --csv file. A mistake in any row refuses the whole file.
+func readSheet(c *cli.Context) (decisions []statement.Decision, empty int, err error) {
+	file, err := shell.Open(c.String("csv"))
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
 	defer func() { _ = file.Close() }()
-	if s.decisions, s.totals["empty"], err = statement.ReadWorksheet(file); err != nil {
-		return err
+	if decisions, empty, err = statement.ReadWorksheet(file); err != nil {
+		return nil, 0, err
 	}
-	for _, d := range s.decisions {
-		if d.Reason == "" && !s.IsSet("reason") {
-			return fmt.Errorf("line %d: the reason is empty; fill it in, or give --reason for all such rows", d.Line)
+	for _, d := range decisions {
+		if d.Reason == "" && !c.IsSet("reason") {
+			return nil, 0, fmt.Errorf("line %d: the reason is empty; fill it in, or give --reason for all such rows", d.Line)
 		}
 	}
-	if len(s.decisions) == 0 {
-		return errors.New("no row has a status; fill that column with succeeded or failed")
+	if len(decisions) == 0 {
+		return nil, 0, errors.New("no row has a status; fill that column with succeeded or failed")
 	}
-	return nil
-}
-
-func (s *worksheet) resolve(log *chain.Log) error {
-	var open []statement.Decision
-	var freed []receipt.Action
-	for _, d := range s.decisions {
-		a, err := log.Action(s.Context.Context, d.Ref)
-		if err != nil && !errors.Is(err, chain.ErrNoAction) {
-			return err
-		}
-		switch {
-		case err != nil:
-			s.refuse(&d, err)
-		case a.State == d.Status && cmp.Or(d.ProviderID, a.ProviderID) == a.ProviderID:
-			s.totals["already"]++
-		case a.State != receipt.Unknown && a.State != receipt.Disputed:
-			s.refuse(&d, fmt.Errorf("its state is now %s", joined(" as ", string(a.State), a.ProviderID)))
-		case cmp.Or(d.Revision, a.Revision) != a.Revision:
-			s.refuse(&d, errors.New("it has changed since it was listed"))
-		case d.Revision == "" && d.Status == receipt.Failed && (a.Attempt > 1 || a.State == receipt.Disputed):
-			// A sheet that is run again would otherwise free a retry, or a late success, that nobody has checked.
-			s.refuse(&d, errors.New("it has been retried or disputed, so the row needs the revision that 'list --csv' gave it"))
-		default:
-			d.Revision = a.Revision
-			if open = append(open, d); d.Status == receipt.Failed {
-				freed = append(freed, a)
-			}
-		}
-	}
-	err := warnBeforeFreeing(s.Context, log, freed...)
-	for i := 0; i < len(open) && err == nil; i++ {
-		err = s.record(log, &open[i])
-	}
-	return err
-}
-
-func (s *worksheet) record(log *chain.Log, d *statement.Decision) (err error) {
-	a := receipt.Action{Ref: d.Ref, Revision: d.Revision, State: d.Status}
-	if !s.Bool("dry-run") {
-		a, err = log.Resolve(s.Context.Context, a, chain.Outcome{Status: d.Status, ProviderID: d.ProviderID,
-			Reason: cmp.Or(d.Reason, s.String("reason")), Code: s.String("code"), Actor: person(s.Context)})
-	}
-	switch _, refused := errors.AsType[*receipt.Error](err); {
-	case refused:
-		s.refuse(d, err)
-	case err != nil:
-		return fmt.Errorf("line %d: %w; run this again to go on from there", d.Line, err)
-	case a.State != d.Status:
-		s.refuse(d, fmt.Errorf("it is now %s: %s", a.State, cause(a.Code)))
-	default:
-		s.totals[string(d.Status)]++
-	}
-	return nil
-}
-
-func (s *worksheet) refuse(d *statement.Decision, why error) {
-	s.totals["refused"]++
-	tell(s.Context, "line %d is refused: %v; see 'counterfoil show %s'", d.Line, why, d.Ref)
+	return decisions, empty, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/provider/resolve"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -119,7 +120,7 @@ func (v *visit) resolve() error {
 	case o.Status != receipt.Succeeded && o.Status != receipt.Failed || o.Reason == "":
 		err = refusal{http.StatusBadRequest, "Say whether it took effect, and how you know."}
 	case o.Status == receipt.Failed && v.Posted("despite") != "yes":
-		if again.Risk = clock.Respell(v.config.Risk(&a)); again.Risk != "" {
+		if again.Risk = clock.Respell(resolve.Risks(v.ctx, v.log, v.config.Reconciler, a)[a.Ref]); again.Risk != "" {
 			err = refusal{http.StatusConflict, "Nothing was recorded yet: a retry could make this happen twice. Read the warning in the form."}
 		}
 	}

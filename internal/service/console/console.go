@@ -17,7 +17,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/service/token"
-	"github.com/counterfoil/counterfoil/receipt"
 )
 
 const (
@@ -34,8 +33,6 @@ type Config struct {
 	// Approver and Reconciler may be nil.
 	Approver   crypto.Signer
 	Reconciler *reconcile.Reconciler
-	// Risk says why an action could yet take effect, or returns "".
-	Risk func(*receipt.Action) string
 }
 
 // A visit is one request. Its exported members are for the templates.

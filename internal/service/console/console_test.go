@@ -133,8 +133,8 @@ func TestResolving(t *testing.T) {
 	for _, revision := range []string{seen.Revision, ""} {
 		r.wantInOrder(p.post(409, path, "revision", revision, "status", "failed", "reason", "not at the bank"), "has changed", "disputed", "not at the bank")
 	}
-	r.risk = "it could still arrive"
-	r.wantInOrder(p.post(409, path, "revision", now.Revision, "status", "failed", "reason", "not at the bank"), "It could still arrive")
+	r.records = []reconcile.Record{{ID: "ch_1", State: receipt.Succeeded, Confirmed: receipt.Confirmed{Amount: "4200", Currency: "USD"}}}
+	r.wantInOrder(p.post(409, path, "revision", now.Revision, "status", "failed", "reason", "not at the bank"), "holds ch_1")
 	r.log.Expect(in, chain.Unknown)
 	p.post(303, path, "revision", now.Revision, "status", "failed", "reason", "not at the bank", "despite", "yes")
 	r.wantInOrder(p.get(200, p.last.Header().Get("Location")), "is signed", "Resolved as failed", "by on-call", "not at the bank")

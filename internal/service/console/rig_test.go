@@ -31,7 +31,6 @@ type rig struct {
 	config  Config
 	node    http.Handler
 	secrets map[string]string
-	risk    string
 	records []reconcile.Record // the provider's
 }
 
@@ -42,8 +41,7 @@ func newRig(t testing.TB) *rig {
 	provider := reconcile.Provider{Name: "bank", Batch: 1, FlightTime: time.Hour, Find: func(context.Context, []reconcile.Query) ([]reconcile.Evidence, error) {
 		return []reconcile.Evidence{{Time: r.log.Now(), Records: r.records}}, nil
 	}}
-	r.config = Config{Tokens: filepath.Join(t.TempDir(), "tokens.jsonl"), Approver: key, Reconciler: reconcile.New(provider),
-		Risk: func(*receipt.Action) string { return r.risk }}
+	r.config = Config{Tokens: filepath.Join(t.TempDir(), "tokens.jsonl"), Approver: key, Reconciler: reconcile.New(provider)}
 	for _, t := range []token.Token{{Name: "on-call", Role: token.Operator}, {Name: "audit", Role: token.Auditor}, {Name: "bot", Role: token.Agent, Agent: "bot"}} {
 		r.secrets[t.Name], err = token.Create(r.config.Tokens, t)
 		r.must(err)

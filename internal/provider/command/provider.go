@@ -1,4 +1,6 @@
-package main
+// Package command is the provider behind --exec. It looks an action up by running
+// the user's own command, for a provider that is not built in.
+package command
 
 import (
 	"bytes"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/system/script"
@@ -18,13 +21,19 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// execLimit is how long the command has for one action.
-const execLimit = 30 * time.Second
+// The timings assumed of a provider of which nothing is known; see [reconcile.Provider].
+const (
+	DefaultKeyLifetime = 24 * time.Hour
+	DefaultFlightTime  = 15 * time.Minute
+	defaultLookupLag   = time.Minute
+)
 
-// execProvider asks by running a shell command, for four actions at a time.
-func execProvider(name, command string) reconcile.Provider {
-	p := usualTimings
-	p.Name, p.Batch = name, 4
+// timeLimit is how long the command has for one action.
+const timeLimit = 30 * time.Second
+
+// Provider asks by running a shell command, for four actions at a time.
+func Provider(name, command string) reconcile.Provider {
+	p := reconcile.Provider{Name: name, Batch: 4, KeyLifetime: DefaultKeyLifetime, FlightTime: DefaultFlightTime, LookupLag: defaultLookupLag}
 	p.Find = func(ctx context.Context, queries []reconcile.Query) ([]reconcile.Evidence, error) {
 		evidence := make([]reconcile.Evidence, len(queries))
 		var group sync.WaitGroup
@@ -53,29 +62,30 @@ func runLookup(ctx context.Context, command string, q *reconcile.Query) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, execLimit)
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	stdout, stderr, err := script.Run(ctx, command, append(input, '\n'), syntax.MaxBody+1,
 		"COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_FIRST_KEY="+q.FirstKey)
 	switch {
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("the command did not finish within %v", execLimit)
+		return nil, fmt.Errorf("the command did not finish within %v", timeLimit)
 	case err != nil:
-		return nil, errors.New(joined(": ", "the command failed", err.Error(), shorten(strings.TrimSpace(string(stderr)), 200)))
+		return nil, errors.New(timeline.Joined(": ", "the command failed", err.Error(), timeline.Shorten(strings.TrimSpace(string(stderr)), 200)))
 	case len(stdout) > syntax.MaxBody:
 		return nil, errors.New("the command printed more than 16 MiB")
 	}
 	return stdout, nil
 }
 
-// parseEvidence is strict about names: a misspelt one must not read as no payment.
+// parseEvidence reads what the command printed. It refuses unknown member names,
+// so that a misspelt "records" cannot be taken to mean that there was no payment.
 func parseEvidence(printed []byte) (e reconcile.Evidence, err error) {
 	const want = `the command must print {"time":...,"records":[...]}`
 	var reply struct {
 		Time    string           `json:"time"`
 		Records []map[string]any `json:"records"`
 	}
-	if printed, err = readInput(text.NewReader(bytes.NewReader(printed))); err == nil {
+	if printed, err = text.Decode(printed); err == nil {
 		printed, err = canon.Transform(printed)
 	}
 	if err == nil {
@@ -100,7 +110,7 @@ func parseEvidence(printed []byte) (e reconcile.Evidence, err error) {
 	return e, nil
 }
 
-// parseRecord takes a number where a string of digits is due, as most APIs give one.
+// parseRecord accepts numbers for ids and amounts, because most APIs return them so.
 func parseRecord(members map[string]any, r *reconcile.Record) (err error) {
 	for name, value := range members {
 		if n, ok := value.(json.Number); ok {
@@ -116,7 +126,7 @@ func parseRecord(members map[string]any, r *reconcile.Record) (err error) {
 	if err == nil {
 		err = decodeStrictly(data, r)
 	}
-	r.State = receipt.Status(folded(string(r.State)))
+	r.State = receipt.Status(strings.ToLower(strings.TrimSpace(string(r.State))))
 	return err
 }
 
