@@ -50,7 +50,7 @@ Examples:
 	}
 }
 
-// targetFlags name the outsiders, for anchor and serve.
+// targetFlags say where anchor and serve send checkpoints.
 func targetFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringSliceFlag{Name: "witness", KeepSpace: true, EnvVars: []string{"COUNTERFOIL_WITNESS"}, Usage: "a C2SP witness's `URL`"},
@@ -124,7 +124,7 @@ func evmTarget(c *cli.Context) (anchor.Target, error) {
 		return nil, fmt.Errorf("the fee cap: %w", err)
 	}
 	key, err := text.ReadFile(c.String("evm-key"), 1<<10)
-	if err != nil { // which would quote the path, and that may be the key itself
+	if err != nil { // err quotes the path, which may be the key itself, given by mistake
 		return nil, errors.New("--evm-key must name a readable file that holds only the account's private key")
 	}
 	return anchor.NewEVM(c.String("evm"), key, maxFee)
@@ -159,19 +159,19 @@ func anchorAction(c *cli.Context) error {
 	if err := withLog(c, func(*chain.Log) error { return nil }); err != nil {
 		return err
 	}
-	var turn, speaking sync.Mutex
+	var opening, printing sync.Mutex
 	access := func(fn func(*chain.Log) error) error {
-		turn.Lock()
-		defer turn.Unlock()
+		opening.Lock()
+		defer opening.Unlock()
 		return withLog(c, fn)
 	}
 	var group sync.WaitGroup
 	seen := map[string]bool{}
 	for _, t := range targets {
 		group.Go(func() {
-			a := sendAnchor(c, access, t, &speaking)
-			speaking.Lock()
-			defer speaking.Unlock()
+			a := sendAnchor(c, access, t, &printing)
+			printing.Lock()
+			defer printing.Unlock()
 			seen[a.Status], err = true, cmp.Or(err, printAnchored(c, a))
 		})
 	}
@@ -186,11 +186,11 @@ func anchorAction(c *cli.Context) error {
 	return nil
 }
 
-func sendAnchor(c *cli.Context, access anchor.Access, t anchor.Target, speaking *sync.Mutex) anchored {
+func sendAnchor(c *cli.Context, access anchor.Access, t anchor.Target, printing *sync.Mutex) anchored {
 	var said string
 	r, err := anchor.Await(c.Context, access, t, c.Duration("wait"), func(news error) {
-		speaking.Lock()
-		defer speaking.Unlock()
+		printing.Lock()
+		defer printing.Unlock()
 		if news.Error() != said {
 			said = news.Error()
 			tell(c, "%s: %s; waiting", targetName(t), said)

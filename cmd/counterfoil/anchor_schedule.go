@@ -38,7 +38,8 @@ func scheduleAnchors(c *cli.Context, s *service.Server) error {
 	return nil
 }
 
-// measureAnchors reads its gauges from the log, so that they outlast a restart.
+// measureAnchors registers a target's metrics. The gauges are read from the log, so
+// they are right after a restart too.
 func measureAnchors(s *service.Server, t anchor.Target) (failures prometheus.Counter) {
 	labels := prometheus.Labels{"type": t.Type(), "target": t.Name()}
 	gauge := func(name, help string, value func(anchor.Standing) float64) prometheus.Collector {

@@ -23,8 +23,8 @@ func waitFlag() cli.Flag {
 	return &cli.DurationFlag{Category: claimGroup, Name: "wait", Usage: "wait up to this `TIME` while PENDING or unapproved"}
 }
 
-// ask returns the log's answer to a claim, after any --wait. Unlike Log.Claim's,
-// its error means that there is no answer.
+// ask returns the log's answer to a claim, after any --wait. Unlike Log.Claim, it
+// returns an error only when there is no answer, and not for a refusal.
 func ask(c *cli.Context, in chain.Intent, claim func(*chain.Log, chain.Intent) (chain.Answer, error)) (answer chain.Answer, err error) {
 	if in.Wait = c.Duration("wait"); in.Wait < 0 {
 		return answer, shell.Usage(c, "--wait must not be below zero")
@@ -48,8 +48,8 @@ func refusal(answer chain.Answer) error {
 	return shell.Exit(cmp.Or(answerCodes[answer.Status], answerCodes[chain.Denied]), errors.New(message))
 }
 
-// untilSignal returns a context that ends, and with it any --wait, on a signal
-// that catchStops has kept from ending the program.
+// untilSignal returns a context that a signal cancels. Once catchStops is in force
+// a signal no longer ends the program, so this is what interrupts a --wait.
 func untilSignal(parent context.Context) (ctx context.Context, release func()) {
 	ctx, cancel := context.WithCancel(parent)
 	stops := make(chan os.Signal, 1)

@@ -22,18 +22,18 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// lingerTime is how long the command's output may stay open after it has ended
-// before we say so or, after a signal, stop waiting.
+// lingerTime is how long stdout may stay open after the command has exited. Then we
+// say that we are waiting or, if a signal has come, stop waiting.
 const lingerTime = 2 * time.Second
 
 // A child is the command that run guards.
 type child struct {
 	words []string
 	stdin []byte                 // nil without --stdin
-	exits map[int]receipt.Status // the codes with a definite meaning
+	exits map[int]receipt.Status // from --failed-exit and --declined-exit
 
 	stops     chan os.Signal
-	stoppedBy os.Signal // the last that came while it ran
+	stoppedBy os.Signal // the last signal that came while it ran
 	stdout    relay
 }
 
@@ -69,7 +69,8 @@ func (ch *child) run(c *cli.Context, answer chain.Answer) (chain.Outcome, int) {
 
 var curlFailFlag = regexp.MustCompile(`^(--fail(-with-body)?$|-[a-zA-Z#]*f)`)
 
-// isLaxCurl is a guess, since curl also takes flags from files; so it only warns.
+// isLaxCurl reports whether the command is curl without --fail. It may be wrong,
+// since curl also reads flags from files, so it leads only to a warning.
 func (ch *child) isLaxCurl() bool {
 	return strings.TrimSuffix(filepath.Base(ch.words[0]), ".exe") == "curl" && !slices.ContainsFunc(ch.words, curlFailFlag.MatchString)
 }
@@ -84,13 +85,13 @@ func (ch *child) command(answer chain.Answer) *exec.Cmd {
 	cmd.Stderr = os.Stderr
 	if ch.stdin != nil {
 		cmd.Stdin = bytes.NewReader(ch.stdin)
-		cmd.WaitDelay = lingerTime // for input that something left behind never reads
+		cmd.WaitDelay = lingerTime // a background process may hold stdin open and never read it
 	}
 	return cmd
 }
 
-// start starts the command. The channel is closed at the end of its output. The
-// pipe is our own so that the command's end can be told from its output's.
+// start starts the command. The channel is closed at the end of its output. We
+// make the pipe ourselves, so that Wait returns even while stdout is still open.
 func (ch *child) start(cmd *exec.Cmd) (<-chan struct{}, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -148,8 +149,8 @@ func (ch *child) drain(c *cli.Context, drained <-chan struct{}) {
 	}
 }
 
-// judge trusts an exit code only from a command that was left to finish: one
-// that is interrupted may exit with any code, whatever it had sent by then.
+// judge returns the outcome and our exit code. After a signal the outcome is unknown:
+// an interrupted command may exit with any code, whatever it had sent by then.
 func (ch *child) judge(state *os.ProcessState) (chain.Outcome, int) {
 	o := chain.Outcome{Status: receipt.Unknown, Code: "signal"}
 	if state == nil {
@@ -163,7 +164,7 @@ func (ch *child) judge(state *os.ProcessState) (chain.Outcome, int) {
 	}
 	if ch.stoppedBy != nil {
 		o.Reason = fmt.Sprintf("the command exited with code %d after a signal (%v)", code, ch.stoppedBy)
-		if code == 0 { // which would read as a success
+		if code == 0 { // the caller would take 0 for a success
 			code = answerCodes[chain.Unknown]
 		}
 		return o, code
@@ -206,8 +207,8 @@ func (r *relay) addTo(o *chain.Outcome) {
 	r.result.addTo(o)
 }
 
-// exit ends run with code, unless that would hide output that was lost. A reader
-// that left early, as head does, wanted no more.
+// exit ends run with code, unless that would hide output that was lost. A broken
+// pipe is no loss: a reader such as head chose to stop.
 func (r *relay) exit(code int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -53,7 +53,7 @@ func claimAction(c *cli.Context) error {
 	err = shell.JSON(c.App.Writer, answer)
 	switch {
 	case err != nil && answer.Status == chain.Proceed:
-		// The claim stays open: in a pipeline our exit code is lost, and the caller may act.
+		// Leave the claim open. In a pipeline our exit code is lost, so the caller may act anyway.
 		tell(c, "the claim %s is open; if nothing was sent, settle it as failed", answer.Claim)
 		return fmt.Errorf("cannot write the answer: %w", err)
 	case err != nil || answer.Status == chain.Proceed:

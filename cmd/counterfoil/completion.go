@@ -13,8 +13,8 @@ import (
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
-// A script holds every command and flag. urfave/cli's own would run the line
-// being typed at each Tab, and after "run --" that could be a payment.
+// Our scripts list every command and flag. Those of urfave/cli run the line being
+// typed at each Tab, and after "run --" that could make a payment.
 //
 //go:embed completion
 var completions embed.FS
@@ -69,7 +69,7 @@ type choice struct {
 // fileValue matches the help of a flag whose value may be a path.
 var fileValue = regexp.MustCompile("`[^`]*(FILE|DIR|KEY|CMD|DRAFT)[^`]*`")
 
-// hint needs no escape between single quotes, in any of the shells.
+// hint makes a description safe between single quotes in all three shells.
 var hint = strings.NewReplacer("`", "", "'", "’", `\`, "/", "\n", " ").Replace
 
 // menusOf returns a command's menu and those of all below it, which take its flags too.

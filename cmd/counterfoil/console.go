@@ -34,7 +34,7 @@ func consoleFlags() []cli.Flag {
 
 func serveConsole(c *cli.Context, s *service.Server) (err error) {
 	if c.Bool("sidecar") { // it has no tokens, so nobody could log in
-		// The webhook's variable is no mistake: a sidecar may have inherited it.
+		// COUNTERFOIL_NOTIFY_URL is ignored, since a sidecar inherits its parent's environment.
 		if c.IsSet("notify-exec") || c.IsSet("approver-key") || c.IsSet("notify-url") && !inherited(c, "notify-url") {
 			return shell.Usage(c, "--sidecar has no console and tells nobody; it takes no --approver-key, --notify-url or --notify-exec")
 		}

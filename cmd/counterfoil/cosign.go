@@ -11,7 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
-// The form that signs is shared with counterfoil-verify. The form that appends needs the log.
+// cosignCommand is counterfoil-verify's cosign, plus --append, which needs the log.
 func cosignCommand() *cli.Command {
 	command := auditor.Cosign("counterfoil")
 	command.UsageText += "\ncounterfoil cosign --append DRAFT"

@@ -30,7 +30,7 @@ type decision struct {
 }
 
 // envelopeOf describes the last authorization among an action's receipts. An
-// action that was only presumed has none, and so no authorization_ref.
+// action that was only presumed after a restore has none, and so no authorization_ref.
 func envelopeOf(receipts []receipt.Receipt) envelope {
 	e := envelope{Version: "1.0", Hash: "sha256", Format: "jcs-rfc8785-v1", Ref: receipts[0].Ref, Preimage: receipts[0].Preimage}
 	for _, r := range receipts {

@@ -77,8 +77,9 @@ func flagText(c *cli.Context, name string) string {
 	return strings.TrimSpace(c.String(name))
 }
 
-// noResidue refuses a name that still has a part of its file: a shell's read leaves
-// the CR of a CRLF, and a BOM. The same row of a clean file would be another action.
+// noResidue refuses a value with a stray carriage return or byte order mark, as a
+// shell leaves when it reads a Windows file. Retried from a clean file, the same
+// row would be another action, and be paid again.
 func noResidue(c *cli.Context, names ...string) error {
 	for _, name := range names {
 		value := c.String(name)
@@ -99,7 +100,7 @@ func listFlag(c *cli.Context, name string) (items []string) {
 	return items
 }
 
-// folded returns a word or hex digits as they are stored, however they were typed.
+// folded trims and lower-cases a keyword or a hash, to match how it is stored.
 func folded(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
 
 func parseStatus(c *cli.Context, flag, word string, allowed ...receipt.Status) (receipt.Status, error) {
@@ -160,7 +161,7 @@ func jsonFlag(c *cli.Context, name string) (json.RawMessage, error) {
 	return data, nil
 }
 
-// readInput reads what goes into an intent, and stops at the limit.
+// readInput reads all of r, unless it is larger than the log can store.
 func readInput(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, syntax.MaxBody+1))
 	if len(data) > syntax.MaxBody {

@@ -91,7 +91,7 @@ func limitFlags() []cli.Flag {
 }
 
 func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error)) error {
-	// A limit that came out empty must not read as no limit.
+	// An empty value, as from an unset shell variable, must not mean "no limit".
 	if err := cmp.Or(need(c, "agent"), notEmpty(c, c.LocalFlagNames()...), noResidue(c, "agent", "currency")); err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func mandateFromFile(c *cli.Context) (m receipt.Mandate, err error) {
 	document, err := readInput(text.NewReader(f))
 	if err == nil && c.IsSet("signed-by") {
 		jwk, err = text.ReadFile(c.String("signed-by"), syntax.MaxReceipt)
-		jwk = append([]byte{}, jwk...) // an empty file is still a demand for a signature
+		jwk = append([]byte{}, jwk...) // not nil, so that an empty key file still requires a signature
 	}
 	if err != nil {
 		return m, err

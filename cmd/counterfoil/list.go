@@ -151,5 +151,5 @@ func writeTable(w io.Writer, actions iter.Seq2[receipt.Action, error]) error {
 	return table.Flush()
 }
 
-// cell keeps one long value from widening every row; show has all of it.
+// cell shortens a value for a table, so that one long value does not widen every row.
 func cell(s string) string { return cmp.Or(text.Safe(shorten(s, 48)), "-") }

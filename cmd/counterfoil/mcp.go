@@ -64,7 +64,8 @@ func mcpAction(c *cli.Context) error {
 		return err
 	}
 	defer closeLog(c, opts.Log)
-	// A service would refuse every call, and the reason would reach only the client's log.
+	// Fail now if the token is another agent's. Otherwise the service would refuse every
+	// call, and only the MCP client's log would say why.
 	if _, err := opts.Log.TrackRecord(c.Context, opts.Base.Agent); err != nil && api.ErrorOf(err).Code == api.Forbidden {
 		return fmt.Errorf("%w; give its name with --agent", err)
 	}
@@ -99,7 +100,7 @@ func readMCPOptions(c *cli.Context, server string) (opts mcp.Options, err error)
 	opts.Warn = func(format string, args ...any) { tell(c, format, args...) }
 	opts.Base = chain.Intent{
 		Agent: c.String("agent"), Mandate: c.String("mandate"), Context: receipt.Context{Task: c.String("task")},
-		// A scope is signed in clear, and a command or a URL may hold a token.
+		// The default is a hash, because a scope is public and a command or URL may hold a token.
 		Scope: cmp.Or(c.String("scope"), "mcp:"+canon.Sum([]byte(server))[:16]),
 		Lease: c.Duration("lease"), Wait: c.Duration("wait"),
 	}
@@ -111,7 +112,8 @@ func readMCPOptions(c *cli.Context, server string) (opts mcp.Options, err error)
 	return opts, check.Err
 }
 
-// readMCPServer returns what names the server, the same after a restart, and how to reach it.
+// readMCPServer returns a name for the server, which is the same after a restart,
+// and a function that connects to it.
 func readMCPServer(c *cli.Context) (name string, connect func() (mcp.Server, error), err error) {
 	words := shell.Tail(c)
 	if address, err := url.Parse(c.Args().First()); c.NArg() == 1 && err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https") {
@@ -132,7 +134,7 @@ var (
 	mcpVariable = regexp.MustCompile(`\$\{\w+\}`)
 )
 
-// headerFlag keeps the help within 80 columns: a slice flag's names itself twice.
+// headerFlag shortens the help, in which urfave/cli prints a slice flag's name twice.
 type headerFlag struct{ *cli.StringSliceFlag }
 
 func (f headerFlag) String() string { return "--header LINE\t" + f.Usage }

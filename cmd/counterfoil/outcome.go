@@ -50,7 +50,7 @@ func readOutcome(c *cli.Context, allowed ...receipt.Status) (o chain.Outcome, er
 	return o, nil
 }
 
-// warnOutcome says what the caller would not expect of an outcome just recorded.
+// warnOutcome warns if the result was too large to keep, or the action is now disputed.
 func warnOutcome(c *cli.Context, o *chain.Outcome, action *receipt.Action) {
 	if o.ResultDigest != "" {
 		tell(c, "the result is past the limit of 16 MiB, so only its digest is kept")

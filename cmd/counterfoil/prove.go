@@ -61,7 +61,7 @@ func proveAction(c *cli.Context) error {
 	return write(c.App.Writer)
 }
 
-// previewPacket reads a packet as its recipient will, and tells of what they will miss.
+// previewPacket verifies a packet as its recipient will, and warns of what it does not show.
 func previewPacket(c *cli.Context, packet []byte, action *receipt.Action) error {
 	checked, err := verify.Read(c.Context, bytes.NewReader(packet), verify.Options{})
 	shown := checked.Packet

@@ -24,7 +24,7 @@ const providerGroup = "Providers:"
 
 // A providerKind is a provider that is built in.
 type providerKind struct {
-	// flags each have an environment variable, for the commands that lack them.
+	// Each flag needs an environment variable, since most commands do not take it.
 	flags []*cli.StringFlag
 	// ready says whether it has what it needs, such as a key.
 	ready func(settings) bool
@@ -60,8 +60,8 @@ func providerFlags() []cli.Flag {
 	return flags
 }
 
-// settingsOf reads the flags if the command has them, and else their variables:
-// the --provider of claim is part of the intent.
+// settingsOf reads providerFlags if the command has them, and else only their
+// variables. The --provider of claim is another flag: it is part of the intent.
 func settingsOf(c *cli.Context) settings {
 	if c.Command != nil && slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return f.Names()[0] == "flight-time" }) {
 		return func(flag string) string { return strings.TrimSpace(c.String(flag)) }
@@ -156,7 +156,7 @@ func commaList(s string) (items []string) {
 	return items
 }
 
-// shared is the process's one Reconciler, so that all its callers share one rate.
+// shared is the process's one Reconciler, so that all its callers share one rate limit.
 var shared struct {
 	once       sync.Once
 	reconciler *reconcile.Reconciler
@@ -174,8 +174,8 @@ func reconcilerOf(c *cli.Context) (*reconcile.Reconciler, error) {
 	return shared.reconciler, shared.err
 }
 
-// askProvider is chain.Options.Reconcile for every command. Bad settings leave a
-// claim blocked, and keep nothing else from working.
+// askProvider is chain.Options.Reconcile for every command. With bad settings an
+// unknown action stays blocked, with a warning, and everything else still works.
 func askProvider(c *cli.Context) func(context.Context, *chain.Log, string) error {
 	r, err := reconcilerOf(c)
 	if err != nil {

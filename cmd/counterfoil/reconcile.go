@@ -65,7 +65,7 @@ type tally struct {
 	Unresolved int  `json:"unresolved"`
 	DryRun     bool `json:"dry_run"`
 
-	left map[string]int // the unresolved, by the remedy
+	left map[string]int // counts the unresolved results by remedyFor
 }
 
 func reconcileAction(c *cli.Context) error {
@@ -139,12 +139,12 @@ func refsToReconcile(c *cli.Context, log *chain.Log, r *reconcile.Reconciler, si
 		if err != nil {
 			return nil, err
 		}
-		// Every step of a task bears on whether it can go on.
+		// For a task, take every step, payment or not: any one of them can block it.
 		if c.IsSet("task") || a.Intent.Payment != nil || a.State != receipt.Succeeded && a.State != receipt.Failed {
 			refs = append(refs, a.Ref)
 		}
 	}
-	if len(refs) == 0 && c.IsSet("task") { // a mistyped task must not read as a sound one
+	if len(refs) == 0 && c.IsSet("task") { // or a mistyped task would exit 0
 		return nil, fmt.Errorf("no action of the task %.80q was found", c.String("task"))
 	}
 	return refs, nil
@@ -155,7 +155,7 @@ func (t *tally) collect(c *cli.Context, log *chain.Log, r *reconcile.Reconciler,
 	if t.DryRun {
 		check = r.DryRun
 	}
-	// Payments under way are normal, unless the caller asked about these very ones.
+	// A pending payment counts as unresolved only if the caller named it or its task.
 	named, told := c.NArg() > 0 || c.IsSet("task"), time.Now()
 	tell(c, "looking up %d...", len(refs))
 	err := check(c.Context, log, refs, func(result reconcile.Result) {

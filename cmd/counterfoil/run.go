@@ -22,7 +22,7 @@ const (
 	exitRunFault    = 125
 	exitCannotStart = 127
 
-	// An outcome that is lost needs a person, so recording it is tried again.
+	// Recording an outcome is retried, because a lost one leaves the action unknown.
 	recordTries = 5
 	recordPause = 200 * time.Millisecond
 )
@@ -76,7 +76,7 @@ func runAction(c *cli.Context) error {
 	}
 	surviveBrokenPipe()
 	answer, err := ask(c, in, func(log *chain.Log, in chain.Intent) (chain.Answer, error) {
-		// From the moment that a claim may be open, a signal must leave an outcome.
+		// Catch signals before claiming, so that an interrupted run still records an outcome.
 		catchStops(cmd.stops)
 		ctx, release := untilSignal(c.Context)
 		defer release()
@@ -148,7 +148,7 @@ func runIntent(c *cli.Context, cmd *child) (in chain.Intent, err error) {
 		}
 	}
 	if c.Bool("stdin") {
-		// Checked alone, so that broken JSON cannot reach beyond its member below.
+		// Check args alone first. Inside the object below, broken JSON could add members to it.
 		if _, err := receipt.Digest(args); err != nil {
 			return in, fmt.Errorf("args: %w", err)
 		}
@@ -161,7 +161,7 @@ func runIntent(c *cli.Context, cmd *child) (in chain.Intent, err error) {
 		in.Args = args
 		return in, nil
 	}
-	in.ArgsDigest, err = receipt.Digest(args) // the words may hold a token
+	in.ArgsDigest, err = receipt.Digest(args) // store only a digest: the command line may hold a token
 	return in, err
 }
 

@@ -147,7 +147,8 @@ func serveConfig(c *cli.Context) (config service.Config, address string, err err
 }
 
 // untilStopped returns a context that a signal ends; a second signal kills. A
-// sidecar outlasts the Ctrl-C that its parent also gets, to record its outcomes.
+// sidecar ignores Ctrl-C, which its parent also gets, so that the parent can still
+// record its outcomes.
 func untilStopped(c *cli.Context) (context.Context, context.CancelFunc) {
 	if !c.Bool("sidecar") {
 		ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
@@ -163,7 +164,7 @@ func untilStopped(c *cli.Context) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
-// announce says where the service is, and what about it would surprise.
+// announce prints the service's URL, and warns of missing TLS or tokens.
 func announce(c *cli.Context, config *service.Config, at *net.TCPAddr) error {
 	tokens, err := token.Read(config.Tokens)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// Every command words things as a timeline does.
+// Short names for the wording that all commands share with the console.
 var (
 	cause            = timeline.Cause
 	when, shorten    = timeline.When, timeline.Shorten
@@ -26,7 +26,7 @@ type story struct {
 	read     func(digest string) ([]byte, error)
 
 	w   io.Writer
-	err error // the first
+	err error // the first error
 }
 
 func (s *story) write() error {

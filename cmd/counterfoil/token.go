@@ -89,7 +89,7 @@ func tokensPath(c *cli.Context) (string, error) {
 	if store.Scheme(dir) != "" {
 		return "", errors.New("this log has no folder here to keep tokens in; name their file with --tokens")
 	}
-	// Tokens in a mistyped folder would seem to be made, or revoked.
+	// Refuse a mistyped folder, where creating or revoking a token would seem to work.
 	return filepath.Join(dir, "tokens.jsonl"), withLog(c, func(*chain.Log) error { return nil })
 }
 

@@ -11,7 +11,8 @@ import (
 
 func verifyCommand() *cli.Command {
 	command := auditor.Verify()
-	// Verify opens no log, so it would pass without the check that was asked for.
+	// --extends applies when a log is opened, and verify opens none. Refuse the flag
+	// rather than ignore it.
 	command.Before = func(c *cli.Context) error {
 		if c.String("extends") != os.Getenv("COUNTERFOIL_EXTENDS") {
 			return shell.Usage(c, "--extends is for opening a log; to compare a file with a checkpoint, give --checkpoint")

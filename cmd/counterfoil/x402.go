@@ -62,7 +62,8 @@ func x402Message(c *cli.Context, flag string) ([]byte, error) {
 	if err := notEmpty(c, flag); err != nil || !c.IsSet(flag) {
 		return nil, err
 	}
-	// A header given in place of its file can be spent by whoever reads an error.
+	// If the header itself was given in place of a file name, keep it out of the error:
+	// anyone who reads a signed payment can spend it.
 	if name := c.String(flag); len(name) > 255 && name[:3] == "eyJ" {
 		return nil, shell.Usage(c, "--%s takes a file, or - for stdin", flag)
 	}

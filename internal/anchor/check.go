@@ -23,13 +23,13 @@ type Finding struct {
 	Account string    `json:"account"`
 	Block   int64     `json:"block,omitzero"`
 	Time    time.Time `json:"time,omitzero"` // the block's
-	Reach   int64     `json:"reach"`
-	Seq     int64     `json:"seq,omitzero"` // of its receipt; absent if the export leaves it out
-	Status  string    `json:"status"`       // as in package attest
+	Reach   int64     `json:"reach"`         // how many receipts it covers, from the first
+	Seq     int64     `json:"seq,omitzero"`  // of its receipt; absent if the export leaves it out
+	Status  string    `json:"status"`        // as in package attest
 	Code    string    `json:"code,omitzero"`
 	Cause   string    `json:"cause,omitzero"`
 
-	onChain *sighting // nil if the chain lacks it
+	onChain *minedTx // nil if the chain lacks it
 }
 
 func (f *Finding) skip(format string, args ...any) {
@@ -40,8 +40,8 @@ func (f *Finding) refuse(code, format string, args ...any) {
 	f.Status, f.Code, f.Cause = attest.Invalid, code, fmt.Sprintf(format, args...)
 }
 
-// A sighting is a mined transaction.
-type sighting struct {
+// A minedTx is a transaction, with its block and result.
+type minedTx struct {
 	evm.Transaction
 	block    evm.Block
 	reverted bool
@@ -50,9 +50,11 @@ type sighting struct {
 // A Check compares an export with a chain.
 type Check struct {
 	Node *evm.Client
-	// Accounts are the log's, as the auditor knows them. With none, the export's word is taken.
+	// Accounts are those that the auditor knows the log to send from. If there are none,
+	// those that the export names are trusted.
 	Accounts []evm.Address
-	// Until, if set, passes over anchors that are longer than the export and were mined after it.
+	// Until is when the export was made, if set. An anchor mined later may cover more
+	// receipts than the export holds.
 	Until time.Time
 
 	head, final evm.Block
@@ -149,11 +151,11 @@ func listedFinding(r receipt.Receipt) Finding {
 
 // account judges what the export lists for one account, and all else that the account sent.
 func (c Check) account(ctx context.Context, h *History, account evm.Address, listed []receipt.Receipt) (found []Finding, err error) {
-	sent, err := c.sent(ctx, account, listed, !h.Packet) // a packet cannot answer for what it leaves out
+	sent, err := c.sent(ctx, account, listed, !h.Packet) // a packet lacks the receipts to check the others
 	if err != nil {
 		return nil, err
 	}
-	byHash, named := map[evm.Hash]*sighting{}, map[evm.Hash]bool{}
+	byHash, named := map[evm.Hash]*minedTx{}, map[evm.Hash]bool{}
 	for _, s := range sent {
 		byHash[s.Hash] = s
 	}
@@ -200,7 +202,8 @@ func (c Check) judgeListed(f *Finding, want mark) {
 	}
 }
 
-// judgeUnlisted holds even a reverted transaction against the export: the account signed it.
+// judgeUnlisted checks an anchor that the export leaves out. Even a reverted one can
+// show a rewrite, because the account signed it.
 func (c Check) judgeUnlisted(f *Finding, receipts int64, want evm.Hash) {
 	s := f.onChain
 	f.Block, f.Time = int64(s.block.Number), s.block.Time()
@@ -225,7 +228,8 @@ func (c Check) accept(f *Finding) {
 	}
 }
 
-// hashOf returns zero, which names no transaction, for what is not a hash.
+// hashOf returns an anchor's transaction hash. If it is malformed the result is
+// zero, which matches no transaction.
 func hashOf(r receipt.Receipt) (hash evm.Hash) {
 	_ = hash.UnmarshalText([]byte(r.Anchor.TxHash))
 	return hash
@@ -233,13 +237,13 @@ func hashOf(r receipt.Receipt) (hash evm.Hash) {
 
 // sent returns an account's mined transactions: those listed and, if all is set,
 // those with every other nonce. So none can be hidden from an auditor who knows the account.
-func (c Check) sent(ctx context.Context, account evm.Address, listed []receipt.Receipt, all bool) (sent []*sighting, err error) {
-	byNonce := map[evm.Quantity]*sighting{}
+func (c Check) sent(ctx context.Context, account evm.Address, listed []receipt.Receipt, all bool) (sent []*minedTx, err error) {
+	byNonce := map[evm.Quantity]*minedTx{}
 	for _, r := range listed {
-		var s *sighting
+		var s *minedTx
 		tx, err := c.Node.Transaction(ctx, hashOf(r))
 		if err == nil {
-			s, err = c.sight(ctx, tx)
+			s, err = c.mined(ctx, tx)
 		}
 		if err == nil && tx.From == account {
 			byNonce[tx.Nonce], sent = s, append(sent, s)
@@ -264,7 +268,7 @@ func (c Check) sent(ctx context.Context, account evm.Address, listed []receipt.R
 			if errors.Is(err, evm.ErrNoSender) {
 				continue
 			} else if err == nil {
-				s, err = c.sight(ctx, tx)
+				s, err = c.mined(ctx, tx)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("looking for transaction %d of account %s, which the export does not list: %w", count-1, account, err)
@@ -276,10 +280,10 @@ func (c Check) sent(ctx context.Context, account evm.Address, listed []receipt.R
 	return sent, nil
 }
 
-func (c Check) sight(ctx context.Context, tx evm.Transaction) (*sighting, error) {
-	mined, block, err := c.Node.Mined(ctx, tx.Hash)
+func (c Check) mined(ctx context.Context, tx evm.Transaction) (*minedTx, error) {
+	result, block, err := c.Node.Mined(ctx, tx.Hash)
 	if err != nil {
 		return nil, err
 	}
-	return &sighting{tx, block, mined.Reverted()}, nil
+	return &minedTx{tx, block, result.Reverted()}, nil
 }

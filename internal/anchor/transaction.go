@@ -22,8 +22,8 @@ const (
 	coinDecimals  = 18
 )
 
-// A mark is what a transaction says of a checkpoint. It has the size, so that an
-// auditor can judge one that the export leaves out.
+// A mark is the data of an anchoring transaction. It includes the checkpoint's size,
+// so that an auditor can check a transaction that the export leaves out.
 type mark struct {
 	size   int64
 	digest evm.Hash // the SHA-256 of the checkpoint's text
@@ -61,9 +61,9 @@ func coins(wei *big.Int) string {
 	return strings.TrimSuffix(strings.TrimRight(new(big.Rat).SetFrac(wei, unit).FloatString(coinDecimals), "0"), ".")
 }
 
-// draft prices a transaction from the account to itself. It offers the whole cap,
-// of which the chain takes only the going price: so it never needs a dearer
-// replacement, and one signature serves for every resend.
+// draft prices a transaction from the account to itself. It offers the whole fee
+// cap, of which the chain takes only the current price. So it never has to be
+// replaced with a higher bid, and every resend uses the same signed bytes.
 func (e *EVM) draft(ctx context.Context, chainID int64, nonce evm.Quantity, m mark) (d evm.Draft, err error) {
 	var gas evm.Quantity
 	var tip, balance evm.Wei
@@ -89,7 +89,7 @@ func (e *EVM) draft(ctx context.Context, chainID int64, nonce evm.Quantity, m ma
 	case gas == 0 || gas > 1<<40:
 		return d, fmt.Errorf("the node's estimate of %d gas cannot be right", gas)
 	}
-	gas += gas / 4 // a rollup's estimate moves with its parent's prices
+	gas += gas / 4 // a margin: on a rollup, gas use varies with prices on the parent chain
 	units := big.NewInt(int64(gas))
 	if fee := new(big.Int).Mul(units, new(big.Int).Add(head.BaseFee.Int(), tip.Int())); fee.Cmp(e.maxFee) > 0 {
 		return d, fmt.Errorf("the fee could be %s, which is past the cap of %s; wait, or raise the cap", coins(fee), coins(e.maxFee))

@@ -2,9 +2,9 @@ package attest
 
 import "github.com/counterfoil/counterfoil/receipt"
 
-// Seen remembers which receipts an input holds, in little room.
+// Seen remembers which receipts an input holds, as ranges of seqs.
 type Seen struct {
-	// Packet says that the input is one. Only its action's receipts then count.
+	// Packet is set if the input is a packet. Only its action's receipts then count.
 	Packet bool
 
 	all, ofActions spans

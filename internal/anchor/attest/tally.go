@@ -29,12 +29,12 @@ const (
 type Anchor struct {
 	Seq    int64  `json:"seq"`
 	Type   string `json:"type"`
-	Target string `json:"target,omitzero"` // the log's word, which nothing checks
+	Target string `json:"target,omitzero"` // as the log states it; not verified
 	Reach  int64  `json:"reach"`           // it covers this many receipts, from the first
 	Beyond int64  `json:"beyond"`
 	Status string `json:"status"`
 	Cause  string `json:"cause,omitzero"` // why it is not Checked
-	// Time is the outsider's.
+	// Time is by the clock of the witness or time-stamp authority.
 	Time time.Time `json:"time,omitzero"`
 
 	TxHash  string `json:"anchor_tx_hash,omitzero"`
@@ -42,7 +42,7 @@ type Anchor struct {
 	Block   int64  `json:"block,omitzero"`
 }
 
-// A Source sums up the good anchors of one witness or root that the auditor brought.
+// A Source sums up the good anchors of one witness or root that the auditor gave.
 type Source struct {
 	Type    string    `json:"type"`
 	Name    string    `json:"name"`
@@ -63,7 +63,7 @@ func (s *Source) count(a *Anchor, at time.Time) {
 	a.Status, a.Cause, a.Time = Checked, "", at
 }
 
-// A Tally judges a log's anchors by what the auditor brought.
+// A Tally judges a log's anchors against the witness keys and roots that the auditor gave.
 type Tally struct {
 	Seen
 	Anchors []Anchor

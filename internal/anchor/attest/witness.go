@@ -1,4 +1,4 @@
-// Package attest checks, offline, what outsiders have signed about a checkpoint:
+// Package attest checks, offline, what third parties have signed about a checkpoint:
 // a witness's cosignature and an authority's time stamp. The log checks an answer
 // by this code before it keeps it, and the auditor checks it again.
 package attest
@@ -19,13 +19,13 @@ import (
 
 const maxFile = 1 << 20
 
-// ErrOtherSigner means that the evidence is not from the outsider asked about.
+// ErrOtherSigner means that the evidence is not from the witness or authority asked about.
 var ErrOtherSigner = errors.New("it is signed by someone else")
 
 // A Witness is a C2SP witness's public key.
 type Witness struct {
 	verifier note.Verifier
-	key      string // without its name or type, which anyone can vary
+	key      string // the bare key, so that one key under two names counts once
 }
 
 func (w Witness) String() string {

@@ -12,8 +12,8 @@ import (
 
 const screenWidth = 80
 
-// writeHelp describes the command that a line has reached. A program lists its
-// commands in its own description.
+// writeHelp prints the help of the last command on the line. It lists subcommands
+// only below the top level, since the program's description lists its commands.
 func (l *line) writeHelp(w io.Writer) {
 	at, name := l.last(), strings.Join(l.names(), " ")
 	usage := strings.ReplaceAll(cmp.Or(at.UsageText, name+" [FLAGS]"), "\n", "\n       ")

@@ -17,9 +17,10 @@ type line struct {
 	operands []string
 	tail     []string
 	help     bool
-	err      error // the first; parsing goes on, because the command decides the exit code
+	err      error // the first error; parsing goes on, because the exit code depends on the command
 }
 
+// A level is one command of a line, with the flags given for it.
 type level struct {
 	*cli.Command
 	flags  []string          // as --name=value
@@ -46,7 +47,7 @@ func parse(app *cli.App, args []string) *line {
 			l.addWord(word)
 		}
 	}
-	if slices.Contains(l.levels[0].flags, "--version") && (len(l.levels) > 1 || l.meant()) {
+	if slices.Contains(l.levels[0].flags, "--version") && (len(l.levels) > 1 || l.hasArguments()) {
 		l.failf("-v and --version print the version, and go with nothing else")
 	}
 	return l
@@ -68,9 +69,9 @@ func (l *line) incomplete() bool {
 	return !l.help && l.last().Action == nil && !slices.Contains(l.levels[0].flags, "--version")
 }
 
-// meant reports whether the line holds more than a request for help needs: an
-// operand, or a flag that not every command has.
-func (l *line) meant() bool {
+// hasArguments reports whether the line looks like a real call: it has an operand,
+// or a flag other than the global ones.
+func (l *line) hasArguments() bool {
 	for _, at := range l.levels[1:] {
 		for name := range at.values {
 			if !slices.ContainsFunc(l.levels[0].Flags, func(f cli.Flag) bool { return f.Names()[0] == name }) {

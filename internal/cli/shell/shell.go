@@ -41,8 +41,8 @@ func Run(app *cli.App, args []string) int {
 	err := line.err
 	switch {
 	case err != nil:
-	case line.incomplete() || line.help && line.meant():
-		// A stray -h in a real call must not exit 0, which a script reads as leave to act.
+	case line.incomplete() || line.help && line.hasArguments():
+		// A stray -h in a real call must not exit 0, which a script would take for PROCEED.
 		line.writeHelp(app.ErrWriter)
 		return code
 	case line.help:
@@ -131,7 +131,7 @@ func (o *output) Write(p []byte) (n int, err error) {
 	return n, o.err
 }
 
-// JSON writes v as one line of JSON. What could steer a terminal is escaped.
+// JSON writes v as one line of JSON. Characters that could control a terminal are escaped.
 func JSON(w io.Writer, v any) error {
 	encoded, err := body.Marshal(v)
 	if err != nil {
