@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/body"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -90,33 +91,10 @@ func (a *Answer) err() error {
 	return fmt.Errorf("%w: %s", a.Status, a.Reason)
 }
 
-func newAnswer(ruling rules.Ruling) Answer {
-	a := Answer{Status: Status(ruling.Answer), Code: ruling.Code, Reason: ruling.Reason, Fields: ruling.Fields, BlockedBy: ruling.BlockedBy,
-		Limit: ruling.Limit, Request: ruling.Request}
-	action := ruling.Action
-	if action == nil {
-		return a
-	}
-	a.Ref = action.Ref
-	if a.Status != Conflict {
-		a.IdempotencyKey, a.Attempt = action.IdempotencyKey, action.Attempt
-	}
-	if action.State == receipt.Pending && a.Status == Pending {
-		a.Expires = action.Expires
-	}
-	if a.Status == Skip {
-		a.setEffect(action)
-	}
-	return a
-}
-
-func (a *Answer) setEffect(action *receipt.Action) {
-	a.ResultDigest, a.ResultOmitted = action.ResultDigest, action.ResultOmitted
-	a.ProviderID, a.Confirmed, a.Settled = action.ProviderID, action.Confirmed, action.Updated
-	a.Amount = action.Amount()
-}
-
-func proceed(action *receipt.Action, fingerprint string) Answer {
-	return Answer{Status: Proceed, Ref: action.Ref, IdempotencyKey: action.IdempotencyKey, FirstKey: receipt.IdempotencyKey(fingerprint, 0),
-		Claim: action.Claim, Attempt: action.Attempt, Expires: action.Expires, Amount: action.Amount()}
+func answerOf(a *engine.Answer) Answer {
+	return Answer{Status: Status(a.Status), Ref: a.Ref, IdempotencyKey: a.IdempotencyKey, FirstKey: a.FirstKey,
+		Claim: a.Claim, Attempt: a.Attempt, Amount: a.Amount, Expires: a.Expires,
+		Result: a.Result, ResultDigest: a.ResultDigest, ResultOmitted: a.ResultOmitted,
+		ProviderID: a.ProviderID, Confirmed: a.Confirmed, Settled: a.Settled,
+		Code: a.Code, Reason: a.Reason, Fields: a.Fields, BlockedBy: a.BlockedBy, Limit: a.Limit, Request: a.Request}
 }

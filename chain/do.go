@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -32,92 +33,68 @@ const (
 //
 // Identical calls on one Log wait for the first, and share what comes of it.
 func (l *Log) Do(ctx context.Context, in Intent, fn func(context.Context, Answer) (Outcome, error)) (Answer, error) {
-	req, err := l.request(in)
+	req, err := l.engine().Prepare(api.Intent(in))
 	if err != nil {
 		return Answer{}, err
 	}
-	mine := &flight{over: make(chan struct{})}
-	for {
-		first, waiting := l.flights.LoadOrStore(req.fingerprint, mine)
-		if !waiting {
-			break
-		}
-		if ctx.Value(first) != nil { // called from inside that very action, which cannot wait for itself
-			return Answer{Status: Pending, Code: "already_open", Reason: rules.ReasonUnderWay}, fmt.Errorf("%w: Do was called inside the same action", Pending)
-		}
-		select {
-		case <-ctx.Done():
-			return Answer{}, ctx.Err()
-		case <-first.(*flight).over:
-		}
-		// The log has the answer to all but a failure, which would run again.
-		if failure := first.(*flight).failure; failure != nil {
-			return Answer{}, failure
-		}
+	flight, err := l.engine().Lead(ctx, req)
+	if errors.Is(err, engine.ErrOwnFlight) {
+		return Answer{Status: Pending, Code: "already_open", Reason: rules.ReasonUnderWay}, fmt.Errorf("%w: Do was called inside the same action", Pending)
+	} else if err != nil {
+		return Answer{}, err
 	}
-	end := func(failure error) {
-		mine.once.Do(func() {
-			mine.failure = failure
-			l.flights.Delete(req.fingerprint)
-			close(mine.over)
-		})
-	}
-	defer end(nil)
+	defer flight.End(nil)
 
-	answer, err := l.claim(ctx, req)
+	given, err := l.engine().Ask(ctx, req)
+	answer, err := verdict(&given, err)
 	if answer.Status == Skip {
 		return answer, nil
 	} else if err != nil {
 		return answer, err
 	}
 	// Past the lease the waiters need wait no more: the log will say unknown.
-	defer time.AfterFunc(req.lease, func() { end(nil) }).Stop()
-	answer, err = l.attempt(context.WithValue(ctx, mine, true), req, answer, fn)
+	defer time.AfterFunc(req.Lease(), func() { flight.End(nil) }).Stop()
+	answer, err = l.attempt(flight.Within(ctx), req, given, fn)
 	if err != nil && ctx.Err() == nil && answer.Status == Proceed && answer.Settled.IsZero() {
-		end(err)
+		flight.End(err)
 	}
 	return answer, err
 }
 
-// A flight is a call of Do that identical calls are waiting for.
-type flight struct {
-	once    sync.Once
-	over    chan struct{}
-	failure error
-}
-
 // attempt runs fn under an authorization, and records what came of it.
-func (l *Log) attempt(ctx context.Context, req *request, answer Answer, fn func(context.Context, Answer) (Outcome, error)) (out Answer, err error) {
+func (l *Log) attempt(ctx context.Context, req *engine.Request, given engine.Answer, fn func(context.Context, Answer) (Outcome, error)) (out Answer, err error) {
 	outcome, fnErr := Outcome{}, errors.New("the function ended its goroutine")
 	defer func() {
 		if p := recover(); p != nil {
 			fnErr = fmt.Errorf("panic: %v\n\n%s", p, debug.Stack())
 		}
-		outcome.Actor = cmp.Or(outcome.Actor, req.draft.Actor)
-		out, err = l.conclude(context.WithoutCancel(ctx), answer, outcome, fnErr)
+		outcome.Actor = cmp.Or(outcome.Actor, req.Actor())
+		out, err = l.conclude(context.WithoutCancel(ctx), given, outcome, fnErr)
 	}()
-	lease, cancel := context.WithTimeout(ctx, min(req.lease, answer.Expires.Sub(l.opts.now())))
+	lease, cancel := context.WithTimeout(ctx, min(req.Lease(), given.Expires.Sub(l.engine().Now())))
 	defer cancel()
 	if lease.Err() != nil {
 		fnErr = Failed(fmt.Errorf("not started: %w", lease.Err()))
 		return out, err
 	}
-	outcome, fnErr = fn(lease, answer)
+	outcome, fnErr = fn(lease, answerOf(&given))
 	return out, err
 }
 
-func (l *Log) conclude(ctx context.Context, answer Answer, o Outcome, fnErr error) (Answer, error) {
+func (l *Log) conclude(ctx context.Context, given engine.Answer, o Outcome, fnErr error) (Answer, error) {
 	switch o.Status = cmp.Or(o.Status, receipt.Succeeded); {
 	case fnErr != nil:
 		o.Status, o.Reason = statusOf(fnErr), cmp.Or(o.Reason, fnErr.Error())
 	case o.Status != receipt.Succeeded:
 		fnErr = fmt.Errorf("the outcome is %s", o.Status)
 	}
-	action, err := l.record(ctx, answer.Claim, o)
-	answer.Result = o.Result
+	action, err := l.record(ctx, given.Claim, o)
+	given.Result = o.Result
+	answer := answerOf(&given)
 	switch {
 	case action.State == receipt.Succeeded && o.Status != receipt.Failed && o.Status != receipt.Declined:
-		answer.setEffect(&action)
+		given.SetEffect(&action)
+		answer = answerOf(&given)
 		fnErr = errors.Join(fnErr, err)
 	case action.State == receipt.Failed:
 		fnErr = errors.Join(fnErr, err)

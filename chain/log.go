@@ -13,15 +13,11 @@ package chain
 import (
 	"context"
 	"crypto"
-	"fmt"
-	"io/fs"
-	"sync"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/keys"
-	"github.com/counterfoil/counterfoil/receipt"
 )
 
 var (
@@ -31,9 +27,7 @@ var (
 	// ErrDamaged means that the log cannot vouch for what it holds, and so will not answer.
 	ErrDamaged = store.ErrDamaged
 	// ErrNoAction means that the log certainly has no action with that action_ref.
-	ErrNoAction error = &receipt.Error{Code: "no_action", Cause: "no such action"}
-
-	errClosed = fmt.Errorf("the log is closed: %w", fs.ErrClosed)
+	ErrNoAction = engine.ErrNoAction
 )
 
 // Options adjust [Create] and [Open]. The zero value, or nil, keeps a key in the
@@ -76,55 +70,55 @@ type Options struct {
 }
 
 // A Log is an open log. It is safe for concurrent use.
-type Log struct {
-	backend backend
-	service *remote // the backend, if it is one
-	opts    Options
-	keys    *keyring
-	flights sync.Map // fingerprint to *flight
+type Log engine.Log
 
-	reconcile func(context.Context, *Log, string) error // opts.Reconcile as it was given
+func (l *Log) engine() *engine.Log { return (*engine.Log)(l) }
+
+func (o *Options) engine() engine.Options {
+	if o == nil {
+		return engine.Options{}
+	}
+	out := engine.Options{Name: o.Name, Signer: o.Signer, KeyFile: o.KeyFile, Passphrase: o.Passphrase, Token: o.Token,
+		Checkpoints: o.Checkpoints, Actor: o.Actor, Redact: o.Redact, Clock: o.Clock}
+	if reconcile := o.Reconcile; reconcile != nil {
+		out.Reconcile = func(ctx context.Context, log *engine.Log, ref string) error { return reconcile(ctx, (*Log)(log), ref) }
+	}
+	return out
 }
 
-// A backend is where a Log's calls are answered. Everything else is built on it.
-type backend interface {
-	claim(ctx context.Context, req *request) (Answer, error)
-	// append signs a draft of any kind but those that answer a claim.
-	append(ctx context.Context, draft *receipt.Receipt, bodies [][]byte) (appended, error)
-	checkpoint(ctx context.Context) ([]byte, error)
-
-	// The reads of store.Store.
-	Get(ctx context.Context, key string) ([]byte, error)
-	Receipts(ctx context.Context, from, to int64, fn func(line []byte) error) error
-	Body(ctx context.Context, ref, digest string) ([]byte, error)
-	Close() error
+// Create makes a log in a folder, and opens it. It fails if one is there.
+//
+// The place may be a database's URL instead. The key is then Signer or KeyFile, or
+// else a new one in the user's state folder; it is never in the database.
+func Create(ctx context.Context, place string, opts *Options) (*Log, error) {
+	log, err := engine.Create(ctx, place, opts.engine())
+	return (*Log)(log), err
 }
 
-// state returns a reader's view of the records. It sees durable receipts only.
-func (l *Log) state(ctx context.Context) (*rules.State, error) {
-	return rules.Load(func(key string) ([]byte, error) { return l.backend.Get(ctx, key) })
+// Open opens the log at a place. It never makes one: see [ErrNoLog].
+//
+// Any number of processes may open one folder. The first holds it, and answers
+// the others over a socket there. When it exits or is killed another takes over,
+// and only then needs the key.
+//
+// A URL such as https://host:8787 is a service: see [Options].Token.
+func Open(ctx context.Context, place string, opts *Options) (*Log, error) {
+	log, err := engine.Open(ctx, place, opts.engine())
+	return (*Log)(log), err
 }
 
 // Key returns the log's first public key, which is all that an auditor needs.
-func (l *Log) Key(ctx context.Context) (keys.Public, error) {
-	if l.service != nil {
-		return l.service.key, nil
-	}
-	state, err := l.state(ctx)
-	if err != nil {
-		return keys.Public{}, err
-	}
-	return keys.Public{Name: state.Head.FirstName, Key: rules.PublicKey(state.Head.FirstKey)}, nil
+func (l *Log) Key(ctx context.Context) (keys.Public, error) { return l.engine().Key(ctx) }
+
+// Rotate hands the log to another key, with a receipt that both keys sign, and
+// returns the new key. Auditors go on using the first: trust flows forward from it.
+//
+// next gives the key as it does for [Create]: a Signer, a KeyFile to copy into
+// the log's folder, or nil for a new key there. The file is durable before the
+// receipt is written, so after a crash the log opens with whichever key is current.
+func (l *Log) Rotate(ctx context.Context, next *Options) (keys.Public, error) {
+	return l.engine().Rotate(ctx, next.engine())
 }
 
 // Close finishes the calls that are queued and lets go of the log.
-func (l *Log) Close() error { return l.backend.Close() }
-
-// now returns the time as a receipt holds it.
-func (o *Options) now() time.Time {
-	clock := o.Clock
-	if clock == nil {
-		clock = time.Now
-	}
-	return clock().UTC().Truncate(time.Millisecond)
-}
+func (l *Log) Close() error { return l.engine().Close() }

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 )
 
@@ -33,14 +33,14 @@ func TestRepairPassesOverOnlyATableThatHeldNothing(t *testing.T) {
 	if _, err := chain.Open(t.Context(), l.Dir, nil); !errors.Is(err, chain.ErrDamaged) {
 		t.Fatalf("before the repair: %v", err)
 	}
-	_, err = inside.Upkeep.Repair(t.Context(), l.Dir, &l.Options)
+	_, err = engine.Repair(t.Context(), l.Dir, engine.Options{Clock: l.Now})
 	must(t, err)
 	l.Restart()
 	l.Expect(payment("order", "1"), chain.Pending)
 
 	must(t, l.Close())
 	must(t, os.Remove(filepath.Join(l.Dir, "db", "000001.sst")))
-	if _, err := inside.Upkeep.Repair(t.Context(), l.Dir, &l.Options); !errors.Is(err, chain.ErrDamaged) {
+	if _, err := engine.Repair(t.Context(), l.Dir, engine.Options{Clock: l.Now}); !errors.Is(err, chain.ErrDamaged) {
 		t.Errorf("with receipts really lost: %v", err)
 	}
 }

@@ -2,11 +2,8 @@ package chain
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/format/canon"
-	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -33,19 +30,7 @@ type Outcome struct {
 // the action as it then stands. Settling twice alike is harmless. A late or
 // contradicting outcome is recorded too, and may leave the action disputed.
 func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Action, error) {
-	claim, err := hexID("a claim id", claim)
-	if err != nil {
-		return receipt.Action{}, err
-	}
-	if l.opts.Redact != nil && o.Reason != "" {
-		o.Reason = string(l.opts.Redact([]byte(o.Reason)))
-	}
-	// An outcome is too important to refuse for its reason.
-	o.Reason = strings.ToValidUTF8(o.Reason[:min(len(o.Reason), syntax.MaxText)], "?")
-	draft, bodies := l.draft(o)
-	draft.Kind, draft.Claim = receipt.KindOutcome, claim
-	out, err := l.append(ctx, draft, bodies...)
-	return out.Action, err
+	return l.engine().Settle(ctx, claim, engine.Outcome(o))
 }
 
 // Resolve records an operator's finding: o.Status is [receipt.Succeeded] or
@@ -55,44 +40,15 @@ func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Acti
 // The finding is about the action as the operator saw it, from [Log.Action] or
 // [Log.List], and is refused if it has changed since.
 func (l *Log) Resolve(ctx context.Context, seen receipt.Action, o Outcome) (receipt.Action, error) {
-	var c syntax.Checker
-	if c.Need("the reason", strings.TrimSpace(o.Reason)); c.Err != nil {
-		return receipt.Action{}, invalid(c.Err)
-	}
-	draft, bodies := l.draft(o)
-	draft.Kind, draft.Ref, draft.Saw = receipt.KindFinding, seen.Ref, seen.Revision
-	out, err := l.append(ctx, draft, bodies...)
-	return out.Action, err
+	return l.engine().Resolve(ctx, seen, engine.Outcome(o))
 }
 
-// draft returns the members that an outcome and a finding share, and their bodies.
-func (l *Log) draft(o Outcome) (r receipt.Receipt, bodies [][]byte) {
-	r = receipt.Receipt{Actor: o.Actor, Status: o.Status, ProviderID: o.ProviderID, Confirmed: o.Confirmed, Code: o.Code}
-	r.Confirmed.Currency = syntax.Currency(o.Confirmed.Currency)
-	r.Confirmed.ConvertedCurrency = syntax.Currency(o.Confirmed.ConvertedCurrency)
-	if o.Reason != "" {
-		bodies = append(bodies, []byte(o.Reason))
-		r.ReasonDigest = canon.Sum(bodies[0])
-	}
-	if l.opts.Redact != nil && len(o.Result) > 0 {
-		o.Result = l.opts.Redact(append([]byte(nil), o.Result...))
-	}
-	if len(o.Result) == 0 {
-		r.ResultDigest, r.ResultOmitted = o.ResultDigest, o.ResultDigest != ""
-		return r, bodies
-	}
-	r.ResultDigest, r.ResultOmitted = canon.Sum(o.Result), len(o.Result) > syntax.MaxBody
-	if !r.ResultOmitted {
-		bodies = append(bodies, o.Result)
-	}
-	return r, bodies
-}
-
-// hexID reads an action_ref or a claim id as people paste it.
-func hexID(what, id string) (string, error) {
-	clean := strings.ToLower(strings.TrimSpace(id))
-	if !syntax.IsHex(clean, 64) {
-		return "", invalid(fmt.Errorf("%s is 64 hex digits, and %.80q is not", what, id))
-	}
-	return clean, nil
+// Append signs a receipt that no other method writes, such as a mandate, a
+// delivery or a cosignature, and returns it; or returns a zero receipt if the log
+// already holds the same fact. The log fills in v, seq, prev and time, and applies the
+// rules that the verifier will. Bodies are the result and the reason whose
+// digests the draft holds. Receipts that answer a claim come only from [Log.Claim].
+func (l *Log) Append(ctx context.Context, draft receipt.Receipt, bodies ...[]byte) (receipt.Receipt, error) {
+	out, err := l.engine().Append(ctx, draft, bodies...)
+	return out.Receipt, err
 }

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
@@ -47,13 +47,13 @@ func filesHold(t *testing.T, dir, word string) (found bool) {
 
 func backUp(t *testing.T, log *chain.Log) []byte {
 	var file bytes.Buffer
-	_, err := inside.Upkeep.Backup(t.Context(), log, &file, nil)
+	_, err := (*engine.Log)(log).Backup(t.Context(), &file, nil)
 	logtest.Must(t, err)
 	return file.Bytes()
 }
 
-func restoreAt(t *testing.T, l *logtest.Log, dir string, from inside.Restoration) error {
-	_, err := inside.Upkeep.Restore(t.Context(), dir, &chain.Options{KeyFile: filepath.Join(l.Dir, "key.pem")}, from)
+func restoreAt(t *testing.T, l *logtest.Log, dir string, from engine.Restoration) error {
+	_, err := engine.Restore(t.Context(), dir, engine.Options{KeyFile: filepath.Join(l.Dir, "key.pem")}, from)
 	return err
 }
 
@@ -73,7 +73,7 @@ func TestErasedBytesLeaveEveryFile(t *testing.T) {
 
 	guest, err := chain.Open(t.Context(), l.Dir, &l.Options)
 	logtest.Must(t, err)
-	done, err := inside.Upkeep.Erase(t.Context(), guest, inside.Erasure{Before: l.Now()})
+	done, err := (*engine.Log)(guest).Erase(t.Context(), engine.Erasure{Before: l.Now()})
 	if logtest.Must(t, errors.Join(err, guest.Close())); len(done.Refs) != 3 || len(done.Open) != 1 {
 		t.Fatalf("erased %+v", done)
 	}
@@ -89,7 +89,7 @@ func TestErasedBytesLeaveEveryFile(t *testing.T) {
 	var later bytes.Buffer
 	dir := filepath.Join(t.TempDir(), "log")
 	logtest.Must(t, l.Export(t.Context(), &later))
-	logtest.Must(t, restoreAt(t, l, dir, inside.Restoration{Backup: bytes.NewReader(before), CatchUp: &later}))
+	logtest.Must(t, restoreAt(t, l, dir, engine.Restoration{Backup: bytes.NewReader(before), CatchUp: &later}))
 	if filesHold(t, dir, "PERSONAL") || !filesHold(t, dir, "KEPT") {
 		t.Fatal("catching up did not repeat the erasure")
 	}
@@ -114,7 +114,7 @@ func TestOpeningFinishesAnErasureAndAMissingResultIsDamage(t *testing.T) {
 		t.Fatal("the bytes are still there")
 	}
 	_, claimed := l.Claim(t.Context(), in) // no receipt says that it was erased
-	_, checked := inside.Upkeep.Check(t.Context(), l.Log)
+	_, checked := (*engine.Log)(l.Log).Check(t.Context())
 	if !errors.Is(claimed, chain.ErrDamaged) || !errors.Is(checked, chain.ErrDamaged) {
 		t.Fatalf("claim: %v; check: %v", claimed, checked)
 	}
@@ -126,14 +126,14 @@ func TestRepairUndoesWhatCheckFinds(t *testing.T) {
 	ref, _ := hex.DecodeString(l.Expect(in, chain.Skip).Ref)
 	tamper(t, l, store.Batch{State: map[string][]byte{"A" + string(ref): nil}})
 	l.Restart()
-	if _, err := inside.Upkeep.Check(t.Context(), l.Log); !errors.Is(err, chain.ErrDamaged) {
+	if _, err := (*engine.Log)(l.Log).Check(t.Context()); !errors.Is(err, chain.ErrDamaged) {
 		t.Fatal(err)
 	}
 	logtest.Must(t, l.Close())
-	_, err := inside.Upkeep.Repair(t.Context(), l.Dir, &l.Options)
+	_, err := engine.Repair(t.Context(), l.Dir, engine.Options{Clock: l.Now})
 	logtest.Must(t, err)
 	l.Restart()
-	_, err = inside.Upkeep.Check(t.Context(), l.Log)
+	_, err = (*engine.Log)(l.Log).Check(t.Context())
 	if logtest.Must(t, err); len(l.Expect(in, chain.Skip).Result) != 120_000 {
 		t.Fatal("the result is lost")
 	}
@@ -155,7 +155,7 @@ func TestUpkeepUnderLoad(t *testing.T) {
 	defer stop.Store(true)
 	for range 3 {
 		payWith(t, l, fmt.Sprint("erased/", n.Add(1)), "PERSONAL", 1)
-		_, err := inside.Upkeep.Check(t.Context(), l.Log)
+		_, err := (*engine.Log)(l.Log).Check(t.Context())
 		logtest.Must(t, err)
 	}
 	var refs []string
@@ -164,11 +164,11 @@ func TestUpkeepUnderLoad(t *testing.T) {
 			refs = append(refs, a.Ref)
 		}
 	}
-	_, err := inside.Upkeep.Erase(t.Context(), l.Log, inside.Erasure{Refs: refs})
+	_, err := (*engine.Log)(l.Log).Erase(t.Context(), engine.Erasure{Refs: refs})
 	if logtest.Must(t, err); filesHold(t, l.Dir, "PERSONAL") {
 		t.Fatal("the bytes are still there")
 	}
-	logtest.Must(t, restoreAt(t, l, filepath.Join(t.TempDir(), "log"), inside.Restoration{Backup: bytes.NewReader(backUp(t, l.Log))}))
+	logtest.Must(t, restoreAt(t, l, filepath.Join(t.TempDir(), "log"), engine.Restoration{Backup: bytes.NewReader(backUp(t, l.Log))}))
 }
 
 func TestASpoiledFileLeavesNoLog(t *testing.T) {
@@ -184,7 +184,7 @@ func TestASpoiledFileLeavesNoLog(t *testing.T) {
 		} else {
 			file[at] ^= 1
 		}
-		err := restoreAt(t, l, dir, inside.Restoration{Backup: bytes.NewReader(file)})
+		err := restoreAt(t, l, dir, engine.Restoration{Backup: bytes.NewReader(file)})
 		if left, _ := os.ReadDir(dir); err == nil || len(left) > 0 {
 			t.Fatalf("case %d: %v, and left %v", i, err, left)
 		}

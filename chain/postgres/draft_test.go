@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/internal/test/pgtest"
@@ -31,7 +31,7 @@ func checkWhileClaiming(t *testing.T, log *chain.Log, round int) {
 		}
 	})
 	for range 3 {
-		_, err := inside.Upkeep.Check(t.Context(), log)
+		_, err := (*engine.Log)(log).Check(t.Context())
 		must(t, err)
 	}
 }
@@ -44,10 +44,10 @@ func TestALogMovesInAndOutAndIsRepaired(t *testing.T) {
 		_, err := from.Append(ctx, receipt.Receipt{Kind: receipt.KindControl, Control: "seal"})
 		must(t, err)
 		var file bytes.Buffer
-		_, err = inside.Upkeep.Backup(ctx, from, &file, nil)
+		_, err = (*engine.Log)(from).Backup(ctx, &file, nil)
 		must(t, err)
 		restore := func(file []byte) error {
-			_, err := inside.Upkeep.Restore(ctx, to, options(), inside.Restoration{Backup: bytes.NewReader(file)})
+			_, err := engine.Restore(ctx, to, engine.Options{Signer: testKey}, engine.Restoration{Backup: bytes.NewReader(file)})
 			return err
 		}
 		if cut, whole, again := restore(file.Bytes()[:file.Len()-1]), restore(file.Bytes()), restore(file.Bytes()); cut == nil || whole != nil || !errors.Is(again, store.ErrExists) {
@@ -62,10 +62,10 @@ func TestALogMovesInAndOutAndIsRepaired(t *testing.T) {
 	log := move(l.Log, url)
 	for i, damage := range []string{`DELETE FROM counterfoil_state WHERE ctid = (SELECT max(ctid) FROM counterfoil_state)`, `INSERT INTO counterfoil_state VALUES ('\x00ff', '{}')`} {
 		must(t, server.Exec(name, damage))
-		if _, err := inside.Upkeep.Check(ctx, log); !errors.Is(err, chain.ErrDamaged) {
+		if _, err := (*engine.Log)(log).Check(ctx); !errors.Is(err, chain.ErrDamaged) {
 			t.Fatal(damage, err)
 		}
-		_, err = inside.Upkeep.Repair(ctx, url, options())
+		_, err = engine.Repair(ctx, url, engine.Options{})
 		must(t, err)
 		checkWhileClaiming(t, log, i)
 	}

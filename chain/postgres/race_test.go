@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/internal/test/pgtest"
 	"github.com/counterfoil/counterfoil/keys"
@@ -155,7 +155,7 @@ func (till *till) audit(t *testing.T, log *chain.Log) {
 	must(t, err)
 	_, err = verify.Read(t.Context(), &export, verify.Options{Keys: []keys.Public{key}})
 	must(t, err)
-	_, err = inside.Upkeep.Check(t.Context(), log)
+	_, err = (*engine.Log)(log).Check(t.Context())
 	must(t, err)
 	unauthorized := till.total.Load()
 	for a, err := range log.List(t.Context(), chain.Query{}) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/internal/test/pgtest"
 )
@@ -116,6 +116,6 @@ func TestFailoverToASynchronousReplica(t *testing.T) {
 	for order := range allowed.Range {
 		t.Errorf("order %s was allowed, and then forgotten", order)
 	}
-	_, err := inside.Upkeep.Check(t.Context(), log)
+	_, err := (*engine.Log)(log).Check(t.Context())
 	must(t, err)
 }

@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/format/wire"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -40,7 +39,7 @@ func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) er
 		return nil
 	}
 	result, err := r.askForClaim(ctx, log, ref)
-	if !foundMissing(&a) || result.Verdict == receipt.Missing || r.providers[i].guardsRetry(&a, inside.Of(log).Now()) {
+	if !foundMissing(&a) || result.Verdict == receipt.Missing || r.providers[i].guardsRetry(&a, (*engine.Log)(log).Now()) {
 		return nil
 	}
 	if err == nil && foundMissing(&result.Action) {
@@ -56,7 +55,7 @@ func foundMissing(a *receipt.Action) bool {
 func (r *Reconciler) askForClaim(ctx context.Context, log *chain.Log, ref string) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, claimPatience)
 	defer cancel()
-	if period := inside.Of(log).Now().Truncate(quotaPeriod); refusedSince(ctx, log, ref, period) < quotaLooks {
+	if period := (*engine.Log)(log).Now().Truncate(quotaPeriod); refusedSince(ctx, log, ref, period) < quotaLooks {
 		if round := r.enqueue(log, ref, period); round != nil {
 			return round.await(ctx, ref)
 		}
@@ -77,18 +76,11 @@ func (r *Reconciler) Ask(ctx context.Context, log *chain.Log, ref string) (Resul
 // refusedSince counts an action's latest refusals. They bound the rate of a loop
 // that starts a new process for each claim.
 func refusedSince(ctx context.Context, log *chain.Log, ref string, since time.Time) (n int64) {
-	state, err := inside.Of(log).State(ctx)
-	if err != nil {
-		return 0
-	}
-	seqs, _ := state.History(ref) // the lookup will meet the same error
-	for _, seq := range seqs[max(0, len(seqs)-quotaLooks):] {
-		_ = inside.Of(log).Entries(ctx, seq, seq+1, func(e *wire.Entry) error {
-			if r := &e.Receipt; r.Kind == receipt.KindRefusal && r.Time.Truncate(quotaPeriod).Equal(since) {
-				n += r.Count
-			}
-			return nil
-		})
+	latest, _ := (*engine.Log)(log).Receipts(ctx, ref, quotaLooks) // the lookup will meet the same error
+	for _, r := range latest {
+		if r.Kind == receipt.KindRefusal && r.Time.Truncate(quotaPeriod).Equal(since) {
+			n += r.Count
+		}
 	}
 	return n
 }

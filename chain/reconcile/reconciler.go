@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -156,7 +156,7 @@ func (r *Reconciler) lookUp(ctx context.Context, log *chain.Log, p *Provider, re
 		l.watched = r.watched(&l.Action)
 		looks[i], queries[i] = l, l.Query
 	}
-	started := inside.Of(log).Now()
+	started := (*engine.Log)(log).Now()
 	evidence, err := find(ctx, p, queries)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -156,12 +156,8 @@ func (l *look) waitSeconds() int64 {
 // judgeEffect compares the one effect that the provider holds with what was meant.
 func (l *look) judgeEffect(ctx context.Context, r Record) (verdict, error) {
 	a := &l.Action
-	state, err := inside.Of(l.log).State(ctx)
-	if err != nil {
-		return verdict{}, err
-	}
 	for _, id := range []string{r.ID, r.Alias} {
-		if owner, err := state.Owner(&a.Intent, id); err != nil {
+		if owner, err := (*engine.Log)(l.log).Owner(ctx, a.Intent, id); err != nil {
 			return verdict{}, err
 		} else if owner != "" && owner != a.Ref {
 			return mismatched(r, "shared_provider_id", "%s already confirms action %s", id, owner), nil
@@ -180,7 +176,7 @@ func (l *look) judgeEffect(ctx context.Context, r Record) (verdict, error) {
 	case r.Payee != "" && p.Payee != "" && !samePayee(r.Payee, p.Payee):
 		return mismatched(r, "other_payee", "%s went to %s, not %s", r.ID, r.Payee, p.Payee), nil
 	}
-	outside, err := l.refundedOutside(state, r.Refunded)
+	outside, err := l.refundedOutside(ctx, r.Refunded)
 	if outside.Sign() > 0 {
 		return mismatched(r, "refunded", "%s of %s was refunded, but not through this log", money.Format(outside.String(), p.Currency), r.ID), err
 	}
@@ -195,15 +191,15 @@ func samePayee(a, b string) bool {
 // refundedOutside returns the part of a refunded amount that no refund in the log
 // can account for. The state is newer than the lookup, so it has every refund
 // that the provider can have seen.
-func (l *look) refundedOutside(state *rules.State, refunded string) (*big.Int, error) {
+func (l *look) refundedOutside(ctx context.Context, refunded string) (*big.Int, error) {
 	rest := number(refunded)
 	if rest.Sign() == 0 {
 		return rest, nil
 	}
-	a, err := state.Action(l.Action.Ref, l.started)
+	a, err := l.log.Action(ctx, l.Action.Ref)
 	for i := 0; i < len(a.ReversedBy) && err == nil; i++ {
 		var refund receipt.Action
-		if refund, err = state.Action(a.ReversedBy[i], l.started); refund.State != receipt.Failed {
+		if refund, err = l.log.Action(ctx, a.ReversedBy[i]); refund.State != receipt.Failed {
 			rest.Sub(rest, number(cmp.Or(refund.Amount(), a.Amount())))
 		}
 	}

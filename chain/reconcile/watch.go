@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -33,7 +33,7 @@ func (r *Reconciler) due(ctx context.Context, log *chain.Log, states ...receipt.
 	for _, p := range r.providers {
 		span = max(span, p.KeyLifetime)
 	}
-	refs, err := r.recent.within(ctx, inside.Of(log), span)
+	refs, err := r.recent.within(ctx, (*engine.Log)(log), span)
 	if err != nil {
 		return nil, err
 	}
@@ -96,14 +96,14 @@ type recentlyMissing struct {
 	found map[string]time.Time
 }
 
-func (m *recentlyMissing) within(ctx context.Context, log inside.Reader, span time.Duration) ([]string, error) {
+func (m *recentlyMissing) within(ctx context.Context, log *engine.Log, span time.Duration) ([]string, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	state, err := log.State(ctx)
+	head, err := log.Head(ctx)
 	if err != nil {
 		return nil, err
 	}
-	since, size := log.Now().Add(-span), state.Head.Size
+	since, size := log.Now().Add(-span), head.Size
 	if m.found == nil {
 		if m.read, err = firstSince(ctx, log, size, since); err != nil {
 			return nil, err
@@ -122,7 +122,7 @@ func (m *recentlyMissing) within(ctx context.Context, log inside.Reader, span ti
 }
 
 // firstSince returns the seq at which the log reaches a time.
-func firstSince(ctx context.Context, log inside.Reader, size int64, since time.Time) (seq int64, err error) {
+func firstSince(ctx context.Context, log *engine.Log, size int64, since time.Time) (seq int64, err error) {
 	n := sort.Search(int(size), func(i int) (reached bool) {
 		err = cmp.Or(err, log.Entries(ctx, int64(i), int64(i)+1, func(e *wire.Entry) error {
 			reached = !e.Receipt.Time.Before(since)

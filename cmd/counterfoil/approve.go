@@ -15,7 +15,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -88,12 +88,8 @@ func decide(c *cli.Context, status receipt.Status) error {
 		return err
 	}
 	var request receipt.Request
-	err = report(c, func(log *chain.Log, w io.Writer) error {
-		state, err := inside.Of(log).State(c.Context)
-		if err == nil {
-			request, err = state.Request(folded(c.Args().First()))
-		}
-		if err != nil {
+	err = report(c, func(log *chain.Log, w io.Writer) (err error) {
+		if request, err = (*engine.Log)(log).Request(c.Context, folded(c.Args().First())); err != nil {
 			return err
 		}
 		args, err := log.Body(c.Context, request.Fingerprint, request.Intent.ArgsDigest)

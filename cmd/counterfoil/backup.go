@@ -10,7 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/outfile"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -62,7 +62,7 @@ func backupAction(c *cli.Context) error {
 			err = seal(c, log)
 		}
 		if err == nil {
-			receipts, err = inside.Upkeep.Backup(c.Context, log, out, key)
+			receipts, err = (*engine.Log)(log).Backup(c.Context, out, key)
 		}
 		return err
 	}))

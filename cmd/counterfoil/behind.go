@@ -10,7 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/anchor"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 )
 
 const witnessPatience = 10 * time.Second
@@ -33,16 +33,16 @@ func refuseIfWitnessIsAhead(c *cli.Context, log *chain.Log) error {
 		ctx, cancel := context.WithTimeout(c.Context, witnessPatience)
 		held, asked := witness.Holds(ctx, signed)
 		cancel()
-		state, err := inside.Of(log).State(c.Context) // only now, as another node may have anchored meanwhile
+		head, err := (*engine.Log)(log).Head(c.Context) // only now, as another node may have anchored meanwhile
 		switch {
 		case err != nil:
 			return err
 		case errors.Is(asked, anchor.ErrDiverged):
-			return fmt.Errorf("%w: %s: %w", inside.ErrBehind, witness.Name(), asked)
+			return fmt.Errorf("%w: %s: %w", engine.ErrBehind, witness.Name(), asked)
 		case asked != nil:
 			tell(c, "warning: cannot ask %s whether the log is behind: %v", witness.Name(), asked)
-		case held > state.Head.Size:
-			return fmt.Errorf("%w: it is behind its witness %s, with %d receipts of %d", inside.ErrBehind, witness.Name(), state.Head.Size, held)
+		case held > head.Size:
+			return fmt.Errorf("%w: it is behind its witness %s, with %d receipts of %d", engine.ErrBehind, witness.Name(), head.Size, held)
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/store"
 )
 
@@ -46,7 +46,7 @@ func checkAction(c *cli.Context) error {
 	var found struct {
 		Sound  bool   `json:"sound"`
 		Damage string `json:"damage,omitzero"`
-		inside.Checked
+		engine.Checked
 	}
 	var err error
 	if c.Bool("repair") {
@@ -54,7 +54,7 @@ func checkAction(c *cli.Context) error {
 	}
 	if err == nil {
 		err = withLog(c, func(log *chain.Log) (err error) {
-			found.Checked, err = inside.Upkeep.Check(c.Context, log)
+			found.Checked, err = (*engine.Log)(log).Check(c.Context)
 			return err
 		})
 	}
@@ -76,7 +76,7 @@ func checkAction(c *cli.Context) error {
 
 func remedy(c *cli.Context, damage error) string {
 	switch {
-	case errors.Is(damage, inside.ErrBehind):
+	case errors.Is(damage, engine.ErrBehind):
 		return "no repair brings receipts back, so see 'counterfoil restore --help' for --catch-up and --lost"
 	case c.Bool("repair"):
 		return "it cannot be repaired, so restore a backup"
@@ -89,7 +89,7 @@ func repair(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	made, err := inside.Upkeep.Repair(c.Context, place, opts)
+	made, err := engine.Repair(c.Context, place, opts)
 	if err == nil {
 		tellRebuilt(c, "rebuilt", made)
 	} else if errors.Is(err, store.ErrLocked) {

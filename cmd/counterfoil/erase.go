@@ -14,7 +14,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 )
 
 func eraseCommand() *cli.Command {
@@ -55,7 +55,7 @@ func eraseAction(c *cli.Context) error {
 	if err = cmp.Or(notEmpty(c, "agent", "scope", "before"), err); err != nil {
 		return err
 	}
-	what := inside.Erasure{Refs: c.Args().Slice(), Agent: c.String("agent"), Scope: c.String("scope"), Before: before,
+	what := engine.Erasure{Refs: c.Args().Slice(), Agent: c.String("agent"), Scope: c.String("scope"), Before: before,
 		Code: c.String("code"), Actor: person(c), DryRun: c.Bool("dry-run")}
 	phrases := c.StringSlice("containing")
 	if len(phrases) > 0 {
@@ -73,9 +73,9 @@ func eraseAction(c *cli.Context) error {
 	case strings.ContainsFunc(what.Code, unicode.IsSpace):
 		return shell.Usage(c, "--code is one word, such as gdpr-17: it can never be erased")
 	}
-	var done inside.Erased
+	var done engine.Erased
 	err = report(c, func(log *chain.Log, w io.Writer) (err error) {
-		done, err = inside.Upkeep.Erase(c.Context, log, what)
+		done, err = (*engine.Log)(log).Erase(c.Context, what)
 		for i := 0; i < len(done.Refs) && err == nil; i++ {
 			_, err = fmt.Fprintln(w, done.Refs[i])
 		}
@@ -87,7 +87,7 @@ func eraseAction(c *cli.Context) error {
 	return tellErased(c, done)
 }
 
-func tellErased(c *cli.Context, done inside.Erased) error {
+func tellErased(c *cli.Context, done engine.Erased) error {
 	if c.Bool("dry-run") {
 		tell(c, "would erase: %d", len(done.Refs))
 	} else {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/store"
 )
 
@@ -48,10 +49,10 @@ func initAction(c *cli.Context) error {
 		return err
 	}
 	opts.Name, opts.KeyFile = c.String("name"), c.String("key")
-	var log *chain.Log
+	var log *engine.Log
 	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 		opts.Passphrase = passphrase
-		log, err = chain.Create(c.Context, dir, opts)
+		log, err = engine.Create(c.Context, dir, opts)
 		return err
 	})
 	if errors.Is(err, store.ErrExists) {
@@ -60,7 +61,7 @@ func initAction(c *cli.Context) error {
 		return err
 	}
 	key, err := log.Key(c.Context)
-	if closeLog(c, log); err != nil {
+	if closeLog(c, (*chain.Log)(log)); err != nil {
 		return err
 	}
 	tell(c, "made a log in %s; auditors need its public key", shownPlace(dir))

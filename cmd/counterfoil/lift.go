@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -79,6 +79,6 @@ func lift(c *cli.Context, log *chain.Log) error {
 func carriedOver(c *cli.Context, log *chain.Log, a *receipt.Action) (bool, error) {
 	receipts, err := log.Receipts(c.Context, a.Ref)
 	return slices.ContainsFunc(receipts, func(r receipt.Receipt) bool {
-		return r.Attempt == a.Attempt && r.Context.Event == inside.CarriedOver
+		return r.Attempt == a.Attempt && r.Context.Event == engine.CarriedOver
 	}), err
 }

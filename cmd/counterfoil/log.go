@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	_ "github.com/counterfoil/counterfoil/chain/postgres" // for --log postgres://
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
@@ -56,10 +58,13 @@ func openLog(c *cli.Context) (log *chain.Log, err error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Reconcile = askProvider(c)
+	if ask := askProvider(c); ask != nil {
+		opts.Reconcile = func(ctx context.Context, log *engine.Log, ref string) error { return ask(ctx, (*chain.Log)(log), ref) }
+	}
 	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 		opts.Passphrase = passphrase
-		log, err = chain.Open(c.Context, dir, opts)
+		opened, err := engine.Open(c.Context, dir, opts)
+		log = (*chain.Log)(opened)
 		return err
 	})
 	if err == nil {
@@ -95,20 +100,20 @@ const maxSmallFile = 128 << 10
 var outsideKey crypto.Signer
 
 // logOptions reads the flags that every command has.
-func logOptions(c *cli.Context) (dir string, opts *chain.Options, err error) {
+func logOptions(c *cli.Context) (dir string, opts engine.Options, err error) {
 	if dir, err = logDir(c); err != nil {
-		return "", nil, err
+		return "", opts, err
 	}
 	if c.String("signer") != "" && outsideKey == nil {
 		if outsideKey, err = shell.PrivateKey(c, "signer"); err != nil {
-			return "", nil, err
+			return "", opts, err
 		}
 	}
-	opts = &chain.Options{Signer: outsideKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}
+	opts = engine.Options{Signer: outsideKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}
 	if c.IsSet("extends") {
 		checkpoint, err := text.ReadFile(c.String("extends"), maxSmallFile)
 		if err != nil {
-			return "", nil, fmt.Errorf("--extends: %w", err)
+			return "", opts, fmt.Errorf("--extends: %w", err)
 		}
 		opts.Checkpoints = [][]byte{checkpoint}
 	}

@@ -7,9 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
@@ -65,10 +64,10 @@ func restoreAction(c *cli.Context) error {
 		return err
 	}
 	opts.Name, opts.KeyFile, opts.Actor = c.String("name"), c.String("key"), person(c)
-	var made inside.Rebuilt
+	var made engine.Rebuilt
 	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 		if opts.Passphrase = passphrase; c.Bool("new-key") {
-			made, err = inside.Upkeep.CarryOver(c.Context, place, opts, c.Args().First())
+			made, err = engine.CarryOver(c.Context, place, opts, c.Args().First())
 		} else {
 			made, err = restoreFiles(c, place, opts)
 		}
@@ -91,8 +90,8 @@ func restoreAction(c *cli.Context) error {
 	return nil
 }
 
-func restoreFiles(c *cli.Context, place string, opts *chain.Options) (made inside.Rebuilt, err error) {
-	from := inside.Restoration{Hold: c.Bool("hold"), Reason: c.String("reason")}
+func restoreFiles(c *cli.Context, place string, opts engine.Options) (made engine.Rebuilt, err error) {
+	from := engine.Restoration{Hold: c.Bool("hold"), Reason: c.String("reason")}
 	if c.IsSet("lost") {
 		if from.Lost, err = text.ReadFile(c.String("lost"), maxSmallFile); err != nil {
 			return made, fmt.Errorf("--lost: %w", err)
@@ -111,10 +110,10 @@ func restoreFiles(c *cli.Context, place string, opts *chain.Options) (made insid
 		defer func() { _ = later.Close() }()
 		from.CatchUp = later
 	}
-	return inside.Upkeep.Restore(c.Context, place, opts, from)
+	return engine.Restore(c.Context, place, opts, from)
 }
 
-func tellRebuilt(c *cli.Context, verb string, made inside.Rebuilt) {
+func tellRebuilt(c *cli.Context, verb string, made engine.Rebuilt) {
 	tell(c, "%s a log of %d receipts", verb, made.Receipts)
 	if made.DigestOnly > 0 {
 		tell(c, "results of which it has only the digest (a retry is still SKIP): %d", made.DigestOnly)

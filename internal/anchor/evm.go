@@ -11,8 +11,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/anchor/attest"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -138,7 +138,7 @@ func (o onChain) openJob(ctx context.Context, log *chain.Log) (*job, error) {
 // abandon fails a claim whose sender stopped before the dispatch. Only the
 // claimant ever dispatches, and the log takes no dispatch once the state is unknown.
 func abandon(ctx context.Context, log *chain.Log, a receipt.Action) (err error) {
-	if a.State == receipt.Pending && inside.Of(log).Now().Sub(a.Updated).Abs() >= signingTime {
+	if a.State == receipt.Pending && (*engine.Log)(log).Now().Sub(a.Updated).Abs() >= signingTime {
 		if a, err = log.Settle(ctx, a.Claim, chain.Outcome{Status: receipt.Unknown, Code: "abandoned"}); err != nil {
 			return err
 		}
@@ -183,9 +183,9 @@ func (o onChain) begin(ctx context.Context) (j *job, err error) {
 		return nil, fmt.Errorf("account %s has a transaction under way that the log does not know; wait until it is mined", o.account)
 	}
 	err = o.access(func(log *chain.Log) (err error) {
-		if state, err := inside.Of(log).State(ctx); err != nil {
+		if head, err := (*engine.Log)(log).Head(ctx); err != nil {
 			return err
-		} else if state.Head.Hold != nil {
+		} else if head.Hold != nil {
 			return errors.New("the log is held after a restore, and sends no transaction until the hold is lifted")
 		}
 		j.checkpoint, err = current(ctx, log)

@@ -8,7 +8,6 @@ import (
 	"math/big"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -54,11 +53,7 @@ func (o onChain) follow(ctx context.Context, j *job) (r receipt.Receipt, err err
 }
 
 func (o onChain) recordOnce(ctx context.Context, log *chain.Log, a receipt.Anchor) (r receipt.Receipt, err error) {
-	state, err := inside.Of(log).State(ctx)
-	if err != nil {
-		return r, err
-	}
-	newest, err := last(state, o)
+	newest, err := last(ctx, log, o)
 	if err == nil && newest.Size > 0 {
 		r, err = entryAt(ctx, log, newest.Seq)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/anchor/attest"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -64,7 +64,7 @@ func (s Schedule) Run(ctx context.Context) {
 	// A restart keeps to the schedule, so that a crash loop costs no fees.
 	var pause time.Duration
 	if at, err := StandingWith(ctx, s.Log, s.Target); err == nil && at.Last.Size > 0 {
-		pause = min(s.Every, s.Every-inside.Of(s.Log).Now().Sub(at.Last.Time))
+		pause = min(s.Every, s.Every-(*engine.Log)(s.Log).Now().Sub(at.Last.Time))
 	}
 	for retry := firstRetry; s.sleep(ctx, max(pause, 0)); {
 		switch err := s.round(ctx); {

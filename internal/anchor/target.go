@@ -8,9 +8,9 @@ import (
 	"errors"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/system/endpoint"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -80,13 +80,8 @@ func record(ctx context.Context, access Access, a receipt.Anchor) (r receipt.Rec
 }
 
 // last returns a target's newest anchor, or a zero one.
-func last(state *rules.State, t Target) (rules.Anchored, error) {
-	for n := state.Head.Anchors - 1; n >= 0; n-- {
-		if a, err := state.NthAnchor(n); err != nil || a.Type == t.Type() && t.gave(a.Target) {
-			return a, err
-		}
-	}
-	return rules.Anchored{}, nil
+func last(ctx context.Context, log *chain.Log, t Target) (rules.Anchored, error) {
+	return (*engine.Log)(log).LastAnchor(ctx, func(a rules.Anchored) bool { return a.Type == t.Type() && t.gave(a.Target) })
 }
 
 // A Standing says how far a log is anchored with one target.
@@ -100,18 +95,17 @@ var errGrown = errors.New("the log has grown")
 
 // StandingWith reads the log, and contacts nothing.
 func StandingWith(ctx context.Context, log *chain.Log, t Target) (s Standing, err error) {
-	in := inside.Of(log)
-	state, err := in.State(ctx)
+	if s.Last, err = last(ctx, log, t); err != nil {
+		return s, err
+	}
+	head, err := (*engine.Log)(log).Head(ctx)
 	if err != nil {
 		return s, err
 	}
-	if s.Last, err = last(state, t); err != nil {
-		return s, err
-	}
-	err = in.Entries(ctx, s.Last.Size, state.Head.Size, func(e *wire.Entry) error {
+	err = (*engine.Log)(log).Entries(ctx, s.Last.Size, head.Size, func(e *wire.Entry) error {
 		intent := e.Receipt.Intent
 		if intent == nil && e.Receipt.Ref != "" {
-			action, err := state.Action(e.Receipt.Ref, in.Now())
+			action, err := log.Action(ctx, e.Receipt.Ref)
 			if err != nil {
 				return err
 			}
@@ -129,7 +123,7 @@ func StandingWith(ctx context.Context, log *chain.Log, t Target) (s Standing, er
 }
 
 func entryAt(ctx context.Context, log *chain.Log, seq int64) (r receipt.Receipt, err error) {
-	err = inside.Of(log).Entries(ctx, seq, seq+1, func(e *wire.Entry) error {
+	err = (*engine.Log)(log).Entries(ctx, seq, seq+1, func(e *wire.Entry) error {
 		r = e.Receipt
 		return nil
 	})

@@ -11,7 +11,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/anchor/attest"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/system/endpoint"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -73,20 +73,17 @@ func (w *Witness) prove(ctx context.Context, log *chain.Log, held int64) (c chec
 	if c, err = current(ctx, log); err != nil {
 		return c, 0, nil, err
 	}
-	state, err := inside.Of(log).State(ctx)
 	switch {
-	case err != nil:
-		return c, 0, nil, err
 	case held > c.Size:
 		return c, 0, nil, fmt.Errorf("%w: it saw %d receipts, and the log has %d", ErrDiverged, held, c.Size)
 	case held < 0:
-		a, err := last(state, w)
+		a, err := last(ctx, log, w)
 		if err != nil {
 			return c, 0, nil, err
 		}
 		held = min(a.Size, c.Size)
 	}
-	proof, err = state.Consistency(held, c.Size)
+	proof, err = (*engine.Log)(log).Consistency(ctx, held, c.Size)
 	return c, held, proof, err
 }
 

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -44,16 +42,11 @@ func (p *proxy) checkRepeat(ctx context.Context, c *call) object {
 func (p *proxy) lastRepeat(c *call, ref string) string {
 	ctx, cancel := p.logContext()
 	defer cancel()
-	log, in := inside.Of(p.Log), c.intent
-	state, err := log.State(ctx)
-	for err == nil {
-		var ruling rules.Ruling
-		ruling, err = state.Claim(&receipt.Receipt{Kind: receipt.KindAuthorization, Time: log.Now(), Expires: log.Now().Add(time.Minute),
-			Intent: &receipt.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ArgsDigest: in.ArgsDigest, ID: repeatID(ref)}})
-		if ruling.Answer != rules.Skip {
-			break
+	for in := c.intent; ; {
+		next, _ := (*engine.Log)(p.Log).Find(ctx, receipt.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ArgsDigest: in.ArgsDigest, ID: repeatID(ref)})
+		if a, err := p.Log.Action(ctx, next); err != nil || a.State != receipt.Succeeded {
+			return ref
 		}
-		ref = ruling.Action.Ref
+		ref = next
 	}
-	return ref
 }

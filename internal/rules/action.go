@@ -56,12 +56,16 @@ func (a *action) inFlight(now time.Time) bool {
 
 func pageKey(ref string, page int) string { return pages.nth(actions.byDigest(ref)[1:], int64(page)) }
 
-// stateAt returns the state as of a time: a lease that has ended leaves it unknown.
-func (a *action) stateAt(now time.Time) receipt.Status {
-	if a.Public.State == receipt.Pending && !now.Before(a.Public.Expires) {
+// StateAt returns an action's state as of a time: a lease that has ended leaves it unknown.
+func StateAt(state receipt.Status, expires, now time.Time) receipt.Status {
+	if state == receipt.Pending && !now.Before(expires) {
 		return receipt.Unknown
 	}
-	return a.Public.State
+	return state
+}
+
+func (a *action) stateAt(now time.Time) receipt.Status {
+	return StateAt(a.Public.State, a.Public.Expires, now)
 }
 
 func (a *action) at(now time.Time) receipt.Action {
@@ -150,6 +154,20 @@ func (s *State) Action(ref string, now time.Time) (receipt.Action, error) {
 		return receipt.Action{}, s.finish(noAction(ref))
 	}
 	return a.at(now), s.finish(nil)
+}
+
+// Actions calls fn with each of some actions as of a time, until fn returns false.
+func (s *State) Actions(refs []string, now time.Time, fn func(receipt.Action) bool) error {
+	for some := range slices.Chunk(refs, readAhead) {
+		s.fetch(len(some), func(i int) string { return actions.byDigest(some[i]) })
+		for _, ref := range some {
+			a := s.named(ref)
+			if err := s.finish(nil); err != nil || !fn(a.at(now)) {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // History returns the seq of each receipt about an action, in order.

@@ -8,11 +8,11 @@ import (
 
 // An Anchored says where an anchor is and how far it reaches.
 type Anchored struct {
-	Seq    int64
-	Size   int64
-	Type   string
-	Target string
-	Time   time.Time
+	Seq    int64     `json:"seq,omitzero"`
+	Size   int64     `json:"size,omitzero"`
+	Type   string    `json:"type,omitzero"`
+	Target string    `json:"target,omitzero"`
+	Time   time.Time `json:"time,omitzero"`
 }
 
 // anchor demands that an anchor is of this log's own past. Whether the outsider

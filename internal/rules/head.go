@@ -28,38 +28,38 @@ type storedHead struct {
 
 // A Head sums up a log.
 type Head struct {
-	Name     string
-	FirstKey string
-	Key      string // signs the next receipt, and a checkpoint of this size
-	Size     int64
-	Hash     string
-	Time     time.Time
+	Name     string    `json:"name,omitzero"`
+	FirstKey string    `json:"first_key,omitzero"`
+	Key      string    `json:"key,omitzero"` // signs the next receipt, and a checkpoint of this size
+	Size     int64     `json:"size,omitzero"`
+	Hash     string    `json:"hash,omitzero"`
+	Time     time.Time `json:"time,omitzero"`
 	// Latest is the latest time of any receipt. No receipt is more than SkewSeconds
 	// earlier than one before it, which lets a search by time skip the rest.
-	Latest      time.Time
-	SkewSeconds int64
+	Latest      time.Time `json:"latest,omitzero"`
+	SkewSeconds int64     `json:"skew_seconds,omitzero"`
 
 	// FirstName differs from Name once the log has gone on as a successor.
-	FirstName string
+	FirstName string `json:"first_name,omitzero"`
 	// Handovers are the seqs of the receipts that changed the key or the name.
-	Handovers []int64
+	Handovers []int64 `json:"handovers,omitzero"`
 	// Sealed says that the log has moved, and only a restore may follow.
-	Sealed bool
-	Hold   *Hold
+	Sealed bool  `json:"sealed,omitzero"`
+	Hold   *Hold `json:"hold,omitzero"`
 	// Required says that every agent needs a mandate.
-	Required bool
+	Required bool `json:"required,omitzero"`
 	// Given says that some action's preimage holds its caller's values as they are.
-	Given bool
+	Given bool `json:"given,omitzero"`
 
 	// Actions less Succeeded and Failed are open; see State.Open.
-	Actions   int64
-	Succeeded int64
-	Failed    int64
-	Replays   int64
-	Refusals  int64
-	Agents    int64
-	Mandates  int64
-	Anchors   int64
+	Actions   int64 `json:"actions,omitzero"`
+	Succeeded int64 `json:"succeeded,omitzero"`
+	Failed    int64 `json:"failed,omitzero"`
+	Replays   int64 `json:"replays,omitzero"`
+	Refusals  int64 `json:"refusals,omitzero"`
+	Agents    int64 `json:"agents,omitzero"`
+	Mandates  int64 `json:"mandates,omitzero"`
+	Anchors   int64 `json:"anchors,omitzero"`
 }
 
 // Prev returns the prev of the next receipt.

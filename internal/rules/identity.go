@@ -79,6 +79,14 @@ func (s *State) revive(a *receipt.Action) (overtaken bool) {
 	return len(others) > 0
 }
 
+// Find returns the action_ref of the action with this very intent, or "".
+func (s *State) Find(in *receipt.Intent) (ref string, err error) {
+	if own, _ := s.kin(in, in.Fingerprint()); own != nil {
+		ref = own.Public.Ref
+	}
+	return ref, s.finish(nil)
+}
+
 // Named returns the action_ref last authorized under an agent's id, or "".
 func (s *State) Named(agent, id string) (string, error) {
 	found, _ := get[identity](s, identities.byText(agent, id))

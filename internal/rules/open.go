@@ -84,9 +84,11 @@ func listKey(n, page int) string { return openActions.nth("", int64(page*openLis
 
 func (m *marker) isLink() bool { return m.Ref == "" }
 
+func (o *openSet) inUse(n int) bool { return n/8 < len(o.InUse) && o.InUse[n/8]&(1<<(n%8)) != 0 }
+
 // list returns a list's pages, which must not be changed.
 func (s *State) list(n int) (pages [][]*marker) {
-	for more := n/8 < len(s.open.InUse) && s.open.InUse[n/8]&(1<<(n%8)) != 0; more; {
+	for more := s.open.inUse(n); more; {
 		page := need[[]*marker](s, listKey(n, len(pages)))
 		pages, more = append(pages, page), len(page) > 0 && page[0].isLink()
 	}
@@ -205,29 +207,39 @@ func (s *State) ageMarker() {
 	}
 }
 
-// Open calls fn with each action that is pending, unknown or disputed as of a
-// time, in no order.
-func (s *State) Open(now time.Time, fn func(receipt.Action)) error {
-	// A reader beside the writer may see a head, a list and an action of three moments.
-	seen := map[string]bool{}
-	visit := func(markers []*marker) error {
-		for _, m := range markers {
-			if seen[m.Ref] || m.isLink() {
-				continue
-			}
-			a := s.named(m.Ref)
-			if err := s.finish(nil); err != nil {
-				return err
-			}
-			if seen[m.Ref] = true; isOpen(a.Public.State) {
-				fn(a.at(now))
-			}
+// OpenRefs returns the action_refs of the actions that are pending, unknown or disputed,
+// in no order. Beside a writer, some may have been settled by the time they are read.
+func (s *State) OpenRefs() (refs []string, err error) {
+	var inUse []int
+	for n := range openLists {
+		if s.open.inUse(n) {
+			inUse = append(inUse, n)
 		}
-		return s.finish(nil)
 	}
-	err := visit(s.open.Fresh)
-	for n := 0; n < openLists && err == nil; n++ {
-		err = visit(slices.Concat(s.list(n)...))
+	s.fetch(len(inUse), func(i int) string { return listKey(inUse[i], 0) })
+	markers := slices.Clone(s.open.Fresh)
+	for _, n := range inUse {
+		markers = append(markers, slices.Concat(s.list(n)...)...)
 	}
-	return err
+	seen := map[string]bool{}
+	for _, m := range markers {
+		if !m.isLink() && !seen[m.Ref] {
+			seen[m.Ref], refs = true, append(refs, m.Ref)
+		}
+	}
+	return refs, s.finish(nil)
+}
+
+// Open calls fn with each action that is open as of a time, in no order.
+func (s *State) Open(now time.Time, fn func(receipt.Action)) error {
+	refs, err := s.OpenRefs()
+	if err != nil {
+		return err
+	}
+	return s.Actions(refs, now, func(a receipt.Action) bool {
+		if isOpen(a.State) {
+			fn(a)
+		}
+		return true
+	})
 }

@@ -89,3 +89,27 @@ func (s *State) touch(r *receipt.Receipt, now time.Time) {
 		s.list(n)
 	}
 }
+
+// readAhead is how many records a reader fetches at once.
+const readAhead = 256
+
+// ReadAhead tells a reader's state how to get many records in one call, for a
+// store where each call crosses a network.
+func (s *State) ReadAhead(getMany func(keys []string) ([][]byte, error)) { s.getMany = getMany }
+
+// fetch reads n records ahead of their use. Whatever it fails to get is read as usual.
+func (s *State) fetch(n int, key func(i int) string) {
+	if s.getMany == nil || n < 2 {
+		return
+	}
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = key(i)
+	}
+	s.fetched = map[string][]byte{}
+	if values, err := s.getMany(keys); err == nil && len(values) == n {
+		for i, key := range keys {
+			s.fetched[key] = values[i]
+		}
+	}
+}

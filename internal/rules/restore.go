@@ -9,9 +9,9 @@ import (
 
 // A Hold says that the log may have forgotten what happened from Since to Time.
 type Hold struct {
-	Seq   int64
-	Since time.Time
-	Time  time.Time
+	Seq   int64     `json:"seq,omitzero"`
+	Since time.Time `json:"since,omitzero"`
+	Time  time.Time `json:"time,omitzero"`
 }
 
 // restore sets the hold, unless the log was sealed and so has forgotten nothing.

@@ -34,6 +34,9 @@ type State struct {
 
 	source Source
 	spill  func(key string, value []byte) // a verifier's
+	// A reader's; see ReadAhead.
+	getMany func(keys []string) ([][]byte, error)
+	fetched map[string][]byte
 	// Decoded records, by how lately they were used. A value is never changed in
 	// place, so a rule that fails half way leaves nothing behind.
 	hot, cold map[string]cell
@@ -133,7 +136,11 @@ func need[T any](s *State, key string) T {
 }
 
 func read[T any](s *State, key string) (value any, ok bool) {
-	data, err := s.source(key)
+	var err error
+	data, fetched := s.fetched[key]
+	if !fetched {
+		data, err = s.source(key)
+	}
 	if err == nil && data != nil {
 		if value = new(T); !decode(data, value) {
 			err = fmt.Errorf("the record %s cannot be read", KeyName(key))

@@ -123,7 +123,7 @@ func (s *Server) note(c *call, pattern string, took time.Duration, err error) {
 	level := slog.LevelDebug
 	if c.status == http.StatusInternalServerError {
 		level = slog.LevelError
-	} else if err != nil || c.request.Method == http.MethodPost {
+	} else if err != nil || c.request.Method == http.MethodPost && c.request.URL.Path != api.QuestionRoute {
 		level = slog.LevelInfo
 	}
 	if !s.Logger.Enabled(c.ctx, level) {
@@ -170,7 +170,7 @@ func (c *call) fail(e *api.Error) {
 			e.Message = "the log could not answer (" + e.Code + "); do not act, and ask a person to look at the service's log"
 		}
 	}
-	if path := c.request.URL.Path; strings.HasPrefix(strings.TrimLeft(path, "/"), "v1/") || path == api.StateRoute {
+	if path := c.request.URL.Path; strings.HasPrefix(strings.TrimLeft(path, "/"), "v1/") || path == api.QuestionRoute {
 		_ = c.json(status, map[string]any{"error": e})
 		return
 	}

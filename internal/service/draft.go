@@ -10,7 +10,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/provider/x402"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -108,12 +107,7 @@ func (c *call) dispatchX402(header string, demand []byte, actor string) error {
 	if err := c.holds(claim); err != nil {
 		return err
 	}
-	log := inside.Of(c.server.Log)
-	state, err := log.State(c.ctx)
-	if err != nil {
-		return err
-	}
-	ref, err := state.RefOf(claim)
+	ref, err := c.log().Claimed(c.ctx, claim)
 	if err != nil {
 		return err
 	}
@@ -121,7 +115,7 @@ func (c *call) dispatchX402(header string, demand []byte, actor string) error {
 	if err != nil {
 		return err
 	}
-	draft, payment, err := x402.DispatchHeader(&action, claim, header, demand, log.Now())
+	draft, payment, err := x402.DispatchHeader(&action, claim, header, demand, c.log().Now())
 	if err != nil {
 		return err
 	}
@@ -185,7 +179,7 @@ func (c *call) append(r receipt.Receipt, bodies ...[]byte) (out api.Appended, er
 		return out, err
 	}
 	r.Actor = c.Actor(r.Actor)
-	out, err = inside.Relay(c.server.Log).Append(c.ctx, r, bodies)
+	out, err = c.log().Append(c.ctx, r, bodies...)
 	out.Action, err = c.view(out.Action, err)
 	return out, err
 }

@@ -8,9 +8,8 @@ import (
 	"slices"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -157,12 +156,12 @@ func (c *call) export() error {
 }
 
 func (c *call) lines() error {
-	state, err := inside.Of(c.server.Log).State(c.ctx)
+	head, err := c.log().Head(c.ctx)
 	if err != nil {
 		return err
 	}
 	q := c.query()
-	from, to := q.number("from", -1, 0, state.Head.Size), q.number("to", -1, 0, state.Head.Size)
+	from, to := q.number("from", -1, 0, head.Size), q.number("to", -1, 0, head.Size)
 	if from < 0 || to < from {
 		q.failf("give from and to, in that order")
 	}
@@ -171,7 +170,7 @@ func (c *call) lines() error {
 	}
 	c.Header().Set("Content-Type", jsonLines)
 	out := bufio.NewWriterSize(c, 64<<10)
-	err = inside.Relay(c.server.Log).Receipts(c.ctx, from, to, func(line []byte) error {
+	err = c.log().Lines(c.ctx, from, to, func(line []byte) error {
 		_, _ = out.Write(line) // the error sticks
 		return out.WriteByte('\n')
 	})
@@ -181,15 +180,18 @@ func (c *call) lines() error {
 	return out.Flush()
 }
 
-// state serves a raw record, but only to a program that will read it as it is meant.
-func (c *call) state() error {
-	q := c.query()
-	layout, key := q.number("layout", 0, 1, math.MaxInt64), q.text("key")
-	if err := q.end(); err != nil {
+// question answers one of the engine's questions. An agent may ask only those about itself.
+func (c *call) question() error {
+	message, err := c.body()
+	if err != nil {
 		return err
 	}
-	if layout != rules.Layout {
-		return api.Errorf("other_version", "this call needs the same version of Counterfoil as the service runs")
-	}
-	return c.bytes(inside.Relay(c.server.Log).Get(c.ctx, key))
+	return c.ok(c.log().Reply(c.ctx, message, func(agent string) error {
+		if agent != "" && c.sees(agent) {
+			return nil
+		}
+		return c.may(Auditors)
+	}))
 }
+
+func (c *call) log() *engine.Log { return (*engine.Log)(c.server.Log) }

@@ -10,8 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
-	"github.com/counterfoil/counterfoil/receipt"
+	"github.com/counterfoil/counterfoil/internal/engine"
 )
 
 // meters count what this node has answered.
@@ -34,7 +33,7 @@ func (s *Server) registerMetrics() {
 	for _, answer := range []chain.Status{chain.Proceed, chain.Skip, chain.Pending, chain.Unknown, chain.Conflict, chain.Denied} {
 		s.meters.claims.WithLabelValues(string(answer))
 	}
-	s.Metrics.MustRegister(s.meters.calls, s.meters.claims, s.meters.seconds, logGauges{s.Log},
+	s.Metrics.MustRegister(s.meters.calls, s.meters.claims, s.meters.seconds, logGauges{(*engine.Log)(s.Log)},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 }
 
@@ -55,7 +54,7 @@ var (
 )
 
 // logGauges reads the log at each scrape, so it counts every writer's work.
-type logGauges struct{ log *chain.Log }
+type logGauges struct{ log *engine.Log }
 
 func (logGauges) Describe(to chan<- *prometheus.Desc) {
 	to <- receiptsGauge
@@ -66,24 +65,18 @@ func (logGauges) Describe(to chan<- *prometheus.Desc) {
 func (g logGauges) Collect(to chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), headerTime)
 	defer cancel()
-	counts := map[receipt.Status]int64{receipt.Pending: 0, receipt.Unknown: 0, receipt.Disputed: 0}
-	now, oldest := inside.Of(g.log).Now(), time.Duration(0)
-	state, err := inside.Of(g.log).State(ctx)
-	if err == nil {
-		err = state.Open(now, func(a receipt.Action) {
-			if counts[a.State]++; a.State != receipt.Pending {
-				oldest = max(oldest, now.Sub(a.Created))
-			}
-		})
-	}
+	tally, err := g.log.Tally(ctx)
 	if err != nil {
 		to <- prometheus.NewInvalidMetric(receiptsGauge, err)
 		return
 	}
-	counts[receipt.Succeeded], counts[receipt.Failed] = state.Head.Succeeded, state.Head.Failed
-	for status, n := range counts {
+	var oldest time.Duration
+	if !tally.Oldest.IsZero() {
+		oldest = max(g.log.Now().Sub(tally.Oldest), 0)
+	}
+	for status, n := range tally.Actions {
 		to <- prometheus.MustNewConstMetric(actionsGauge, prometheus.GaugeValue, float64(n), string(status))
 	}
-	to <- prometheus.MustNewConstMetric(receiptsGauge, prometheus.GaugeValue, float64(state.Head.Size))
+	to <- prometheus.MustNewConstMetric(receiptsGauge, prometheus.GaugeValue, float64(tally.Receipts))
 	to <- prometheus.MustNewConstMetric(oldestGauge, prometheus.GaugeValue, oldest.Seconds())
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -43,11 +42,7 @@ func (c *call) holds(claim string) error {
 	if known := c.server.owners.of(claim); c.Role != token.Agent || known != "" && c.sees(known) {
 		return nil
 	}
-	state, err := inside.Of(c.server.Log).State(c.ctx)
-	if err != nil {
-		return err
-	}
-	ref, err := state.RefOf(claim)
+	ref, err := c.log().Claimed(c.ctx, claim)
 	if err == nil {
 		_, err = c.action(ref)
 	}

@@ -56,7 +56,7 @@ var routes = []struct {
 
 func (s *Server) mountRoutes() {
 	s.mount("/", Anyone, noRoute)
-	s.mount("GET "+api.StateRoute, Auditors, (*call).state)
+	s.mount("POST "+api.QuestionRoute, Readers, (*call).question)
 	for _, r := range routes {
 		s.mount(r.pattern, r.access, r.answer)
 	}

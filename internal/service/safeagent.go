@@ -13,7 +13,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/body"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -72,11 +71,7 @@ func (c *call) safeAgentClaim() error {
 // requested returns the action that a request_id names: the caller's own id, or
 // the action_ref of a tuple.
 func (c *call) requested(id string) (receipt.Action, error) {
-	state, err := inside.Of(c.server.Log).State(c.ctx)
-	if err != nil {
-		return receipt.Action{}, err
-	}
-	ref, err := state.Named(cmp.Or(c.Agent, safeAgent), id)
+	ref, err := c.log().Named(c.ctx, cmp.Or(c.Agent, safeAgent), id)
 	if ref = cmp.Or(ref, folded(id)); err == nil && !syntax.IsHex(ref, 64) {
 		err = chain.ErrNoAction
 	}

@@ -185,12 +185,19 @@ func TestClaimsCannotUseUpTheRateForOutcomes(t *testing.T) {
 	r.want(200, "failed", "bot", "POST /v1/claims/"+first.get("claim")+"/outcome", `{"status":"failed"}`)
 }
 
-func TestRawRecordsGoOnlyToAnAuditorOfTheSameVersion(t *testing.T) {
+func TestAnAgentMayAskOnlyAboutItself(t *testing.T) {
 	r := newRig(t, Config{})
-	r.want(404, api.NoBody, "auditor", "GET "+api.StatePath("none"), "")
-	r.want(403, api.Forbidden, "bot", "GET "+api.StatePath("none"), "")
-	r.want(422, "other_version", "auditor", "GET "+api.StateRoute+"?layout=999&key=none", "")
-	r.want(422, "other_version", "auditor", "GET "+api.StateRoute+"?key=none", "")
+	ask := func(status int, want, who, question, argument string) {
+		t.Helper()
+		r.want(status, want, who, "POST "+api.QuestionRoute, `{"question":"`+question+`","now":"2026-05-23T00:00:00Z","argument":`+argument+`}`)
+	}
+	ask(200, `"size":1`, "auditor", "head", "{}")
+	ask(403, api.Forbidden, "bot", "head", "{}")
+	ask(200, `""`, "bot", "named", `{"agent_id":"bot","id":"7"}`)
+	ask(403, api.Forbidden, "bot", "named", `{"agent_id":"rival","id":"7"}`)
+	ask(403, api.Forbidden, "bot", "named", `{"agent_id":"","id":"7"}`)
+	ask(422, "other_version", "auditor", "record", `"head"`)
+	ask(422, "other_version", "auditor", "list", `{"query":{"colour":"red"},"limit":1}`)
 }
 
 func TestReconcileNow(t *testing.T) {

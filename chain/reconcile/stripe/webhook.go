@@ -15,8 +15,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -86,13 +86,9 @@ func subjects(ctx context.Context, log *chain.Log, payload []byte) (refs []strin
 	if ref := o.Metadata[refTag]; syntax.IsHex(ref, 64) {
 		refs = append(refs, ref)
 	}
-	state, err := inside.Of(log).State(ctx)
-	if err != nil {
-		return nil, err
-	}
 	for _, provider := range []string{name, ""} {
 		for _, id := range []string{o.ID, o.Charge, o.Intent} {
-			owner, err := state.Owner(&receipt.Intent{Payment: &receipt.Payment{Provider: provider}}, id)
+			owner, err := (*engine.Log)(log).Owner(ctx, receipt.Intent{Payment: &receipt.Payment{Provider: provider}}, id)
 			if err != nil {
 				return nil, err
 			} else if owner != "" && !slices.Contains(refs, owner) {

@@ -19,9 +19,9 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 	"github.com/counterfoil/counterfoil/internal/provider/x402"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -113,7 +113,7 @@ func (p *Payer) prepare(ctx context.Context, a *receipt.Action, req *http.Reques
 	if err != nil {
 		return draft, nil, err
 	}
-	now := inside.Of(p.Log).Now()
+	now := (*engine.Log)(p.Log).Now()
 	auth := &x402.Authorization{From: *terms.Payer, To: terms.Payee, Value: terms.Amount,
 		ValidAfter: "0", ValidBefore: strconv.FormatInt(now.Unix()+offer.Seconds, 10)}
 	_, _ = rand.Read(auth.Nonce[:]) // it never fails
@@ -213,7 +213,7 @@ func Dispatch(ctx context.Context, log *chain.Log, claim, header string, demand 
 	if err != nil {
 		return "", err
 	}
-	draft, payment, err := x402.DispatchHeader(&action, action.Claim, header, demand, inside.Of(log).Now())
+	draft, payment, err := x402.DispatchHeader(&action, action.Claim, header, demand, (*engine.Log)(log).Now())
 	if err != nil {
 		return "", err
 	}

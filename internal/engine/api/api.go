@@ -4,33 +4,31 @@
 package api
 
 import (
-	"fmt"
-	"net/url"
+	"slices"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // MaxWait is the longest that a service keeps one claim waiting.
 const MaxWait = 30 * time.Second
 
-// NoBody is the code for a body or a state record that is certainly not there.
+// NoBody is the code for a body that is certainly not there.
 const NoBody = "no_body"
 
-// StateRoute serves the log's raw records to our own Go client. It is no part of
-// the contract, because records change with [rules.Layout].
-const StateRoute = "/internal/state"
-
-// StatePath asks for the record under a key, in the layout that this build reads.
-func StatePath(key string) string {
-	return fmt.Sprintf("%s?layout=%d&key=%s", StateRoute, rules.Layout, url.QueryEscape(key))
-}
+// QuestionRoute answers the engine's questions for our own Go client. It is no part
+// of the contract in openapi.yaml.
+const QuestionRoute = "/internal/question"
 
 // A Draft is a receipt to sign, with the bodies whose digests it holds.
 type Draft struct {
 	Receipt receipt.Receipt `json:"receipt"`
 	Bodies  [][]byte        `json:"bodies,omitzero"`
+}
+
+// NewDraft leaves out the bodies that are empty, which are no bodies.
+func NewDraft(r *receipt.Receipt, bodies [][]byte) *Draft {
+	return &Draft{*r, slices.DeleteFunc(slices.Clone(bodies), func(data []byte) bool { return len(data) == 0 })}
 }
 
 // Appended is a receipt as it was signed, if it was new, and its action afterwards.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -59,12 +59,11 @@ type Summary struct {
 // Read returns a log's summary. Its cost follows the open actions and the agents,
 // not the size of the log.
 func Read(ctx context.Context, log *chain.Log) (*Summary, error) {
-	reader := inside.Of(log)
-	state, err := reader.State(ctx)
+	head, err := (*engine.Log)(log).Head(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Log: state.Head.Name, Time: reader.Now().UTC(), Items: []Item{}, AtStake: Sums{}}
+	s := &Summary{Log: head.Name, Time: (*engine.Log)(log).Now().UTC(), Items: []Item{}, AtStake: Sums{}}
 	open := chain.Query{States: []receipt.Status{receipt.Pending, receipt.Unknown, receipt.Disputed}}
 	for a, err := range log.List(ctx, open) {
 		if err != nil {

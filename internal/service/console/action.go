@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sort"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
@@ -54,20 +53,11 @@ func (v *visit) showAction(p actionPage) error {
 }
 
 // addAnchor ends the timeline with the first anchor that covers all of it, if one does.
-func (v *visit) addAnchor(p *actionPage) (err error) {
-	seq := p.Events[len(p.Events)-1].Seq
-	nth := func(n int) rules.Anchored {
-		a, nthErr := v.state.NthAnchor(int64(n))
-		err = cmp.Or(err, nthErr)
-		return a
-	}
-	count := int(v.Head.Anchors)
-	for n := sort.Search(count, func(n int) bool { return nth(n).Seq > seq }); n < count && err == nil; n++ {
-		if a := nth(n); a.Size > seq {
-			p.Anchored, p.Events = true, append(p.Events, timeline.Event{Time: a.Time, What: "Anchored outside the log", Seq: a.Seq,
-				Details: []timeline.Fact{{Name: "with", Value: anchorName(&a)}}})
-			break
-		}
+func (v *visit) addAnchor(p *actionPage) error {
+	a, err := v.engine().AnchorOver(v.ctx, p.Events[len(p.Events)-1].Seq)
+	if p.Anchored = a.Size > 0; p.Anchored {
+		p.Events = append(p.Events, timeline.Event{Time: a.Time, What: "Anchored outside the log", Seq: a.Seq,
+			Details: []timeline.Fact{{Name: "with", Value: anchorName(&a)}}})
 	}
 	return err
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -21,7 +20,7 @@ func (v *visit) addApprovals(p *actionPage, a *receipt.Action, receipts []receip
 	if !slices.ContainsFunc(receipts, func(r receipt.Receipt) bool { return r.Grant != nil && r.Grant.Approval != "" }) {
 		return nil
 	}
-	r, err := v.state.Request(a.Intent.Fingerprint())
+	r, err := v.engine().Request(v.ctx, a.Intent.Fingerprint())
 	if err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func (v *visit) addApprovals(p *actionPage, a *receipt.Action, receipts []receip
 func (v *visit) findBefore(seq int64, id string) (found *wire.Entry, err error) {
 	floor := max(seq-lookBack, 0)
 	for step := int64(8); found == nil && err == nil && seq > floor; seq, step = seq-step, step*2 {
-		err = inside.Of(v.log).Entries(v.ctx, max(seq-step, floor), seq, func(e *wire.Entry) error {
+		err = v.engine().Entries(v.ctx, max(seq-step, floor), seq, func(e *wire.Entry) error {
 			if e.ID == id {
 				found = e
 			}

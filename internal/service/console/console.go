@@ -12,8 +12,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/inside"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/service/token"
@@ -43,7 +43,6 @@ type visit struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	ctx    context.Context
-	state  *rules.State
 
 	session
 	Now             time.Time
@@ -76,7 +75,7 @@ func Mount(s *service.Server, config Config) {
 		"GET /icon.svg":               file("icon.svg", "image/svg+xml"),
 	} {
 		s.Handle(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{config: &config, server: s, log: s.Log, w: w, r: r, ctx: r.Context(), Now: inside.Of(s.Log).Now(), status: http.StatusOK}
+			v := &visit{config: &config, server: s, log: s.Log, w: w, r: r, ctx: r.Context(), Now: (*engine.Log)(s.Log).Now(), status: http.StatusOK}
 			if err := v.serve(answer); err != nil {
 				v.fail(err)
 			}
@@ -117,13 +116,16 @@ func member(answer page) page {
 		case posted && subtle.ConstantTimeCompare([]byte(v.r.PostFormValue("proof")), []byte(v.Proof)) != 1:
 			return refusal{http.StatusForbidden, "That form is not from this session, so nothing was done. Load its page again."}
 		}
-		if v.state, err = inside.Of(v.log).State(v.ctx); err != nil {
+		head, err := v.engine().Head(v.ctx)
+		if err != nil {
 			return err
 		}
-		v.Head = &v.state.Head
+		v.Head = &head
 		return answer(v)
 	}
 }
+
+func (v *visit) engine() *engine.Log { return (*engine.Log)(v.log) }
 
 func operator(answer page) page {
 	return func(v *visit) error {

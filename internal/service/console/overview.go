@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -60,7 +61,7 @@ func (v *visit) overview() error {
 		return err
 	}
 	if p.Key = key.String(); v.Head.Anchors > 0 {
-		last, err := v.state.NthAnchor(v.Head.Anchors - 1)
+		last, err := v.engine().LastAnchor(v.ctx, func(rules.Anchored) bool { return true })
 		if err != nil {
 			return err
 		}
@@ -70,17 +71,15 @@ func (v *visit) overview() error {
 	return v.render("overview", "Overview", p)
 }
 
-func (v *visit) addAgents(p *overviewPage) error {
-	for n := range v.Head.Agents {
-		r, err := v.state.NthTrackRecord(n)
-		if err != nil {
-			return err
-		}
+func (v *visit) addAgents(p *overviewPage) (err error) {
+	if p.Agents, err = v.engine().TrackRecords(v.ctx, 0, v.Head.Agents); err != nil {
+		return err
+	}
+	for _, r := range p.Agents {
 		for _, t := range r.Totals {
 			p.Spent.Add(t.Spent, t.Currency)
 			p.Prevented.Add(t.Prevented, t.Currency)
 		}
-		p.Agents = append(p.Agents, r)
 	}
 	slices.SortStableFunc(p.Agents, func(a, b receipt.TrackRecord) int { return cmp.Compare(b.Actions, a.Actions) })
 	p.AgentWindow = v.window("agents", len(p.Agents))
@@ -92,11 +91,11 @@ func (v *visit) addCharts(p *overviewPage) error {
 	day := func(n int) time.Time { return v.Now.UTC().AddDate(0, 0, n+1-chartDays) }
 	var days [chartDays]alert.Sums
 	sums := alert.Sums{}
-	for n := range days {
-		totals, err := v.state.Day(day(n))
-		if err != nil {
-			return err
-		}
+	daily, err := v.engine().Days(v.ctx, chartDays)
+	if err != nil {
+		return err
+	}
+	for n, totals := range daily {
 		days[n] = alert.Sums{}
 		for _, t := range totals {
 			days[n].Add(t.Spent, t.Currency)
@@ -124,11 +123,12 @@ func (v *visit) addCharts(p *overviewPage) error {
 
 func (v *visit) addBudgets(p *overviewPage) error {
 	p.BudgetWindow = v.window("mandates", int(v.Head.Mandates))
-	for n := p.BudgetWindow.From; n < p.BudgetWindow.To; n++ {
-		a, err := v.state.NthAccount(v.Head.Mandates-1-int64(n), v.Now)
-		if err != nil {
-			return err
-		}
+	budgets, err := v.engine().Budgets(v.ctx, v.Head.Mandates-int64(p.BudgetWindow.To), v.Head.Mandates-int64(p.BudgetWindow.From))
+	if err != nil {
+		return err
+	}
+	for _, found := range slices.Backward(budgets) {
+		a := found.Account
 		b, m := budget{Account: a}, &a.Mandate
 		if standing := timeline.Standing(&a, v.Now); standing != "active" {
 			b.Standing = standing
@@ -136,11 +136,7 @@ func (v *visit) addBudgets(p *overviewPage) error {
 		if spent := percent(a.Spent, a.Budget); a.Budget != "" {
 			b.Meters = append(b.Meters, meter{"", a.Spent, a.Budget, spent, min(spent+percent(a.Held, a.Budget), 100)})
 		}
-		limits, err := v.state.Limits(m)
-		if err != nil {
-			return err
-		}
-		if limit := limits.PeriodBudget; limit != "" {
+		if limit := found.Limits.PeriodBudget; limit != "" {
 			used := cmp.Or(a.PeriodUsed, "0")
 			b.Meters = append(b.Meters, meter{m.Period, used, limit, percent(used, limit), 0})
 		}

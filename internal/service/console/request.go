@@ -35,7 +35,7 @@ type requestPage struct {
 }
 
 func (v *visit) readRequest() (*requestPage, error) {
-	r, err := v.state.Request(strings.ToLower(v.r.PathValue("id")))
+	r, err := v.engine().Request(v.ctx, strings.ToLower(v.r.PathValue("id")))
 	if wire.Code(err) != "" {
 		return nil, refusal{http.StatusNotFound, "The log has no such request."}
 	} else if err != nil {
@@ -46,9 +46,9 @@ func (v *visit) readRequest() (*requestPage, error) {
 		p.Amount = amount(cmp.Or(r.Grant.Amount, pay.Amount), pay.Currency)
 	}
 	args, argsErr := v.log.Body(v.ctx, r.Fingerprint, r.Intent.ArgsDigest)
-	waiting, waitingErr := v.state.Waiting(v.Now)
-	p.Account, err = v.state.Account(r.Grant.Mandate, v.Now)
-	if err = cmp.Or(err, argsErr, waitingErr); err != nil {
+	waiting, waitingErr := v.log.Requests(v.ctx)
+	budget, err := v.engine().Account(v.ctx, r.Grant.Mandate)
+	if p.Account, err = budget.Account, cmp.Or(err, argsErr, waitingErr); err != nil {
 		return nil, err
 	}
 	p.Args = cmp.Or(readable(args), timeline.Prefixed("not kept; digest ", r.Intent.ArgsDigest))
@@ -58,7 +58,7 @@ func (v *visit) readRequest() (*requestPage, error) {
 	} else if key, _ := v.config.Approver.Public().(ed25519.PublicKey); !slices.Contains(p.Account.Mandate.Approvers, hex.EncodeToString(key)) {
 		p.Obstacle = "The mandate does not name the key that this service holds."
 	}
-	p.Record, err = v.state.TrackRecord(r.Intent.Agent)
+	p.Record, err = v.log.TrackRecord(v.ctx, r.Intent.Agent)
 	return p, err
 }
 

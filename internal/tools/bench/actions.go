@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -61,9 +61,9 @@ func payments(ctx context.Context, log, through *chain.Log, callers int, d time.
 	if err != nil {
 		return l, err
 	}
-	state, err := inside.Of(log).State(ctx)
-	if err == nil && (state.Head.Succeeded != l.done || state.Head.Size != 1+2*l.done) {
-		err = fmt.Errorf("%d actions ran, but the log has %d successes in %d receipts", l.done, state.Head.Succeeded, state.Head.Size)
+	head, err := (*engine.Log)(log).Head(ctx)
+	if err == nil && (head.Succeeded != l.done || head.Size != 1+2*l.done) {
+		err = fmt.Errorf("%d actions ran, but the log has %d successes in %d receipts", l.done, head.Succeeded, head.Size)
 	}
 	return l, err
 }

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
-	"github.com/counterfoil/counterfoil/internal/inside"
 )
 
 // samples is how many of a log's actions are drawn, from all through it.
@@ -58,7 +58,7 @@ func withAged(ctx context.Context, dir string, fn func(*aged) error) error {
 		a := &aged{log: log, size: size}
 		for range min(samples, size) {
 			seq := 1 + rand.N(size-1)
-			err := inside.Of(log).Entries(ctx, seq, seq+1, func(e *wire.Entry) error {
+			err := (*engine.Log)(log).Entries(ctx, seq, seq+1, func(e *wire.Entry) error {
 				a.refs = append(a.refs, e.Receipt.Ref)
 				return nil
 			})

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/inside"
+	"github.com/counterfoil/counterfoil/internal/engine"
 )
 
 // writerCommand makes this program a writer and nothing else, so that its memory
@@ -60,9 +60,9 @@ func withLog(ctx context.Context, dir string, fn func(*chain.Log, int64) error) 
 	if err != nil {
 		return err
 	}
-	state, err := inside.Of(log).State(ctx)
+	head, err := (*engine.Log)(log).Head(ctx)
 	if err == nil {
-		err = fn(log, state.Head.Size)
+		err = fn(log, head.Size)
 	}
 	return errors.Join(err, log.Close())
 }

@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// The pauses between the tries of a claim that waits.
+const (
+	firstPause   = 10 * time.Millisecond
+	longestPause = time.Second
+)
+
+// unconfirmedMissing is the code of a retry that waits for the provider to be asked again.
+const unconfirmedMissing = "missing_unconfirmed"
+
+// Ask puts a claim to the log, and again while it should wait or a provider has
+// been asked. A nil error says only that there is an answer, not that it is PROCEED.
+func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
+	giveUp, reconciled := time.Now().Add(req.given.Wait), l.reconcile == nil
+	// looked says that the provider was asked about this very action, and not only
+	// about another that paused it.
+	looked := reconciled
+	for pause := firstPause; ; {
+		last := !time.Now().Before(giveUp)
+		req.quiet, req.recheck = !last || !reconciled, !looked
+		answer, err := l.backend.claim(ctx, req)
+		blocker := cmp.Or(answer.BlockedBy, answer.Ref)
+		switch {
+		case err != nil:
+			return Answer{}, err
+		case !looked && answer.Code == unconfirmedMissing:
+			if err := l.reconcile(ctx, l, answer.Ref); err != nil {
+				answer.Reason = "it was found missing, but that cannot be confirmed now (" + err.Error() + "); try again later, or ask a person"
+				return answer, nil
+			}
+			looked = true
+		case answer.Status == rules.Proceed || answer.Status == rules.Skip || !req.quiet:
+			return answer, nil
+		case !reconciled && blocker != "" && (answer.Status == rules.Pending || answer.Status == rules.Unknown || answer.Code == "paused"):
+			_ = l.reconcile(ctx, l, blocker) // the log gives the answer either way
+			looked = looked || answer.BlockedBy == ""
+		case !last && (answer.Status == rules.Pending || answer.Code == "awaiting_approval"):
+			select {
+			case <-ctx.Done():
+				return answer, ctx.Err()
+			case <-time.After(min(pause, time.Until(giveUp))):
+			}
+			pause, reconciled = min(2*pause, longestPause), l.reconcile == nil
+			looked = reconciled
+			continue
+		default:
+			giveUp = time.Time{} // waiting will not help; ask once more, for the record
+		}
+		reconciled = true
+	}
+}
+
+func (w *writer) claim(ctx context.Context, req *Request) (answer Answer, err error) {
+	err = w.submit(ctx, &req.draft, req.bodies, func(b *batch) (err error) {
+		answer, err = b.claim(req)
+		return err
+	})
+	if err != nil || answer.ResultDigest == "" {
+		return answer, err
+	}
+	if !answer.ResultOmitted {
+		if answer.Result, err = readBody(ctx, w, answer.Ref, answer.ResultDigest); err != nil || answer.Result != nil {
+			return answer, err
+		}
+		if err = excuseResult(ctx, w, answer.Ref, answer.ResultDigest); err != nil {
+			return answer, err
+		}
+	}
+	answer.ResultOmitted = true
+	answer.Reason += "; the log has only the digest of its result"
+	return answer, nil
+}
+
+func (b *batch) claim(req *Request) (Answer, error) {
+	r := req.draft
+	r.Time, r.Expires = b.now, b.now.Add(req.lease)
+	ruling, err := b.state.Claim(&r)
+	switch {
+	case err != nil:
+		return Answer{}, err
+	case ruling.Repeat:
+		return proceed(ruling.Action, req.fingerprint), nil
+	case ruling.Writes == "":
+		if !req.quiet || ruling.Answer == rules.Skip {
+			b.repeats = append(b.repeats, newCounter(req.refusal(ruling), req.fingerprint))
+		}
+		return newAnswer(ruling), nil
+	case req.recheck && r.Attempt > 1 && ruling.Action.Code == string(receipt.Missing):
+		// The payment may have landed since it was found missing, and its key may be gone.
+		return Answer{Status: rules.Unknown, Code: unconfirmedMissing, Ref: r.Ref, IdempotencyKey: ruling.Action.IdempotencyKey, Attempt: ruling.Action.Attempt}, nil
+	}
+	e, err := b.add(&r, req.bodies...)
+	if err != nil {
+		return Answer{}, err
+	}
+	if r.Kind == receipt.KindRequest {
+		ruling.Request = e.ID
+		return newAnswer(ruling), nil
+	}
+	action, err := b.state.Action(r.Ref, b.now)
+	if ruling.Action = &action; r.Kind == receipt.KindPresumption {
+		return newAnswer(ruling), err
+	}
+	return proceed(&action, req.fingerprint), err
+}

@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"bufio"
+	"context"
+	"io"
+
+	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+)
+
+// Checkpoint returns the log's name, size and root as a signed note.
+func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) { return l.backend.checkpoint(ctx) }
+
+func (w *writer) checkpoint(ctx context.Context) ([]byte, error) {
+	var head wire.Checkpoint
+	var signer *sig.Signer
+	// Counts of replays and refusals go in first. A log that cannot take them can still be exported.
+	_ = w.submit(ctx, nil, nil, flushCounts)
+	err := w.submit(ctx, nil, nil, func(b *batch) error {
+		head, signer = b.state.Checkpoint(), b.signer
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return head.Sign(signer) // only now is every receipt under it durable
+}
+
+// Export writes the log as JSON Lines, ending with a checkpoint.
+func (l *Log) Export(ctx context.Context, w io.Writer) error {
+	signed, err := l.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	head, err := wire.ParseCheckpoint(signed)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(w, 64<<10)
+	writeLine := func(line []byte) error {
+		_, _ = out.Write(line) // the error sticks
+		return out.WriteByte('\n')
+	}
+	if err := l.backend.Receipts(ctx, 0, head.Size, writeLine); err != nil {
+		return err
+	}
+	if err := writeLine(wire.CheckpointLine(signed)); err != nil {
+		return err
+	}
+	return out.Flush()
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+const (
+	defaultLease = 5 * time.Minute
+	maxLease     = 366 * 24 * time.Hour
+)
+
+// A Request is an intent that has been checked and digested.
+type Request struct {
+	given       *api.Intent
+	draft       receipt.Receipt
+	fingerprint string
+	lease       time.Duration
+	bodies      []store.Body
+	quiet       bool // the claim will be made again, so a refusal needs no receipt
+	recheck     bool // Options.Reconcile has yet to be called for this action
+}
+
+// Prepare does the slow part of a claim, in the caller's goroutine.
+func (l *Log) Prepare(in api.Intent) (*Request, error) {
+	in.Actor = cmp.Or(in.Actor, l.opts.Actor)
+	return newRequest(&in)
+}
+
+// Actor returns who makes the claim.
+func (req *Request) Actor() string { return req.draft.Actor }
+
+// Lease returns the time that the claim asks for.
+func (req *Request) Lease() time.Duration { return req.lease }
+
+func newRequest(in *api.Intent) (*Request, error) {
+	signed := &receipt.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID, ArgsDigest: in.ArgsDigest, Reverses: in.Reverses}
+	req := &Request{given: in, lease: cmp.Or(in.Lease, defaultLease).Truncate(time.Millisecond), draft: receipt.Receipt{
+		Kind: receipt.KindAuthorization, Actor: in.Actor, Intent: signed, Context: in.Context, Tagged: in.Tagged, Admission: in.Admission,
+	}}
+	if in.Payment != nil {
+		signed.Payment = new(*in.Payment)
+		signed.Payment.Currency = syntax.Currency(in.Payment.Currency)
+	}
+	if in.Mandate != "" {
+		req.draft.Grant = &receipt.Grant{Mandate: in.Mandate}
+	}
+	var c syntax.Checker
+	c.Text("mandate", in.Mandate)
+	if len(in.Admission) > syntax.MaxReceipt {
+		c.Failf("the admission is past the limit of 128 KiB for a receipt")
+	}
+	c.Text("reason", in.Reason)
+	c.Text("secret", in.Secret)
+	if req.lease <= 0 || req.lease > maxLease {
+		c.Failf("the lease must be from 1ms to 366 days, not %v", in.Lease)
+	}
+	// A refusal holds all of a claim that the caller chose.
+	refusal := req.refusal(rules.Ruling{Answer: rules.Denied, Code: "invalid"})
+	if err := cmp.Or(invalid(c.Err), refusal.Check(), req.setTimestamp(in.Timestamp)); err != nil {
+		return nil, err
+	}
+	if in.Args != nil {
+		if err := req.setArgs(in.Args); err != nil {
+			return nil, invalid(fmt.Errorf("args: %w", err))
+		}
+	}
+	if in.Secret != "" {
+		req.draft.SecretDigest = canon.Sum([]byte(in.Secret))
+	}
+	req.draft.ReasonDigest = keep(&req.bodies, []byte(in.Reason))
+	req.fingerprint = signed.Fingerprint()
+	return req, nil
+}
+
+func (req *Request) setTimestamp(timestamp string) error {
+	if timestamp == "" {
+		return nil
+	}
+	in := req.draft.Intent
+	req.draft.Preimage = &receipt.Preimage{Type: in.Type, Agent: in.Agent, Scope: in.Scope, Timestamp: timestamp}
+	_, err := req.draft.Preimage.Ref()
+	return err
+}
+
+func (req *Request) setArgs(args any) error {
+	data, err := canon.JSON(args)
+	if err == nil && len(data) > syntax.MaxBody {
+		err = fmt.Errorf("%d bytes is past the limit of 16 MiB", len(data))
+	}
+	if err == nil {
+		data, err = canon.Transform(data)
+	}
+	if err != nil {
+		return err
+	}
+	in, digest := req.draft.Intent, keep(&req.bodies, data)
+	if in.ArgsDigest != "" && in.ArgsDigest != digest {
+		return errors.New("they do not match the digest given with them")
+	}
+	in.ArgsDigest = digest
+	return nil
+}
+
+// refusal drafts the receipt for any answer but Proceed: a refusal, or for Skip a replay.
+func (req *Request) refusal(ruling rules.Ruling) receipt.Receipt {
+	r := receipt.Receipt{V: 1, Kind: receipt.KindReplay, Time: time.Unix(0, 0), Actor: req.draft.Actor, Context: req.draft.Context, Count: 1}
+	if ruling.Action != nil {
+		r.Ref = ruling.Action.Ref
+	}
+	if ruling.Answer != rules.Skip {
+		r.Kind, r.Intent = receipt.KindRefusal, req.draft.Intent
+		r.Answer, r.Code, r.BlockedBy, r.Limit = ruling.Answer, ruling.Code, ruling.BlockedBy, clone(ruling.Limit)
+	}
+	return r
+}
+
+// keep adds a body to the list and returns its digest. An empty body is no body.
+func keep(bodies *[]store.Body, data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
+	body := store.Body{Digest: canon.Sum(data), Data: data}
+	*bodies = append(*bodies, body)
+	return body.Digest
+}
+
+// invalid gives bad input the code that tells it from a fault of the log.
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &receipt.Error{Code: "bad_receipt", Cause: err.Error()}
+}

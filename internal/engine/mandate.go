@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"context"
+	"crypto"
+	"crypto/rand"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+var (
+	askAccount  = question[string, Budget]{name: "account", answer: (*view).account}
+	askBudgets  = question[span, []Budget]{name: "budgets", answer: (*view).budgets}
+	askMandates = question[int64, mandatePage]{name: "mandates", answer: (*view).mandates, route: (*remote).mandates}
+	askRequests = question[none, []receipt.Request]{name: "requests", route: (*remote).requests,
+		answer: func(v *view, _ none) ([]receipt.Request, error) { return v.state.Waiting(v.now) }}
+	askRequest = question[string, receipt.Request]{name: "request",
+		answer: func(v *view, id string) (receipt.Request, error) { return v.state.Request(id) }}
+)
+
+// Issue records a mandate, and returns it with its account.
+func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer) (receipt.Account, error) {
+	if m.Currency = syntax.Currency(m.Currency); m.ID == "" {
+		m.ID = "m-" + strings.ToLower(rand.Text()[:12])
+	}
+	if m.Version == 0 {
+		last, err := l.Account(ctx, m.ID)
+		if err != nil && wire.Code(err) != "no_mandate" {
+			return receipt.Account{}, err
+		}
+		m.Version = last.Mandate.Version + 1
+	}
+	draft := receipt.Receipt{Kind: receipt.KindMandate, Mandate: &m}
+	if owner != nil {
+		if err := l.endorse(ctx, &draft, owner); err != nil {
+			return receipt.Account{}, err
+		}
+	}
+	if _, err := l.Append(ctx, draft); err != nil {
+		return receipt.Account{}, err
+	}
+	issued, err := l.Account(ctx, m.ID)
+	return issued.Account, err
+}
+
+// endorse signs a draft for this log and no other.
+func (l *Log) endorse(ctx context.Context, draft *receipt.Receipt, key crypto.Signer) error {
+	head, err := l.Head(ctx)
+	if err != nil {
+		return err
+	}
+	return draft.Endorse(head.Name, key)
+}
+
+// A Budget is a mandate's account, with its limits at the tier that its agent has earned.
+type Budget struct {
+	receipt.Account
+	Limits receipt.Tier `json:"limits"`
+}
+
+// Account returns one mandate, or an error with the code no_mandate.
+func (l *Log) Account(ctx context.Context, id string) (Budget, error) {
+	return askAccount.of(ctx, l, id)
+}
+
+func (v *view) account(id string) (Budget, error) { return v.withLimits(v.state.Account(id, v.now)) }
+
+func (v *view) withLimits(a receipt.Account, err error) (Budget, error) {
+	if err != nil {
+		return Budget{}, err
+	}
+	limits, err := v.state.Limits(&a.Mandate)
+	return Budget{a, limits}, err
+}
+
+// Budgets returns the mandates numbered [from, to) in order of issue.
+func (l *Log) Budgets(ctx context.Context, from, to int64) ([]Budget, error) {
+	return askBudgets.of(ctx, l, span{from, to})
+}
+
+func (v *view) budgets(s span) ([]Budget, error) {
+	return each(s, v.state.Head.Mandates, func(n int64) (Budget, error) { return v.withLimits(v.state.NthAccount(n, v.now)) })
+}
+
+// A mandatePage is some mandates, newest first, and the number of those that are older.
+type mandatePage struct {
+	Mandates []receipt.Account `json:"mandates"`
+	Older    int64             `json:"older,omitzero"`
+}
+
+// Mandates yields each mandate's account, newest first. An error ends it.
+func (l *Log) Mandates(ctx context.Context) iter.Seq2[receipt.Account, error] {
+	return func(yield func(receipt.Account, error) bool) {
+		for before := int64(math.MaxInt64); before > 0; {
+			page, err := askMandates.of(ctx, l, before)
+			if err != nil {
+				yield(receipt.Account{}, err)
+				return
+			}
+			for _, account := range page.Mandates {
+				if !yield(account, nil) {
+					return
+				}
+			}
+			before = page.Older
+		}
+	}
+}
+
+func (v *view) mandates(before int64) (page mandatePage, err error) {
+	before = min(before, v.state.Head.Mandates)
+	page.Older = max(before-firstPage, 0)
+	page.Mandates, err = each(span{page.Older, before}, before, func(n int64) (receipt.Account, error) { return v.state.NthAccount(n, v.now) })
+	slices.Reverse(page.Mandates)
+	return page, err
+}
+
+// Requests returns the claims that wait for approval, oldest first.
+func (l *Log) Requests(ctx context.Context) ([]receipt.Request, error) {
+	return askRequests.of(ctx, l, none{})
+}
+
+// Request returns the newest request for an intent, given the id of any request for it or its fingerprint.
+func (l *Log) Request(ctx context.Context, id string) (receipt.Request, error) {
+	return askRequest.of(ctx, l, id)
+}
+
+// A Decision is a chain.Decision.
+type Decision struct {
+	Status   receipt.Status
+	Expires  time.Time
+	Approver crypto.Signer
+	Reason   string
+	Actor    string
+}
+
+// Decide records a decision on a request.
+func (l *Log) Decide(ctx context.Context, seen receipt.Request, d Decision) error {
+	draft, bodies := l.draft(Outcome{Status: d.Status, Reason: d.Reason, Actor: d.Actor})
+	draft.Kind, draft.Request, draft.Target, draft.Expires = receipt.KindApproval, seen.ID, seen.Fingerprint, d.Expires
+	if err := l.endorse(ctx, &draft, d.Approver); err != nil {
+		return err
+	}
+	_, err := l.Append(ctx, draft, bodies...)
+	return err
+}
