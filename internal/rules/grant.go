@@ -110,11 +110,14 @@ func (s *State) Limits(m *receipt.Mandate) (receipt.Tier, error) {
 
 // limitsOf returns the limits that the agent's score has earned.
 func limitsOf(m *receipt.Mandate, a *agent) receipt.Tier {
-	limits := receipt.Tier{MaxAmount: m.MaxAmount, Budget: m.Budget, PeriodBudget: m.PeriodBudget, ApproveAbove: m.ApproveAbove}
 	if len(m.Tiers) == 0 {
-		return limits
+		return limitsAt(m, 0)
 	}
-	earned := score(totalIn(a.Record.Totals, m.Currency))
+	return limitsAt(m, score(totalIn(a.Record.Totals, m.Currency)))
+}
+
+func limitsAt(m *receipt.Mandate, earned int) receipt.Tier {
+	limits := receipt.Tier{MaxAmount: m.MaxAmount, Budget: m.Budget, PeriodBudget: m.PeriodBudget, ApproveAbove: m.ApproveAbove}
 	for _, t := range m.Tiers {
 		if t.Score <= earned {
 			limits = receipt.Tier{Score: t.Score, MaxAmount: cmp.Or(t.MaxAmount, limits.MaxAmount), Budget: cmp.Or(t.Budget, limits.Budget),
