@@ -117,7 +117,7 @@ func decide(c *cli.Context, status receipt.Status) error {
 	})
 }
 
-// writeRequest cuts nothing short: the approver signs all of it.
+// writeRequest prints a request in full, because the approver signs all of it.
 func writeRequest(w io.Writer, r *receipt.Request, args []byte) error {
 	in, pay := &r.Intent, cmp.Or(r.Intent.Payment, &receipt.Payment{})
 	if args == nil && in.ArgsDigest != "" {
@@ -137,7 +137,7 @@ func writeRequest(w io.Writer, r *receipt.Request, args []byte) error {
 	return err
 }
 
-// confirmed asks only a person at a terminal.
+// confirmed asks whether to sign. If stdin is not a terminal, the answer is yes.
 func confirmed(c *cli.Context) bool {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return true

@@ -44,7 +44,7 @@ func backupAction(c *cli.Context) error {
 	if err = cmp.Or(operands(c, "FILE"), err); err != nil {
 		return err
 	}
-	if scheme := store.Scheme(place); scheme == "http" || scheme == "https" { // before anything is sealed
+	if scheme := store.Scheme(place); scheme == "http" || scheme == "https" { // checked now, before --final seals the log
 		return errors.New("a backup needs the log's folder or database, not the URL of its service")
 	}
 	path := c.Args().First()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -58,12 +57,10 @@ func eraseAction(c *cli.Context) error {
 	what := engine.Erasure{Refs: c.Args().Slice(), Agent: c.String("agent"), Scope: c.String("scope"), Before: before,
 		Code: c.String("code"), Actor: person(c), DryRun: c.Bool("dry-run")}
 	phrases := c.StringSlice("containing")
-	if len(phrases) > 0 {
-		what.Matches = mentions(phrases)
-	}
-	switch { // nothing undoes an erasure, so a likely slip is refused
-	case slices.ContainsFunc(phrases, tooShort):
-		return shell.Usage(c, "--containing needs at least three letters or digits")
+	what.Matches, err = engine.Mentions(phrases)
+	switch { // an erasure cannot be undone, so a likely mistake is refused
+	case err != nil:
+		return shell.Usage(c, "--containing %v", err)
 	case len(what.Refs)+len(phrases) == 0 && what.Agent == "" && what.Scope == "" && before.IsZero():
 		return shell.Usage(c, "say what to erase: REF, --containing, --agent, --scope or --before")
 	case minutes.MatchString(c.String("before")):

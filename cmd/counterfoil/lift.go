@@ -2,14 +2,11 @@ package main
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
-	"github.com/counterfoil/counterfoil/internal/format/canon"
-	"github.com/counterfoil/counterfoil/receipt"
 )
 
 func liftCommand() *cli.Command {
@@ -40,45 +37,21 @@ Example:
 }
 
 func lift(c *cli.Context, log *chain.Log) error {
-	reason := c.String("reason")
-	draft := receipt.Receipt{Kind: receipt.KindControl, Control: "lift", Actor: person(c), ReasonDigest: canon.Sum([]byte(reason))}
-	signed, err := log.Append(c.Context, draft, []byte(reason))
-	if err != nil {
-		return err
-	} else if signed.Kind == "" {
+	done, err := (*engine.Log)(log).Lift(c.Context, engine.Lifting{Reason: c.String("reason"), Actor: person(c), Free: c.Bool("free")})
+	if done.Seq > 0 {
+		tell(c, "receipt %d: the hold is lifted", done.Seq)
+	} else if err == nil {
 		tell(c, "there is no hold")
-	} else {
-		tell(c, "receipt %d: the hold is lifted", signed.Seq)
 	}
-	held := 0
-	for a, err := range log.List(c.Context, chain.Query{States: []receipt.Status{receipt.Unknown}}) {
-		if err != nil {
-			return err
-		} else if a.Code != "restored" {
-			continue
-		}
-		if carried, err := carriedOver(c, log, &a); err != nil {
-			return err
-		} else if carried {
-			tell(c, "action %s was open in the old log, and stays unknown until it is resolved", a.Ref)
-		} else if held++; c.Bool("free") {
-			if _, err = log.Resolve(c.Context, a, chain.Outcome{Status: receipt.Failed, Reason: reason, Actor: draft.Actor}); err != nil {
-				return err
-			}
-		}
+	for _, ref := range done.Open {
+		tell(c, "action %s was open in the old log, and stays unknown until it is resolved", ref)
 	}
-	if c.Bool("free") {
-		tell(c, "held actions freed: %d", held)
-	} else if held > 0 {
-		tell(c, "held actions still unknown: %d; reconcile or resolve each, or if none took effect, run this again with --free", held)
+	switch {
+	case err != nil:
+	case c.Bool("free"):
+		tell(c, "held actions freed: %d", done.Held)
+	case done.Held > 0:
+		tell(c, "held actions still unknown: %d; reconcile or resolve each, or if none took effect, run this again with --free", done.Held)
 	}
-	return nil
-}
-
-// carriedOver tells an attempt that an earlier log allowed from one that was only held.
-func carriedOver(c *cli.Context, log *chain.Log, a *receipt.Action) (bool, error) {
-	receipts, err := log.Receipts(c.Context, a.Ref)
-	return slices.ContainsFunc(receipts, func(r receipt.Receipt) bool {
-		return r.Attempt == a.Attempt && r.Context.Event == engine.CarriedOver
-	}), err
+	return err
 }

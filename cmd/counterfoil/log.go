@@ -14,6 +14,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	_ "github.com/counterfoil/counterfoil/chain/postgres" // for --log postgres://
+	"github.com/counterfoil/counterfoil/internal/anchor"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
@@ -42,8 +43,8 @@ func withLog(c *cli.Context, fn func(*chain.Log) error) error {
 	return fn(log)
 }
 
-// report is withLog for a command that prints what it reads. It lets go of the log
-// first, because a pager that is suspended stops this process too.
+// report is withLog for a command that prints what it reads. It closes the log before
+// it prints, since a slow or suspended pager would otherwise block other processes.
 func report(c *cli.Context, fn func(*chain.Log, io.Writer) error) error {
 	out := newSpool(c.App.Writer)
 	defer out.discard()
@@ -68,7 +69,7 @@ func openLog(c *cli.Context) (log *chain.Log, err error) {
 		return err
 	})
 	if err == nil {
-		if err = refuseIfWitnessIsAhead(c, log); err != nil {
+		if err = askWitnesses(c, log); err != nil {
 			closeLog(c, log)
 			return nil, err
 		}
@@ -85,8 +86,25 @@ func openLog(c *cli.Context) (log *chain.Log, err error) {
 	return nil, fmt.Errorf("%w; check --log or COUNTERFOIL_LOG, or if there has never been one, run 'counterfoil init'", err)
 }
 
-// closeLog only warns. What the log has answered is durable, and an error here
-// would strand a PROCEED that nobody had heard.
+// askWitnesses refuses a log that is behind any --witness of the command.
+func askWitnesses(c *cli.Context, log *chain.Log) error {
+	if c.Command.Name == "anchor" { // it asks them itself, and has its own exit code for this
+		return nil
+	}
+	for _, address := range c.StringSlice("witness") {
+		witness, err := anchor.NewWitness(address, nil)
+		if err != nil {
+			return fmt.Errorf("--witness: %w", err)
+		}
+		if err := witness.RefuseIfBehind(c.Context, log, func(err error) { tell(c, "warning: %v", err) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// closeLog only warns of an error. The log's answers are already durable, and to
+// fail now would hide a PROCEED from the caller, leaving its action unknown.
 func closeLog(c *cli.Context, log *chain.Log) {
 	if err := log.Close(); err != nil {
 		tell(c, "warning: the log did not close cleanly: %v", err)
@@ -96,20 +114,20 @@ func closeLog(c *cli.Context, log *chain.Log) {
 // maxSmallFile bounds a key file or a checkpoint.
 const maxSmallFile = 128 << 10
 
-// outsideKey is what --signer holds. It is read once, since it may be a pipe.
-var outsideKey crypto.Signer
+// signerKey is the key in the --signer file. It is read once, since that may be a pipe.
+var signerKey crypto.Signer
 
 // logOptions reads the flags that every command has.
 func logOptions(c *cli.Context) (dir string, opts engine.Options, err error) {
 	if dir, err = logDir(c); err != nil {
 		return "", opts, err
 	}
-	if c.String("signer") != "" && outsideKey == nil {
-		if outsideKey, err = shell.PrivateKey(c, "signer"); err != nil {
+	if c.String("signer") != "" && signerKey == nil {
+		if signerKey, err = shell.PrivateKey(c, "signer"); err != nil {
 			return "", opts, err
 		}
 	}
-	opts = engine.Options{Signer: outsideKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}
+	opts = engine.Options{Signer: signerKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}
 	if c.IsSet("extends") {
 		checkpoint, err := text.ReadFile(c.String("extends"), maxSmallFile)
 		if err != nil {
@@ -135,7 +153,7 @@ func logDir(c *cli.Context) (string, error) {
 	return filepath.Join(state, "counterfoil", "log"), nil
 }
 
-// shownPlace returns a log's place without what may hold a password.
+// shownPlace returns a log's folder or URL, less the parts that may hold a password.
 func shownPlace(place string) string {
 	if store.Scheme(place) == "" {
 		return place

@@ -25,8 +25,9 @@ const (
 	signingTime = 10 * time.Second
 )
 
-// An EVM puts a checkpoint's hash on a chain. Each transaction is a guarded
-// action, whose id is the account's nonce; all that a sender knows is in the log.
+// An EVM puts a checkpoint's hash on a blockchain. Each transaction is a guarded
+// action, whose id is the account's nonce. All its state is in the log, so any
+// process can finish a transaction that another began.
 type EVM struct {
 	node    *evm.Client
 	key     *evm.Key
@@ -74,7 +75,7 @@ type anchorArgs struct {
 	Nonce      int64  `json:"nonce"`
 }
 
-// A job is an open action that has its dispatch.
+// A job is a signed transaction that the log has recorded, and that is not final yet.
 type job struct {
 	claim      string
 	checkpoint checkpoint
@@ -135,8 +136,8 @@ func (o onChain) openJob(ctx context.Context, log *chain.Log) (*job, error) {
 	return nil, nil
 }
 
-// abandon fails a claim whose sender stopped before the dispatch. Only the
-// claimant ever dispatches, and the log takes no dispatch once the state is unknown.
+// abandon fails a claim whose sender stopped before the dispatch. That is safe
+// because it first makes the action unknown, and the log then accepts no dispatch.
 func abandon(ctx context.Context, log *chain.Log, a receipt.Action) (err error) {
 	if a.State == receipt.Pending && (*engine.Log)(log).Now().Sub(a.Updated).Abs() >= signingTime {
 		if a, err = log.Settle(ctx, a.Claim, chain.Outcome{Status: receipt.Unknown, Code: "abandoned"}); err != nil {
@@ -203,7 +204,7 @@ func (o onChain) begin(ctx context.Context) (j *job, err error) {
 
 // sign claims the nonce, and records the transaction before anyone else has seen it.
 func (o onChain) sign(ctx context.Context, log *chain.Log, j *job, draft evm.Draft) error {
-	if err := o.unrivalled(ctx, log); err != nil {
+	if err := o.checkStillDue(ctx, log); err != nil {
 		return err
 	}
 	answer, err := log.Claim(ctx, chain.Intent{Agent: rules.OwnAgent, Type: rules.AnchorType, Scope: o.scope, Lease: lease,
@@ -214,15 +215,15 @@ func (o onChain) sign(ctx context.Context, log *chain.Log, j *job, draft evm.Dra
 		return err
 	}
 	j.claim, j.raw = answer.Claim, o.key.SignTransaction(draft)
-	// It has no expiry: the chain ends it, by using its nonce.
+	// The dispatch has no expiry: a transaction can be mined until its nonce is used.
 	_, err = log.Append(ctx, receipt.Receipt{Kind: receipt.KindDispatch, Claim: j.claim,
 		Dispatch: &receipt.Dispatch{ID: evm.Keccak(j.raw).String(), Digest: canon.Sum(j.raw)}}, j.raw)
 	return err
 }
 
-// unrivalled looks at the log again just before a claim, because the nonce that
-// the node gave may be the one after another sender's transaction.
-func (o onChain) unrivalled(ctx context.Context, log *chain.Log) error {
+// checkStillDue looks at the log again just before a claim. Another sender may have
+// anchored since we last looked, and the node would then have given us the next nonce.
+func (o onChain) checkStillDue(ctx context.Context, log *chain.Log) error {
 	rival, err := o.openJob(ctx, log)
 	if err != nil {
 		return err

@@ -16,7 +16,8 @@ import (
 // the action; one that a reorganisation dropped is sent again, byte for byte.
 func (o onChain) follow(ctx context.Context, j *job) (r receipt.Receipt, err error) {
 	hash := evm.Keccak(j.raw)
-	// This comes first: a block seen afterwards, at or below it, cannot change.
+	// Read the finalized block first. A block at or below it that we see later is then
+	// known to be final; in the other order, a reorganisation could come in between.
 	final, err := o.node.Block(ctx, evm.Finalized)
 	if err != nil {
 		return r, err
@@ -41,7 +42,8 @@ func (o onChain) follow(ctx context.Context, j *job) (r receipt.Receipt, err err
 		return r, o.fail(ctx, j, outcome, fmt.Errorf("transaction %s was reverted; use an account that has no code", hash))
 	}
 	err = o.access(func(log *chain.Log) (err error) {
-		// The anchor goes first: the action must stay open until it is there.
+		// Record the anchor before settling, so that after a crash between the two the
+		// action is still open and the next Send finishes it.
 		r, err = o.recordOnce(ctx, log, receipt.Anchor{Type: o.Type(), Target: o.scope, Checkpoint: j.checkpoint.signed,
 			TxHash: hash.String(), ChainID: o.chainID, Block: int64(mined.Block), Account: o.Name()})
 		if err == nil {

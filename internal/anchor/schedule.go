@@ -50,7 +50,7 @@ type Schedule struct {
 	Log    *chain.Log
 	Target Target
 	Every  time.Duration
-	// Failed hears of each try that fails, and of the pause before the next.
+	// Failed is called after each failed try, with the pause before the next.
 	Failed func(err error, retry time.Duration)
 
 	sleep func(context.Context, time.Duration) bool
@@ -85,7 +85,7 @@ func (s Schedule) Run(ctx context.Context) {
 }
 
 func (s Schedule) round(ctx context.Context) error {
-	// A chain's Send decides for itself, and may have an action to finish.
+	// An EVM target is always called: it may have a transaction to finish, and checks Due itself.
 	if s.Target.Type() != attest.TypeEVM {
 		if at, err := StandingWith(ctx, s.Log, s.Target); err != nil || !at.Due {
 			return err

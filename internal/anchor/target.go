@@ -1,6 +1,6 @@
-// Package anchor sends a log's checkpoint to outsiders and records their
-// answers. It never holds the log while it waits for one, so a target that is
-// down delays no claim.
+// Package anchor sends a log's checkpoint to witnesses, time-stamp authorities and
+// blockchains, and records their answers. It never holds the log while it waits for
+// one, so a target that is down delays no claim.
 package anchor
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// maxAnswer leaves room, in base64, within the limit of a receipt.
+// maxAnswer bounds a target's reply, so that in base64 it still fits in a receipt.
 const maxAnswer = 64 << 10
 
 // ErrNotFinal means that a transaction is under way, and a later Send will record it.
@@ -31,15 +31,15 @@ func Held(log *chain.Log) Access {
 	return func(fn func(*chain.Log) error) error { return fn(log) }
 }
 
-// A Target is an outsider who gives anchors.
+// A Target is a third party that gives anchors: evidence that it saw a checkpoint.
 type Target interface {
-	// Type is that of its anchors. With Name it tells targets apart, and holds no credential.
+	// Type and Name together identify the target. Neither holds a credential.
 	Type() string
 	Name() string
 	// Send anchors the log as it is now, and returns the anchor's receipt.
 	Send(context.Context, Access) (receipt.Receipt, error)
 
-	// gave reports whether an anchor of its type, with this target member, is its own.
+	// gave reports whether an anchor of this Type, with this "target" member, came from it.
 	gave(target string) bool
 }
 
@@ -87,13 +87,13 @@ func last(ctx context.Context, log *chain.Log, t Target) (rules.Anchored, error)
 // A Standing says how far a log is anchored with one target.
 type Standing struct {
 	Last rules.Anchored // zero if there is none
-	// Due says that the log has grown since, by more than its own anchoring.
+	// Due says that the log has gained receipts since, other than those of anchoring itself.
 	Due bool
 }
 
 var errGrown = errors.New("the log has grown")
 
-// StandingWith reads the log, and contacts nothing.
+// StandingWith returns a log's Standing with a target, without contacting the target.
 func StandingWith(ctx context.Context, log *chain.Log, t Target) (s Standing, err error) {
 	if s.Last, err = last(ctx, log, t); err != nil {
 		return s, err

@@ -45,7 +45,8 @@ func (w *Witness) gave(target string) bool { return target == w.Name() }
 
 // Send implements [Target].
 func (w *Witness) Send(ctx context.Context, access Access) (receipt.Receipt, error) {
-	// The witness corrects a wrong guess at its size, and another sender may move it again.
+	// We must name the size that the witness last saw. If we are wrong it replies with the
+	// right one, but another sender may change that again, so try a few times.
 	for held, tries := int64(-1), 0; tries < 4; tries++ {
 		var c checkpoint
 		var proof [][]byte
@@ -89,8 +90,8 @@ func (w *Witness) prove(ctx context.Context, log *chain.Log, held int64) (c chec
 
 // Holds asks how many receipts the witness has seen of the log that signed a
 // checkpoint; more than the checkpoint's size means that the log is behind. It
-// offers no proof, so the witness cannot move on. The same size with another
-// root is [ErrDiverged].
+// sends no consistency proof, so the witness's state does not change. The same
+// size with another root is [ErrDiverged].
 func (w *Witness) Holds(ctx context.Context, signed []byte) (int64, error) {
 	c, err := parseCheckpoint(string(signed))
 	if err != nil {
@@ -114,7 +115,7 @@ func (w *Witness) offer(ctx context.Context, c checkpoint, old int64, proof [][]
 		cosignatures = strings.TrimRight(string(reply), "\n") + "\n"
 		return cosignatures, c.Size, w.check(c, cosignatures)
 	case status == http.StatusConflict:
-		// The first version of the protocol also answers so for another root at the same size.
+		// In the first version of the protocol, 409 can also mean another root at the same size.
 		if size, err := strconv.ParseUint(strings.TrimSpace(string(reply)), 10, 63); err == nil && int64(size) != old {
 			return "", int64(size), nil
 		} else if old != c.Size {

@@ -1,9 +1,12 @@
-package main
+package engine
 
 import "testing"
 
 func TestMentions(t *testing.T) {
-	found := mentions([]string{"Zoë  Adler", "cus_81", "山田", "ana@example.com", "Weiß", "Νίκος"})
+	found, err := Mentions([]string{"Zoë  Adler", "cus_81", "山田", "ana@example.com", "Weiß", "Νίκος"})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for body, want := range map[string]bool{
 		`{"name":"ZOË ADLER"}`: true, `{"note":"for\nZo\u00eb Adler"}`: true, "Zoe\u0308\nAdler.": true, `C:\new\cus_81`: true, "cus_812 cus_81": true, "山田様": true,
 		`{"text":"{\"name\":\"Zo\\u00eb Adler\"}"}`: true, "\xff\xfec\x00u\x00s\x00_\x008\x001\x00": true, "WEISS": true, "ΝΊΚΟΣ": true,
@@ -17,7 +20,9 @@ func TestMentions(t *testing.T) {
 }
 
 func TestPunctuationPicksNobody(t *testing.T) {
-	if !tooShort(`":"`) || !tooShort("a b") || tooShort("山田") || tooShort("Ana") {
-		t.Error("a phrase needs three letters or digits, or their bytes")
+	for phrase, refused := range map[string]bool{`":"`: true, "a b": true, "山田": false, "Ana": false} {
+		if _, err := Mentions([]string{"cus_81", phrase}); (err != nil) != refused {
+			t.Errorf("%q: got %v", phrase, err)
+		}
 	}
 }

@@ -1,7 +1,8 @@
-package main
+package engine
 
 import (
 	"encoding/json"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,16 +14,23 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-// escapes are JSON's. A result is kept as it was given, so it may hold Zo\u00eb, or
-// with more backslashes where JSON lies within a string, as in an MCP tool's result.
+// escapes matches a run of JSON escapes. A result is stored as it was given, so Zoë
+// may appear as Zo\u00eb, or with more backslashes if the JSON is itself inside a
+// string, as in an MCP tool's result.
 var (
 	escapes     = regexp.MustCompile(`(?:\\+(?:u[0-9a-fA-F]{4}|[bfnrt"/]))+`)
 	backslashes = regexp.MustCompile(`\\+`)
 )
 
-// mentions returns a test for whether a body holds any of the phrases as whole
-// words, in any letter case, spacing or Unicode form.
-func mentions(phrases []string) func(body []byte) bool {
+// Mentions returns an [Erasure.Matches] that finds any of the phrases as whole words,
+// in any letter case, spacing or Unicode form. It refuses a phrase so short that it
+// would match other people's data. With no phrases it returns nil.
+func Mentions(phrases []string) (func(body []byte) bool, error) {
+	if len(phrases) == 0 {
+		return nil, nil
+	} else if slices.ContainsFunc(phrases, tooShort) {
+		return nil, errors.New("needs at least three letters or digits")
+	}
 	var wanted []string
 	for _, phrase := range phrases {
 		wanted = append(wanted, plainWords(phrase))
@@ -39,10 +47,11 @@ func mentions(phrases []string) func(body []byte) bool {
 			s = plainWords(s)
 			return slices.ContainsFunc(wanted, func(phrase string) bool { return hasWords(s, phrase) })
 		})
-	}
+	}, nil
 }
 
-// plainWords goes by way of upper case, in which ς is σ and ß is spelled SS.
+// plainWords normalizes case, spacing and Unicode form. It goes through upper case
+// so that ς and σ become the same letter.
 func plainWords(s string) string {
 	s = strings.ToLower(strings.ToUpper(norm.NFKC.String(s)))
 	return strings.Join(strings.Fields(strings.ReplaceAll(s, "ß", "ss")), " ")
@@ -54,8 +63,8 @@ func tooShort(phrase string) bool {
 	return len(strings.Join(words, "")) < 3
 }
 
-// hasWords does not find cus_81 in cus_812, nor ana@example.com in
-// mari.ana@example.com: those are other customers.
+// hasWords reports whether s holds phrase as whole words. It does not find cus_81 in
+// cus_812, nor ana@example.com in mari.ana@example.com: those are other customers.
 func hasWords(s, phrase string) bool {
 	address := strings.Index(phrase, "@") > 0 && !strings.HasSuffix(phrase, "@")
 	for start := 0; start < len(s); start++ {
