@@ -81,8 +81,8 @@ func (b *batch) add(r *receipt.Receipt, bodies ...store.Body) (*wire.Entry, erro
 	return e, nil
 }
 
-// signAhead has other goroutines sign the receipts that nobody is signing yet,
-// but for the last few.
+// signAhead starts goroutines to sign the receipts that nobody is signing yet. It
+// leaves the last few for the caller's own goroutine.
 func (b *batch) signAhead(few int) {
 	const least = 4 // fewer are not worth a goroutine
 	end := len(b.entries) - few

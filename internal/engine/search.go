@@ -34,8 +34,8 @@ func (v *view) search(q *Query, fn func(receipt.Action) bool) (err error) {
 		return err == nil && !a.Created.Before(widened(q.Since, -1)) && fn(a)
 	}
 	if field, value := q.narrowest(); field != "" {
-		if ok, trailErr := v.state.Trail(field, value, end, func(seq int64) bool { return visit(at(seq).Ref) }); ok || trailErr != nil {
-			return cmp.Or(trailErr, err)
+		if ok, indexErr := v.state.Trail(field, value, end, func(seq int64) bool { return visit(at(seq).Ref) }); ok || indexErr != nil {
+			return cmp.Or(indexErr, err)
 		}
 	}
 	walkErr := v.walk(end, visit)

@@ -28,9 +28,9 @@ func drawOf(a *receipt.Action) draw {
 	return draw{Held: larger(a.Amount(), paid(a)), Uses: 1, Open: 1}
 }
 
-// post moves a mandate's accounts by the change in an action's draw. The mandate
+// updateAccount moves a mandate's accounts by the change in an action's draw. The mandate
 // can differ only between attempts, when the action has failed and draws nothing.
-func (s *State) post(before, after *action) {
+func (s *State) updateAccount(before, after *action) {
 	from, to := drawOf(&before.Public), drawOf(&after.Public)
 	if from == to {
 		return

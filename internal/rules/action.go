@@ -81,8 +81,8 @@ func (a *action) revise(e *wire.Entry) {
 	a.Public.Revision, a.Public.Updated = e.ID, e.Receipt.Time
 }
 
-// witness notes an outcome or a finding that someone may cosign.
-func (a *action) witness(e *wire.Entry) {
+// keepForCosigning notes an outcome or a finding that someone may cosign.
+func (a *action) keepForCosigning(e *wire.Entry) {
 	a.Outcomes = append(a.Outcomes[max(0, len(a.Outcomes)-(maxOutcomes-1)):],
 		outcome{e.ID, e.Receipt.Status == receipt.Succeeded || e.Receipt.Status == receipt.Matched})
 }
@@ -123,11 +123,11 @@ func (s *State) save(before, a *action, seq int64) {
 	if before.Public.State != a.Public.State {
 		s.Head.tally(before.Public.State, -1)
 		s.Head.tally(a.Public.State, +1)
-		s.track(&before.Public, &a.Public)
+		s.updateMarker(&before.Public, &a.Public)
 	}
-	s.mark(&before.Public, &a.Public)
-	s.post(before, a)
-	s.credit(before, a, seq)
+	s.addToIndexes(&before.Public, &a.Public)
+	s.updateAccount(before, a)
+	s.updateTrackRecord(before, a, seq)
 	if len(a.Seqs) == pageSize {
 		put(s, pageKey(a.Public.Ref, a.Pages), a.Seqs)
 		a.Seqs, a.Pages = nil, a.Pages+1

@@ -127,9 +127,9 @@ func shareOf(a *action) (sh share) {
 	return sh
 }
 
-// credit moves the agent's record, and the totals of the day of the first claim,
+// updateTrackRecord moves the agent's record, and the totals of the day of the first claim,
 // by the change in an action's share.
-func (s *State) credit(before, after *action, seq int64) {
+func (s *State) updateTrackRecord(before, after *action, seq int64) {
 	from, to := shareOf(before), shareOf(after)
 	p := &after.Public
 	disputed := p.State == receipt.Disputed && before.Public.State != receipt.Disputed

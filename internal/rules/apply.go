@@ -13,7 +13,7 @@ func (s *State) Apply(e *wire.Entry) error {
 	s.listsChanged = false
 	err := s.apply(e)
 	if err == nil {
-		s.ageMarker()
+		s.moveOldestMarker()
 	}
 	if err == nil && s.err == nil {
 		s.Head.Size, s.Head.Hash, s.Head.Time = s.Head.Size+1, e.ID, e.Receipt.Time

@@ -121,7 +121,7 @@ func (a *action) preimage() *receipt.Preimage {
 // judge tests a claim in order: conflict, the action's own state, what a
 // restore may have lost, then the freeze, the pause and the mandate.
 func (s *State) judge(r *receipt.Receipt, fingerprint string) (Ruling, error) {
-	own, others := s.kin(r.Intent, fingerprint)
+	own, others := s.related(r.Intent, fingerprint)
 	ruling := s.conflict(r, own, others)
 	if ruling.Answer == "" {
 		ruling = standing(own, others, r.Time)

@@ -70,7 +70,7 @@ func TestLayoutIsAsReleased(t *testing.T) {
 		fmt.Fprintf(&got, "\n%x %s", key, KeyName(key))
 	}
 	both := groups(&receipt.Intent{Agent: "bot", Scope: "s"}, "t")
-	fmt.Fprintf(&got, "\n%x %d %d\n%x\n", both, listsOf(both), freshFor, new(State).gist(&receipt.Receipt{Kind: receipt.KindOutcome, Confirmed: receipt.Confirmed{Fee: "1"}}, "a"))
+	fmt.Fprintf(&got, "\n%x %d %d\n%x\n", both, listsOf(both), freshFor, new(State).summary(&receipt.Receipt{Kind: receipt.KindOutcome, Confirmed: receipt.Confirmed{Fee: "1"}}, "a"))
 	if want, _ := os.ReadFile("testdata/layout.txt"); !bytes.Equal(got.Bytes(), want) {
 		t.Errorf("Stored logs would be misread. Raise Layout, and only then put this in testdata/layout.txt:\n%s", &got)
 	}

@@ -2,8 +2,9 @@ package rules
 
 import "github.com/counterfoil/counterfoil/receipt"
 
-// An effect says which action a provider's id confirms. Nearly every id has one,
-// so the first is kept in the id's trail, which a writer stores anyway.
+// An effect says which action a provider's id confirms, within a space: the set of
+// actions among which an id must be unique. Nearly every id occurs in one space only,
+// so its first effect is kept in the id's index entry, which a writer stores anyway.
 type effect struct {
 	Space string
 	Ref   string
@@ -27,8 +28,8 @@ func (s *State) owner(space, providerID string) (ref string, t trail) {
 	return ref, t
 }
 
-// own gives a provider's id to an action, unless another action has it.
-func (s *State) own(a *receipt.Action, providerID string) bool {
+// takeProviderID gives a provider's id to an action, unless another action has it.
+func (s *State) takeProviderID(a *receipt.Action, providerID string) bool {
 	if providerID == "" {
 		return true
 	}

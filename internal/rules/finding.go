@@ -18,7 +18,7 @@ func (s *State) find(e *wire.Entry) error {
 		p := &a.Public
 		before := p.State
 		if r.Status != receipt.Unknown {
-			a.witness(e)
+			a.keepForCosigning(e)
 		}
 		if s.Head.Hold != nil && r.Status == receipt.Failed {
 			a.Checked = r.Seq

@@ -12,9 +12,9 @@ import (
 // and the reversals that it lists.
 const maxFacts = 1000
 
-// learn notes a fact about an action, unless it is known already.
-func (s *State) learn(a *action, r *receipt.Receipt, parts ...string) error {
-	fact := s.gist(r, parts...)
+// addFact notes a fact about an action, unless it is known already.
+func (s *State) addFact(a *action, r *receipt.Receipt, parts ...string) error {
+	fact := s.summary(r, parts...)
 	if slices.Contains(a.Facts, fact) {
 		return repeated(r)
 	}
@@ -37,7 +37,7 @@ func (s *State) followUp(e *wire.Entry) error {
 		} else {
 			p.Cleared = r.Time
 		}
-		return s.learn(a, r, r.OrderID, r.DeliveryID, r.ProviderID)
+		return s.addFact(a, r, r.OrderID, r.DeliveryID, r.ProviderID)
 	})
 }
 
@@ -56,7 +56,7 @@ func (s *State) cosign(e *wire.Entry) error {
 		}
 		// An agent can make any number of keys, so only a trusted one earns it a score.
 		a.Vouched = a.Vouched || a.Outcomes[i].Success && p.State == receipt.Succeeded && s.trusted("cosigner", key)
-		return s.learn(a, r, key, r.Outcome, r.Role)
+		return s.addFact(a, r, key, r.Outcome, r.Role)
 	})
 }
 
@@ -85,7 +85,7 @@ func (s *State) noteReversal(r *receipt.Receipt) {
 	if a := *before; len(a.Public.ReversedBy) < maxFacts {
 		a.Public.ReversedBy = append(a.Public.ReversedBy, r.Ref)
 		a.Refunded = a.Refunded || a.Public.Intent.Agent == r.Intent.Agent
-		s.credit(before, &a, r.Seq)
+		s.updateTrackRecord(before, &a, r.Seq)
 		s.keep(actions.byDigest(r.Intent.Reverses), &a)
 	}
 }

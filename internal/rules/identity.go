@@ -22,9 +22,9 @@ func identityKey(in *receipt.Intent, fingerprint string) string {
 	return identities.byText(in.Agent, in.ID)
 }
 
-// kin returns the action with this very intent, if there is one, and the other
+// related returns the action with this very intent, if there is one, and the other
 // actions under its id that have not failed.
-func (s *State) kin(in *receipt.Intent, fingerprint string) (own *action, others []*action) {
+func (s *State) related(in *receipt.Intent, fingerprint string) (own *action, others []*action) {
 	id, found := get[identity](s, identityKey(in, fingerprint))
 	if !found {
 		return nil, nil
@@ -75,13 +75,13 @@ func (s *State) revive(a *receipt.Action) (overtaken bool) {
 		id.Revived = append(id.Revived, a.Ref)
 		put(s, key, id)
 	}
-	_, others := s.kin(&a.Intent, fingerprint)
+	_, others := s.related(&a.Intent, fingerprint)
 	return len(others) > 0
 }
 
 // Find returns the action_ref of the action with this very intent, or "".
 func (s *State) Find(in *receipt.Intent) (ref string, err error) {
-	if own, _ := s.kin(in, in.Fingerprint()); own != nil {
+	if own, _ := s.related(in, in.Fingerprint()); own != nil {
 		ref = own.Public.Ref
 	}
 	return ref, s.finish(nil)

@@ -18,7 +18,7 @@ const (
 	actions      table = 'A' // by action_ref
 	pages        table = 'H' // by action_ref and number
 	attempts     table = 'C' // by claim id
-	lateReports  table = 'Y' // by claim id and gist
+	lateReports  table = 'Y' // by claim id and summary
 	identities   table = 'I' // by agent and id
 	fingerprints table = 'F'
 	effects      table = 'E' // by provider or type, and provider's id

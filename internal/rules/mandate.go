@@ -44,7 +44,7 @@ func (s *State) issue(e *wire.Entry) error {
 		return wire.Fault("bad_mandate", "a new version of a mandate keeps its signer, agent and currency")
 	}
 	put(s, mandates.byText(m.Terms.ID), m)
-	s.enrol(r.Mandate, r.Time)
+	s.addToRoster(r.Mandate, r.Time)
 	s.bind(r.Mandate)
 	return nil
 }
@@ -53,10 +53,10 @@ func (s *State) issue(e *wire.Entry) error {
 // filled its record short of the next power of two could never take another mandate.
 const longRoster = 512 << 10
 
-// enrol adds a mandate to its agent's roster and drops those that are over, so
+// addToRoster adds a mandate to its agent's roster and drops those that are over, so
 // that a claim costs no more for the mandates that came before. A roster, newest
 // last, is only where to look when a claim names none, so no verdict depends on it.
-func (s *State) enrol(terms *receipt.Mandate, now time.Time) {
+func (s *State) addToRoster(terms *receipt.Mandate, now time.Time) {
 	roster, _ := get[[]string](s, rosters.byText(terms.Agent))
 	roster = slices.Clone(roster)
 	size := 0

@@ -127,8 +127,8 @@ func (s *State) markersIn(group string) (found []*marker) {
 	return found
 }
 
-// track replaces an action's marker after its state has changed.
-func (s *State) track(before, after *receipt.Action) {
+// updateMarker replaces an action's marker after its state has changed.
+func (s *State) updateMarker(before, after *receipt.Action) {
 	var m *marker
 	if isOpen(after.State) {
 		both := groupsOf(after)
@@ -197,10 +197,11 @@ func (s *State) enlist(m *marker) {
 	}
 }
 
-// ageMarker moves the oldest marker to its lists if it is no longer fresh, unless
-// the receipt has changed lists already, so that none changes more than two.
-// Such a receipt adds no fresh marker, so there are never more than freshFor.
-func (s *State) ageMarker() {
+// moveOldestMarker moves the oldest marker from the head to its lists, once it is
+// freshFor receipts old. It skips a receipt that has changed lists already, so that no
+// receipt rewrites more than two. Such a receipt adds no marker to the head, which
+// therefore never holds more than freshFor.
+func (s *State) moveOldestMarker() {
 	if fresh := s.open.Fresh; len(fresh) > 0 && fresh[0].Seq+freshFor <= s.Head.Size && !s.listsChanged {
 		s.enlist(fresh[0])
 		s.open.Fresh = fresh[1:]

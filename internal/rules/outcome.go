@@ -29,9 +29,9 @@ func (s *State) RefOf(claim string) (string, error) {
 	return at.Ref, s.finish(nil)
 }
 
-// gist is a short digest of a receipt's kind, what it confirms and some other
+// summary is a short digest of a receipt's kind, what it confirms and some other
 // members, by which one that says the same again is known.
-func (s *State) gist(r *receipt.Receipt, members ...string) string {
+func (s *State) summary(r *receipt.Receipt, members ...string) string {
 	s.scratch = encode(appendParts(appendParts(s.scratch[:0], string(r.Kind)), members...), &r.Confirmed)
 	sum := sha256.Sum256(s.scratch)
 	return string(sum[:16])
@@ -43,7 +43,7 @@ const maxReports = 256
 
 // report adds an outcome to those of its attempt, unless it is among them.
 func (s *State) report(reports *[]string, r *receipt.Receipt) (added bool) {
-	this := s.gist(r, string(r.Status), r.ProviderID, r.ResultDigest, r.Code)
+	this := s.summary(r, string(r.Status), r.ProviderID, r.ResultDigest, r.Code)
 	if slices.Contains(*reports, this) {
 		return false
 	}
@@ -76,7 +76,7 @@ func (s *State) settle(e *wire.Entry) error {
 			return repeated(r)
 		}
 		a.revise(e)
-		a.witness(e)
+		a.keepForCosigning(e)
 		if latest {
 			s.settleLatest(a, r)
 			return nil
@@ -140,7 +140,7 @@ func (s *State) succeed(a *action, r *receipt.Receipt) {
 		doubt = "second_effect"
 	}
 	id := cmp.Or(r.ProviderID, p.ProviderID)
-	if accepted := p.State == receipt.Succeeded && id == p.ProviderID; !s.own(p, id) && !accepted {
+	if accepted := p.State == receipt.Succeeded && id == p.ProviderID; !s.takeProviderID(p, id) && !accepted {
 		doubt = "shared_provider_id"
 	}
 	// What was replayed once stays the result.

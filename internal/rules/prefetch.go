@@ -60,7 +60,7 @@ func (s *State) touch(r *receipt.Receipt, now time.Time) {
 	in, task := r.Intent, r.Context.Task
 	switch {
 	case in != nil:
-		s.kin(in, in.Fingerprint())
+		s.related(in, in.Fingerprint())
 		if r.Preimage != nil {
 			s.action(canon.Digest(r.Preimage))
 		} else if s.Head.Given {

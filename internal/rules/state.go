@@ -16,8 +16,9 @@ import (
 // A Source returns the record stored under a key, or nil if there is certainly none.
 type Source func(key string) ([]byte, error)
 
-// generation is how many records a State touches before it forgets the older ones.
-// A verifier's are mostly actions, which are large and hold on to their receipts.
+// generation is how many records a State caches before it forgets the older ones. A
+// verifier caches fewer: its records are mostly actions, which are large and keep
+// their receipts' bytes alive.
 func (s *State) generation() int {
 	if s.spill != nil {
 		return 1 << 10
@@ -33,15 +34,15 @@ type State struct {
 	open openSet
 
 	source Source
-	spill  func(key string, value []byte) // a verifier's
-	// A reader's; see ReadAhead.
+	spill  func(key string, value []byte) // set for a verifier; see Replay
+	// Set for a reader; see ReadAhead.
 	getMany func(keys []string) ([][]byte, error)
 	fetched map[string][]byte
 	// Decoded records, by how lately they were used. A value is never changed in
 	// place, so a rule that fails half way leaves nothing behind.
 	hot, cold map[string]cell
 	staged    []change       // by the receipt being applied
-	changed   map[string]any // a writer's
+	changed   map[string]any // set for a writer; see Changes
 	err       error          // from source, during the call under way
 	scratch   []byte
 
@@ -107,7 +108,7 @@ func peek[T any](s *State, key string) *T {
 			delete(s.cold, key)
 		} else if c.value, ok = read[T](s, key); !ok {
 			return nil
-		} else if c.value == nil && s.spill != nil { // a verifier's source says that as quickly
+		} else if c.value == nil && s.spill != nil { // not worth caching: a verifier's source is a local map
 			return nil
 		}
 		s.hot[key] = c
@@ -167,7 +168,7 @@ func (s *State) finish(err error) error {
 	if err == nil {
 		for _, c := range s.staged {
 			delete(s.cold, c.key)
-			if s.spill != nil && atRest(c.value) {
+			if s.spill != nil && isFinished(c.value) {
 				delete(s.hot, c.key)
 				s.spillOne(c.key, c.value)
 				continue
@@ -185,9 +186,9 @@ func (s *State) finish(err error) error {
 	return err
 }
 
-// atRest reports whether a record that has just changed is unlikely to be read
+// isFinished reports whether a record that has just changed is unlikely to be read
 // again. Spilling it at once, while the processor's cache holds it, is far cheaper.
-func atRest(record any) bool {
+func isFinished(record any) bool {
 	switch record := record.(type) {
 	case *identity, *attempt, *trail:
 		return true

@@ -250,7 +250,7 @@ func TestALongRosterLetsGoOfWhatHasExpired(t *testing.T) {
 func TestAProviderIDHasOneOwnerInEachSpace(t *testing.T) {
 	w := newWriter(t)
 	var found []int64
-	for n := range 2 * trailRecent {
+	for n := range 2 * indexRecent {
 		r := invoice(10 * n)
 		r.Intent.Payment.Provider = "bank-" + strconv.Itoa(n%3)
 		_, e := w.claim(r)
@@ -260,7 +260,7 @@ func TestAProviderIDHasOneOwnerInEachSpace(t *testing.T) {
 		}
 	}
 	_, err := w.Trail(ByProviderID, "1042", w.Head.Size, func(seq int64) bool { found = append(found, seq); return true })
-	if w.must(err); len(found) != 2*trailRecent {
+	if w.must(err); len(found) != 2*indexRecent {
 		t.Errorf("the search found %d", len(found))
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// A trail is the set of actions, by their Seq, that have ever had one value of a
-// field. The set is for searching: only a writer keeps it, and no rule reads it.
+// A trail is one entry of a search index: the set of actions, by their Seq, that
+// have ever had one value of a field. The set is for searching: only a writer keeps it, and no rule reads it.
 //
 // New members gather in the trail's own record, so most cost no write beside it,
 // and then move to blocks that each cover a range of seqs.
@@ -19,7 +19,7 @@ type trail struct {
 }
 
 const (
-	trailRecent = 64
+	indexRecent = 64
 	blockBits   = 12
 	// maxBlocks keeps the list of a trail's blocks under 100 KB. A trail that
 	// reaches it, after some 120 million receipts, is no longer used.
@@ -37,8 +37,8 @@ const (
 
 func blocksKey(trail string) string { return string(blockLists) + trail }
 
-// mark adds an action to the trails of the values that it has just gained.
-func (s *State) mark(before, after *receipt.Action) {
+// addToIndexes adds an action to the trails of the values that it has just gained.
+func (s *State) addToIndexes(before, after *receipt.Action) {
 	if s.changed == nil {
 		return
 	}
@@ -66,7 +66,7 @@ func union(a, b []int64) []int64 {
 
 func (s *State) extend(key string, seq int64) {
 	t, _ := get[trail](s, key)
-	if t.Recent = append(t.Recent, seq); len(t.Recent) < trailRecent {
+	if t.Recent = append(t.Recent, seq); len(t.Recent) < indexRecent {
 		put(s, key, t)
 		return
 	}
