@@ -19,7 +19,7 @@ type value struct {
 	end        int // in the chunk's text
 	entry      *wire.Entry
 	checkpoint []byte
-	err        error // errEnd after the last value
+	err        error // wire.ErrEnd after the last value
 }
 
 // A chunk is a run of values, which one core parses and checks ahead of the replay.
@@ -36,11 +36,11 @@ type chunk struct {
 }
 
 // read fills the chunk with up to n values, and reports whether more may follow.
-func (c *chunk) read(s *scanner, n int) bool {
+func (c *chunk) read(s *wire.Scanner, n int) bool {
 	*c = chunk{text: c.text[:0], values: c.values[:0], entries: c.entries, ready: make(chan struct{})}
 	var v value
 	for v.err == nil && len(c.values) < n && len(c.text) < n*valueBytes {
-		c.text, v.line, v.err = s.next(c.text)
+		c.text, v.line, v.err = s.Next(c.text)
 		v.end = len(c.text)
 		c.values = append(c.values, v)
 	}

@@ -46,14 +46,14 @@ type excerpt struct {
 func badPacket(format string, args ...any) error { return wire.Fault("bad_packet", format, args...) }
 
 // readPacket judges value, which s has just read, and the rest of s.
-func (p *replay) readPacket(value []byte, s *scanner) (err error) {
+func (p *replay) readPacket(value []byte, s *wire.Scanner) (err error) {
 	x := &excerpt{replay: p, seen: map[string]bool{}, grantors: map[packet.Grantor]bool{}}
 	if x.Packet, err = packet.Parse(value); err != nil {
 		return err
 	}
-	if _, line, err := s.next(nil); err == nil || wire.Code(err) != "" {
+	if _, line, err := s.Next(nil); err == nil || wire.Code(err) != "" {
 		return atLine(line, wire.Fault("trailing_data", "nothing may follow a packet"))
-	} else if !errors.Is(err, errEnd) {
+	} else if !errors.Is(err, wire.ErrEnd) {
 		return atLine(line, err)
 	}
 	if len(x.Items) == 0 {

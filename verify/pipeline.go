@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/counterfoil/counterfoil/internal/format/packet"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // maxWorkers bounds the goroutines that parse and check signatures. The replay is
@@ -19,7 +21,8 @@ const maxWorkers = 4
 // in the chunk, so the fault that is reported is always the first in the file.
 func (p *replay) run(ctx context.Context, r io.Reader) error {
 	// The genesis is checked before the workers start, because it names the key that they need.
-	s, first := newScanner(r), new(chunk)
+	s, first := wire.NewScanner(text.Gunzip(r)), new(chunk)
+	s.LongFirst = packet.CheckLong
 	first.read(s, 1)
 	if v := first.values[0]; v.err == nil && packet.Is(first.text) {
 		return atLine(v.line, cmp.Or(ctx.Err(), p.readPacket(first.text, s)))

@@ -39,7 +39,7 @@ type replay struct {
 func (p *replay) step(c *chunk, i int) error {
 	v, head := &c.values[i], &p.state.Head
 	switch {
-	case errors.Is(v.err, errEnd):
+	case errors.Is(v.err, wire.ErrEnd):
 		return p.finish()
 	case p.sealedAt > 0 && (v.err == nil || wire.Code(v.err) != ""):
 		return wire.Fault("trailing_data", "nothing may follow the checkpoint on line %d", p.sealedAt)

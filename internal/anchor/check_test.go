@@ -19,8 +19,8 @@ import (
 // compare demands that the export is valid by itself.
 func compare(t *testing.T, c Check, export []byte) (*Comparison, error) {
 	t.Helper()
-	h := get(NewHistory())
-	defer func() { must(t, h.Close()) }()
+	h := NewHistory()
+	defer h.Close()
 	_, err := verify.Read(t.Context(), bytes.NewReader(export), verify.Options{Receipt: h.Add, Keys: []keys.Public{{Key: []byte(forge.Key("shop")[32:])}}})
 	must(t, err)
 	return c.Run(t.Context(), h)

@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/hex"
-	"errors"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/transparency-dev/merkle/compact"
@@ -15,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/anchor/attest"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/system/spill"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -24,29 +23,22 @@ import (
 type History struct {
 	attest.Seen
 
-	file    *os.File
-	hashes  *bufio.Writer
+	hashes  spill.Buffer
 	size    int64
 	names   map[int64]string // by the seq of the receipt that gave each
 	anchors []receipt.Receipt
 }
 
 // NewHistory returns an empty History, which must be closed.
-func NewHistory() (*History, error) {
-	f, err := os.CreateTemp("", "counterfoil-anchors-")
-	if err != nil {
-		return nil, err
-	}
-	return &History{file: f, hashes: bufio.NewWriter(f), names: map[int64]string{}}, nil
-}
+func NewHistory() *History { return &History{names: map[int64]string{}} }
 
 // Close removes the temporary file.
-func (h *History) Close() error { return errors.Join(h.file.Close(), os.Remove(h.file.Name())) }
+func (h *History) Close() { h.hashes.Close() }
 
 // Add is for verify.Options.Receipt.
 func (h *History) Add(r *receipt.Receipt, hash string) {
 	leaf, _ := hex.DecodeString(hash)
-	_, _ = h.hashes.Write(leaf) // the error sticks
+	_, _ = h.hashes.Write(leaf) // it cannot fail
 	h.size++
 	h.See(r)
 	switch {
@@ -59,10 +51,7 @@ func (h *History) Add(r *receipt.Receipt, hash string) {
 
 // digests returns what a true mark holds, for each of the sizes that the export reaches.
 func (h *History) digests(sizes []int64) (map[int64]evm.Hash, error) {
-	if err := h.hashes.Flush(); err != nil {
-		return nil, err
-	}
-	in := bufio.NewReader(io.NewSectionReader(h.file, 0, h.size*int64(len(evm.Hash{}))))
+	in := bufio.NewReader(h.hashes.Reader())
 	tree := (&compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}).NewEmptyRange(0)
 	digests := map[int64]evm.Hash{}
 	var c wire.Checkpoint

@@ -4,6 +4,7 @@ package text
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -53,6 +54,22 @@ func decoder(raw io.Reader) io.Reader {
 		return rest
 	}
 	return &utf16Reader{in: bufio.NewReaderSize(rest, 32<<10), order: order, offset: int64(mark)}
+}
+
+// Gunzip returns r's content, decompressed if it starts as gzip does.
+func Gunzip(r io.Reader) io.Reader {
+	in := bufio.NewReader(r)
+	magic, err := in.Peek(2)
+	if err != nil {
+		return io.MultiReader(bytes.NewReader(magic), failure{err})
+	} else if string(magic) != "\x1f\x8b" {
+		return in
+	}
+	plain, err := gzip.NewReader(in)
+	if err != nil {
+		return failure{err}
+	}
+	return plain
 }
 
 // failure is a reader that has only an error to give.

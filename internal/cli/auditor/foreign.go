@@ -3,7 +3,6 @@ package auditor
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"slices"
@@ -22,24 +21,10 @@ const headSize = 64 << 10
 // isForeign reports whether the input is in another implementation's format.
 func isForeign(in *bufio.Reader) bool {
 	raw, _ := in.Peek(headSize) // the reader that follows meets any error again
-	start, err := decoded(bufio.NewReader(bytes.NewReader(raw)))
-	if err != nil {
-		return false
-	}
+	start := text.NewReader(text.Gunzip(bytes.NewReader(raw)))
 	head, _ := io.ReadAll(io.LimitReader(start, headSize))
 	ours := bytes.Contains(head, []byte(`"`+packet.Marker+`"`)) && packet.Opens(bytes.TrimSpace(head))
 	return !ours && foreign.Recognise(head)
-}
-
-func decoded(in *bufio.Reader) (io.Reader, error) {
-	if magic, _ := in.Peek(2); string(magic) != "\x1f\x8b" {
-		return text.NewReader(in), nil
-	}
-	plain, err := gzip.NewReader(in)
-	if err != nil {
-		return nil, err
-	}
-	return text.NewReader(plain), nil
 }
 
 func (r *run) readForeign(in *bufio.Reader) (*result, error) {
@@ -48,11 +33,7 @@ func (r *run) readForeign(in *bufio.Reader) (*result, error) {
 			return nil, fmt.Errorf("--%s is for Counterfoil's own exports and packets, and this file is in another format", name)
 		}
 	}
-	plain, err := decoded(in)
-	if err != nil {
-		return nil, err
-	}
-	found := foreign.Read(plain, r.opts.Keys)
+	found := foreign.Read(text.Gunzip(in), r.opts.Keys)
 	res := &result{sound: found.Valid || found.Verdict == verify.Consistent, Report: &verify.Report{
 		Valid: found.Valid, Verdict: found.Verdict, Error: found.Error, Receipts: found.Receipts, NotChecked: found.NotChecked,
 	}}

@@ -15,6 +15,7 @@ import (
 	"regexp"
 
 	"github.com/counterfoil/counterfoil/internal/format/backup"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
@@ -116,19 +117,14 @@ func (f *File) Commit(err error) error {
 	if f.exactMode {
 		_ = f.draft.Chmod(f.mode) // not every volume has modes, and the draft's is no wider
 	}
-	if err = errors.Join(f.draft.Sync(), f.draft.Close()); err == nil {
-		err = os.Rename(f.draft.Name(), f.path)
-	}
-	if folder, err := os.Open(filepath.Dir(f.path)); err == nil {
-		_, _ = folder.Sync(), folder.Close() // not every system can sync a folder
-	}
+	err, f.draft = atomicfile.Commit(f.draft, f.path), nil
 	return f.failed(err)
 }
 
 // Discard drops what has been written.
 func (f *File) Discard() {
 	if f.draft != nil {
-		_, _ = f.draft.Close(), os.Remove(f.draft.Name())
+		_ = atomicfile.Discard(f.draft)
 		f.draft = nil
 	}
 }

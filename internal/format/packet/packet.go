@@ -27,6 +27,8 @@ const (
 	MaxAnchors = 16
 )
 
+var errTooLarge = wire.Fault("too_large", "the packet is past the limit of 80 MiB")
+
 // A Packet is some receipts of a log, each with proof that it is under a checkpoint.
 type Packet struct {
 	Summary    map[string]string
@@ -70,7 +72,7 @@ func (p *Packet) Encode() ([]byte, error) {
 	}
 	data, err := body.Marshal(out)
 	if len(data) > MaxSize {
-		return nil, wire.Fault("too_large", "the packet is past the limit of 80 MiB")
+		return nil, errTooLarge
 	}
 	return data, err
 }
@@ -81,6 +83,17 @@ var opening = regexp.MustCompile(`^\{\s*"(` + Marker + `|summary|receipts|checkp
 
 // Opens reports whether a JSON object begins with a member of a packet.
 func Opens(value []byte) bool { return opening.Match(value) }
+
+// CheckLong is for wire.Scanner.LongFirst: only a packet may be long.
+func CheckLong(value []byte) error {
+	switch {
+	case len(value) > MaxSize:
+		return errTooLarge
+	case !Opens(value[:4096]):
+		return wire.ErrLongValue
+	}
+	return nil
+}
 
 // Is reports whether a whole JSON object has the marker.
 func Is(value []byte) bool {

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 // A last line may have been cut short by a crash.
@@ -41,7 +43,12 @@ func OpenLedger(path string) (*Ledger, error) {
 
 func (l *Ledger) add(key string) error {
 	l.keys[key] = true
-	return writeLines(l.path, os.O_APPEND, key)
+	f, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(key + "\n")
+	return cmp.Or(err, f.Sync(), f.Close())
 }
 
 // keep forgets every key but those given.
@@ -54,18 +61,5 @@ func (l *Ledger) keep(keys map[string]bool) error {
 }
 
 func (l *Ledger) rewrite() error {
-	draft := l.path + ".new"
-	if err := writeLines(draft, os.O_TRUNC, slices.Sorted(maps.Keys(l.keys))...); err != nil {
-		return err
-	}
-	return os.Rename(draft, l.path)
-}
-
-func writeLines(path string, mode int, lines ...string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(strings.Join(append(lines, ""), "\n"))
-	return cmp.Or(err, f.Sync(), f.Close())
+	return atomicfile.Write(l.path, []byte(strings.Join(append(slices.Sorted(maps.Keys(l.keys)), ""), "\n")))
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 // lockWait is how long a change waits for another to finish.
@@ -35,16 +37,10 @@ func change(path string, fn func([]Token) ([]Token, error)) (err error) {
 	if old, statErr := os.Stat(path); statErr == nil { // it may have been opened to the service's group
 		err = cmp.Or(err, draft.Chmod(old.Mode().Perm()))
 	}
-	if err = cmp.Or(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
 	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
+		return errors.Join(err, atomicfile.Discard(draft))
 	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = dir.Sync(), dir.Close() // not every system can sync a folder
-	}
-	return nil
+	return atomicfile.Commit(draft, path)
 }
 
 func lock(path string) (*os.File, error) {

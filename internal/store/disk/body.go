@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 // A body's record starts with a byte that says where the content is.
@@ -35,7 +36,7 @@ func (s *Store) writeBodyFiles(bodies []store.Body) error {
 			continue
 		}
 		key := bodyKey(body.Ref, body.Digest)
-		if err := WriteFile(s.bodyPath(key), seal(key, body.Data)); err != nil {
+		if err := atomicfile.Write(s.bodyPath(key), seal(key, body.Data)); err != nil {
 			return err
 		}
 	}

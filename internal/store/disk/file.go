@@ -1,37 +1,16 @@
 package disk
 
 import (
-	"bufio"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
-const tempPrefix = ".tmp-"
-
-// WriteFile replaces path with data, atomically and durably, for its owner's eyes only.
-func WriteFile(path string, data []byte) error {
-	return replaceFile(path, func(w *bufio.Writer) { _, _ = w.Write(data) })
-}
-
-// replaceFile is WriteFile for streamed content. The writer keeps its first
-// error, so fill need not check.
-func replaceFile(path string, fill func(*bufio.Writer)) error {
-	f, err := os.CreateTemp(filepath.Dir(path), tempPrefix+filepath.Base(path)+"-")
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriterSize(f, 16<<10)
-	fill(w)
-	if err = errors.Join(w.Flush(), f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return syncDir(filepath.Dir(path))
-}
+// WriteFile is atomicfile.Write.
+func WriteFile(path string, data []byte) error { return atomicfile.Write(path, data) }
 
 // makeDir is os.MkdirAll with every new name synced.
 func makeDir(dir string) error {
@@ -48,7 +27,7 @@ func makeDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return syncDir(parent)
+	return atomicfile.SyncDir(parent)
 }
 
 func exists(dir, name string) bool {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 const (
@@ -70,7 +71,7 @@ func Build(ctx context.Context, dir string, files map[string][]byte, fill func(s
 	if err := os.Rename(filepath.Join(dir, draftFile), filepath.Join(dir, formatFile)); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	return atomicfile.SyncDir(dir)
 }
 
 // startDraft claims an empty folder, or clears what an interrupted Create left.
@@ -89,7 +90,7 @@ func startDraft(dir string, extra []string) error {
 		case name == lockFile || name == "lost+found": // a volume's root counts as empty
 		case !draft:
 			return fmt.Errorf("%s is not empty (it holds %q): a new log needs a new or empty folder", dir, name)
-		case slices.Contains(ours, name) || strings.HasPrefix(name, tempPrefix):
+		case slices.Contains(ours, name) || strings.HasPrefix(name, atomicfile.DraftPrefix):
 			if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
 				return err
 			}
@@ -102,12 +103,12 @@ func startDraft(dir string, extra []string) error {
 		return err
 	}
 	_, err = fmt.Fprintf(f, formatLine, formatVersion)
-	return errors.Join(err, f.Sync(), f.Close(), syncDir(dir))
+	return errors.Join(err, f.Sync(), f.Close(), atomicfile.SyncDir(dir))
 }
 
 func fillDraft(ctx context.Context, dir string, files map[string][]byte, fill func(store.Draft) error) error {
 	for name, data := range files {
-		if err := WriteFile(filepath.Join(dir, name), data); err != nil {
+		if err := atomicfile.Write(filepath.Join(dir, name), data); err != nil {
 			return err
 		}
 	}
@@ -157,7 +158,7 @@ func checkFormat(dir string) error {
 func tidy(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), tempPrefix+indexFile+"-") {
+		if strings.HasPrefix(e.Name(), atomicfile.DraftPrefix+indexFile+"-") {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
 		}
 	}

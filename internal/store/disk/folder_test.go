@@ -11,12 +11,13 @@ import (
 	"testing"
 
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 func TestOpenMakesNothing(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(t.TempDir(), "file")
-	must(t, WriteFile(file, nil))
+	must(t, atomicfile.Write(file, nil))
 	for _, path := range []string{dir, filepath.Join(dir, "missing"), file} {
 		_, err := Open(t.Context(), path)
 		wantError(t, err, store.ErrNoLog)
@@ -70,7 +71,7 @@ func TestHalfMadeLogIsNoLog(t *testing.T) {
 
 func TestCreateLeavesOtherFoldersAlone(t *testing.T) {
 	dir := t.TempDir()
-	must(t, WriteFile(filepath.Join(dir, "notes"), nil))
+	must(t, atomicfile.Write(filepath.Join(dir, "notes"), nil))
 	err := Create(t.Context(), dir, &store.Batch{}, nil)
 	if err == nil || !strings.Contains(err.Error(), `not empty (it holds "notes")`) || !exists(dir, "notes") || exists(dir, draftFile) {
 		t.Errorf("got %v", err)
@@ -89,7 +90,7 @@ func TestPartOfALogIsDamaged(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir, _ := newLog(t)
-	must(t, WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, formatLine, formatVersion+1)))
+	must(t, atomicfile.Write(filepath.Join(dir, formatFile), fmt.Appendf(nil, formatLine, formatVersion+1)))
 	if _, err := Open(t.Context(), dir); err == nil || errors.Is(err, store.ErrDamaged) || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("got %v", err)
 	}

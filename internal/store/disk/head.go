@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 // A position says how far a log has got.
@@ -26,7 +28,7 @@ func parsePosition(b []byte) position {
 // The head file holds the last acknowledged position. Badger drops a damaged
 // tail of its write-ahead log without a word; only this shows it.
 func createHead(dir string) error {
-	return WriteFile(filepath.Join(dir, headFile), seal([]byte(headFile), position{}.bytes()))
+	return atomicfile.Write(filepath.Join(dir, headFile), seal([]byte(headFile), position{}.bytes()))
 }
 
 func openHead(dir string) (*os.File, position, error) {

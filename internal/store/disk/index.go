@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/dgraph-io/ristretto/v2/z"
+
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 const (
@@ -41,7 +43,7 @@ func createIndex(dir string) error {
 	_, _ = rand.Read(x.salt[:]) // never fails
 	data := make([]byte, headerSize+firstBuckets*bucketSize)
 	copy(data, x.header(firstBuckets))
-	return WriteFile(x.path, data)
+	return atomicfile.Write(x.path, data)
 }
 
 func (x *index) header(buckets uint64) []byte {
@@ -118,7 +120,7 @@ func (x *index) agrees(key, record []byte) bool {
 // full disk is an error here and not a fault on some later write to the map.
 func (x *index) grow() error {
 	var closeErr error
-	err := replaceFile(x.path, func(w *bufio.Writer) {
+	err := atomicfile.Stream(x.path, func(w *bufio.Writer) {
 		header := make([]byte, headerSize)
 		copy(header, x.header(2*x.buckets))
 		_, _ = w.Write(header)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 // rebuiltDir holds a log's new files during a repair. They are complete once it has a format file.
@@ -47,7 +48,7 @@ func finishRebuild(dir string) error {
 		if err == nil {
 			err = os.Rename(filepath.Join(from, name), filepath.Join(dir, name))
 		}
-		if err = errors.Join(err, syncDir(dir), syncDir(from)); err != nil {
+		if err = errors.Join(err, atomicfile.SyncDir(dir), atomicfile.SyncDir(from)); err != nil {
 			return err
 		}
 	}

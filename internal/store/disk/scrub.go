@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 // Erasure has two steps. The commit of its receipt takes the body out of the index
@@ -106,7 +107,7 @@ func (s *Store) drop(prefixes [][]byte) error {
 			return err
 		}
 		_, err := s.db.scanFiles()
-		return errors.Join(err, syncDir(s.db.dir))
+		return errors.Join(err, atomicfile.SyncDir(s.db.dir))
 	})
 	if s.stopped != nil {
 		return s.stopped
@@ -163,9 +164,9 @@ func (s *Store) sweepBodyFiles(prefixes [][]byte) error {
 	dir := filepath.Join(s.dir, bodiesDir)
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
-		if ofRef, _, _ := strings.Cut(e.Name(), "-"); swept[ofRef] && !kept[e.Name()] || strings.HasPrefix(e.Name(), tempPrefix) {
+		if ofRef, _, _ := strings.Cut(e.Name(), "-"); swept[ofRef] && !kept[e.Name()] || strings.HasPrefix(e.Name(), atomicfile.DraftPrefix) {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
 		}
 	}
-	return errors.Join(err, syncDir(dir))
+	return errors.Join(err, atomicfile.SyncDir(dir))
 }

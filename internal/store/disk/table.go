@@ -17,6 +17,8 @@ import (
 	"github.com/dgraph-io/ristretto/v2/z"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 // checkTables looks for the damage that Badger handles worst: without a manifest
@@ -46,7 +48,7 @@ func checkTables(opt badger.Options, salvage bool) (level0 int, last uint64, err
 	versions := make([]uint64, 1, 1+len(manifest.Tables))
 	for number, t := range manifest.Tables {
 		if path := table.NewFilename(number, opt.Dir); salvage && t.Level == 0 && !exists(opt.Dir, filepath.Base(path)) {
-			if err := WriteFile(path, blankTable()); err != nil {
+			if err := atomicfile.Write(path, blankTable()); err != nil {
 				return 0, 0, errors.Join(err, checks.Wait())
 			}
 		}

@@ -30,9 +30,6 @@ func lock(dir string) (unlock func(), err error) {
 	}, nil
 }
 
-// syncDir does nothing: Windows cannot sync a folder.
-func syncDir(string) error { return nil }
-
 func volumeFree(dir string) (int64, error) {
 	path, err := windows.UTF16PtrFromString(dir)
 	if err != nil {

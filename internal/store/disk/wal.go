@@ -8,6 +8,8 @@ import (
 	"runtime"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 const (
@@ -30,7 +32,7 @@ func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 		if _, err := d.scanFiles(); err != nil {
 			return err
 		}
-		if err := syncDir(d.dir); err != nil {
+		if err := atomicfile.SyncDir(d.dir); err != nil {
 			return err
 		}
 		d.awaitCompaction()

@@ -1,13 +1,18 @@
 package spill
 
-import "os"
+import (
+	"bytes"
+	"io"
+	"os"
+)
 
-// memoryLimit is how much a buffer holds before it turns to a file.
+// memoryLimit is how much a Buffer holds before it turns to a file.
 const memoryLimit = 2 << 20
 
-// A buffer is an append-only run of records, whose older part is in a temporary
-// file. If that file cannot be made or written, the rest stays in memory.
-type buffer struct {
+// A Buffer is an append-only run of bytes, whose older part is in a temporary
+// file. If that file cannot be made or written, the rest stays in memory. Its
+// zero value is empty.
+type Buffer struct {
 	file     *os.File
 	unlinked bool
 	stuck    bool
@@ -15,11 +20,30 @@ type buffer struct {
 	tail     []byte // what follows them
 }
 
-func (b *buffer) size() int64 { return b.written + int64(len(b.tail)) }
+// Size returns how many bytes have been written.
+func (b *Buffer) Size() int64 { return b.written + int64(len(b.tail)) }
+
+// Stuck reports whether the temporary file has failed, so that memory now grows.
+func (b *Buffer) Stuck() bool { return b.stuck }
+
+// Write never fails.
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.tail = append(b.tail, p...)
+	b.trim()
+	return len(p), nil
+}
+
+// Reader returns all that has been written. It is good until the next Write.
+func (b *Buffer) Reader() io.Reader {
+	if b.written == 0 {
+		return bytes.NewReader(b.tail)
+	}
+	return io.MultiReader(io.NewSectionReader(b.file, 0, b.written), bytes.NewReader(b.tail))
+}
 
 // trim moves a long tail to the file. It is called only between records, so none
 // lies partly in each.
-func (b *buffer) trim() {
+func (b *Buffer) trim() {
 	if b.stuck || len(b.tail) < memoryLimit {
 		return
 	}
@@ -33,12 +57,12 @@ func (b *buffer) trim() {
 		_, err = b.file.WriteAt(b.tail, b.written)
 	}
 	if b.stuck = err != nil; !b.stuck {
-		b.written, b.tail = b.size(), b.tail[:0]
+		b.written, b.tail = b.Size(), b.tail[:0]
 	}
 }
 
 // read returns n bytes of the record at offset. They are good until the next append.
-func (b *buffer) read(offset int64, n int) ([]byte, error) {
+func (b *Buffer) read(offset int64, n int) ([]byte, error) {
 	if offset >= b.written {
 		return b.tail[offset-b.written:][:n], nil
 	}
@@ -47,7 +71,8 @@ func (b *buffer) read(offset int64, n int) ([]byte, error) {
 	return data, err
 }
 
-func (b *buffer) close() {
+// Close removes the temporary file.
+func (b *Buffer) Close() {
 	if b.file == nil {
 		return
 	}

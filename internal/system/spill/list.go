@@ -6,7 +6,7 @@ import (
 )
 
 // A List keeps strings in order, in constant memory. Its zero value is empty.
-type List struct{ items buffer }
+type List struct{ items Buffer }
 
 // Add appends an item.
 func (l *List) Add(item string) {
@@ -16,7 +16,7 @@ func (l *List) Add(item string) {
 
 // Each calls fn with each item, until it returns an error.
 func (l *List) Each(fn func(string) error) error {
-	for offset := int64(0); offset < l.items.size(); {
+	for offset := int64(0); offset < l.items.Size(); {
 		item, err := l.items.read(offset, 4)
 		if err == nil {
 			item, err = l.items.read(offset+4, int(binary.LittleEndian.Uint32(item)))
@@ -33,4 +33,4 @@ func (l *List) Each(fn func(string) error) error {
 }
 
 // Close removes the temporary file.
-func (l *List) Close() { l.items.close() }
+func (l *List) Close() { l.items.Close() }

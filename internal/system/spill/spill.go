@@ -1,5 +1,5 @@
-// Package spill is a map for more records than memory should hold. Records go to
-// a temporary file, and only an index of about ten bytes a key stays in memory.
+// Package spill holds more than memory should, in a temporary file: a Buffer of
+// bytes, and a List and a Map on top of it.
 package spill
 
 import (
@@ -58,11 +58,11 @@ func (s *shard) makeRoom() {
 	}
 }
 
-// A Map is for one goroutine.
+// A Map keeps only an index of about ten bytes a key in memory. It is for one goroutine.
 type Map struct {
 	hash    func(string) uint64
 	shards  [shards]shard
-	records buffer
+	records Buffer
 	err     error
 }
 
@@ -75,7 +75,7 @@ func New() *Map {
 // Put stores a copy of value. If it fails, every later Get fails, so that a lost
 // record never reads as an absent one.
 func (m *Map) Put(key string, value []byte) {
-	offset := m.records.size()
+	offset := m.records.Size()
 	if offset+1 >= 1<<offsetBits {
 		m.err = errors.New("it is past the limit of 1 TiB")
 	}
@@ -135,4 +135,4 @@ func (m *Map) valueAt(offset int64, key string) ([]byte, error) {
 }
 
 // Close removes the temporary file.
-func (m *Map) Close() { m.records.close() }
+func (m *Map) Close() { m.records.Close() }

@@ -1,15 +1,11 @@
-package verify
+package wire
 
 import (
-	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/counterfoil/counterfoil/internal/format/packet"
-	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
@@ -17,36 +13,38 @@ import (
 // largest receipt with every character escaped.
 const maxValue = 1 << 20
 
-// errEnd stands after the last value.
-var errEnd = errors.New("the end of the export")
+// ErrEnd stands after the last value.
+var ErrEnd = errors.New("the end of the export")
 
-// A scanner cuts a stream into JSON objects. It only finds where each ends;
-// wire.Parse judges what is inside.
-type scanner struct {
-	in   io.Reader
-	buf  []byte
-	rest []byte // of buf, not yet scanned
-	line int64  // on which rest starts
-	err  error  // from in; it counts once rest is used up
+// ErrLongValue is the fault for a value that is past the limit.
+var ErrLongValue = Fault("too_large", "the value is past the limit of 1 MiB")
 
-	begun bool // only the first value can be a packet
+// A Scanner cuts an export into JSON objects. It only finds where each ends;
+// Parse judges what is inside.
+//
+// It is written by hand because docs/format.md fixes which fault a damaged line
+// gives, and a JSON decoder would stop elsewhere. Scanning is also the one step of
+// verifying that cannot run on several cores, so it must not parse.
+type Scanner struct {
+	// LongFirst, if set, decides in place of the limit whether the first value may
+	// grow to what has been read of it. That value may be a packet.
+	LongFirst func(value []byte) error
+
+	in    io.Reader
+	buf   []byte
+	rest  []byte // of buf, not yet scanned
+	line  int64  // on which rest starts
+	err   error  // from in; it counts once rest is used up
+	begun bool
 }
 
-func newScanner(r io.Reader) *scanner {
-	s := &scanner{buf: make([]byte, 64<<10), line: 1}
-	raw := bufio.NewReader(r)
-	s.in = raw
-	if magic, err := raw.Peek(2); string(magic) == "\x1f\x8b" {
-		s.in, s.err = gzip.NewReader(raw)
-	} else if err != nil {
-		s.rest, s.err = magic, err
-	}
-	s.in = text.NewReader(s.in)
-	return s
+// NewScanner reads text in UTF-8 or UTF-16.
+func NewScanner(r io.Reader) *Scanner {
+	return &Scanner{in: text.NewReader(r), buf: make([]byte, 64<<10), line: 1}
 }
 
 // fill reports whether there is more to scan.
-func (s *scanner) fill() bool {
+func (s *Scanner) fill() bool {
 	for len(s.rest) == 0 && s.err == nil {
 		var n int
 		n, s.err = s.in.Read(s.buf)
@@ -55,19 +53,20 @@ func (s *scanner) fill() bool {
 	return len(s.rest) > 0
 }
 
-// end says why there is no more: errEnd, if the input is whole.
-func (s *scanner) end() error {
+// end says why there is no more: ErrEnd, if the input is whole.
+func (s *Scanner) end() error {
 	if s.err == io.EOF { //nolint:errorlint // a reader's failure may wrap io.EOF, and is no end
-		return errEnd
+		return ErrEnd
 	}
 	return fmt.Errorf("the export cannot be read: %w", s.err)
 }
 
-func (s *scanner) skipSpace() error {
+// SkipSpace moves to the next value, or returns ErrEnd if there is none.
+func (s *Scanner) SkipSpace() error {
 	for n := 0; s.fill(); s.rest, n = s.rest[1:], n+1 {
 		switch c := s.rest[0]; {
 		case n > maxValue:
-			return wire.Fault("too_large", "a run of white space is past the limit of 1 MiB")
+			return Fault("too_large", "a run of white space is past the limit of 1 MiB")
 		case c == '\n':
 			s.line++
 		case c != ' ' && c != '\t' && c != '\r':
@@ -77,46 +76,50 @@ func (s *scanner) skipSpace() error {
 	return s.end()
 }
 
-// next appends the next object to dst, and returns the line on which it starts.
-// After the last one it returns errEnd.
-func (s *scanner) next(dst []byte) (_ []byte, line int64, err error) {
-	if err := s.skipSpace(); err != nil {
+// Next appends the next object to dst, and returns the line on which it starts.
+// After the last one it returns ErrEnd.
+func (s *Scanner) Next(dst []byte) (_ []byte, line int64, err error) {
+	if err := s.SkipSpace(); err != nil {
 		return dst, s.line, err
 	}
 	line = s.line
 	if s.rest[0] != '{' {
-		return dst, line, wire.Fault("malformed", "expected a JSON object but found %.16q; an export is JSON Lines, one receipt on each", s.rest)
+		return dst, line, Fault("malformed", "expected a JSON object but found %.16q; an export is JSON Lines, one receipt on each", s.rest)
 	}
-	first := !s.begun
+	tooLong := func([]byte) error { return ErrLongValue }
+	if !s.begun && s.LongFirst != nil {
+		tooLong = s.LongFirst
+	}
 	s.begun = true
 	if n := plainLine(s.rest); n > 0 {
 		dst, s.rest = append(dst, s.rest[:n]...), s.rest[n:]
 		return dst, line, nil
 	}
-	var o object
+	var o nesting
 	for start := len(dst); s.fill(); {
 		n := o.scan(s.rest)
 		dst, s.rest = append(dst, s.rest[:n]...), s.rest[n:]
 		s.line = line + o.newlines
+		if len(dst)-start > maxValue {
+			if err := tooLong(dst[start:]); err != nil {
+				return dst, line, err
+			}
+		}
 		switch {
-		case len(dst)-start > packet.MaxSize:
-			return dst, line, wire.Fault("too_large", "the packet is past the limit of 80 MiB")
-		case len(dst)-start > maxValue && (!first || !packet.Opens(dst[start:][:4096])):
-			return dst, line, wire.Fault("too_large", "the value is past the limit of 1 MiB")
 		case o.depth == 0:
 			return dst, line, nil
-		case o.broken && (s.skipSpace() == nil || len(s.rest) > 0):
-			return dst, line, wire.Fault("malformed", "the JSON object is not closed: a quote, a comma or a brace is missing")
+		case o.broken && (s.SkipSpace() == nil || len(s.rest) > 0):
+			return dst, line, Fault("malformed", "the JSON object is not closed: a quote, a comma or a brace is missing")
 		}
 	}
-	if err = s.end(); errors.Is(err, errEnd) {
-		err = wire.Fault("cut_short", "the export is cut short: it ends in the middle of this line")
+	if err = s.end(); errors.Is(err, ErrEnd) {
+		err = Fault("cut_short", "the export is cut short: it ends in the middle of this line")
 	}
 	return dst, line, err
 }
 
-// An object tracks the braces and strings of one JSON object.
-type object struct {
+// A nesting tracks the braces and strings of one JSON object.
+type nesting struct {
 	depth             int
 	newlines          int64
 	inString, escaped bool
@@ -127,7 +130,7 @@ type object struct {
 }
 
 // scan returns how many bytes of data belong to the object.
-func (o *object) scan(data []byte) int {
+func (o *nesting) scan(data []byte) int {
 	for i := 0; i < len(data); i++ {
 		c := data[i]
 		switch {
@@ -162,7 +165,7 @@ func (o *object) scan(data []byte) int {
 
 // plainLine is scan for an object that ends on its line, has no escapes and no braces
 // in strings, and holds objects only straight after a colon. For any other it returns
-// 0. Reading is serial, so it leaps from brace to brace.
+// 0. It is faster because it leaps from brace to brace.
 func plainLine(data []byte) int {
 	line := data[:max(bytes.IndexByte(data, '\n'), 0)]
 	for depth, from := 0, 0; ; {
