@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine"
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -78,10 +78,10 @@ func (a Answer) MarshalJSON() ([]byte, error) {
 		Result json.RawMessage `json:"result,omitzero"`
 		Binary []byte          `json:"result_base64,omitzero"`
 	}{members: members(a)}
-	if out.Result = body.JSON(a.Result); out.Result == nil && len(a.Result) > 0 {
+	if out.Result = jsonval.Body(a.Result); out.Result == nil && len(a.Result) > 0 {
 		out.Binary = a.Result
 	}
-	return body.Marshal(out)
+	return jsonval.Marshal(out)
 }
 
 func (a *Answer) err() error {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -77,7 +77,7 @@ func (s *story) writeJSON() error {
 		Receipts []receipt.Receipt `json:"receipts"`
 	}{Action: s.action, Args: s.body(s.action.Intent.ArgsDigest), Reasons: map[string]string{}, Receipts: s.receipts}
 	result := s.body(s.action.ResultDigest)
-	if out.Result = body.JSON(result); out.Result == nil {
+	if out.Result = jsonval.Body(result); out.Result == nil {
 		out.Binary = result
 	}
 	for _, r := range s.receipts {

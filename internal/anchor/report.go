@@ -23,11 +23,8 @@ type Report struct {
 // Verify checks an export or a packet offline, and then against the blockchain.
 // An error means that it could not check.
 func (c Check) Verify(ctx context.Context, export io.Reader, opts verify.Options) (*Report, error) {
-	history, err := NewHistory()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = history.Close() }()
+	history := NewHistory()
+	defer history.Close()
 	opts.Receipt = history.Add
 	offline, _ := verify.Read(ctx, export, opts) // the report holds the error
 	r := &Report{Valid: offline.Valid, Verdict: offline.Verdict, Error: offline.Error, Receipts: offline.Receipts}
@@ -35,6 +32,7 @@ func (c Check) Verify(ctx context.Context, export io.Reader, opts verify.Options
 		return r, nil
 	}
 	history.Packet = offline.Packet != nil
+	var err error
 	if r.Comparison, err = c.Run(ctx, history); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 // keyDir returns where a log with no folder keeps its key. Names need not be
@@ -37,7 +38,7 @@ func createStore(ctx context.Context, driver store.Driver, place string, first *
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err == nil {
-		err = disk.WriteFile(filepath.Join(dir, keyFile), files[keyFile])
+		err = atomicfile.Write(filepath.Join(dir, keyFile), files[keyFile])
 	}
 	if err != nil {
 		return err

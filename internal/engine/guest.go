@@ -12,7 +12,7 @@ import (
 	"net/http"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -45,7 +45,7 @@ func newGuest(dir string) *guest {
 
 // call sends a message to one of the holder's calls, and reads the reply into what reply points to.
 func (g *guest) call(ctx context.Context, call string, message, reply any) error {
-	data, err := body.Marshal(message)
+	data, err := jsonval.Marshal(message)
 	if err != nil {
 		return invalid(err)
 	} else if len(data) > maxMessage {

@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/counterfoil/counterfoil/internal/format/sig"
-	"github.com/counterfoil/counterfoil/internal/store/disk"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
 )
@@ -73,7 +73,7 @@ func (k *keyring) offer(signer *sig.Signer, file []byte) error {
 	if k.dir == "" {
 		return errors.New("a key can be rotated only where the log's key is kept")
 	}
-	return disk.WriteFile(k.nextFile(public), file)
+	return atomicfile.Write(k.nextFile(public), file)
 }
 
 // signer never makes a key: receipts signed by a fresh one could not be verified.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/format/body"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/keys"
@@ -62,7 +62,7 @@ func (r *remote) badReply() error {
 }
 
 func (r *remote) post(ctx context.Context, call api.Call, message any) (status int, data []byte, err error) {
-	if call.Body, err = body.Marshal(message); err != nil {
+	if call.Body, err = jsonval.Marshal(message); err != nil {
 		return 0, nil, invalid(err)
 	}
 	err = r.writes.run(ctx, func(ctx context.Context) (err error) {

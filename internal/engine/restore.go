@@ -18,6 +18,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -107,7 +108,7 @@ func build(ctx context.Context, place string, files map[string][]byte, out *Rebu
 		if old, err := os.ReadFile(path); err == nil && !bytes.Equal(old, files[keyFile]) {
 			return fmt.Errorf("another key file is at %s; move it aside, or give --signer", path)
 		}
-		return disk.WriteFile(path, files[keyFile])
+		return atomicfile.Write(path, files[keyFile])
 	})
 }
 

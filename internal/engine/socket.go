@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // The process that holds a folder answers the others over HTTP, on a Unix socket in
@@ -102,7 +102,7 @@ func (s *socket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		status, reply = http.StatusInternalServerError, api.ErrorOf(err)
 	}
-	data, err := body.Marshal(reply)
+	data, err := jsonval.Marshal(reply)
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}

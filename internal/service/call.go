@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // The limits on size, in bytes.
@@ -181,7 +181,7 @@ func (c *call) fail(e *api.Error) {
 }
 
 func (c *call) json(status int, v any) error {
-	data, err := body.Marshal(v)
+	data, err := jsonval.Marshal(v)
 	if err == nil {
 		c.send(status, "application/json", append(data, '\n'))
 	}

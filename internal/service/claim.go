@@ -8,7 +8,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 )
@@ -36,7 +36,7 @@ func (c *call) claim() error {
 		Shown json.RawMessage `json:"result,omitzero"`
 	}{members: members(answer), Exact: answer.Result}
 	if 0 < len(answer.Result) && len(answer.Result) <= maxShown {
-		out.Shown = body.JSON(answer.Result)
+		out.Shown = jsonval.Body(answer.Result)
 	}
 	if answer.Status == chain.Proceed {
 		return c.json(http.StatusOK, &out)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -59,7 +59,7 @@ func (c *call) safeAgentClaim() error {
 	case answer.Status == chain.Proceed:
 		out["action_ref"], out["idempotency_key"] = answer.Ref, answer.IdempotencyKey
 	case answer.Status == chain.Skip:
-		out["action_ref"], out["existing"] = answer.Ref, body.JSON(answer.Result)
+		out["action_ref"], out["existing"] = answer.Ref, jsonval.Body(answer.Result)
 	case in.ID != "" && (answer.Status == chain.Pending || answer.Status == chain.Unknown):
 		out["status"] = chain.Pending
 	default:
@@ -158,7 +158,7 @@ func (c *call) auditItem(a *receipt.Action) (auditItem, error) {
 		return item, nil
 	}
 	result, err := c.server.Log.Body(c.ctx, a.Ref, a.ResultDigest)
-	item.Status, item.Committed, item.Result = "COMMITTED", new(seconds(a.Updated)), body.JSON(result)
+	item.Status, item.Committed, item.Result = "COMMITTED", new(seconds(a.Updated)), jsonval.Body(result)
 	return item, err
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/verify"
 )
 
@@ -52,7 +52,7 @@ func couldNot(err error) *result {
 
 // MarshalJSON returns the report, with a further member for each section.
 func (r *result) MarshalJSON() ([]byte, error) {
-	out, err := body.Marshal(r.Report)
+	out, err := jsonval.Marshal(r.Report)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (r *result) MarshalJSON() ([]byte, error) {
 		if s.member == "" {
 			continue
 		}
-		value, err := body.Marshal(s.value)
+		value, err := jsonval.Marshal(s.value)
 		if err != nil {
 			return nil, err
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/counterfoil/counterfoil/internal/format/body"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
@@ -133,7 +133,7 @@ func (o *output) Write(p []byte) (n int, err error) {
 
 // JSON writes v as one line of JSON. Characters that could control a terminal are escaped.
 func JSON(w io.Writer, v any) error {
-	encoded, err := body.Marshal(v)
+	encoded, err := jsonval.Marshal(v)
 	if err != nil {
 		return err
 	}

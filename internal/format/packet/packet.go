@@ -13,8 +13,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/counterfoil/counterfoil/internal/format/body"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 )
 
@@ -70,7 +70,7 @@ func (p *Packet) Encode() ([]byte, error) {
 			out.Bodies[name] = map[string][]byte{"base64": data}
 		}
 	}
-	data, err := body.Marshal(out)
+	data, err := jsonval.Marshal(out)
 	if len(data) > MaxSize {
 		return nil, errTooLarge
 	}

@@ -9,9 +9,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
-// WriteFile is atomicfile.Write.
-func WriteFile(path string, data []byte) error { return atomicfile.Write(path, data) }
-
 // makeDir is os.MkdirAll with every new name synced.
 func makeDir(dir string) error {
 	dir = filepath.Clean(dir)
