@@ -35,18 +35,8 @@ func (s *story) write() error {
 	if err != nil {
 		return err
 	}
-	s.field("Action", a.Ref)
-	s.field("State", joined(": ", string(a.State), cause(a.Code)))
-	for _, fact := range told.Intent {
-		s.field(fact.Name, fact.Value)
-	}
-	s.field("Revision", a.Revision)
-	s.line("")
-	for _, e := range told.Events {
-		s.line(fmt.Sprintf("%s  %s (%s)", when(e.Time), e.What, joined(", ", fmt.Sprint("receipt ", e.Seq), prefixed("by ", e.Actor))))
-		for _, fact := range e.Details {
-			s.line(fmt.Sprintf("    %-13s%s", fact.Name, fact.Value))
-		}
+	for _, line := range told.Lines(a) {
+		s.line(line)
 	}
 	s.line("")
 	for line := range strings.SplitSeq(timeline.Meaning(a, when)+nextStep(a), "\n") {
@@ -73,8 +63,6 @@ func (s *story) line(line string) {
 		_, s.err = fmt.Fprintln(s.w, text.Safe(line))
 	}
 }
-
-func (s *story) field(name, value string) { s.line(fmt.Sprintf("%-11s%s", name, value)) }
 
 func (s *story) body(digest string) []byte {
 	data, err := s.read(digest)

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"sort"
 
 	"github.com/counterfoil/counterfoil/internal/rules"
 )
@@ -49,27 +47,11 @@ func (l *Log) AnchorOver(ctx context.Context, seq int64) (rules.Anchored, error)
 }
 
 func (v *view) anchorOver(seq int64) (first rules.Anchored, err error) {
-	err = v.anchorsAfter(seq, func(a rules.Anchored) bool {
+	err = v.state.AnchorsAfter(seq, func(a rules.Anchored) bool {
 		if a.Size > seq {
 			first = a
 		}
 		return a.Size <= seq
 	})
 	return first, err
-}
-
-// anchorsAfter calls fn with the anchors recorded after receipt seq, until fn returns false.
-func (v *view) anchorsAfter(seq int64, fn func(rules.Anchored) bool) (err error) {
-	nth := func(n int) rules.Anchored {
-		a, nthErr := v.state.NthAnchor(int64(n))
-		err = cmp.Or(err, nthErr)
-		return a
-	}
-	count := int(v.state.Head.Anchors)
-	for n := sort.Search(count, func(n int) bool { return nth(n).Seq > seq }); n < count; n++ {
-		if a := nth(n); err != nil || !fn(a) {
-			break
-		}
-	}
-	return err
 }

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"cmp"
+	"sort"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
@@ -31,4 +33,20 @@ func (s *State) anchor(e *wire.Entry) error {
 // NthAnchor returns the nth anchor, from 0 to Head.Anchors-1.
 func (s *State) NthAnchor(n int64) (Anchored, error) {
 	return need[Anchored](s, anchorList.nth("", n)), s.finish(nil)
+}
+
+// AnchorsAfter calls fn with the anchors recorded after receipt seq, until fn returns false.
+func (s *State) AnchorsAfter(seq int64, fn func(Anchored) bool) (err error) {
+	nth := func(n int) Anchored {
+		a, nthErr := s.NthAnchor(int64(n))
+		err = cmp.Or(err, nthErr)
+		return a
+	}
+	count := int(s.Head.Anchors)
+	for n := sort.Search(count, func(n int) bool { return nth(n).Seq > seq }); n < count; n++ {
+		if a := nth(n); err != nil || !fn(a) {
+			break
+		}
+	}
+	return err
 }
