@@ -11,7 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -21,6 +22,9 @@ import (
 // it matches names by exact case, and refuses broken Unicode and members that are
 // null, repeated or unknown: a misspelled "id" would make another action. A
 // json.RawMessage gets its value's text as it is, whatever that holds.
+//
+// The strict Unmarshal of json v2 cannot stand in. It reads null as absent, and it
+// either refuses a result that repeats a name or accepts a request that does.
 func Read(data []byte, v any) error { return read(data, v, false) }
 
 // ReadKnown is Read that skips unknown and null members.
@@ -31,76 +35,54 @@ func read(data []byte, v any, lenient bool) error {
 	if err != nil {
 		return BadRequest("%v", err)
 	}
-	if !json.Valid(data) {
+	d := decoders.Get().(*jsontext.Decoder)
+	d.Reset(bytes.NewBuffer(data), permissive...)
+	defer func() { d.Reset(new(bytes.Buffer)); decoders.Put(d) }()
+	r := reader{d, data, lenient}
+	err = r.value(reflect.ValueOf(v).Elem())
+	switch whole := err == nil && len(bytes.TrimLeft(data[d.InputOffset():], " \t\r\n")) == 0; {
+	case whole:
+		return nil
+	case !json.Valid(data):
 		return BadRequest("%v", canon.Check(data, canon.MaxDepth))
 	}
-	r := reader{data, lenient}
-	if err := r.value(reflect.ValueOf(v).Elem()); err != nil {
-		return BadRequest("at $%v", err)
-	}
-	return nil
+	return BadRequest("at $%v", err)
 }
 
-// A reader walks JSON that is known to be valid. Its errors start with the rest
-// of the path.
+var (
+	decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+	// The reader refuses these itself, everywhere but inside a json.RawMessage.
+	permissive = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+)
+
+// A reader's errors start with the rest of the path to the value.
 type reader struct {
-	rest    []byte
+	*jsontext.Decoder
+	data    []byte
 	lenient bool
 }
 
-// peek skips to the next value or closing bracket, and returns its first byte.
-func (r *reader) peek() byte {
-	for r.rest[0] <= ' ' || r.rest[0] == ',' || r.rest[0] == ':' {
-		r.rest = r.rest[1:]
-	}
-	return r.rest[0]
+// raw takes the text of the next value, as a slice of the input.
+func (r reader) raw() ([]byte, error) {
+	value, err := r.ReadValue()
+	end := int(r.InputOffset())
+	return r.data[end-len(value) : end : end], err
 }
 
-// raw takes the text of the next value.
-func (r *reader) raw() []byte {
-	first, end := r.peek(), 0
-	if first != '"' && first != '{' && first != '[' {
-		if end = bytes.IndexAny(r.rest, ",]} \t\r\n"); end < 0 {
-			end = len(r.rest)
-		}
-	}
-	for depth := 0; end == 0 || depth > 0; end++ {
-		switch r.rest[end] {
-		case '"':
-			for end++; r.rest[end] != '"'; end++ {
-				if r.rest[end] == '\\' {
-					end++
-				}
-			}
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		}
-	}
-	value := r.rest[:end:end]
-	r.rest = r.rest[end:]
-	return value
-}
-
-func (r *reader) text() (s string, err error) {
-	raw := r.raw()
-	switch {
-	case raw[0] != '"':
+func (r reader) text() (string, error) {
+	raw, _ := r.raw()
+	if !bytes.HasPrefix(raw, []byte(`"`)) {
 		return "", fmt.Errorf(": must be a string, not %.20s", raw)
-	case bytes.IndexByte(raw, '\\') < 0 && utf8.Valid(raw):
-		return string(raw[1 : len(raw)-1]), nil
-	case canon.Check(raw, 1) != nil:
-		return "", errors.New(": has broken Unicode")
 	}
-	return s, json.Unmarshal(raw, &s)
+	s, err := jsontext.AppendUnquote(make([]byte, 0, 128), raw)
+	return string(s), must(err == nil, "has broken Unicode")
 }
 
-func (r *reader) value(v reflect.Value) error {
+func (r reader) value(v reflect.Value) (err error) {
 	switch to := v.Addr().Interface().(type) {
 	case *json.RawMessage:
-		*to = r.raw()
-		return nil
+		*to, err = r.raw()
+		return err
 	case *[]byte:
 		s, err := r.text()
 		if err == nil {
@@ -119,11 +101,12 @@ func (r *reader) value(v reflect.Value) error {
 		v.SetString(s)
 		return err
 	case reflect.Bool:
-		word := string(r.raw())
-		v.SetBool(word == "true")
-		return must(word == "true" || word == "false", "must be true or false")
+		word, _ := r.raw()
+		v.SetBool(string(word) == "true")
+		return must(v.Bool() || string(word) == "false", "must be true or false")
 	case reflect.Int, reflect.Int64:
-		n, err := strconv.ParseInt(string(r.raw()), 10, 64)
+		digits, _ := r.raw()
+		n, err := strconv.ParseInt(string(digits), 10, 64)
 		v.SetInt(n)
 		return must(err == nil && n >= 0 && n <= canon.MaxInt, "must be a whole number from 0 to 2^53-1")
 	case reflect.Pointer:
@@ -145,12 +128,11 @@ func must(ok bool, problem string) error {
 // maxItems is more than fit in a receipt. It keeps memory in step with the input.
 const maxItems = 1 << 15
 
-func (r *reader) array(v reflect.Value) error {
-	if r.peek() != '[' {
+func (r reader) array(v reflect.Value) error {
+	if opening, _ := r.ReadToken(); opening.Kind() != '[' {
 		return errors.New(": must be an array")
 	}
-	for r.rest = r.rest[1:]; r.peek() != ']'; {
-		i := v.Len()
+	for i := v.Len(); r.PeekKind() != ']'; i++ {
 		if i == maxItems {
 			return fmt.Errorf(": is past the limit of %d items", maxItems)
 		}
@@ -160,35 +142,36 @@ func (r *reader) array(v reflect.Value) error {
 			return fmt.Errorf("[%d]%w", i, err)
 		}
 	}
-	r.rest = r.rest[1:]
-	return nil
+	_, err := r.ReadToken()
+	return err
 }
 
-func (r *reader) object(v reflect.Value) error {
-	if r.peek() != '{' {
+func (r reader) object(v reflect.Value) error {
+	if opening, _ := r.ReadToken(); opening.Kind() != '{' {
 		return errors.New(": must be an object")
 	}
 	fields, seen := fieldsOf(v.Type()), make([]bool, v.NumField())
-	for r.rest = r.rest[1:]; r.peek() != '}'; {
+	for r.PeekKind() != '}' {
 		name, err := r.text()
 		switch i, known := fields[name]; {
 		case err != nil:
-			return err
-		case r.lenient && (!known || r.peek() == 'n'):
-			r.raw()
+		case r.lenient && (!known || r.PeekKind() == 'n'):
+			err = r.SkipValue()
 		case !known:
-			return fmt.Errorf(": unknown member %.64q", name)
+			err = fmt.Errorf(": unknown member %.64q", name)
 		case seen[i]:
-			return fmt.Errorf(".%s: duplicate member", name)
+			err = fmt.Errorf(".%s: duplicate member", name)
 		default:
-			seen[i] = true
-			if err := r.value(v.Field(i)); err != nil {
-				return fmt.Errorf(".%s%w", name, err)
+			if seen[i], err = true, r.value(v.Field(i)); err != nil {
+				err = fmt.Errorf(".%s%w", name, err)
 			}
 		}
+		if err != nil {
+			return err
+		}
 	}
-	r.rest = r.rest[1:]
-	return nil
+	_, err := r.ReadToken()
+	return err
 }
 
 var plans sync.Map // reflect.Type to its fields, by the name in their json tag

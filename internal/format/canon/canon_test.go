@@ -96,7 +96,7 @@ func TestFastPathAgreesWithJCS(t *testing.T) {
 	for range 3000 {
 		want := randomSample(rng)
 		data := Append(nil, want)
-		if oracle, err := Transform(data); !bytes.Equal(oracle, data) {
+		if oracle, err := jcs.Transform(data); !bytes.Equal(oracle, data) {
 			t.Fatalf("wrote %s; jcs gives %s, %v", data, oracle, err)
 		}
 		var got sample
@@ -111,14 +111,14 @@ func TestFastPathAgreesWithJCS(t *testing.T) {
 	}
 }
 
-func TestPiecesAgreeWithJCS(t *testing.T) {
+func TestTransformAgreesWithJCS(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	names := []string{"", "a", "ab", `\u0062`, "é", `\ud7ff`, `\ue000`, "！", "😀", `\"]},`, `\\`}
 	var value func(depth int) string
 	value = func(depth int) string {
 		kind := rng.IntN(3)
 		if depth == 0 || kind == 0 {
-			return []string{"1.50", "-0", "1e21", "null", `"` + names[rng.IntN(len(names))] + `"`}[rng.IntN(5)]
+			return []string{"1.50", "-0", "1e21", "-0.0e1", "1e18", "5e-324", "1e-400", "123456789012345678901.0", "null", `"` + names[rng.IntN(len(names))] + `"`}[rng.IntN(10)]
 		}
 		var parts []string
 		for _, i := range rng.Perm(len(names))[:rng.IntN(6)] {
@@ -129,7 +129,7 @@ func TestPiecesAgreeWithJCS(t *testing.T) {
 	for range 3000 {
 		data := []byte(value(4))
 		want, err := jcs.Transform(data)
-		if got, gotErr := appendPieces(nil, data, rng.IntN(40)); err != nil || gotErr != nil || !bytes.Equal(got, want) {
+		if got, gotErr := Transform(data); err != nil || gotErr != nil || !bytes.Equal(got, want) {
 			t.Fatalf("%s\n got %s, %v\nwant %s, %v", data, got, gotErr, want, err)
 		}
 	}
