@@ -17,15 +17,15 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// A History is what an export says that a chain can confirm. The sizes to check
-// are known only once the chain is read, so each receipt's hash waits in a
-// temporary file.
+// A History keeps what a [Check] needs from an export: its anchors, and the hash of
+// each receipt. The hashes spill to a temporary file, because the tree sizes to check
+// are known only once the blockchain has been read.
 type History struct {
 	attest.Seen
 
 	hashes  spill.Buffer
 	size    int64
-	names   map[int64]string // by the seq of the receipt that gave each
+	names   map[int64]string // the log's names, by the seq of the receipt that set each
 	anchors []receipt.Receipt
 }
 
@@ -35,7 +35,7 @@ func NewHistory() *History { return &History{names: map[int64]string{}} }
 // Close removes the temporary file.
 func (h *History) Close() { h.hashes.Close() }
 
-// Add is for verify.Options.Receipt.
+// Add records a receipt. It fits verify.Options.Receipt.
 func (h *History) Add(r *receipt.Receipt, hash string) {
 	leaf, _ := hex.DecodeString(hash)
 	_, _ = h.hashes.Write(leaf) // it cannot fail
@@ -49,7 +49,8 @@ func (h *History) Add(r *receipt.Receipt, hash string) {
 	}
 }
 
-// digests returns what a true mark holds, for each of the sizes that the export reaches.
+// digests returns the digest of the export's checkpoint at each size, which an honest
+// anchor must carry. Sizes beyond the export are left out.
 func (h *History) digests(sizes []int64) (map[int64]evm.Hash, error) {
 	in := bufio.NewReader(h.hashes.Reader())
 	tree := (&compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}).NewEmptyRange(0)

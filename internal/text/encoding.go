@@ -105,7 +105,8 @@ func isUTF32(head []byte) bool {
 	return opens(binary.LittleEndian.Uint32(head)) || opens(binary.BigEndian.Uint32(head))
 }
 
-// utf16Reader is a strict decoder; the one in golang.org/x/text replaces what is broken.
+// utf16Reader is written by hand because the decoder of golang.org/x/text replaces
+// broken input with U+FFFD and reports nothing, so two inputs would share a digest.
 type utf16Reader struct {
 	in     *bufio.Reader
 	order  binary.ByteOrder

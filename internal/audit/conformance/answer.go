@@ -47,7 +47,7 @@ type Answer struct {
 	Ref         string   `json:"action_ref,omitzero"`
 	Keys        []string `json:"idempotency_keys,omitzero"`
 
-	Cause string `json:"cause,omitzero"` // no case expects it
+	Cause string `json:"cause,omitzero"` // for people; no case compares it
 }
 
 // Own answers a question with Counterfoil's own code.
@@ -83,7 +83,7 @@ func (c *Claim) name() (a Answer, err error) {
 	if c.Timestamp != "" {
 		preimage = &receipt.Preimage{Type: in.Type, Agent: in.Agent, Scope: in.Scope, Timestamp: c.Timestamp}
 	}
-	// A refusal is the least receipt that holds an intent, and so checks its types.
+	// Wrap the intent in a refusal, the smallest receipt that holds one, to check its types.
 	holder := receipt.Receipt{V: 1, Kind: receipt.KindRefusal, Time: at, Intent: &in, Answer: "DENIED", Code: "none", Count: 1}
 	if err := holder.Check(); err != nil {
 		return a, err

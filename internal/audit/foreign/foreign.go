@@ -4,6 +4,7 @@
 package foreign
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
@@ -20,6 +22,7 @@ import (
 const (
 	maxFile    = 256 << 20
 	maxReceipt = 1 << 20
+	maxWrapper = 4 << 20 // the members of an export, apart from its receipts
 )
 
 // A Report says what a check found. It has the members of a verify.Report that
@@ -40,22 +43,26 @@ type Report struct {
 // A format is known by the names of a receipt's members.
 type format struct {
 	name, title string
-	claims      func(has func(member string) bool) bool
+	marks       [][]string // a receipt has all the members of one of these
 	start       func(*file) checker
 }
 
 // A checker judges the receipts of one file, in order.
 type checker interface {
-	next(receipt object) error
+	next(receipt jsonval.Object) error
 	// finish judges the whole, and returns what a pass does not show.
 	finish() (notChecked []string, err error)
 }
 
 var formats = []*format{&agentReceipts, &acta, &nobulex, &envelope}
 
-func formatOf(has func(member string) bool) *format {
-	if i := slices.IndexFunc(formats, func(f *format) bool { return f.claims(has) }); i >= 0 {
-		return formats[i]
+func formatOf(receipt jsonval.Object) *format {
+	for _, f := range formats {
+		for _, names := range f.marks {
+			if !slices.ContainsFunc(names, func(name string) bool { return !has(receipt, name) }) {
+				return f
+			}
+		}
 	}
 	return nil
 }
@@ -63,8 +70,9 @@ func formatOf(has func(member string) bool) *format {
 // A file is what the checkers know of the receipts' surroundings.
 type file struct {
 	ring    keyring
-	wrapper object // the members of an export, apart from its receipts
-	listed  bool   // the receipts are offered as a chain, not as one taken from it
+	wrapper jsonval.Object // the members of an export, apart from its receipts
+	wrapped bool           // the receipts stand in an export
+	listed  bool           // the receipts are offered as a chain, not as one taken from it
 	format  *format
 	checker checker
 	passed  int64
@@ -76,10 +84,7 @@ func Read(r io.Reader, trusted []keys.Public) *Report {
 	f := &file{ring: keyring{trusted: trusted}}
 	report := new(Report)
 	var line int64
-	data, err := io.ReadAll(io.LimitReader(text.NewReader(r), maxFile+1))
-	if err == nil && len(data) > maxFile {
-		err = errors.New("a file in another format may be at most 256 MiB")
-	}
+	data, err := readAll(text.NewReader(r))
 	if err == nil {
 		line, err = f.split(data)
 	}
@@ -100,6 +105,21 @@ func Read(r io.Reader, trusted []keys.Public) *Report {
 	return report
 }
 
+// readAll makes room for the longest file in one step. Growing by steps would
+// take twice that.
+func readAll(r io.Reader) ([]byte, error) {
+	const short = 8 << 20
+	data, err := io.ReadAll(io.LimitReader(r, short))
+	if err != nil || len(data) < short {
+		return data, err
+	}
+	long := bytes.NewBuffer(append(make([]byte, 0, maxFile+1+bytes.MinRead), data...))
+	if _, err = long.ReadFrom(io.LimitReader(r, maxFile+1-short)); err == nil && long.Len() > maxFile {
+		err = errors.New("a file in another format may be at most 256 MiB")
+	}
+	return long.Bytes(), err
+}
+
 var verdicts = map[string]verify.Verdict{
 	"no_key": verify.Consistent, "unsigned": verify.Consistent,
 	"unreadable": verify.Unchecked, "unsupported": verify.Unchecked,
@@ -107,11 +127,11 @@ var verdicts = map[string]verify.Verdict{
 
 // take judges the next receipt.
 func (f *file) take(raw []byte) error {
-	receipt, err := parseObject(raw)
+	receipt, err := parseReceipt(raw)
 	if err != nil {
 		return err
 	}
-	switch format := formatOf(receipt.has); {
+	switch format := formatOf(receipt); {
 	case format == nil:
 		return wire.Fault("malformed", "this is no receipt of a known format")
 	case f.format == nil:

@@ -8,16 +8,12 @@ import (
 	"io"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
-
-// A part is a JSON value, and where it starts in the file.
-type part struct {
-	name string // if it is a member
-	raw  json.RawMessage
-	at   int
-}
 
 // lists are the members in which an export keeps its receipts.
 var lists = []string{"entries", "receipts"}
@@ -34,11 +30,11 @@ func Recognise(head []byte) bool {
 
 // recogniseObject reads members for as long as they last.
 func recogniseObject(d *json.Decoder, outermost bool) bool {
-	seen := map[string]bool{}
+	var seen jsonval.Object
 	for d.More() {
 		token, _ := d.Token()
 		name, ok := token.(string)
-		if seen[name] = true; !ok || formatOf(func(member string) bool { return seen[member] }) != nil {
+		if seen = seen.With(name, true); !ok || formatOf(seen) != nil {
 			return ok
 		}
 		if outermost && slices.Contains(lists, name) {
@@ -64,96 +60,83 @@ func (f *file) split(data []byte) (line int64, err error) {
 }
 
 func (f *file) walk(data []byte) (at int, err error) {
-	d := json.NewDecoder(bytes.NewReader(data))
+	// take judges names and Unicode, receipt by receipt.
+	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for closed := false; ; {
-		value := part{at: len(data) - len(bytes.TrimLeft(data[d.InputOffset():], " \t\r\n"))}
-		switch err := d.Decode(&value.raw); {
-		case errors.Is(err, io.EOF):
+		at = len(data) - len(bytes.TrimLeft(data[d.InputOffset():], " \t\r\n"))
+		value, err := d.ReadValue()
+		switch {
+		case at == len(data):
 			return 0, nil
 		case closed:
-			return value.at, wire.Fault("trailing_data", "nothing may follow the list of receipts")
+			return at, wire.Fault("trailing_data", "nothing may follow the list of receipts")
 		case err != nil:
-			return syntaxFault(err, value.at, len(data))
+			return syntaxFault(err, at)
 		}
 		if f.passed == 0 {
 			list, err := f.unwrap(value)
 			if err != nil {
-				return value.at, err
+				return at, err
 			}
-			if closed = list.raw[0] == '['; closed {
-				f.listed = true
-				if at, err := each(list, f.takeNumbered); err != nil {
-					return at, err
+			if closed = list[0] == '['; closed {
+				if within, err := f.takeList(list); err != nil {
+					return at + bytes.Index(value, list) + within, err
 				}
 				continue
 			}
-			f.listed = d.More()
+			f.listed = d.PeekKind() != 0
 		}
-		if err := f.take(value.raw); err != nil {
-			return value.at, err
+		if err := f.take(value); err != nil {
+			return at, err
 		}
 	}
 }
 
-func syntaxFault(err error, start, size int) (at int, _ error) {
-	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return min(max(start, int(bad.Offset)-1), size), wire.Fault("malformed", "this is not JSON: %v", err)
+func syntaxFault(err error, start int) (at int, _ error) {
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return max(start, int(bad.ByteOffset)), wire.Fault("malformed", "this is not JSON: %v", bad.Err)
 	}
 	return start, wire.Fault("cut_short", "the file is cut short: it ends in the middle of a value")
 }
 
-// takeNumbered counts, because a whole list may stand on one line.
-func (f *file) takeNumbered(p part) error {
-	if err := f.take(p.raw); err != nil {
-		return fmt.Errorf("receipt %d: %w", f.passed+1, err)
+// takeList returns where in the list the receipt that failed starts. Its error
+// counts the receipts, because a whole list may stand on one line.
+func (f *file) takeList(list []byte) (at int, err error) {
+	f.listed, at = true, len("[")
+	for _, receipt := range jsonval.Parts(list) {
+		at = len(list) - len(bytes.TrimLeft(list[at:], ", \t\r\n"))
+		if err := f.take(receipt); err != nil {
+			return at, fmt.Errorf("receipt %d: %w", f.passed+1, err)
+		}
+		at += len(receipt)
 	}
-	return nil
+	return 0, nil
 }
 
 // unwrap returns the list inside an export, and any other value as it is.
-func (f *file) unwrap(value part) (part, error) {
-	if value.raw[0] != '{' {
+func (f *file) unwrap(value []byte) (list []byte, err error) {
+	if !isObject(value) {
 		return value, nil
 	}
-	list, others := value, map[string]json.RawMessage{}
-	_, err := each(value, func(p part) error {
-		isList := slices.Contains(lists, p.name) && p.raw[0] == '['
-		if _, seen := others[p.name]; seen || isList && list.name != "" {
-			return wire.Fault("malformed", "the member %.64q is a duplicate", p.name)
+	var others jsonval.Object
+	seen, size := map[string]bool{}, 0
+	for name, member := range jsonval.Parts(value) {
+		isList := slices.Contains(lists, name) && member[0] == '['
+		switch {
+		case seen[name] || isList && list != nil:
+			return nil, wire.Fault("malformed", "the member %.64q is a duplicate", name)
+		case isList:
+			list = member
+		default:
+			others, size = append(others, jsonval.Member{Name: name, Value: member}), size+len(name)+len(member)
 		}
-		if others[p.name] = p.raw; isList {
-			list, others[p.name] = p, nil
-		}
-		return nil
-	})
-	if err != nil || list.name == "" || formatOf(func(name string) bool { return others[name] != nil }) != nil {
-		return value, err
-	}
-	wrapper, err := json.Marshal(others)
-	if err == nil && json.Unmarshal(wrapper, &f.wrapper) != nil {
-		err = wire.Fault("malformed", "the export holds a number that is out of range")
-	}
-	return list, err
-}
-
-// each calls fn with the members or elements of a value that is known to be good
-// JSON, and returns where the one that failed starts.
-func each(whole part, fn func(part) error) (at int, err error) {
-	d := json.NewDecoder(bytes.NewReader(whole.raw))
-	opening, _ := d.Token()
-	for d.More() {
-		var p part
-		if opening == json.Delim('{') {
-			name, _ := d.Token()
-			p.name, _ = name.(string)
-		}
-		if err := d.Decode(&p.raw); err != nil {
-			return whole.at, err
-		}
-		p.at = whole.at + int(d.InputOffset()) - len(p.raw)
-		if err := fn(p); err != nil {
-			return p.at, err
+		if seen[name] = true; size > maxWrapper {
+			return nil, wire.Fault("too_large", "apart from a list of receipts, the object is past the limit of 4 MiB")
 		}
 	}
-	return 0, nil
+	if list == nil || formatOf(others) != nil {
+		return value, nil
+	}
+	f.wrapper, f.wrapped = others, true
+	return list, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/keys"
 )
 
@@ -23,7 +24,7 @@ func vectorFile(t *testing.T, path string) string {
 	return string(data)
 }
 
-func vectors(t *testing.T, path string) (o object) {
+func vectors(t *testing.T, path string) (o jsonval.Object) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(vectorFile(t, path)), &o); err != nil {
 		t.Fatal(err)
@@ -31,14 +32,14 @@ func vectors(t *testing.T, path string) (o object) {
 	return o
 }
 
-func items(t *testing.T, o object, name string, want int) (list []object) {
+func items(t *testing.T, o jsonval.Object, name string, want int) (list []jsonval.Object) {
 	t.Helper()
-	all, _ := o[name].([]any)
+	all := o.List(name)
 	if len(all) != want {
 		t.Fatalf("%s has %d vectors, want %d", name, len(all), want)
 	}
 	for _, item := range all {
-		list = append(list, item.(map[string]any))
+		list = append(list, jsonval.AsObject(item))
 	}
 	return list
 }
@@ -59,22 +60,22 @@ func load(t *testing.T, literal string) []keys.Public {
 
 func TestPublishedNobulex(t *testing.T) {
 	v := vectors(t, "nobulex/fixtures/agentaudit-specimen-v1.json")
-	key, chain := load(t, v.text("public_key_hex")), v.child("chain_3_receipts")
-	chainKey := load(t, items(t, chain, "receipts", 3)[0].child("receipt").text("signer_public_key"))
-	expect(t, "single", encoded(v.child("single_receipt")["receipt"]), key, "")
+	key, chain := load(t, v.Text("public_key_hex")), v.Child("chain_3_receipts")
+	chainKey := load(t, items(t, chain, "receipts", 3)[0].Child("receipt").Text("signer_public_key"))
+	expect(t, "single", encoded(v.Child("single_receipt").Get("receipt")), key, "")
 	expect(t, "export", encoded(chain), chainKey, "")
-	expect(t, "array", encoded(chain["receipts"]), chainKey, "")
+	expect(t, "array", encoded(chain.Get("receipts")), chainKey, "")
 	expect(t, "the chain under the single's key", encoded(chain), key, "wrong_key")
 
 	for _, c := range items(t, vectors(t, "nobulex/fixtures/bilateral-receipt/v0/vectors.json"), "vectors", 4) {
-		r := c.child("preimage_fields")
-		r["action_ref"], r["verdict"], r["version"] = c["expected_action_ref"], c["verdict"], nobulexVersion
-		r["signature"] = signHex(ours, string(r.canonical()))
-		expect(t, c.text("id"), encoded(r), trust(ours), "")
+		r := c.Child("preimage_fields")
+		r = r.With("action_ref", c.Get("expected_action_ref")).With("verdict", c.Get("verdict")).With("version", nobulexVersion)
+		r = r.With("signature", signHex(ours, string(canonical(r))))
+		expect(t, c.Text("id"), encoded(r), trust(ours), "")
 	}
 	for path, n := range map[string]int{"jcs-rfc8785-vectors.json": 9, "cross-implementation-vectors.json": 3} {
 		for _, c := range items(t, vectors(t, "nobulex/fixtures/"+path), "vectors", n) {
-			if got := string(c.child("input").canonical()); got != c.text("canonical") {
+			if got := string(canonical(c.Child("input"))); got != c.Text("canonical") {
 				t.Errorf("%s: %s", path, got)
 			}
 		}
@@ -87,14 +88,15 @@ func TestPublishedAgentReceipts(t *testing.T) {
 	passed := 0
 	for _, name := range []string{"v020", "v030", "v050", "go"} {
 		v := vectors(t, crossSDK+name+"_vectors.json")
-		for member := range v {
-			c := v.child(member)
-			for _, file := range c.only("receipt", "receipts", "signed") {
-				expect(t, member, encoded(file), load(t, v.child("keys").text("publicKey")), "")
-				expect(t, member, encoded(file), trust(ours), "bad_signature")
+		for _, m := range v {
+			member := m.Name
+			c := v.Child(member)
+			for _, file := range c.Only("receipt", "receipts", "signed") {
+				expect(t, member, encoded(file.Value), load(t, v.Child("keys").Text("publicKey")), "")
+				expect(t, member, encoded(file.Value), trust(ours), "bad_signature")
 				passed++
 			}
-			if want := c.text("expectedReceiptHash"); want != "" && taggedSum(credentialBytes(c.child("receipt"))) != want {
+			if want := c.Text("expectedReceiptHash"); want != "" && taggedSum(credentialBytes(c.Child("receipt"))) != want {
 				t.Errorf("%s: another hash", member)
 			}
 		}
@@ -103,13 +105,13 @@ func TestPublishedAgentReceipts(t *testing.T) {
 		t.Errorf("found %d good vectors, want 9", passed)
 	}
 	bad := vectors(t, crossSDK+"malformed_vectors.json")
-	key := load(t, bad.child("keys").text("publicKey"))
+	key := load(t, bad.Child("keys").Text("publicKey"))
 	for _, c := range items(t, bad, "receipts", 6) {
-		expect(t, c.text("name"), encoded(c["receipt"]), key, "bad_signature")
+		expect(t, c.Text("name"), encoded(c.Get("receipt")), key, "bad_signature")
 	}
 	for _, c := range items(t, bad, "chains", 1) {
-		if r := expect(t, c.text("name"), encoded(c["receipts"]), key, "any"); r.Receipts != 1 {
-			t.Errorf("%s failed after %d receipts", c.text("name"), r.Receipts)
+		if r := expect(t, c.Text("name"), encoded(c.Get("receipts")), key, "any"); r.Receipts != 1 {
+			t.Errorf("%s failed after %d receipts", c.Text("name"), r.Receipts)
 		}
 	}
 	const rfc8032Test2 = "3d4017c3e843895a92b70aa74d1b7ebc9c982ccf2ec4968cc0cd55f12af4660c"
@@ -120,20 +122,20 @@ func TestPublishedAgentReceiptBytes(t *testing.T) {
 	v := vectors(t, crossSDK+"canonicalization_vectors.json")
 	hashes := map[string]string{}
 	for _, c := range items(t, v, "receipt_hash_vectors", 11) {
-		if c.has("receiptsFrom") { // the chain in v020_vectors.json
+		if c.Has("receiptsFrom") { // the chain in v020_vectors.json
 			continue
 		}
-		want := c.text("expectedHash")
+		want := c.Text("expectedHash")
 		if other, ok := strings.CutPrefix(want, "SAME_AS_"); ok {
 			want = hashes[other]
 		}
-		if hashes[c.text("name")] = taggedSum(credentialBytes(c.child("receipt"))); hashes[c.text("name")] != want {
-			t.Errorf("%s: another hash", c.text("name"))
+		if hashes[c.Text("name")] = taggedSum(credentialBytes(c.Child("receipt"))); hashes[c.Text("name")] != want {
+			t.Errorf("%s: another hash", c.Text("name"))
 		}
 	}
 	for _, c := range items(t, v, "canonicalization_vectors", 32) {
-		if got := string(c.only("input").canonical()); got != `{"input":`+c.text("canonical")+"}" {
-			t.Errorf("%s: %s", c.text("name"), got)
+		if got := string(canonical(c.Only("input"))); got != `{"input":`+c.Text("canonical")+"}" {
+			t.Errorf("%s: %s", c.Text("name"), got)
 		}
 	}
 }
@@ -151,8 +153,8 @@ func TestPublishedEnvelopes(t *testing.T) {
 	const dir = "argentum-core/examples/conformance/"
 	found := 0
 	for path, member := range map[string]string{"action-ref-v1-baseline": "envelope", "trail-status-lifecycle-v1": "trail_record"} {
-		for _, c := range vectors(t, dir+path+".fixture.json")["vectors"].([]any) {
-			if e := c.(map[string]any)[member]; e != nil {
+		for _, c := range vectors(t, dir+path+".fixture.json").List("vectors") {
+			if e := jsonval.AsObject(c).Get(member); e != nil {
 				expect(t, path, encoded(e), nil, "unsigned")
 				found++
 			}

@@ -38,7 +38,7 @@ func IsBackup(in *bufio.Reader) bool {
 	return string(start) == magic
 }
 
-// A Writer writes a backup. Its first error sticks.
+// A Writer writes a backup. After an error, every call returns that error.
 type Writer struct {
 	out *bufio.Writer
 	sum hash.Hash
@@ -57,7 +57,7 @@ func (w *Writer) write(data []byte) error {
 	return err
 }
 
-// Frame adds one.
+// Frame writes a kind, a length of four bytes, and data.
 func (w *Writer) Frame(kind byte, data []byte) error {
 	_ = w.write(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(data))))
 	return w.write(data)

@@ -10,7 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
-const maxBodies = 3 // a receipt names no more
+const maxBodies = 3 // the most digests of bodies that one receipt holds
 
 // An Item is a receipt with its bodies or, last of all, the checkpoint.
 type Item struct {

@@ -171,7 +171,7 @@ func (d *decoder) member(v reflect.Value, f *field, closed bool) error {
 	if err := d.value(member, f.inner, closed || f.closed); err != nil {
 		return err
 	}
-	if text[0] == '{' { // one that holds only unknown members decodes as empty, but is not
+	if text[0] == '{' { // an object of unknown members alone decodes as empty, yet is allowed
 		return must(!f.optional || text[1] != '}' || !empty(member), mustBeLeftOut)
 	}
 	return must(!f.optional || !empty(member), mustBeLeftOut)

@@ -61,8 +61,8 @@ func Members(v any) (names []string) {
 	return names
 }
 
-// Optional has a bit for each optional member that is set, by its place among the
-// Members. There must be no more than 64.
+// Optional returns a bit set: bit i is on if member i of [Members] is optional and
+// not empty. The struct must have no more than 64 members.
 func Optional(v any) (set uint64) {
 	s, fields := open(v)
 	for i := range fields {

@@ -32,9 +32,10 @@ func Transform(data []byte) ([]byte, error) {
 	return canonical, err
 }
 
-// plainlyCanonical reports whether a text, if it is JSON, is in RFC 8785 form by
-// the simplest test: shallow, with no space, names in order, and only plain strings
-// and short whole numbers. That is what encoding/json makes of most maps.
+// plainlyCanonical is a quick test that a text, if it is JSON, is canonical already:
+// it is shallow, has no space, has its names in order, and holds only plain strings and
+// short whole numbers. That is what encoding/json makes of most maps, so most claims
+// skip the long way, which BenchmarkTransform shows to be several times slower.
 func plainlyCanonical(data []byte) bool {
 	var names [8][]byte // the last at each depth
 	for i, depth := 0, 0; i < len(data); i++ {

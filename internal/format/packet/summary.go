@@ -91,7 +91,7 @@ func AsGrantor(e *wire.Entry) Grantor {
 	return Grantor{Kind: e.Receipt.Kind, ID: e.ID}
 }
 
-// Grantors lists what a grant, which may be nil, rests on.
+// Grantors lists the mandate and the approval that a grant names. g may be nil.
 func Grantors(g *receipt.Grant) (named []Grantor) {
 	if g != nil {
 		named = append(named, Grantor{receipt.KindMandate, g.Mandate, g.Version})

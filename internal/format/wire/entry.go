@@ -62,8 +62,8 @@ func LeafHash(canonical []byte) (sum [sha256.Size]byte) {
 	return sum
 }
 
-// Fingerprint returns that of a receipt's intent. If there is a preimage, it must
-// be known to follow from the intent: a derived one ends with the fingerprint.
+// Fingerprint returns the fingerprint of a receipt's intent. A derived preimage ends
+// with it, which saves a hash, so the receipt must already have passed its Check.
 func Fingerprint(r *receipt.Receipt) string {
 	if p := r.Preimage; p != nil && p.Scope != r.Intent.Scope {
 		return p.Scope[len(p.Scope)-2*sha256.Size:]
@@ -88,7 +88,7 @@ func (e *Entry) Line() []byte {
 // Entry.Bytes may share memory with value.
 func Parse(value []byte) (e *Entry, checkpoint []byte, err error) { return new(Entry).Reuse(value) }
 
-// Reuse is Parse into an entry that is no longer needed, nor is its Sig.
+// Reuse parses a value into e, overwriting it and its Sig, to save allocations.
 func (e *Entry) Reuse(value []byte) (_ *Entry, checkpoint []byte, err error) {
 	if e.parseExact(value) {
 		return e, nil, nil
