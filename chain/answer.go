@@ -56,6 +56,11 @@ type Answer struct {
 	Confirmed     receipt.Confirmed `json:"confirmed,omitzero"`
 	// Settled is when the success was recorded.
 	Settled time.Time `json:"settled,omitzero"`
+	// ReversedBy are the actions that have since undone it, or are undoing it, and
+	// ReversedAmount is how much of a payment has been given back. A Skip does not
+	// do it again: that needs a new ID.
+	ReversedAmount string   `json:"reversed_amount,omitzero"`
+	ReversedBy     []string `json:"reversed_by,omitzero"`
 
 	// Code and Reason say why the claim may not proceed, to programs and to agents.
 	Code   string `json:"code,omitzero"`
@@ -95,6 +100,6 @@ func answerOf(a *engine.Answer) Answer {
 	return Answer{Status: Status(a.Status), Ref: a.Ref, IdempotencyKey: a.IdempotencyKey, FirstKey: a.FirstKey,
 		Claim: a.Claim, Attempt: a.Attempt, Amount: a.Amount, Expires: a.Expires,
 		Result: a.Result, ResultDigest: a.ResultDigest, ResultOmitted: a.ResultOmitted,
-		ProviderID: a.ProviderID, Confirmed: a.Confirmed, Settled: a.Settled,
+		ProviderID: a.ProviderID, Confirmed: a.Confirmed, Settled: a.Settled, ReversedAmount: a.ReversedAmount, ReversedBy: a.ReversedBy,
 		Code: a.Code, Reason: a.Reason, Fields: a.Fields, BlockedBy: a.BlockedBy, Limit: a.Limit, Request: a.Request}
 }

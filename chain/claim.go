@@ -11,8 +11,8 @@ import (
 )
 
 // An Intent is an action that a caller wants to take. Two calls are the same
-// action when the fields from Agent to Reverses are equal; nothing ages out, so
-// to repeat an action on purpose, give it a new ID.
+// action when the fields from Agent to Reverses are equal. To repeat an action on
+// purpose, give it a new ID; without RepeatAfter, nothing ages out.
 type Intent struct {
 	Agent string // who acts
 	Type  string // what it does, such as "payment.send"
@@ -26,7 +26,8 @@ type Intent struct {
 	Args       any
 	ArgsDigest string
 	Payment    *receipt.Payment
-	// Reverses is the action_ref of the action that this one refunds or undoes.
+	// Reverses names the action that this one refunds or undoes, by its action_ref
+	// or by the provider id with which it succeeded.
 	Reverses string
 
 	// Context and Reason say what led to the claim, and may change between retries.
@@ -51,6 +52,10 @@ type Intent struct {
 	Secret string
 	// Actor overrides [Options].Actor.
 	Actor string
+	// RepeatAfter makes the same intent a new action once that long has passed since a
+	// caller was first given its success. It never frees an action that is open. A retry
+	// that comes later than this acts again, so choose more than any retry can take.
+	RepeatAfter time.Duration
 }
 
 // Claim asks leave to act. The error is nil only when the answer is [Proceed],

@@ -36,9 +36,10 @@ func intentFlags() []cli.Flag {
 		flag(actionGroup, "payer", "the `ID` of who pays"),
 		flag(actionGroup, "provider", "the `NAME` of who moves the money"),
 		&cli.BoolFlag{Category: actionGroup, Name: "up-to", Usage: "a mandate may lower the amount to what is left"},
-		flag(actionGroup, "reverses", "the `REF` of the action that this one undoes"),
+		flag(actionGroup, "reverses", "the `REF` or provider id of what this one undoes"),
 
 		&cli.DurationFlag{Category: claimGroup, Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for sending"},
+		&cli.DurationFlag{Category: claimGroup, Name: "repeat-after", Usage: "act again once a success is this `TIME` old"},
 		&cli.BoolFlag{Category: claimGroup, Name: "tagged", Usage: "the payment will carry the action_ref and key"},
 		flag(claimGroup, "mandate", "the `ID` of the mandate to draw on, if several fit"),
 		flag(claimGroup, "admission", "the verdict of the mandate's issuer, as a `JWS`"),
@@ -67,8 +68,8 @@ func readIntent(c *cli.Context) (in chain.Intent, err error) {
 	}
 	in = chain.Intent{
 		Agent: c.String("agent"), Type: c.String("type"), Scope: c.String("scope"), ID: c.String("id"),
-		Reverses: folded(c.String("reverses")), Reason: c.String("reason"),
-		Lease: c.Duration("lease"), Tagged: c.Bool("tagged"), Timestamp: c.String("timestamp"),
+		Reverses: strings.TrimSpace(c.String("reverses")), Reason: c.String("reason"),
+		Lease: c.Duration("lease"), RepeatAfter: c.Duration("repeat-after"), Tagged: c.Bool("tagged"), Timestamp: c.String("timestamp"),
 		Mandate: c.String("mandate"), Admission: strings.TrimSpace(c.String("admission")),
 	}
 	if in.Lease <= 0 {

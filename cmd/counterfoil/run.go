@@ -167,6 +167,9 @@ func runIntent(c *cli.Context, cmd *child) (in chain.Intent, err error) {
 
 func replay(c *cli.Context, answer chain.Answer) error {
 	tell(c, "SKIP: already done at %s, so not run again (action %s)", when(answer.Settled), answer.Ref)
+	if len(answer.ReversedBy) > 0 {
+		tell(c, "warning: %s", answer.Reason)
+	}
 	if answer.ResultOmitted {
 		tell(c, "its output was not kept, only the digest %s", answer.ResultDigest)
 	}

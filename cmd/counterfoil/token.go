@@ -46,6 +46,7 @@ Example:
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "role", Usage: "the `ROLE`, as above (required)"},
 			&cli.StringFlag{Name: "agent", Usage: "the `NAME` of the agent that it acts as"},
+			&cli.StringSliceFlag{Name: "may-reverse", KeepSpace: true, Usage: "another `AGENT` whose payments it may refund"},
 			tokensFlag(),
 		},
 		Action: createToken,
@@ -101,7 +102,7 @@ func createToken(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	t := token.Token{Name: c.Args().First(), Role: token.Role(folded(c.String("role"))), Agent: c.String("agent")}
+	t := token.Token{Name: c.Args().First(), Role: token.Role(folded(c.String("role"))), Agent: c.String("agent"), MayReverse: listFlag(c, "may-reverse")}
 	if t.Role == token.Agent {
 		t.Agent = cmp.Or(t.Agent, t.Name)
 	}

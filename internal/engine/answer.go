@@ -23,6 +23,8 @@ type Answer struct {
 	ProviderID     string            `json:"provider_id,omitzero"`
 	Confirmed      receipt.Confirmed `json:"confirmed,omitzero"`
 	Settled        time.Time         `json:"settled,omitzero"`
+	ReversedAmount string            `json:"reversed_amount,omitzero"`
+	ReversedBy     []string          `json:"reversed_by,omitzero"`
 	Code           string            `json:"code,omitzero"`
 	Reason         string            `json:"reason,omitzero"`
 	Fields         []string          `json:"fields,omitzero"`
@@ -47,6 +49,7 @@ func newAnswer(ruling rules.Ruling) Answer {
 	}
 	if a.Status == rules.Skip {
 		a.SetEffect(action)
+		a.ReversedBy = action.ReversedBy // for addReversals to replace
 	}
 	return a
 }

@@ -26,6 +26,9 @@ func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
 	// about another that paused it.
 	looked := reconciled
 	for pause := firstPause; ; {
+		if req.window > 0 {
+			req.window = min(req.given.RepeatAfter+max(l.Now().Sub(req.began), 0), maxWindow)
+		}
 		last := !time.Now().Before(giveUp)
 		req.quiet, req.recheck = !last || !reconciled, !looked
 		answer, err := l.backend.claim(ctx, req)
@@ -61,24 +64,51 @@ func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
 }
 
 func (w *writer) claim(ctx context.Context, req *Request) (answer Answer, err error) {
-	err = w.submit(ctx, &req.draft, req.bodies, func(b *batch) (err error) {
+	if req.reversesID != "" || req.window > 0 {
+		v, err := w.view(ctx, w.opts.now())
+		if err == nil {
+			req, err = req.resolve(v)
+		}
+		if err != nil {
+			return Answer{}, err
+		}
+	}
+	j := newJob(&req.draft, req.bodies, func(b *batch) (err error) {
 		answer, err = b.claim(req)
 		return err
 	})
-	if err != nil || answer.ResultDigest == "" {
-		return answer, err
+	j.caller = ctx
+	if err := w.await(ctx, j); err != nil {
+		return Answer{}, err
 	}
+	if len(answer.ReversedBy) > 0 {
+		v, err := w.view(ctx, w.opts.now())
+		if err == nil {
+			err = v.addReversals(&answer)
+		}
+		if err != nil {
+			return Answer{}, err
+		}
+	}
+	if answer.ResultDigest != "" {
+		err = w.addResult(ctx, &answer)
+	}
+	return answer, err
+}
+
+// addResult gives a replay its result, or says why the log has none.
+func (w *writer) addResult(ctx context.Context, answer *Answer) (err error) {
 	if !answer.ResultOmitted {
 		if answer.Result, err = readBody(ctx, w, answer.Ref, answer.ResultDigest); err != nil || answer.Result != nil {
-			return answer, err
+			return err
 		}
 		if err = excuseResult(ctx, w, answer.Ref, answer.ResultDigest); err != nil {
-			return answer, err
+			return err
 		}
 	}
 	answer.ResultOmitted = true
 	answer.Reason += "; the log has only the digest of its result"
-	return answer, nil
+	return nil
 }
 
 func (b *batch) claim(req *Request) (Answer, error) {

@@ -37,7 +37,9 @@ func (w *writer) rule(ctx context.Context, b *batch, jobs []*job) {
 		b.state.Prefetch(drafts, b.now, func(keys []string) ([][]byte, error) { return shared.GetMany(ctx, keys) })
 	}
 	for _, j := range jobs {
-		j.err = j.run(b)
+		if j.err = j.deserted(); j.err == nil {
+			j.err = j.run(b)
+		}
 	}
 }
 

@@ -67,12 +67,12 @@ type (
 )
 
 // answer carries out a guest's call. Once begun a call is finished, even if the
-// holder is closing; only a lookup at the provider is cut short.
-func (h *holder) answer(closing context.Context, call string, message []byte) (any, error) {
+// holder is closing; only a lookup at the provider is cut short, and a claim whose guest has gone.
+func (h *holder) answer(closing, caller context.Context, call string, message []byte) (any, error) {
 	ctx := context.WithoutCancel(closing)
 	switch call {
 	case "claim":
-		return with(message, func(m *guestClaim) (any, error) { return h.claimFor(ctx, m) })
+		return with(message, func(m *guestClaim) (any, error) { return h.claimFor(caller, m) })
 	case "append":
 		return with(message, func(m *api.Draft) (any, error) { return h.append(ctx, &m.Receipt, m.Bodies) })
 	case "erase":

@@ -17,6 +17,7 @@ import (
 const (
 	defaultLease = 5 * time.Minute
 	maxLease     = 366 * 24 * time.Hour
+	maxWindow    = 100 * maxLease
 )
 
 // A Request is an intent that has been checked and digested.
@@ -26,14 +27,25 @@ type Request struct {
 	fingerprint string
 	lease       time.Duration
 	bodies      []store.Body
-	quiet       bool // the claim will be made again, so a refusal needs no receipt
-	recheck     bool // Options.Reconcile has yet to be called for this action
+	// reversesID is the provider id by which the intent names what it reverses. Until
+	// the writer has looked it up, the draft holds the id's digest in its place.
+	reversesID string
+	// window is the repeat window, plus the time that this call has waited: a success
+	// that came while it waited is its own, however short the window.
+	window  time.Duration
+	began   time.Time
+	quiet   bool // the claim will be made again, so a refusal needs no receipt
+	recheck bool // Options.Reconcile has yet to be called for this action
 }
 
 // Prepare does the slow part of a claim, in the caller's goroutine.
 func (l *Log) Prepare(in api.Intent) (*Request, error) {
 	in.Actor = cmp.Or(in.Actor, l.opts.Actor)
-	return newRequest(&in)
+	req, err := newRequest(&in)
+	if err == nil && req.window > 0 {
+		req.began = l.Now()
+	}
+	return req, err
 }
 
 // Actor returns who makes the claim.
@@ -47,6 +59,11 @@ func newRequest(in *api.Intent) (*Request, error) {
 	req := &Request{given: in, lease: cmp.Or(in.Lease, defaultLease).Truncate(time.Millisecond), draft: receipt.Receipt{
 		Kind: receipt.KindAuthorization, Actor: in.Actor, Intent: signed, Context: in.Context, Tagged: in.Tagged, Admission: in.Admission,
 	}}
+	if ref, err := hexID("", in.Reverses); err == nil {
+		signed.Reverses = ref
+	} else if in.Reverses != "" {
+		req.reversesID, signed.Reverses = in.Reverses, canon.Sum([]byte(in.Reverses))
+	}
 	if in.Payment != nil {
 		signed.Payment = new(*in.Payment)
 		signed.Payment.Currency = syntax.Currency(in.Payment.Currency)
@@ -61,6 +78,10 @@ func newRequest(in *api.Intent) (*Request, error) {
 	}
 	c.Text("reason", in.Reason)
 	c.Text("secret", in.Secret)
+	c.Text("reverses", in.Reverses)
+	if req.window = in.RepeatAfter; req.window != 0 && (req.window < time.Millisecond || req.window > maxWindow || in.Timestamp != "") {
+		c.Failf("a repeat window must be from 1ms to 100 years, and cannot go with a timestamp")
+	}
 	if req.lease <= 0 || req.lease > maxLease {
 		c.Failf("the lease must be from 1ms to 366 days, not %v", in.Lease)
 	}
@@ -80,6 +101,25 @@ func newRequest(in *api.Intent) (*Request, error) {
 	req.draft.ReasonDigest = keep(&req.bodies, []byte(in.Reason))
 	req.fingerprint = signed.Fingerprint()
 	return req, nil
+}
+
+// resolve returns the request with the intent that it names in the log as it stands.
+func (req *Request) resolve(v *view) (_ *Request, err error) {
+	in := new(*req.draft.Intent)
+	if req.reversesID != "" {
+		in.Reverses = req.reversesID
+		if in.Reverses, err = v.reversed(*in); err != nil {
+			return nil, err
+		}
+	}
+	if req.window > 0 {
+		if in, err = v.current(in, req.window); err != nil {
+			return nil, err
+		}
+	}
+	resolved := *req
+	resolved.draft.Intent, resolved.fingerprint = in, in.Fingerprint()
+	return &resolved, nil
 }
 
 func (req *Request) setTimestamp(timestamp string) error {

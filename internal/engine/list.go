@@ -107,18 +107,9 @@ func (q *Query) wants(a *receipt.Action, read func(ref string) (receipt.Action, 
 	if matches := q.matches(a); !matches || !q.Undelivered || len(a.ReversedBy) == 0 {
 		return matches, nil
 	}
-	rest, _ := new(big.Int).SetString(a.Amount(), 10)
-	for _, ref := range a.ReversedBy {
-		refund, err := read(ref)
-		if err != nil {
-			return false, err
-		}
-		if refund.State == receipt.Succeeded {
-			back, _ := new(big.Int).SetString(cmp.Or(refund.Amount(), a.Amount()), 10)
-			rest.Sub(rest, back)
-		}
-	}
-	return rest.Sign() > 0, nil
+	_, back, err := reversals(a, read)
+	paid, _ := new(big.Int).SetString(a.Amount(), 10)
+	return err == nil && back.Cmp(paid) < 0, err
 }
 
 // candidates calls fn with every action that could match, newest first, until fn returns false.

@@ -30,7 +30,7 @@ type question[A, R any] struct {
 var questions = []interface{ blank() *inquiry }{
 	askHead, askKey, askTally, askTrackRecord, askTrackRecords, askDays, // status.go
 	askAction, askReceipts, askFind, askNamed, askClaimed, askOwner, // lookup.go
-	askList,
+	askList, askReversed,
 	askAccount, askBudgets, askMandates, askRequests, askRequest, // mandate.go
 	askRoot, askConsistency, askAnchors, askAnchorOver, // tree.go
 	askPacket, // prove.go

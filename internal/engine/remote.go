@@ -84,7 +84,10 @@ func (r *remote) claim(ctx context.Context, req *Request) (Answer, error) {
 	if !r.reconciles {
 		giveUp, req.quiet = time.Now().Add(req.given.Wait), false
 	}
-	for {
+	for began := time.Now(); ; {
+		if req.window > 0 {
+			message.RepeatAfterMS = (req.window + time.Since(began)).Milliseconds()
+		}
 		left := max(time.Until(giveUp), 0)
 		message.WaitMS = min(left, api.MaxWait).Milliseconds()
 		answer, err := r.claimOnce(ctx, &message)

@@ -26,7 +26,7 @@ func (req *Request) ensureSecret() {
 // against the digest that they had here.
 func (req *Request) message() (api.Claim, error) {
 	claim, err := req.given.Claim()
-	claim.ArgsDigest = req.draft.Intent.ArgsDigest
+	claim.ArgsDigest, claim.RepeatAfterMS = req.draft.Intent.ArgsDigest, req.window.Milliseconds()
 	return claim, invalid(err)
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,8 +45,10 @@ type job struct {
 	run   func(*batch) error
 	draft *receipt.Receipt // if there is one: what run will read follows from it
 	bulk  int              // the size of its bodies, in bodyShares
-	err   error
-	done  chan struct{}
+	// caller, set for a claim, ends when nobody waits for the answer any more.
+	caller context.Context
+	err    error
+	done   chan struct{}
 }
 
 func startWriter(ctx context.Context, st store.Store, keys *keyring, opts *Options) (*writer, error) {
@@ -58,14 +61,30 @@ func startWriter(ctx context.Context, st store.Store, keys *keyring, opts *Optio
 	return w, nil
 }
 
-// submit runs fn in the sequencer, and returns once its batch is durable. A job
-// that has been queued is waited for even if ctx ends: an authorization that
-// nobody hears of would block its action.
-func (w *writer) submit(ctx context.Context, draft *receipt.Receipt, bodies []store.Body, fn func(*batch) error) error {
-	j := &job{run: fn, draft: draft, done: make(chan struct{})}
+func newJob(draft *receipt.Receipt, bodies []store.Body, run func(*batch) error) *job {
+	j := &job{run: run, draft: draft, done: make(chan struct{})}
 	for _, body := range bodies {
 		j.bulk += len(body.Data) / bodyShare
 	}
+	return j
+}
+
+// deserted returns why a claim's caller has gone, or nil. Such a claim is dropped: an
+// authorization that nobody hears of would block its action as unknown.
+func (j *job) deserted() error {
+	if j.caller == nil {
+		return nil
+	}
+	return j.caller.Err()
+}
+
+// submit runs fn in the sequencer, and returns once its batch is durable.
+func (w *writer) submit(ctx context.Context, draft *receipt.Receipt, bodies []store.Body, fn func(*batch) error) error {
+	return w.await(ctx, newJob(draft, bodies, fn))
+}
+
+// await waits for a job that has been queued even if ctx ends, since its commit may have begun.
+func (w *writer) await(ctx context.Context, j *job) error {
 	if err := w.enqueue(ctx, j); err != nil {
 		return err
 	}
@@ -158,7 +177,9 @@ func (w *writer) advance(ctx context.Context, b *batch) *batch {
 	}
 	go w.commit(ctx, b)
 	next := w.gather(ctx, b.committed)
-	if next != nil && b.err != nil { // it was built on what did not happen
+	// The next batch is made again if it was built on what did not happen, or if a
+	// caller left while it waited for the disk.
+	if next != nil && (b.err != nil || slices.ContainsFunc(next.jobs, func(j *job) bool { return j.err == nil && j.deserted() != nil })) {
 		w.abandon(next)
 		w.finish(ctx, b)
 		return w.build(ctx, next.jobs)

@@ -321,3 +321,99 @@ func TestCallerCannotChangeTheState(t *testing.T) {
 		}
 	}
 }
+
+func TestClaimWhoseCallerHasGoneIsDropped(t *testing.T) {
+	for _, first := range []int{1, 2} { // behind a lone commit, and gathered beside a shared one
+		p := &picky{entered: make(chan struct{}), release: make(chan struct{}), most: 100}
+		l := openOver(t, func(s store.Store) store.Store { p.Store = s; return p })
+		w, stuck := l.backend.(*writer), make(chan struct{})
+		var wg sync.WaitGroup
+		if first == 2 { // hold the sequencer, so that the next two calls share a batch
+			running := make(chan struct{})
+			wg.Go(func() {
+				_ = w.submit(t.Context(), nil, nil, func(*batch) error { close(running); <-stuck; return nil })
+			})
+			<-running
+		}
+		for n := range first {
+			wg.Go(func() { _, _ = claim(t.Context(), l, intent(100+n)) })
+		}
+		for first == 2 && len(w.queue) < 2 {
+			runtime.Gosched()
+		}
+		close(stuck)
+		<-p.entered
+
+		ctx, leave := context.WithCancel(t.Context())
+		var jobs []*job
+		for n := range 10 {
+			req, _ := l.Prepare(intent(n))
+			j := newJob(&req.draft, nil, func(b *batch) error { _, err := b.claim(req); return err })
+			j.caller, jobs = ctx, append(jobs, j)
+			if err := w.enqueue(ctx, j); err != nil {
+				t.Fatal(err)
+			}
+		}
+		wg.Go(func() { _, _ = claim(ctx, l, intent(10)) })
+		for first == 2 && len(w.queue) > 0 || first == 1 && len(w.queue) < 11 {
+			runtime.Gosched()
+		}
+		leave()
+		close(p.release)
+		wg.Wait()
+		for _, j := range jobs {
+			<-j.done
+		}
+		if head, err := l.Head(t.Context()); err != nil || head.Actions != int64(first) {
+			t.Errorf("behind %d: %d actions, %v", first, head.Actions, err)
+		}
+	}
+}
+
+// A tallying store counts its reads.
+type tallying struct {
+	store.Store
+	reads atomic.Int64
+}
+
+func (s *tallying) Get(ctx context.Context, key string) ([]byte, error) {
+	s.reads.Add(1)
+	return s.Store.Get(ctx, key)
+}
+
+func TestQuestionsAboutOpenActionsCostWhatTheyShow(t *testing.T) {
+	s := new(tallying)
+	l := openOver(t, func(st store.Store) store.Store { s.Store = st; return s })
+	const open = 1500
+	claims := make([]string, open)
+	var wg sync.WaitGroup
+	for n := range open {
+		wg.Go(func() {
+			answer, _ := claim(t.Context(), l, intent(n))
+			claims[n] = answer.Claim
+		})
+	}
+	wg.Wait()
+	count := func(q Query) (n int) {
+		for _, err := range l.List(t.Context(), q) {
+			if n++; err != nil {
+				t.Fatal(err)
+			}
+		}
+		return n
+	}
+	if n := count(Query{States: []receipt.Status{receipt.Pending}}); n != open {
+		t.Fatalf("%d are listed", n)
+	}
+	for n, status := range []receipt.Status{receipt.Unknown, receipt.Unknown, receipt.Succeeded} {
+		if _, err := l.Settle(t.Context(), claims[n], Outcome{Status: status}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.reads.Store(0)
+	tally, err := l.Tally(t.Context())
+	unknown, others := count(Query{States: []receipt.Status{receipt.Unknown}}), count(Query{Agent: "other", States: []receipt.Status{receipt.Pending}})
+	if err != nil || tally.Actions[receipt.Pending] != open-3 || tally.Actions[receipt.Unknown] != 2 || unknown != 2 || others != 0 || s.reads.Load() > 20 {
+		t.Errorf("%v, %v; %d unknown and %d of another agent, in %d reads", tally, err, unknown, others, s.reads.Load())
+	}
+}

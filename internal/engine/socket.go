@@ -62,14 +62,14 @@ func withAddress(dir string, use func(address string) error) error {
 type socket struct {
 	path    string
 	server  http.Server
-	answer  func(closing context.Context, call string, message []byte) (any, error)
+	answer  func(closing, caller context.Context, call string, message []byte) (any, error)
 	begun   writes
 	closing context.Context
 	stop    context.CancelFunc
 }
 
 // listen replaces the socket in dir, so only the holder of the folder's lock may call it.
-func listen(dir string, answer func(closing context.Context, call string, message []byte) (any, error)) (*socket, error) {
+func listen(dir string, answer func(closing, caller context.Context, call string, message []byte) (any, error)) (*socket, error) {
 	s := &socket{path: filepath.Join(dir, socketFile), answer: answer}
 	_ = os.Remove(s.path) // left by a holder that was killed
 	var listener *net.UnixListener
@@ -97,7 +97,7 @@ func (s *socket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer s.begun.open.Done()
 
-	reply, err := s.answer(s.closing, strings.TrimPrefix(r.URL.Path, "/"), message)
+	reply, err := s.answer(s.closing, r.Context(), strings.TrimPrefix(r.URL.Path, "/"), message)
 	status := http.StatusOK
 	if err != nil {
 		status, reply = http.StatusInternalServerError, api.ErrorOf(err)

@@ -51,3 +51,9 @@ func (s *State) Owner(like *receipt.Intent, providerID string) (string, error) {
 	ref, _ := s.owner(spaceOf(like), providerID)
 	return ref, s.finish(nil)
 }
+
+// FirstOwner returns the first action of any sort that succeeded with a provider's id, or "".
+func (s *State) FirstOwner(providerID string) (string, error) {
+	t, _ := get[trail](s, trails.byText(ByProviderID, providerID))
+	return t.First.Ref, s.finish(nil)
+}

@@ -464,7 +464,7 @@ components:
         args: {nullable: true, description: "Any JSON, up to 16 MiB and 200 levels, with no integer beyond 2^53-1"}
         args_digest: {$ref: "#/components/schemas/Hash"}
         payment: {$ref: "#/components/schemas/Payment"}
-        reverses: {$ref: "#/components/schemas/Hash"}
+        reverses: {type: string, description: "The action that this one undoes, by its action_ref or provider id"}
         context: {$ref: "#/components/schemas/Context"}
         reason: {type: string}
         mandate_id: {type: string, description: "The mandate to draw on, where several cover the action"}
@@ -474,6 +474,7 @@ components:
           minimum: 0
           description: How long to wait while it is PENDING or awaits approval. The service waits 30 s at most; ask again for more.
         lease_ms: {type: integer, minimum: 1, default: 300000, description: The time allowed for sending}
+        repeat_after_ms: {type: integer, minimum: 0, description: The same intent is a new action once this long has passed since a caller was first given its success}
         tagged: {type: boolean, description: The provider's record will carry the action_ref and the first key}
         timestamp: {type: string, description: To get the same action_ref as another implementation}
         secret: {type: string, description: "Random for each call, and the same when that call is sent again"}
@@ -521,6 +522,8 @@ components:
         provider_id: {type: string}
         confirmed: {$ref: "#/components/schemas/Confirmed"}
         settled: {$ref: "#/components/schemas/Time"}
+        reversed_amount: {type: string, description: "In a SKIP, how much of the payment has since been given back"}
+        reversed_by: {type: array, items: {$ref: "#/components/schemas/Hash"}, description: "In a SKIP, the actions that have undone it or are undoing it"}
         code: {type: string, description: "Why it may not proceed, such as awaiting_approval"}
         reason: {type: string}
         fields: {type: array, items: {type: string}, description: "Those that differ, in a CONFLICT"}

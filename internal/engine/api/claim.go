@@ -22,28 +22,30 @@ type Intent struct {
 	Wait, Lease                time.Duration
 	Tagged                     bool
 	Timestamp, Secret, Actor   string
+	RepeatAfter                time.Duration
 }
 
 // A Claim is an Intent as JSON.
 type Claim struct {
-	Agent      string           `json:"agent_id"`
-	Type       string           `json:"action_type"`
-	Scope      string           `json:"scope"`
-	ID         *string          `json:"id,omitzero"`
-	Args       json.RawMessage  `json:"args,omitzero"`
-	ArgsDigest string           `json:"args_digest,omitzero"`
-	Payment    *receipt.Payment `json:"payment,omitzero"`
-	Reverses   string           `json:"reverses,omitzero"`
-	Context    receipt.Context  `json:"context,omitzero"`
-	Reason     string           `json:"reason,omitzero"`
-	Mandate    string           `json:"mandate_id,omitzero"`
-	Admission  string           `json:"admission,omitzero"`
-	WaitMS     int64            `json:"wait_ms,omitzero"`
-	LeaseMS    *int64           `json:"lease_ms,omitzero"`
-	Tagged     bool             `json:"tagged,omitzero"`
-	Timestamp  string           `json:"timestamp,omitzero"`
-	Secret     string           `json:"secret,omitzero"`
-	Actor      string           `json:"actor,omitzero"`
+	Agent         string           `json:"agent_id"`
+	Type          string           `json:"action_type"`
+	Scope         string           `json:"scope"`
+	ID            *string          `json:"id,omitzero"`
+	Args          json.RawMessage  `json:"args,omitzero"`
+	ArgsDigest    string           `json:"args_digest,omitzero"`
+	Payment       *receipt.Payment `json:"payment,omitzero"`
+	Reverses      string           `json:"reverses,omitzero"`
+	Context       receipt.Context  `json:"context,omitzero"`
+	Reason        string           `json:"reason,omitzero"`
+	Mandate       string           `json:"mandate_id,omitzero"`
+	Admission     string           `json:"admission,omitzero"`
+	WaitMS        int64            `json:"wait_ms,omitzero"`
+	LeaseMS       *int64           `json:"lease_ms,omitzero"`
+	Tagged        bool             `json:"tagged,omitzero"`
+	Timestamp     string           `json:"timestamp,omitzero"`
+	Secret        string           `json:"secret,omitzero"`
+	Actor         string           `json:"actor,omitzero"`
+	RepeatAfterMS int64            `json:"repeat_after_ms,omitzero"`
 }
 
 // Claim returns the message for an intent that has been checked. Its arguments
@@ -52,7 +54,7 @@ type Claim struct {
 func (in *Intent) Claim() (c Claim, err error) {
 	c = Claim{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ArgsDigest: in.ArgsDigest, Payment: in.Payment,
 		Reverses: in.Reverses, Context: in.Context, Reason: in.Reason, Mandate: in.Mandate, Admission: in.Admission,
-		Tagged: in.Tagged, Timestamp: in.Timestamp, Secret: in.Secret, Actor: in.Actor}
+		Tagged: in.Tagged, Timestamp: in.Timestamp, Secret: in.Secret, Actor: in.Actor, RepeatAfterMS: in.RepeatAfter.Milliseconds()}
 	if in.ID != "" {
 		c.ID = &in.ID
 	}
@@ -69,7 +71,8 @@ func (in *Intent) Claim() (c Claim, err error) {
 func (c *Claim) Intent() (Intent, error) {
 	in := Intent{Agent: c.Agent, Type: c.Type, Scope: c.Scope, ArgsDigest: c.ArgsDigest, Payment: c.Payment,
 		Reverses: c.Reverses, Context: c.Context, Reason: c.Reason, Mandate: c.Mandate, Admission: c.Admission,
-		Tagged: c.Tagged, Timestamp: c.Timestamp, Secret: c.Secret, Actor: c.Actor, Wait: min(duration(c.WaitMS), MaxWait)}
+		Tagged: c.Tagged, Timestamp: c.Timestamp, Secret: c.Secret, Actor: c.Actor, Wait: min(duration(c.WaitMS), MaxWait),
+		RepeatAfter: duration(c.RepeatAfterMS)}
 	if c.Args != nil {
 		in.Args = c.Args
 	}

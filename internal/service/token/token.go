@@ -42,6 +42,8 @@ type Token struct {
 	Agent   string    `json:"agent_id,omitzero"`
 	Hash    string    `json:"sha256,omitzero"`
 	Created time.Time `json:"created,omitzero"`
+	// MayReverse are the other agents whose actions this agent may refund or undo.
+	MayReverse []string `json:"may_reverse,omitzero"`
 }
 
 // NewSecret returns 130 random bits, which need no slow hash. The prefix is for
@@ -57,6 +59,7 @@ func (t *Token) check() error {
 	c.Need("the role", string(t.Role))
 	syntax.OneOf(&c, "the role", t.Role, Agent, Auditor, Operator)
 	c.Text("the agent", t.Agent)
+	c.Each("may_reverse", t.MayReverse, c.Text)
 	c.Need("sha256", t.Hash)
 	c.Hex("sha256", t.Hash)
 	switch {
@@ -66,6 +69,8 @@ func (t *Token) check() error {
 		c.Failf("the token name %q and the agent %q are the log's own; choose another", OpenName, rules.OwnAgent)
 	case (t.Role == Agent) != (t.Agent != ""):
 		c.Failf("an agent's token names its agent, and no other token does")
+	case t.Role != Agent && len(t.MayReverse) > 0:
+		c.Failf("only an agent's token needs leave to reverse another agent's actions")
 	}
 	return c.Err
 }
