@@ -19,6 +19,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/mcp"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -46,6 +47,7 @@ Examples:
 			headerFlag{&cli.StringSliceFlag{Name: "header", Usage: "'NAME: VALUE' for URL; ${VAR} is filled in"}},
 			&cli.DurationFlag{Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for a call", DefaultText: "5m"},
 			&cli.DurationFlag{Name: "wait", Usage: "`TIME` to wait for an open call or approval", DefaultText: "0s"},
+			&cli.BoolFlag{Name: "ledger", Usage: "add a read-only tool that lists what has been done"},
 		},
 		Action: mcpAction,
 	}
@@ -97,6 +99,7 @@ func readMCPOptions(c *cli.Context, server string) (opts mcp.Options, err error)
 	for _, flag := range []string{"agent", "scope", "mandate", "task"} {
 		check.Text("--"+flag, c.String(flag))
 	}
+	opts.Ledger = c.Bool("ledger")
 	opts.Warn = func(format string, args ...any) { tell(c, format, args...) }
 	opts.Base = chain.Intent{
 		Agent: c.String("agent"), Mandate: c.String("mandate"), Context: receipt.Context{Task: c.String("task")},
@@ -105,7 +108,7 @@ func readMCPOptions(c *cli.Context, server string) (opts mcp.Options, err error)
 		Lease: c.Duration("lease"), Wait: c.Duration("wait"),
 	}
 	if c.IsSet("rules") {
-		if opts.Rules, err = mcp.LoadRules(c.String("rules")); err != nil {
+		if opts.Rules, err = toolrule.Load(c.String("rules")); err != nil {
 			return opts, fmt.Errorf("--rules: %w", err)
 		}
 	}

@@ -3,36 +3,17 @@ package mcp
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 )
-
-// listWait bounds our own listing of the tools, all pages together.
-const listWait = 10 * time.Second
-
-// A tool is what the server says of one. The zero value has the protocol's
-// defaults, which are the cautious ones.
-type tool struct {
-	listed                            bool
-	readOnly, idempotent, closedWorld bool
-	input                             object
-	structured                        bool
-}
-
-func readTool(entry object) tool {
-	hints := entry.Child("annotations")
-	return tool{listed: true, input: entry.Child("inputSchema"), structured: entry.Has("outputSchema"),
-		readOnly: hints.Is("readOnlyHint", "true"), idempotent: hints.Is("idempotentHint", "true"), closedWorld: hints.Is("openWorldHint", "false")}
-}
 
 // A catalog holds the tools that the server has listed since it last changed them.
 type catalog struct {
 	mu      sync.Mutex
-	tools   map[string]tool
+	tools   map[string]toolrule.Tool
 	edition int
 	checked sync.Once
 }
@@ -44,7 +25,7 @@ func (c *catalog) forget() {
 	c.edition++
 }
 
-func (c *catalog) lookup(name string) (t tool, edition int) {
+func (c *catalog) lookup(name string) (t toolrule.Tool, edition int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.tools[name], c.edition
@@ -52,16 +33,16 @@ func (c *catalog) lookup(name string) (t tool, edition int) {
 
 // learn reads a page of tools. It caches them unless the server has announced a
 // change since the page was asked for.
-func (c *catalog) learn(page object, edition int) map[string]tool {
-	tools := map[string]tool{}
+func (c *catalog) learn(page object, edition int) map[string]toolrule.Tool {
+	tools := map[string]toolrule.Tool{}
 	for _, entry := range page.List("tools") {
-		entry := jsonval.AsObject(entry)
-		tools[entry.Text("name")] = readTool(entry)
+		t := toolrule.ReadTool(jsonval.AsObject(entry))
+		tools[t.Name] = t
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.tools == nil {
-		c.tools = map[string]tool{}
+		c.tools = map[string]toolrule.Tool{}
 	}
 	if edition == c.edition {
 		maps.Copy(c.tools, tools)
@@ -69,73 +50,60 @@ func (c *catalog) learn(page object, edition int) map[string]tool {
 	return tools
 }
 
-// describe finds a tool's hints, and asks the server if the client has not.
-func (p *proxy) describe(r *request, name string, params object) tool {
+// describe finds a tool's hints and schemas, and asks the server if the client has not.
+func (p *proxy) describe(ctx context.Context, name string, params object) toolrule.Tool {
 	t, edition := p.catalog.lookup(name)
-	if t.listed {
-		return t
-	}
-	ctx, cancel := context.WithTimeout(r.ctx, listWait)
+	ctx, cancel := context.WithTimeout(ctx, briefWait)
 	defer cancel()
-	var ask object
-	for _, m := range params.Child("_meta") {
-		if stateless(params) && strings.HasPrefix(m.Name, "io.modelcontextprotocol/") {
-			ask = withMeta(ask, m.Name, m.Value)
-		}
-	}
-	for ctx.Err() == nil {
-		page := jsonval.AsObject(p.exchange(&request{ctx: ctx, turn: turn{pass: func() {}}}, ownRequest(methodList, jsonval.Encode(ask)), nil).result)
-		if t = p.catalog.learn(page, edition)[name]; t.listed || page.Text("nextCursor") == "" {
-			break
+	for ask := (object{}); !t.Listed; {
+		out := p.ask(ctx, methodList, ask, params)
+		page := jsonval.AsObject(out.result)
+		if t = p.catalog.learn(page, edition)[name]; !t.Listed && page.Text("nextCursor") == "" {
+			return toolrule.Tool{Name: name, Unreachable: out.lost != nil || out.proof != noProof || jsonval.AsObject(out.fault).Is("code", "-32603")}
+		} else if !t.Listed && ctx.Err() != nil {
+			return toolrule.Tool{Name: name, Unreachable: true}
 		}
 		ask = ask.With("cursor", page.Get("nextCursor"))
 	}
 	return t
 }
 
-// listTools relays the list, and adds to each schema the arguments that are ours:
-// a model can give only what the schema has.
+// listTools relays the list, with what the guard adds to the schemas, and its own tool.
 func (p *proxy) listTools(r *request) reply {
 	_, edition := p.catalog.lookup("")
-	out := p.exchange(r, ownRequest(r.Method, r.Params), nil)
+	out := p.exchange(r, ownRequest(r.method, r.params), nil)
 	page := jsonval.AsObject(out.result)
 	entries := page.List("tools")
-	if len(entries) == 0 {
+	if entries == nil {
 		return out
 	}
-	tools := p.catalog.learn(page, edition)
-	if !page.Has("nextCursor") && !jsonval.AsObject(r.Params).Has("cursor") {
-		p.catalog.checked.Do(func() { p.checkRules(tools) })
+	tools, last := p.catalog.learn(page, edition), page.Text("nextCursor") == ""
+	if last && len(entries) > 0 && !jsonval.AsObject(r.params).Has("cursor") {
+		p.catalog.checked.Do(func() {
+			if unused := p.Rules.Unused(tools); len(unused) > 0 {
+				p.Warn("the rules name tools that the server does not list: %s", strings.Join(unused, ", "))
+			}
+		})
 	}
 	for i, raw := range entries {
-		entry := jsonval.AsObject(raw)
-		t := readTool(entry)
-		if rule := p.Rules.of(entry.Text("name"), t); rule.Mode != modePass && t.input != nil {
-			entries[i] = jsonval.Encode(entry.With("inputSchema", rule.schema(t.input)))
-		}
+		entries[i] = p.guardedEntry(raw)
 	}
-	return reply{result: jsonval.Encode(page.With("tools", entries))}
+	if p.Ledger && last && !tools[ledgerTool].Listed {
+		entries = append(entries, jsonval.Encode(ledgerEntry))
+	}
+	out.result = jsonval.Encode(page.With("tools", entries))
+	return out
 }
 
-// checkRules catches a misspelt name, which would leave a payment without its rule.
-func (p *proxy) checkRules(tools map[string]tool) {
-	unused := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Rules.Tools)), func(name string) bool { return name == anyTool || tools[name].listed })
-	if len(unused) > 0 {
-		p.Warn("the rules name tools that the server does not list: %s", strings.Join(unused, ", "))
+func (p *proxy) guardedEntry(raw []byte) []byte {
+	entry := jsonval.AsObject(raw)
+	t := toolrule.ReadTool(entry)
+	mode, _ := p.Rules.Mode(t)
+	if mode == toolrule.Pass || t.Input == nil {
+		return raw
 	}
-}
-
-func (r *rule) schema(input object) object {
-	add := func(name, description string) {
-		if properties := input.Child("properties"); !properties.Has(name) {
-			input = input.With("properties", properties.With(name, object{}.With("type", "string").With("description", description)))
-		}
+	if entry = entry.With("inputSchema", p.Rules.Input(t)); mode == toolrule.Once && t.Output != nil {
+		entry = entry.With("outputSchema", outputSchema(t))
 	}
-	if r.repeatable() {
-		add(repeatArgument, "Leave this out, also when you retry. Only to do again, on purpose, what a reply said was already done: the action that the reply named.")
-	}
-	if r.Admission != "" {
-		add(r.Admission, "The signed verdict that admits this action, as its issuer gave it.")
-	}
-	return input
+	return jsonval.Encode(entry)
 }

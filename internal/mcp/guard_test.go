@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -130,6 +132,14 @@ func TestErrors(t *testing.T) {
 	}{
 		"isError":       {"pay", "", `"result":` + toolError("timeout"), receipt.Unknown},
 		"protocol":      {"pay", "", `"error":{"code":-32602,"message":"bad"}`, receipt.Unknown},
+		"elicit a URL":  {"pay", "", `"error":{"code":-32042,"message":"sign in"}`, receipt.Failed},
+		"no such tool":  {"pay", "", `"error":{"code":-32602,"message":"unknown tool \"pay\""}`, receipt.Failed},
+		"python schema": {"pay", "", `"result":` + toolError("Error executing tool pay: 1 validation error for payArguments\nn"), receipt.Failed},
+		"an inner tool": {"pay", "", `"result":` + toolError("MCP error -32602: Input validation error: Invalid arguments for tool mail: x"), receipt.Unknown},
+		"passed on":     {"pay", "", `"error":{"code":-32601,"message":"MCP error -32601: Method not found"}`, receipt.Unknown},
+		"quoted":        {"pay", "", `"result":` + toolError("charged, and then: Input validation error"), receipt.Unknown},
+		"bad output":    {"edit", "", `"result":` + toolError("MCP error -32602: Output validation error: x"), receipt.Unknown},
+		"bad result":    {"put", "", `"error":{"code":-32602,"message":"MCP error -32602: Invalid tools/call result: x"}`, receipt.Unknown},
 		"null":          {"pay", "", `"result":null`, receipt.Unknown},
 		"twice":         {"pay", "", `"result":{"isError":true,"isError":false}`, receipt.Unknown},
 		"newer":         {"edit", "", `"result":{"resultType":"later"}`, receipt.Unknown},
@@ -152,7 +162,7 @@ func TestErrors(t *testing.T) {
 			r.call(c.tool, "{}")
 			switch c.want {
 			case receipt.Unknown:
-				r.stopped("UNKNOWN", "wait or ask a person", "!resolve", "!"+repeatArgument)
+				r.stopped("UNKNOWN", "wait or ask a person", "!resolve", "!"+toolrule.RepeatArgument)
 			case receipt.Succeeded:
 				r.stopped("replay")
 			default:
@@ -220,7 +230,7 @@ func TestClientLeavesFirst(t *testing.T) {
 func TestRepeat(t *testing.T) {
 	r := newRig(t, `"put":{"ignore":[],"payment":{"amount":"5","currency":"USD"}}`)
 	offered := func() string {
-		note := strings.Join(texts(r.stopped("replay", repeatArgument)), "")
+		note := strings.Join(texts(r.stopped("replay", toolrule.RepeatArgument)), "")
 		return regexp.MustCompile(`"counterfoil_repeat": "\w+"`).FindString(note)
 	}
 	r.call("pay", `{"a":1}`)
@@ -230,29 +240,73 @@ func TestRepeat(t *testing.T) {
 		r.call("pay", `{"a":1}`)
 		cite = offered() // always the last, however many there have been
 		r.call("pay", `{"a":1,`+cite+`}`)
-		r.runs(done, "!"+repeatArgument)
+		r.runs(done, "!"+toolrule.RepeatArgument)
 		r.call("pay", `{"a":1,`+cite+`}`)
 		offered()
 	}
 	r.call("pay", `{"a":2,`+cite+`}`)
 	r.stopped("does not name an earlier action")
 	r.call("pay", `{"a":1,"counterfoil_repeat":"yes"}`)
-	r.stopped("does not name an earlier action")
+	r.stopped("replay")
 	r.call("pay", `{"a":1,`+cite+`}`, `"_meta":{"x402/payment":{}}`)
 	r.stopped("cannot be repeated")
 
 	citing := func(result object) string {
-		return fmt.Sprintf(`{%q:%s}`, repeatArgument, result.Child("_meta").Get("counterfoil/action_ref"))
+		return fmt.Sprintf(`{%q:%s}`, toolrule.RepeatArgument, result.Child("_meta").Get("counterfoil/action_ref"))
 	}
 	r.call("put", "{}")
 	r.runs(done)
 	r.call("put", "{}")
-	r.call("put", citing(r.stopped("replay", "!"+repeatArgument)))
+	r.call("put", citing(r.stopped("replay", "!"+toolrule.RepeatArgument)))
 	r.stopped("cannot be repeated")
 
 	r.call("pay", "{}")
 	r.call("pay", citing(jsonval.AsObject([]byte(r.runs(toolError("timeout"))))))
 	r.stopped("known to be done")
+}
+
+func TestAFillerIsNoRepeat(t *testing.T) {
+	r := newRig(t, `"put":{"ignore":[],"payment":{"amount":"5","currency":"USD"}}`)
+	for i, filler := range []string{`"null"`, `"None"`, `"N/A"`, `""`, `null`, `false`, `0`, `{}`} {
+		for _, tool := range []string{"pay", "put"} {
+			args := fmt.Sprintf(`{"a":%d,"counterfoil_repeat":%s}`, i, filler)
+			r.call(tool, args)
+			r.runs(done, "!counterfoil_repeat")
+			r.call(tool, args)
+			r.stopped("replay")
+		}
+	}
+}
+
+func TestARefusalOfTheInputSaysNothingOfTheCall(t *testing.T) {
+	r := newRig(t, "")
+	r.call("pay", "{}", modern)
+	r.runs(`{"resultType":"input_required","requestState":"s"}`)
+	r.call("pay", "{}", modern, `"requestState":"s"`)
+	r.server.say(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32020,"message":"header mismatch"}}`, r.server.hear().Get("id"))
+	r.client.hear("-32020")
+	r.call("pay", "{}", modern)
+	r.stopped("PENDING")
+	r.call("pay", "{}", modern, `"requestState":"s"`)
+	r.runs(done)
+	r.states(receipt.Succeeded)
+}
+
+func TestLedgerTool(t *testing.T) {
+	newRig(t, "").list("!" + ledgerTool)
+	log := logtest.New(t)
+	opts := options(t, log, "")
+	opts.Ledger, opts.Base.Context.Task = true, "trip"
+	log.Expect(chain.Intent{Agent: "other", Type: "secret", Scope: "s", Context: opts.Base.Context}, chain.Proceed)
+	r := startRig(t, log, opts)
+	r.list(ledgerTool)
+	r.call("pay", `{"to":"ann"}`)
+	r.runs(done)
+	r.call(ledgerTool, "{}", modern)
+	r.stopped("Done.", "ann", "!secret", `"resultType":"complete"`)
+	r.call(ledgerTool, `{"task":"another"}`)
+	r.stopped("no action is recorded")
+	r.states(receipt.Pending, receipt.Succeeded)
 }
 
 func TestInputRequired(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -65,7 +66,7 @@ func TestApproval(t *testing.T) {
 
 func TestAdmission(t *testing.T) {
 	r := newRig(t, `"pay":{"admission":"verdict","id":"{order}","payment":{"amount":"{amount}","currency":"USD","up_to":true}}`)
-	r.list(`"name":"pay","inputSchema":{"type":"object","properties":{"verdict"`, repeatArgument, `"name":"look","inputSchema":{"type":"object"}`)
+	r.list(`"name":"pay","inputSchema":{"type":"object","properties":{"verdict"`, toolrule.RepeatArgument, `"name":"look","inputSchema":{"type":"object"}`)
 	issuer, keys := newKey(t)
 	r.issue(receipt.Mandate{ID: "m", Currency: "USD", Issuer: &receipt.Issuer{ID: "did:gate", Keys: keys}})
 	const bound = `"amount_usd":9,"charge_ref":"o1","nonce":"n","subject_did":"bot"`

@@ -7,11 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -49,7 +51,7 @@ func TestFilesystemServer(t *testing.T) {
 	holds("A+")
 	for _, action := range states(t, log, receipt.Succeeded, receipt.Succeeded, receipt.Succeeded, receipt.Succeeded) {
 		if action.Intent.Type == "edit_file" {
-			use(t, session, "edit_file", string(jsonval.Encode(jsonval.AsObject([]byte(edit)).With(repeatArgument, action.Ref))), "!replay")
+			use(t, session, "edit_file", string(jsonval.Encode(jsonval.AsObject([]byte(edit)).With(toolrule.RepeatArgument, action.Ref))), "!replay")
 		}
 	}
 	holds("A++")
@@ -79,25 +81,62 @@ func TestEverythingServer(t *testing.T) {
 
 // The TypeScript client checks every message against its schema, our own task handle too.
 func TestEverythingServerTask(t *testing.T) {
+	log := logtest.New(t)
+	contains(t, typescript(t, log, reference(t, "everything", "stdio"), `
+		for (const round of ["first", "second"])
+			for await (const m of client.experimental.tasks.callToolStream({ name: "simulate-research-query", arguments: { topic: "tea" } }))
+				if (m.result || m.error) console.error(round, m.result?._meta["counterfoil/status"], m.error ?? m.result.content[0].text.slice(0, 120));`),
+		"first undefined # Research Report: tea", "second SKIP Counterfoil: "+replayLabel+"\n# Research Report")
+	states(t, log, receipt.Succeeded)
+}
+
+// typescript runs a script with the TypeScript SDK's client in front of a proxy, and returns its stderr.
+func typescript(t *testing.T, log *logtest.Log, server Server, script string) string {
 	client := exec.CommandContext(t.Context(), "node", "--input-type=module", "-e", `
 		import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 		import { StdioServerTransport as Stdio } from "@modelcontextprotocol/sdk/server/stdio.js";
 		const client = new Client({ name: "test", version: "1" });
 		await client.connect(new Stdio());
 		await client.listTools();
-		for (const round of ["first", "second"])
-			for await (const m of client.experimental.tasks.callToolStream({ name: "simulate-research-query", arguments: { topic: "tea" } }))
-				if (m.result || m.error) console.error(round, m.result?._meta["counterfoil/status"], m.error ?? m.result.content[0].text.slice(0, 22));
+		`+script+`
 		process.exit();`)
 	client.Dir = referenceServers(t)
 	in, _ := client.StdoutPipe()
 	out, _ := client.StdinPipe()
 	printed, _ := client.StderrPipe()
 	logtest.Must(t, client.Start())
-	log := logtest.New(t)
-	serve(t, in, out, reference(t, "everything", "stdio"), options(t, log, ""))
+	serve(t, in, out, server, options(t, log, ""))
 	text, _ := io.ReadAll(printed)
-	contains(t, string(text), "first undefined # Research Report: tea", "second SKIP # Research Report: tea")
-	logtest.Must(t, client.Wait())
-	states(t, log, receipt.Succeeded)
+	if err := client.Wait(); err != nil {
+		t.Fatalf("%v: %s", err, text)
+	}
+	return string(text)
+}
+
+// The client holds structured content to the output schema, which allows no other members.
+func TestEveryPartOfAReplaySaysSo(t *testing.T) {
+	dir, log := t.TempDir(), logtest.New(t)
+	path := filepath.Join(dir, "f")
+	logtest.Must(t, os.WriteFile(path, []byte("A"), 0o600))
+	edit := func(from, to, more string) string {
+		return fmt.Sprintf(`r = await client.callTool({ name: "edit_file", arguments: { path: %q, edits: [{ oldText: %q, newText: %q }], %s } });`, path, from, to, more)
+	}
+	typescript(t, log, reference(t, "filesystem", dir), "let r;"+edit("A", "B", "")+edit("B", "A", ""))
+	parts := typescript(t, log, reference(t, "filesystem", dir), "let r;"+edit("A", "B", "dryRun: false")+
+		`for (const part of [...r.content, r.structuredContent]) console.error(JSON.stringify(part));`)
+	contains(t, parts, `"content":"`+"```diff")
+	for part := range strings.Lines(parts) {
+		contains(t, part, "replay", "did not run")
+	}
+}
+
+func TestTheTypeScriptSDKsRefusalsHaveFailed(t *testing.T) {
+	log := logtest.New(t)
+	session := connect(t, log, reference(t, "everything", "stdio"), nil)
+	for range 2 {
+		use(t, session, "gzip-file-as-resource", `{"name":[]}`, "MCP error -32602: Input validation error", "!UNKNOWN")
+		use(t, session, "absent", "{}", "not found", "!UNKNOWN")
+		use(t, session, "simulate-research-query", `{"topic":"tea"}`, "requires task augmentation", "!UNKNOWN")
+	}
+	states(t, log, receipt.Failed, receipt.Failed, receipt.Failed)
 }

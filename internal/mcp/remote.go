@@ -2,236 +2,210 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
+	"mime"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/provider/sends"
 )
 
-const (
-	versionHeader = "Mcp-Protocol-Version"
-	// codeRejected marks an error that the SDK's transport made, not the server.
-	codeRejected = -32005
-	listenPause  = time.Second
-)
+// resumeTries bounds the attempts in a row to resume a stream that bring nothing new.
+const resumeTries = 3
 
-// A refusedError means that HTTP asked for credentials or payment before the
-// server took the request.
-type refusedError struct{ fault *jsonrpc.Error }
+var errNoReply = errors.New("the server ended the request without a reply")
 
-func (e *refusedError) Error() string { return e.fault.Message }
-
-// A remote is a server over streamable HTTP. The SDK's connection does most of
-// the work; the rest is what it does only for a session of the SDK's own.
+// A remote is a server over streamable HTTP. The SDK's transport does not serve here:
+// one bad reply ends all of its calls, and it cannot start a new session.
 type remote struct {
-	sdk.Connection
-	url    *url.URL // it may hold a key, so only RoundTrip sees more than its origin
-	origin string
+	url    *url.URL // it may hold a key, so no error quotes it
 	header http.Header
-	client *http.Client
 
 	life     context.Context
-	end      context.CancelCauseFunc
-	incoming chan jsonrpc.Message
-	opening  atomic.Value // the jsonrpc.ID of initialize
-	version  atomic.Value // the string that initialize agreed on
-	listen   sync.Once
-	streams  sync.Map // from a request's id to the function that drops its stream
+	end      context.CancelFunc
+	incoming chan *message
+
+	session  atomic.Pointer[session]
+	renewing sync.Mutex
 }
 
-// headerKey is where Write leaves RoundTrip the headers of one message.
-type headerKey struct{}
-
-// Dial connects to a server over streamable HTTP, with header on every request.
+// Dial returns a server over streamable HTTP, with header on every request.
 func Dial(ctx context.Context, address string, header http.Header) (Server, error) {
 	u, err := url.Parse(address)
 	if err != nil {
 		return nil, errors.New("the server's URL cannot be read")
 	}
-	r := &remote{url: u, origin: u.Scheme + "://" + u.Host, header: header, incoming: make(chan jsonrpc.Message)}
-	// A redirect would take the headers elsewhere, and send a call a second time.
-	r.client = &http.Client{Transport: r, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	transport := &sdk.StreamableClientTransport{Endpoint: r.origin, HTTPClient: r.client, MaxEventSize: maxMessage}
-	if r.Connection, err = transport.Connect(ctx); err != nil {
-		return nil, err
-	}
-	r.life, r.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() {
-		for r.life.Err() == nil {
-			if msg, err := r.Connection.Read(r.life); err != nil {
-				r.end(err)
-			} else {
-				r.deliver(msg)
-			}
-		}
-	}()
+	r := &remote{url: u, header: header, incoming: make(chan *message)}
+	r.life, r.end = context.WithCancel(context.WithoutCancel(ctx))
+	r.session.Store(new(session))
 	return r, nil
 }
 
-func (r *remote) deliver(msg jsonrpc.Message) {
-	if resp, ok := msg.(*jsonrpc.Response); ok {
-		if r.opening.Load() == resp.ID {
-			r.version.Store(jsonval.AsObject(resp.Result).Text("protocolVersion"))
-		}
-		r.drop(resp.ID)
-	}
+func (r *remote) read() ([]*message, error) {
 	select {
-	case r.incoming <- msg:
+	case m := <-r.incoming:
+		return []*message{m}, nil
+	case <-r.life.Done():
+		return nil, io.EOF
+	}
+}
+
+func (r *remote) deliver(m *message) {
+	select {
+	case r.incoming <- m:
 	case <-r.life.Done():
 	}
 }
 
-func (r *remote) drop(id jsonrpc.ID) bool {
-	cancel, ok := r.streams.LoadAndDelete(id)
-	if ok {
-		cancel.(context.CancelFunc)()
+func (r *remote) write(ctx context.Context, m *message) error {
+	if m.method == methodInitialize {
+		r.session.Store(&session{opening: m})
 	}
-	return ok
-}
-
-func (r *remote) Read(context.Context) (jsonrpc.Message, error) {
-	select {
-	case msg := <-r.incoming:
-		return msg, nil
-	case <-r.life.Done():
-		return nil, context.Cause(r.life)
+	answer, err := r.send(ctx, m)
+	// A tool's call is not sent again unasked: it may rest on what the session held.
+	if e, ok := errors.AsType[*httpError](err); ok && e.noSession && m.isRequest() && m.method != methodCall {
+		answer, err = r.send(ctx, m)
 	}
-}
-
-func (r *remote) Write(_ context.Context, msg jsonrpc.Message) error {
-	ctx := r.life
-	req, ok := msg.(*jsonrpc.Request)
-	if !ok {
-		return r.Connection.Write(ctx, msg)
-	}
-	params := jsonval.AsObject(req.Params)
-	header, _ := req.Extra.(http.Header)
-	switch {
-	case req.Method == "initialize":
-		r.opening.Store(req.ID)
-	case req.Method == "notifications/initialized":
-		defer r.listen.Do(func() { go r.listenOn() })
-	case req.Method == methodCancelled && r.drop(cancelledID(params)):
-		return nil
-	case req.IsCall() && stateless(params): // there, to drop the stream is to cancel
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithCancel(ctx)
-		r.streams.Store(req.ID, cancel)
-		if strings.HasPrefix(req.Method, "tasks/") {
-			header = http.Header{"Mcp-Name": {headerValue(params.Text("taskId"))}}
-		}
-	}
-	err := r.Connection.Write(context.WithValue(ctx, headerKey{}, header), msg)
-	if err != nil {
-		r.drop(req.ID)
+	if answer != nil {
+		r.deliver(answer)
 	}
 	return err
 }
 
-func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	if req.URL = r.url; r.url.User != nil {
-		password, _ := r.url.User.Password()
-		req.SetBasicAuth(r.url.User.Username(), password)
+func (r *remote) send(ctx context.Context, m *message) (*message, error) {
+	s := r.session.Load()
+	if s.ended.Load() && m.isRequest() {
+		var err error
+		if s, err = r.renew(ctx); err != nil {
+			return nil, unsent(err)
+		}
 	}
-	header, _ := req.Context().Value(headerKey{}).(http.Header)
-	maps.Copy(req.Header, header)
-	maps.Copy(req.Header, r.header)
-	if version, _ := r.version.Load().(string); version != "" && req.Header.Get(versionHeader) == "" {
-		req.Header.Set(versionHeader, version)
-	}
-	if req.Method == http.MethodPost {
-		req.GetBody = nil // without it net/http never sends a request again
-	}
-	resp, err := http.DefaultTransport.RoundTrip(req)
-	if err == nil && req.Method == http.MethodPost && (resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusPaymentRequired) {
-		return nil, turnedAway(resp) // given the response, the SDK would end the connection
-	}
-	return resp, err
+	return r.post(ctx, s, m)
 }
 
-// turnedAway keeps the server's own error, which may say what to pay.
-func turnedAway(resp *http.Response) error {
+// post sends a message once. For a request it returns the reply, and relays what comes before.
+func (r *remote) post(ctx context.Context, s *session, m *message) (*message, error) {
+	var count sends.Counter
+	resp, err := r.do(count.Watch(ctx), s, http.MethodPost, headersOf(m), m.encode())
+	if err != nil && count.None() {
+		return nil, unsent(err)
+	} else if err != nil {
+		return nil, err
+	}
 	defer func() { _ = resp.Body.Close() }()
-	data, _ := io.ReadAll(io.LimitReader(resp.Body, maxMessage))
-	fault := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: http.StatusText(resp.StatusCode)}
-	_ = json.Unmarshal(jsonval.AsObject(data).Get("error"), fault)
-	return &refusedError{fault}
+	if resp.StatusCode/100 != 2 {
+		e := statusError(resp, m)
+		if e.noSession {
+			s.ended.Store(true)
+		}
+		return nil, e
+	}
+	if m == s.opening {
+		s.id.Store(resp.Header.Get(sessionHeader))
+	} else if m.method == methodInitialized {
+		s.listening.Do(func() { go r.listen(s) })
+	}
+	if !m.isRequest() {
+		return nil, nil
+	}
+	answer, err := r.await(ctx, s, m, resp)
+	if answer != nil && m == s.opening {
+		s.version.Store(jsonval.AsObject(answer.result).Text("protocolVersion"))
+	}
+	return answer, err
 }
 
-// listenOn relays what the server says outside any request, if it offers that.
-func (r *remote) listenOn() {
-	for r.life.Err() == nil {
-		req, err := http.NewRequestWithContext(r.life, http.MethodGet, r.origin, nil)
-		if err != nil {
-			return
-		}
-		req.Header.Set("Accept", "text/event-stream")
-		if id := r.SessionID(); id != "" {
-			req.Header.Set("Mcp-Session-Id", id)
-		}
-		if resp, err := r.client.Do(req); err == nil {
-			offered := resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
-			if offered {
-				r.relayEvents(resp.Body)
-			}
-			if _ = resp.Body.Close(); !offered {
-				return
+// await reads the reply to a request from its response, or from that stream resumed.
+func (r *remote) await(ctx context.Context, s *session, m *message, resp *http.Response) (answer *message, err error) {
+	handle := func(data []byte) bool {
+		found, _ := salvage(data)
+		for _, got := range found {
+			if got.method == "" && (idKey(got.id) == idKey(m.id) || sameDouble(idKey(got.id), idKey(m.id))) {
+				answer, got.id = got, m.id
+			} else {
+				r.deliver(got)
 			}
 		}
-		time.Sleep(listenPause)
+		return answer == nil
 	}
+	if !isEventStream(resp) {
+		data, err := io.ReadAll(io.LimitReader(resp.Body, maxMessage+1))
+		if len(data) > maxMessage {
+			return nil, errTooLong
+		} else if handle(data) {
+			return nil, cmp.Or(err, errNoReply)
+		}
+		return answer, nil
+	}
+	var stream events
+	err = stream.each(resp.Body, handle)
+	for tries := 0; answer == nil; tries++ {
+		if tries == resumeTries || stream.lastID == "" || errors.Is(err, errTooLong) || !stream.pause(ctx) {
+			return nil, cmp.Or(err, errNoReply)
+		}
+		from := stream.lastID
+		if err = r.get(ctx, s, &stream, handle); stream.lastID != from {
+			tries = -1
+		} else if errors.Is(err, errNoStream) {
+			return nil, errNoReply
+		}
+	}
+	return answer, nil
 }
 
-func (r *remote) relayEvents(events io.Reader) {
-	var data []byte
-	for lines := scanLines(events); lines.Scan() && len(data) <= maxMessage; {
-		if part, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
-			data = append(append(data, part...), '\n')
-		} else if len(lines.Bytes()) == 0 {
-			if msg, err := jsonrpc.DecodeMessage(data); err == nil {
-				r.deliver(msg)
-			}
-			data = nil
-		}
+var errNoStream = errors.New("the server offers no stream")
+
+// get opens a stream of events, or resumes one.
+func (r *remote) get(ctx context.Context, s *session, stream *events, handle func([]byte) bool) error {
+	header := http.Header{"Accept": {"text/event-stream"}}
+	if stream.lastID != "" {
+		header.Set("Last-Event-ID", stream.lastID)
 	}
+	resp, err := r.do(ctx, s, http.MethodGet, header, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	switch status := resp.StatusCode; {
+	case status == http.StatusOK && isEventStream(resp):
+		return stream.each(resp.Body, handle)
+	case status == http.StatusTooManyRequests || status >= http.StatusBadGateway: // these pass
+		return errNoReply
+	}
+	return errNoStream
+}
+
+func isEventStream(resp *http.Response) bool {
+	kind, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	return kind == "text/event-stream"
+}
+
+// do makes one request. It uses no http.Client, which would follow a redirect with
+// our headers, and quote the URL in its errors.
+func (r *remote) do(ctx context.Context, s *session, method string, header http.Header, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, r.url.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("the server's URL cannot be read")
+	}
+	req.Header, req.GetBody = header, nil // without GetBody, net/http never sends a body again
+	if user := r.url.User; user != nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
+	}
+	s.sign(header)
+	maps.Copy(header, r.header)
+	return http.DefaultTransport.RoundTrip(req)
 }
 
 func (r *remote) Close() error {
-	r.end(io.EOF)
-	return r.Connection.Close()
-}
-
-// mirror adds the headers in which a tool's schema wants arguments repeated.
-func mirror(header http.Header, schema, args object) http.Header {
-	for _, property := range schema.Child("properties") {
-		inner := jsonval.AsObject(property.Value)
-		if name := inner.Text("x-mcp-header"); name == "" {
-			mirror(header, inner, args.Child(property.Name))
-		} else if value, _ := jsonval.Scalar(args.Get(property.Name)); args.Has(property.Name) {
-			header.Set("Mcp-Param-"+name, headerValue(value))
-		}
-	}
-	return header
-}
-
-func headerValue(s string) string {
-	const prefix = "=?base64?"
-	if s != strings.TrimSpace(s) || strings.HasPrefix(s, prefix) || strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return prefix + base64.StdEncoding.EncodeToString([]byte(s)) + "?="
-	}
-	return s
+	r.end()
+	r.leave(r.session.Load())
+	return nil
 }

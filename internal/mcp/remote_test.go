@@ -1,18 +1,22 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	stdlog "log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -115,33 +119,158 @@ func (f flushSignal) Flush() {
 	f.flushed <- true
 }
 
-func TestHTTPFaults(t *testing.T) {
-	for status, want := range map[int]receipt.Status{504: receipt.Unknown, 307: receipt.Unknown, 200: receipt.Unknown, 402: receipt.Failed, 401: receipt.Failed} {
-		var calls atomic.Int32
-		server := dial(t, func(w http.ResponseWriter, r *http.Request) {
-			data, _ := io.ReadAll(r.Body)
-			if req := jsonval.AsObject(data); req.Text("method") == methodList {
-				w.Header().Set("Content-Type", "application/json")
-				_, _ = w.Write(jsonval.Encode(object{}.With("jsonrpc", "2.0").With("id", req.Get("id")).With("result", json.RawMessage(listed))))
-				return
-			}
-			calls.Add(1)
-			w.Header().Set("Location", "/again")
-			w.Header().Set("Content-Type", "text/event-stream")
-			w.WriteHeader(status)
-		})
-		client, in, out := newPeer(t)
-		r := &rig{t: t, log: logtest.New(t), client: client}
-		serve(t, in, out, server, options(t, r.log, ""))
-		r.call("edit", "{}") // in a closed world, only the tool's own error is a failure
-		if want == receipt.Failed {
-			client.hear(http.StatusText(status), "!127.0.0.1")
+// scripted serves the rig's tools over HTTP, and leaves calls to onCall.
+func scripted(t *testing.T, onCall func(w http.ResponseWriter, id json.RawMessage)) *rig {
+	return overHTTP(t, dial(t, func(w http.ResponseWriter, r *http.Request) {
+		data, _ := io.ReadAll(r.Body)
+		w.Header().Set("Content-Type", "application/json")
+		if req := jsonval.AsObject(data); req.Text("method") == methodCall {
+			onCall(w, req.Get("id"))
 		} else {
-			client.hear(`"isError":true`, "!127.0.0.1")
+			_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, req.Get("id"), listed)
 		}
-		if r.states(want); calls.Load() != 1 {
-			t.Fatalf("after a %d the server had %d calls", status, calls.Load())
+	}))
+}
+
+func overHTTP(t *testing.T, server Server) *rig {
+	client, in, out := newPeer(t)
+	r := &rig{t: t, log: logtest.New(t), client: client}
+	serve(t, in, out, server, options(t, r.log, ""))
+	return r
+}
+
+func TestAnHTTPFaultEndsOnlyItsCall(t *testing.T) {
+	const events, failed, unknown = "text/event-stream", receipt.Failed, receipt.Unknown
+	for _, c := range []struct {
+		status     int
+		kind, body string
+		want       receipt.Status
+	}{
+		{400, "", "", failed}, {401, "", `{"error":"invalid_token"}`, failed}, {402, "", "", failed}, {403, "", "", failed}, {404, "", "", failed},
+		{405, "", "", failed}, {413, "text/html", "<h1>Too large", failed}, {429, "", "", failed},
+		{400, "", `{"jsonrpc":"2.0","id":ID,"error":{"code":-32020,"message":"mismatch"}}`, failed},
+		{400, "", `{"jsonrpc":"2.0","id":ID,"error":{"code":-32602,"message":"charged, but no such mailbox"}}`, unknown},
+		{307, "", "", unknown}, {408, "", "", unknown}, {409, "", "", unknown}, {500, "", "", unknown}, {504, "", "", unknown},
+		{500, "", `{"jsonrpc":"2.0","id":ID,"error":{"code":-32042,"message":"x"}}`, unknown},
+		{202, "", "", unknown}, {200, "text/html", "<h1>Sign in", unknown}, {200, events, "", unknown},
+		{200, "", `{"jsonrpc":"2.0","id":ID,"result":{"n":NaN}}`, unknown},
+		{200, "", `{"jsonrpc":"2.0","id":"another","result":{}}`, unknown},
+		{200, events, "data: {\"jsonrpc\":\"2.0\",\"id\":ID,\"result\":{\"n\":NaN}}\n\n", unknown},
+		{200, events, "id: 1\nretry: 1\ndata:\n\n", unknown}, // it cannot be resumed
+	} {
+		for _, meta := range []string{`"_meta":{}`, modern} {
+			var calls atomic.Int32
+			r := scripted(t, func(w http.ResponseWriter, id json.RawMessage) {
+				if calls.Add(1) > 1 {
+					_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, id, done)
+					return
+				}
+				w.Header().Set("Location", "/again")
+				w.Header().Set("Content-Type", cmp.Or(c.kind, "application/json"))
+				w.WriteHeader(c.status)
+				_, _ = io.WriteString(w, strings.ReplaceAll(c.body, "ID", string(id)))
+			})
+			r.call("pay", "{}", meta)
+			r.client.hear(`rror":`, "!127.0.0.1")
+			if got := only(t, r.log).State; got != c.want || calls.Load() != 1 {
+				t.Fatalf("%+v: %s, after %d calls", c, got, calls.Load())
+			}
+			r.call("pay", "{}", meta)
+			r.client.hear(map[receipt.Status]string{failed: `"done"`, unknown: "UNKNOWN"}[c.want])
+			r.call("put", "{}", meta)
+			r.client.hear(`"done"`)
 		}
+	}
+}
+
+func only(t *testing.T, log *logtest.Log) (action receipt.Action) {
+	for a, err := range log.List(t.Context(), chain.Query{}) {
+		logtest.Must(t, err)
+		action = a
+	}
+	return action
+}
+
+func TestACallThatNeverLeftHasFailed(t *testing.T) {
+	site := httptest.NewUnstartedServer(nil)
+	site.Config.ErrorLog = stdlog.New(io.Discard, "", 0)
+	site.StartTLS() // with a certificate that we do not trust
+	defer site.Close()
+	server, err := Dial(t.Context(), site.URL, nil)
+	logtest.Must(t, err)
+	r := overHTTP(t, server)
+	r.call("pay", "{}")
+	r.client.hear("was not sent")
+	r.states(receipt.Failed)
+}
+
+// shop is a server of the SDK's, whose tool counts its runs.
+func shop(runs *atomic.Int32, opts *sdk.StreamableHTTPOptions) http.Handler {
+	type order struct {
+		N int `json:"n"`
+	}
+	server := sdk.NewServer(&sdk.Implementation{Name: "shop"}, nil)
+	sdk.AddTool(server, &sdk.Tool{Name: "pay"}, func(_ context.Context, req *sdk.CallToolRequest, in order) (*sdk.CallToolResult, order, error) {
+		if runs.Add(1); opts != nil && opts.EventStore != nil {
+			req.Extra.CloseSSEStream(sdk.CloseSSEStreamArgs{RetryAfter: time.Millisecond})
+		}
+		return nil, in, nil
+	})
+	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, opts)
+}
+
+// legacy keeps the SDK's client to revision 2025-11-25.
+func legacy(handler func() http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Method") == "server/discover" {
+			http.NotFound(w, r)
+		} else {
+			handler().ServeHTTP(w, r)
+		}
+	}
+}
+
+func TestASessionThatHasEndedIsRenewed(t *testing.T) {
+	var runs atomic.Int32
+	var current atomic.Value
+	restart := func() { current.Store(shop(&runs, nil)) }
+	restart()
+	log := logtest.New(t)
+	session := connect(t, log, dial(t, legacy(func() http.Handler { return current.Load().(http.Handler) })), nil)
+	use(t, session, "pay", `{"n":1}`)
+	restart()
+	_, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "pay", Arguments: map[string]int{"n": 2}})
+	contains(t, fmt.Sprint(err), "its session has ended")
+	use(t, session, "pay", `{"n":2}`, "!replay", "!isError")
+	restart()
+	_, err = session.ListTools(t.Context(), nil)
+	logtest.Must(t, err)
+	if states(t, log, receipt.Succeeded, receipt.Succeeded); runs.Load() != 2 {
+		t.Fatalf("%d runs", runs.Load())
+	}
+}
+
+func TestAStreamIsResumed(t *testing.T) {
+	var runs atomic.Int32
+	handler, log := shop(&runs, &sdk.StreamableHTTPOptions{EventStore: sdk.NewMemoryEventStore(nil)}), logtest.New(t)
+	use(t, connect(t, log, dial(t, legacy(func() http.Handler { return handler })), nil), "pay", `{"n":1}`, `{"n":1}`, "!isError")
+	states(t, log, receipt.Succeeded)
+}
+
+func TestTheGoSDKsRefusalsHaveFailed(t *testing.T) {
+	for _, opts := range []*sdk.StreamableHTTPOptions{{JSONResponse: true}, {Stateless: true}} {
+		var runs atomic.Int32
+		log := logtest.New(t)
+		session := connect(t, log, dial(t, shop(&runs, opts).ServeHTTP), nil)
+		use(t, session, "pay", `{"n":"2"}`, "validating", "!UNKNOWN")
+		use(t, session, "pay", `{"n":2}`, "!isError", "!replay")
+		for name, args := range map[string]string{"absent": "{}", "pay": `{"n":1,"pad":"` + strings.Repeat("x", 5<<20) + `"}`} {
+			if _, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: name, Arguments: json.RawMessage(args)}); err == nil {
+				t.Fatalf("%s ran", name)
+			}
+		}
+		use(t, session, "pay", `{"n":"2"}`, "replay")
+		states(t, log, receipt.Succeeded, receipt.Failed, receipt.Failed)
 	}
 }
 

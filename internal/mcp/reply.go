@@ -2,51 +2,44 @@ package mcp
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
-// A reply is what came of a request. One of result, fault and lost is set.
+// A reply is what came of a request: a result, a fault, or neither and why.
 type reply struct {
 	result json.RawMessage
-	fault  *jsonrpc.Error // the server's, or ours to the client
-	lost   error          // why the server's answer never came
-
-	turnedAway bool // the fault is a refusedError's
+	fault  json.RawMessage // a JSON-RPC error: the server's, or ours to the client
+	// lost says why the server's answer never came. There may be a fault too, from
+	// the body of an HTTP error, which proves nothing but tells the client more.
+	lost  error
+	proof proof
+	extra object // members of the message that JSON-RPC does not define
 }
 
-func replyOf(resp *jsonrpc.Response) reply {
-	if resp.Error == nil {
-		return reply{result: resp.Result}
-	}
-	if fault, ok := errors.AsType[*jsonrpc.Error](resp.Error); ok {
-		return reply{fault: fault}
-	}
-	return reply{lost: resp.Error} // the transport made it up when a stream broke
+// A proof is what the transport knows of a request that has a fault.
+type proof int
+
+const (
+	noProof    proof = iota
+	turnedAway       // the server refused it before any tool ran
+	notSent          // it never left us
+)
+
+func failure(code int, format string, args ...any) reply {
+	return reply{fault: jsonval.Encode(object{}.With("code", code).With("message", fmt.Sprintf(format, args...)))}
 }
 
-func failure(code int64, format string, args ...any) reply {
-	return reply{fault: &jsonrpc.Error{Code: code, Message: fmt.Sprintf(format, args...)}}
-}
-
-func (r reply) response(id jsonrpc.ID) *jsonrpc.Response {
-	if r.lost != nil {
-		// An HTTP error may carry the server's own, which the client negotiates by.
-		if fault, ok := errors.AsType[*jsonrpc.Error](r.lost); ok && fault.Code != codeRejected {
-			return &jsonrpc.Response{ID: id, Error: fault}
-		}
-		r = failure(jsonrpc.CodeInternalError, "no answer from the server: %v", r.lost)
+func (r reply) response(id json.RawMessage) *message {
+	if r.lost != nil && r.fault == nil {
+		r = failure(codeInternal, "no answer from the server: %v", r.lost)
+	} else if r.result == nil && r.fault == nil {
+		r = failure(codeInternal, "the server's reply has no result")
 	}
-	if r.fault != nil {
-		return &jsonrpc.Response{ID: id, Error: r.fault}
-	}
-	return &jsonrpc.Response{ID: id, Result: r.result}
+	return &message{id: id, reply: r}
 }
 
 // texts returns the text blocks of a tool's result.
@@ -61,8 +54,8 @@ func texts(result object) (list []string) {
 
 // text is what a rule's patterns are matched against.
 func (r reply) text() string {
-	if r.fault != nil {
-		return fmt.Sprintf("%d: %s", r.fault.Code, r.fault.Message)
+	if fault := jsonval.AsObject(r.fault); r.fault != nil {
+		return fmt.Sprintf("%s: %s", fault.Get("code"), fault.Text("message"))
 	}
 	return strings.Join(texts(jsonval.AsObject(r.result)), "\n")
 }
@@ -77,27 +70,7 @@ func data(result object) object {
 
 // demandsPayment knows x402's demand, as a result and as an error.
 func (r reply) demandsPayment() bool {
-	result := jsonval.AsObject(r.result)
-	demands := []object{data(result), result.Child("_meta").Child("x402/error")}
-	if r.fault != nil {
-		if r.fault.Code == 402 {
-			return true
-		}
-		demands = []object{jsonval.AsObject(r.fault.Data)}
-	}
-	return slices.ContainsFunc(demands, func(d object) bool { return d.Has("x402Version") && d.Has("accepts") })
-}
-
-// withNote adds our words to a result. They go last, since programs read the first block.
-func withNote(result object, note string) object {
-	return result.With("content", append(result.List("content"), jsonval.Encode(textBlock("Counterfoil: "+note))))
-}
-
-func textBlock(text string) object { return object{}.With("type", "text").With("text", text) }
-
-// An object is the params, arguments or result of a message.
-type object = jsonval.Object
-
-func withMeta(o object, name string, value any) object {
-	return o.With("_meta", o.Child("_meta").With(name, value))
+	result, fault := jsonval.AsObject(r.result), jsonval.AsObject(r.fault)
+	demands := []object{data(result), result.Child("_meta").Child("x402/error"), fault.Child("data")}
+	return fault.Is("code", "402") || slices.ContainsFunc(demands, func(d object) bool { return d.Has("x402Version") && d.Has("accepts") })
 }

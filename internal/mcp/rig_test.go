@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -29,8 +30,12 @@ func newPeer(t *testing.T) (p *peer, in io.Reader, out io.WriteCloser) {
 	p = &peer{t, toProxy, make(chan string, 1000)}
 	t.Cleanup(func() { _, _ = toProxy.Close(), out.Close() })
 	go func() {
-		for lines := scanLines(fromProxy); lines.Scan(); {
-			p.lines <- lines.Text()
+		for s := newStream(fromProxy, nil); ; {
+			line, err := s.line()
+			if err != nil {
+				return
+			}
+			p.lines <- string(line)
 		}
 	}()
 	return p, in, out
@@ -78,7 +83,7 @@ type rig struct {
 }
 
 func options(t *testing.T, log *logtest.Log, rules string) Options {
-	parsed, err := parseRules([]byte(`{"tools":{` + rules + `}}`))
+	parsed, err := toolrule.Parse([]byte(`{"tools":{` + rules + `}}`))
 	logtest.Must(t, err)
 	return Options{Log: log.Log, Rules: parsed, Base: chain.Intent{Agent: "bot", Scope: "shop"}, Warn: func(string, ...any) {}}
 }
@@ -95,9 +100,13 @@ func serve(t *testing.T, in io.Reader, out io.Writer, server Server, opts Option
 	return stop
 }
 
+const orderSchema = `{"type":"object","properties":{"n":{"type":"integer"},` +
+	`"note":{"anyOf":[{"type":"string"},{"type":"null"}],"default":null},"gift":{"type":"boolean","default":false}}}`
+
 const listed = `{"tools":[
 {"name":"pay","inputSchema":{"type":"object"}},
 {"name":"look","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
+{"name":"order","inputSchema":` + orderSchema + `},
 {"name":"put","inputSchema":{"type":"object"},"annotations":{"idempotentHint":true}},
 {"name":"edit","inputSchema":{"type":"object"},"annotations":{"openWorldHint":false}},
 {"name":"write","inputSchema":{"type":"object"},"annotations":{"idempotentHint":true,"openWorldHint":false}}]}`

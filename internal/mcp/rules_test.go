@@ -1,59 +1,13 @@
 package mcp
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
-	"reflect"
 	"testing"
-	"unicode/utf16"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
-
-func TestRulesAsSaved(t *testing.T) {
-	const saved = "\ufeff{\r\n\r\n\"tools\": {\"pay\": {\"Mode\": \"Once\", \"scope\": \"é{a}\"}}\r\n}\r\n"
-	var wide []byte
-	for _, unit := range utf16.Encode([]rune(saved)) {
-		wide = append(wide, byte(unit), byte(unit>>8))
-	}
-	for _, data := range [][]byte{[]byte(saved), wide} {
-		path := filepath.Join(t.TempDir(), "rules.json")
-		logtest.Must(t, os.WriteFile(path, data, 0o600))
-		got, err := LoadRules(path)
-		if err != nil || !reflect.DeepEqual(got.Tools["pay"], rule{Mode: modeOnce, Scope: "é{a}"}) {
-			t.Fatalf("got %+v, %v", got, err)
-		}
-	}
-}
-
-func TestBadRules(t *testing.T) {
-	for rule, want := range map[string]string{
-		`{"scop":"a"}`:                  `tool "pay": unknown member "scop"`,
-		`{"payment":{"amout":"1"}}`:     `unknown member "amout"`,
-		`{"mode":"once","Mode":"pass"}`: "twice",
-		`{},"pay":{}`:                   "pay",
-		`{"mode":"never"}`:              "pass, always or once",
-		`{"mode":"pass","id":"{a}"}`:    "needs the mode once",
-		`{"args":"a"}`:                  "args cannot be a JSON string",
-		`{"args":["{a}"]}`:              "without braces",
-		`{"scope":"{a"}`:                "braces",
-		`{"failed":["("]}`:              "regexp",
-		`{"failed":[""]}`:               "empty",
-		`{"failed":[null]}`:             "empty",
-		`{"payment":{"amount":"{a}"}}`:  "currency",
-
-		`{"payment":{"amount":"{a}","currency":"USD"}}`: "would pay again",
-
-		`{"payment":{"amount":"amount","currency":"USD"}}`:         "in braces",
-		`{"payment":{"amount":"5","currency":"USD","up_to":true}}`: "one argument",
-	} {
-		_, err := parseRules([]byte(`{"tools":{"pay":` + rule + `}}`))
-		contains(t, fmt.Sprint(err), want)
-	}
-}
 
 func TestRuleMakesIntent(t *testing.T) {
 	r := newRig(t, `"look":{"type":"payment.send","scope":"order:{order.id}","id":"{order.id}","args":["sku"],"key":"key","key_meta":"shop/key",
@@ -78,7 +32,7 @@ func TestStripeRules(t *testing.T) {
 	log := logtest.New(t)
 	opts := options(t, log, "")
 	var err error
-	opts.Rules, err = LoadRules("stripe")
+	opts.Rules, err = toolrule.Load("stripe")
 	logtest.Must(t, err)
 	r := startRig(t, log, opts)
 	call := func(name, args string) {
@@ -90,7 +44,7 @@ func TestStripeRules(t *testing.T) {
 	call("create_refund", `{"payment_intent":"pi_1","amount":5}`)
 	r.runs(`{"content":[{"type":"text","text":"{\"id\":\"re_1\"}"}]}`)
 	call("create_refund", `{"payment_intent":"pi_1","amount":5,"reason":"duplicate"}`)
-	r.stopped("re_1", "replay", "!"+repeatArgument)
+	r.stopped("re_1", "replay", "!"+toolrule.RepeatArgument)
 	call("create_refund", `{"payment_intent":"pi_2"}`)
 	r.runs(`{"content":[{"type":"text","text":"\"Failed to create refund\""}]}`)
 	r.states(receipt.Succeeded, receipt.Unknown)

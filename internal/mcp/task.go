@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -27,31 +25,31 @@ func taskID(result object) string {
 
 // askTask relays a question about a task, and takes the outcome from the answer.
 func (p *proxy) askTask(r *request) reply {
-	params, err := jsonval.ParseObject(r.Params)
+	params, err := jsonval.ParseObject(r.params)
 	if err == nil {
 		err = params.Exact("taskId")
 	}
 	if err != nil {
-		return failure(jsonrpc.CodeInvalidParams, "%v", err)
+		return failure(codeInvalidParams, "%v", err)
 	}
 	id := params.Text("taskId")
 	known, _ := p.tasks.Load(id)
 	if local, ok := known.(*localTask); ok {
-		return local.answer(r.Method)
+		return local.answer(r.method)
 	}
-	out := p.exchange(r, ownRequest(r.Method, r.Params), nil)
+	out := p.exchange(r, ownRequest(r.method, r.params), nil)
 	a, ok := known.(*attempt)
 	switch {
 	case !ok || out.lost != nil: // the task goes on, and the client can ask again
-	case r.Method == "tasks/result" && out.fault != nil:
+	case r.method == "tasks/result" && out.fault != nil:
 		// The error may be about the question, such as a task that has expired.
 		p.settle(a, chain.Outcome{Status: receipt.Unknown, Code: "task_error", Reason: out.text()})
-	case r.Method == "tasks/result":
+	case r.method == "tasks/result":
 		defer p.tasks.Delete(id)
 		return p.conclude(a, out)
-	case r.Method == "tasks/cancel" && out.fault == nil:
+	case r.method == "tasks/cancel" && out.fault == nil:
 		p.settle(a, a.judge(reply{lost: errCancelled}))
-	case r.Method == "tasks/get":
+	case r.method == "tasks/get":
 		if result := p.noteTask(id, jsonval.AsObject(out.result)); result != nil {
 			return reply{result: jsonval.Encode(jsonval.AsObject(out.result).With("result", result))}
 		}
@@ -71,7 +69,8 @@ func (p *proxy) noteTask(id string, task object) json.RawMessage {
 	switch status := task.Text("status"); {
 	case status == "completed" && task.Has("result"):
 		out.result = task.Get("result")
-	case status == "failed" && task.Has("error") && json.Unmarshal(task.Get("error"), &out.fault) == nil:
+	case status == "failed" && task.Has("error"):
+		out.fault = task.Get("error")
 	case status == "failed" || status == "cancelled": // a result may yet say more
 		p.settle(a, chain.Outcome{Status: receipt.Unknown, Code: "task_" + status, Reason: task.Text("statusMessage")})
 		return nil
@@ -91,6 +90,9 @@ func (p *proxy) newLocalTask(result object) (handle object) {
 	// Even a refusal is "completed": clients do not fetch the result of a failed task.
 	status := object{}.With("taskId", id).With("status", "completed").
 		With("createdAt", now).With("lastUpdatedAt", now).With("ttl", localTTL.Milliseconds())
+	if notes := texts(result); result.Child("_meta").Has("counterfoil/status") && len(notes) > 0 {
+		status = status.With("statusMessage", notes[len(notes)-1])
+	}
 	p.tasks.Store(id, &localTask{status, withMeta(result, relatedTask, object{}.With("taskId", id))})
 	time.AfterFunc(localTTL, func() { p.tasks.Delete(id) })
 	return object{}.With("task", status)
@@ -103,5 +105,5 @@ func (t *localTask) answer(method string) reply {
 	case "tasks/result":
 		return reply{result: jsonval.Encode(t.result)}
 	}
-	return failure(jsonrpc.CodeInvalidParams, "the task has already ended")
+	return failure(codeInvalidParams, "the task has already ended")
 }

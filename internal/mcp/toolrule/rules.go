@@ -1,7 +1,11 @@
-package mcp
+// Package toolrule guards a model's tool calls by a file of rules: which action a
+// call is, what the tool is sent, what its reply proves, and what the model is told.
+// It knows no transport. docs/mcp.md describes the rules.
+package toolrule
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -16,11 +20,14 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
+// The modes of a tool.
 const (
-	modePass   = "pass"   // neither claimed nor recorded
-	modeAlways = "always" // claimed and recorded, as a new action each time
-	modeOnce   = "once"   // a retry gets the recorded result
+	Pass   = "pass"   // neither claimed nor recorded
+	Always = "always" // claimed and recorded, as a new action each time
+	Once   = "once"   // a retry gets the recorded result
+)
 
+const (
 	anyTool  = "*"
 	maxRules = 1 << 20
 )
@@ -30,7 +37,8 @@ var stripeRules []byte
 
 // Rules override the server's hints, tool by tool. The zero value has none.
 type Rules struct {
-	Tools map[string]rule
+	tools  map[string]rule
+	stripe bool // they are the built-in ones, which stripe.go completes
 }
 
 type rule struct {
@@ -64,23 +72,26 @@ func (list patterns) match(s string) bool {
 	return slices.ContainsFunc(list, func(re *regexp.Regexp) bool { return re.MatchString(s) })
 }
 
-// LoadRules reads a file of rules. The name "stripe" gives those that are built in.
-func LoadRules(path string) (Rules, error) {
+// Load reads a file of rules. The name "stripe" gives those that are built in.
+func Load(path string) (Rules, error) {
 	if strings.EqualFold(path, "stripe") {
-		return parseRules(stripeRules)
+		rules, err := Parse(stripeRules)
+		rules.stripe = true
+		return rules, err
 	}
 	data, err := text.ReadFile(path, maxRules)
 	if err != nil {
 		return Rules{}, err
 	}
-	rules, err := parseRules(data)
+	rules, err := Parse(data)
 	if err != nil {
 		return Rules{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return rules, nil
 }
 
-func parseRules(data []byte) (Rules, error) {
+// Parse reads rules from JSON.
+func Parse(data []byte) (Rules, error) {
 	var file struct {
 		Tools map[string]json.RawMessage `json:"tools"`
 	}
@@ -93,19 +104,33 @@ func parseRules(data []byte) (Rules, error) {
 	if file.Tools == nil {
 		return Rules{}, errors.New(`the member "tools" is missing`)
 	}
-	rules := Rules{Tools: map[string]rule{}}
+	rules := Rules{tools: map[string]rule{}}
 	for _, name := range slices.Sorted(maps.Keys(file.Tools)) {
 		var r rule
-		err := decodeStrictly(file.Tools[name], &r)
+		err := cmp.Or(checkMembers("the rule", file.Tools[name]), decodeStrictly(file.Tools[name], &r))
 		if r.Mode = strings.ToLower(strings.TrimSpace(r.Mode)); err == nil {
 			err = r.check()
 		}
 		if err != nil {
 			return Rules{}, fmt.Errorf("tool %.80q: %w", name, err)
 		}
-		rules.Tools[name] = r
+		rules.tools[name] = r
 	}
 	return rules, nil
+}
+
+// checkMembers refuses null, which encoding/json would read as if the member were
+// left out: "decimals": null would turn dollars into cents.
+func checkMembers(name string, value json.RawMessage) error {
+	if jsonval.Absent(value) {
+		return fmt.Errorf("%s cannot be null; give it a value, or leave it out", name)
+	}
+	for inner, part := range jsonval.Parts(value) {
+		if err := checkMembers(cmp.Or(inner, "an item of "+name), part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func decodeStrictly(data []byte, v any) error {
@@ -128,11 +153,11 @@ func decodeStrictly(data []byte, v any) error {
 
 func (r *rule) check() error {
 	switch {
-	case !slices.Contains([]string{"", modePass, modeAlways, modeOnce}, r.Mode):
+	case !slices.Contains([]string{"", Pass, Always, Once}, r.Mode):
 		return fmt.Errorf("mode must be pass, always or once, not %.40q", r.Mode)
-	case r.Mode != "" && r.Mode != modeOnce && r.needsOnce():
+	case r.Mode != "" && r.Mode != Once && r.needsOnce():
 		return errors.New("a payment, an id or a key needs the mode once")
-	case r.Mode == modePass && (r.Mandate != "" || r.Admission != ""):
+	case r.Mode == Pass && (r.Mandate != "" || r.Admission != ""):
 		return errors.New("a tool that passes is under no mandate")
 	case r.Repeat != nil && *r.Repeat && (r.Payment != nil || r.ID != ""):
 		return errors.New("a call with a payment or an id cannot be repeated")
@@ -142,7 +167,7 @@ func (r *rule) check() error {
 		return errors.New("admission must name an argument at the top level")
 	}
 	for _, list := range []patterns{r.Errors, r.Failed, r.Declined} {
-		if slices.ContainsFunc(list, func(re *regexp.Regexp) bool { return re == nil || re.String() == "" }) {
+		if slices.ContainsFunc(list, func(re *regexp.Regexp) bool { return re.String() == "" }) {
 			return errors.New("a pattern is empty")
 		}
 	}
@@ -165,14 +190,14 @@ func (r *rule) needsOnce() bool {
 }
 
 func (r *rule) repeatable() bool {
-	return r.Mode == modeOnce && r.Payment == nil && r.ID == "" && (r.Repeat == nil || *r.Repeat)
+	return r.Mode == Once && r.Payment == nil && r.ID == "" && (r.Repeat == nil || *r.Repeat)
 }
 
 // of returns a tool's rule, with what it leaves open filled in from the hints.
-func (rules Rules) of(name string, t tool) *rule {
-	r, ruled := rules.Tools[name]
+func (rules Rules) of(t Tool) *rule {
+	r, ruled := rules.tools[t.Name]
 	if !ruled {
-		r, ruled = rules.Tools[anyTool]
+		r, ruled = rules.tools[anyTool]
 	}
 	if r.ClosedWorld == nil {
 		r.ClosedWorld = &t.closedWorld
@@ -180,60 +205,33 @@ func (rules Rules) of(name string, t tool) *rule {
 	switch {
 	case r.Mode != "":
 	case t.readOnly && !ruled:
-		r.Mode = modePass
+		r.Mode = Pass
 	case (t.readOnly || t.idempotent && *r.ClosedWorld) && !r.needsOnce():
-		r.Mode = modeAlways
+		r.Mode = Always
 	default:
-		r.Mode = modeOnce
+		r.Mode = Once
 	}
 	return &r
 }
 
-// A template is text in which {path} stands for an argument.
-type template string
-
-var placeholder = regexp.MustCompile(`\{[^{}]+\}`)
-
-func (t *template) UnmarshalText(data []byte) error {
-	if *t = template(data); len(data) == 0 || bytes.ContainsAny(placeholder.ReplaceAll(data, nil), "{}") {
-		return fmt.Errorf("%.80q must be text, with braces only around an argument's name", data)
-	}
-	return nil
-}
-
-// argument returns the path if the template is one argument and nothing else.
-func (t template) argument() string {
-	if s := string(t); s != "" && placeholder.FindString(s) == s {
-		return s[1 : len(s)-1]
-	}
-	return ""
-}
-
-// A filler fills templates from a call's arguments, and keeps the first error.
-type filler struct {
-	args object
-	err  error
-}
-
-func (f *filler) fail(err error) {
-	if f.err == nil {
-		f.err = err
-	}
-}
-
-func (f *filler) find(path string) json.RawMessage {
-	value, err := f.args.Find(path)
-	f.fail(err)
-	return value
-}
-
-func (f *filler) fill(t template) string {
-	return placeholder.ReplaceAllStringFunc(string(t), func(match string) string {
-		path := template(match).argument()
-		s, ok := jsonval.Scalar(f.find(path))
-		if !ok {
-			f.fail(fmt.Errorf("the argument %s is needed, as text or a number", path))
+// Mode says how a tool's calls are guarded. It refuses a name that is a rule's in
+// another spelling, which a lax server might run without the rule.
+func (rules Rules) Mode(t Tool) (string, error) {
+	if _, ruled := rules.tools[t.Name]; !ruled && !t.Listed {
+		for name := range rules.tools {
+			if strings.EqualFold(name, strings.TrimSpace(t.Name)) {
+				return "", fmt.Errorf("the tool's name must be spelled %q", name)
+			}
 		}
-		return s
-	})
+	}
+	return rules.of(t).Mode, nil
+}
+
+// Unused returns the names in the rules that are not among the tools. A misspelt
+// name would leave a payment without its rule.
+func (rules Rules) Unused(tools map[string]Tool) []string {
+	if rules.stripe { // they cover several versions of Stripe's server
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(rules.tools)), func(name string) bool { return name == anyTool || tools[name].Listed })
 }

@@ -1,11 +1,13 @@
-package mcp
+package toolrule
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/receipt"
@@ -21,16 +23,30 @@ type paymentRule struct {
 	Payer    template `json:"payer"`
 	Provider template `json:"provider"`
 	// Decimals is 2 for a tool that takes 42.50 where the log has 4250.
-	Decimals int  `json:"decimals"`
-	UpTo     bool `json:"up_to"`
+	Decimals places `json:"decimals"`
+	UpTo     bool   `json:"up_to"`
+}
+
+// places is a count of decimals, in any of JSON's spellings: many programs write 2 as 2.0.
+type places int
+
+func (p *places) UnmarshalJSON(data []byte) error {
+	n, err := strconv.ParseFloat(string(data), 64)
+	if *p = places(n); err != nil || n != float64(*p) || n < 0 || n > maxDecimals {
+		return fmt.Errorf("decimals must be a whole number from 0 to %d, not %.40s", maxDecimals, data)
+	}
+	return nil
+}
+
+func (r *paymentRule) UnmarshalJSON(data []byte) error {
+	type members paymentRule
+	return decodeStrictly(data, (*members)(r))
 }
 
 func (r *paymentRule) check() error {
 	switch {
 	case r.Amount == "" || r.Currency == "":
 		return errors.New("a payment needs both amount and currency")
-	case r.Decimals < 0 || r.Decimals > maxDecimals:
-		return fmt.Errorf("decimals must be from 0 to %d", maxDecimals)
 	case r.UpTo && r.Amount.argument() == "":
 		return errors.New(`with up_to, amount must be one argument, such as "{amount}"`)
 	case !placeholder.MatchString(string(r.Amount)) && !decimal.MatchString(string(r.Amount)):
@@ -45,28 +61,29 @@ func (r *paymentRule) read(f *filler) *receipt.Payment {
 	p := &receipt.Payment{Currency: f.fill(r.Currency), Payee: f.fill(r.Payee), Payer: f.fill(r.Payer), Provider: f.fill(r.Provider), UpTo: r.UpTo}
 	written := f.fill(r.Amount)
 	parts := decimal.FindStringSubmatch(written)
-	if parts == nil || len(strings.TrimRight(parts[2], "0")) > r.Decimals {
+	if parts == nil || len(strings.TrimRight(parts[2], "0")) > int(r.Decimals) {
 		f.fail(fmt.Errorf("the amount %.40q must be plain digits with at most %d decimals", written, r.Decimals))
 		return p
 	}
-	fraction := (parts[2] + strings.Repeat("0", r.Decimals))[:r.Decimals]
+	fraction := (parts[2] + strings.Repeat("0", int(r.Decimals)))[:r.Decimals]
 	p.Amount = cmp.Or(strings.TrimLeft(parts[1]+fraction, "0"), "0")
 	return p
 }
 
 // written returns minor units as the tool takes them.
 func (r *paymentRule) written(amount string) string {
-	if r.Decimals == 0 {
+	n := int(r.Decimals)
+	if n == 0 {
 		return amount
 	}
-	amount = strings.Repeat("0", max(0, r.Decimals+1-len(amount))) + amount
-	return amount[:len(amount)-r.Decimals] + "." + amount[len(amount)-r.Decimals:]
+	amount = strings.Repeat("0", max(0, n+1-len(amount))) + amount
+	return amount[:len(amount)-n] + "." + amount[len(amount)-n:]
 }
 
 // clamp puts an amount in place of the one asked for, as the same type of value.
 func (r *paymentRule) clamp(args object, amount string) object {
 	path := r.Amount.argument()
-	if asked, _ := args.Find(path); asked[0] == '"' {
+	if asked, _ := args.Find(path); bytes.HasPrefix(asked, []byte(`"`)) {
 		return args.Put(path, r.written(amount))
 	}
 	return args.Put(path, json.Number(r.written(amount)))
