@@ -3,14 +3,12 @@ package verify
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/internal/rules/memory"
 )
 
 // checkOwnCheckpoint checks that the export's last line is a signed checkpoint of
@@ -22,6 +20,9 @@ func (p *replay) checkOwnCheckpoint(signed []byte) error {
 	}
 	c, err := wire.ParseCheckpoint(signed)
 	if err != nil {
+		return err
+	}
+	if err := p.checkReach(c, signed); err != nil {
 		return err
 	}
 	if err := c.Verify(signed, rules.PublicKey(head.Key)); err != nil {
@@ -51,8 +52,8 @@ type held struct {
 // compared when the replay reaches that size.
 func (p *replay) hold(files [][]byte) {
 	for i, file := range files {
-		if h, err := readHeld(file); err == nil {
-			p.held = append(p.held, h)
+		if c, signed, err := wire.ReadCheckpoint(bytes.NewReader(file)); err == nil {
+			p.held = append(p.held, held{Checkpoint: c, signed: signed})
 		} else if p.unreadable == nil {
 			// The error is not wrapped, because its code would then blame the export.
 			p.unreadable = fmt.Errorf("your checkpoint (%d of %d) cannot be read: %s", i+1, len(files), err.Error())
@@ -61,55 +62,21 @@ func (p *replay) hold(files [][]byte) {
 	slices.SortStableFunc(p.held, func(a, b held) int { return cmp.Compare(a.Size, b.Size) })
 }
 
-func readHeld(file []byte) (h held, err error) {
-	if file, err = text.Decode(file); err != nil {
-		return h, err
-	}
-	if _, inner, err := wire.Parse(file); err == nil && inner != nil {
-		file = inner
-	}
-	if h.signed, err = respell(file); err == nil {
-		h.Checkpoint, err = wire.ParseCheckpoint(h.signed)
-	}
-	return h, err
-}
-
-// respell undoes what editors and mail programs do to a signed note: they change its
-// line ends, its spacing and the dash before each signature. This is safe because
-// the signature is checked on the result.
-func respell(note []byte) ([]byte, error) {
-	var lines []string
-	for line := range bytes.FieldsFuncSeq(note, func(c rune) bool { return c == '\n' || c == '\r' }) {
-		switch words := strings.Fields(string(line)); {
-		case len(words) == 0:
-		case len(lines) < 3:
-			lines = append(lines, strings.Join(words, " "))
-		case len(words) == 3:
-			lines = append(lines, "— "+words[1]+" "+words[2])
-		default:
-			return nil, errNotANote
-		}
-	}
-	if len(lines) < 4 {
-		return nil, errNotANote
-	}
-	return []byte(strings.Join(slices.Insert(lines, 3, ""), "\n") + "\n"), nil
-}
-
-var errNotANote = errors.New("expected one signed note (a name, a size, a root and signatures, each on a line), or the last line of an export")
-
-// checkHeld judges the auditor's checkpoints of the size that the log has reached.
-func (p *replay) checkHeld(line int64) error {
-	head := &p.state.Head
-	for ; len(p.held) > 0 && p.held[0].Size == head.Size; p.held = p.held[1:] {
+// checkHeld judges the auditor's checkpoints up to a size that the log has reached.
+func (p *replay) checkHeld(size, line int64) error {
+	for ; len(p.held) > 0 && p.held[0].Size <= size; p.held = p.held[1:] {
 		h := p.held[0]
-		if h.Name != head.Name {
-			return atLine(p.beganAt, anotherLog(h, head.Name))
+		if name := p.eraAt(h.Size).Name; h.Name != name {
+			return atLine(p.beganAt, anotherLog(h, name))
 		}
 		if err := p.checkSigner(h); err != nil {
 			return err
 		}
-		if h.line = line; h.Root == p.state.Checkpoint().Root {
+		root, err := p.state.Root(h.Size)
+		if err != nil {
+			return err
+		}
+		if h.line = line; h.Root == root {
 			p.matched = append(p.matched, h.Size)
 		} else {
 			p.forks = append(p.forks, h)
@@ -132,21 +99,20 @@ func (p *replay) firstFault(err error) error {
 // checkLoss runs after a restore that declares a loss and gives the log a new name.
 // No more receipts can come under the old name, so each of the auditor's checkpoints
 // under it that has not matched yet is either covered by the declaration or a fault.
-func (p *replay) checkLoss(note string, line int64) error {
-	lost, _ := wire.ParseCheckpoint([]byte(note)) // the rules have read it
-	seq := p.state.Head.Size - 1
+func (p *replay) checkLoss(loss memory.Loss, line int64) error {
+	lost, _ := wire.ParseCheckpoint([]byte(loss.Checkpoint)) // the rules have read it
 	declared := func(h held) bool {
-		if h.Name != lost.Name || h.Size >= lost.Size && h.Checkpoint != lost || p.checkSigner(h) != nil {
+		if h.Name != lost.Name || h.Size >= lost.Size && h.Checkpoint != lost || p.checkSignerAt(h, loss.Seq+1) != nil {
 			return false
 		}
 		p.loss = cmp.Or(p.loss, atLine(line, wire.Fault("declared_loss",
 			"receipts that your checkpoint of size %d covers are gone, as the log itself declares: it was restored from a backup, could not extend its checkpoint of size %d, and goes on as %.100q",
-			h.Size, lost.Size, p.state.Head.Name)))
+			h.Size, lost.Size, p.eraAt(loss.Seq+1).Name)))
 		return true
 	}
 	p.forks, p.held = slices.DeleteFunc(p.forks, declared), slices.DeleteFunc(p.held, declared)
 	if i := slices.IndexFunc(p.held, func(h held) bool { return h.Name == lost.Name }); i >= 0 {
-		return p.beyond(p.held[i], lost.Name, seq)
+		return p.beyond(p.held[i], lost.Name, loss.Seq)
 	}
 	return nil
 }
@@ -157,7 +123,7 @@ func (p *replay) beyond(h held, name string, size int64) error {
 	if h.Name != name {
 		return atLine(p.beganAt, anotherLog(h, name))
 	}
-	if err := p.checkSigner(h); err != nil {
+	if err := p.checkSignerAt(h, size); err != nil {
 		return err
 	}
 	return wire.Fault("rollback", "the log was rolled back, or this export is older than your checkpoint: it holds %d receipts, and your checkpoint covers %d", size, h.Size)
@@ -169,8 +135,11 @@ func anotherLog(h held, name string) error {
 
 // checkSigner checks that the log signed an auditor's checkpoint. It must run before
 // the roots are compared, or a made-up checkpoint would read as a rewritten log.
-func (p *replay) checkSigner(h held) error {
-	if h.Verify(h.signed, rules.PublicKey(p.eraAt(h.Size).key)) != nil {
+func (p *replay) checkSigner(h held) error { return p.checkSignerAt(h, h.Size) }
+
+// checkSignerAt is checkSigner with only the keys that the log had up to a size.
+func (p *replay) checkSignerAt(h held, size int64) error {
+	if h.Verify(h.signed, rules.PublicKey(p.eraAt(min(h.Size, size)).Key)) != nil {
 		return wire.Fault("bad_checkpoint", "your checkpoint for size %d has no good signature by the log's key at that size: it was changed, or another key signed it", h.Size)
 	}
 	return nil

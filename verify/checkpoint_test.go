@@ -57,7 +57,7 @@ func TestCheckpointFaults(t *testing.T) {
 
 func TestUnreadableCheckpointHidesNoForgery(t *testing.T) {
 	export, note := payments(1).Export(), payments(1).Checkpoint()
-	for _, file := range [][]byte{nil, []byte("hello"), export, slices.Concat(note, note)} {
+	for _, file := range [][]byte{nil, []byte("hello"), export[:len(export)/2], slices.Concat(note, note)} {
 		expect(t, read(t, export, holding(file)), verify.Unchecked, "unreadable", 0)
 		expect(t, read(t, replacing("pi_", "pj_")(export), holding(file)), verify.Invalid, "bad_signature", 3)
 	}

@@ -7,44 +7,38 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/rules/memory"
 	"github.com/counterfoil/counterfoil/keys"
 )
-
-// An era is a stretch of the log under one key and one name. A rotation or a restore
-// begins a new one, and from is the log's size just after that receipt.
-type era struct {
-	from      int64
-	key, name string
-}
 
 // noteEra begins a new era if the receipt that has just passed changed the key or the name.
 func (p *replay) noteEra() {
 	head := &p.state.Head
-	if n := len(p.eras); n == 0 || p.eras[n-1].key != head.Key || p.eras[n-1].name != head.Name {
-		p.eras = append(p.eras, era{head.Size, head.Key, head.Name})
+	if n := len(p.past.Eras); n == 0 || p.past.Eras[n-1].Key != head.Key || p.past.Eras[n-1].Name != head.Name {
+		p.past.Eras = append(p.past.Eras, memory.Era{From: head.Size, Key: head.Key, Name: head.Name})
 	}
 }
 
 // eraAt returns the era in which the log had the given size, which must be at least 1.
-func (p *replay) eraAt(size int64) era {
-	i := len(p.eras) - 1
-	for p.eras[i].from > size {
+func (p *replay) eraAt(size int64) memory.Era {
+	i := len(p.past.Eras) - 1
+	for p.past.Eras[i].From > size {
 		i--
 	}
-	return p.eras[i]
+	return p.past.Eras[i]
 }
 
 func (p *replay) wasNamed(name string) bool {
-	return slices.ContainsFunc(p.eras, func(e era) bool { return e.name == name })
+	return slices.ContainsFunc(p.past.Eras, func(e memory.Era) bool { return e.Name == name })
 }
 
 var errBadSignature = wire.Fault("bad_signature", "the signature does not match: the receipt was changed, or the log's key did not sign it")
 
 // badSignature returns the fault for a receipt that the current key did not sign.
 func (p *replay) badSignature(e *wire.Entry) error {
-	for _, old := range p.eras {
-		if key := rules.PublicKey(old.key); sig.Verify(key, e.Message(), e.Sig) {
-			return wire.Fault("retired_key", "the receipt is signed by a key that the log had retired, %s", keys.Public{Name: old.name, Key: key})
+	for _, old := range p.past.Eras {
+		if key := rules.PublicKey(old.Key); sig.Verify(key, e.Message(), e.Sig) {
+			return wire.Fault("retired_key", "the receipt is signed by a key that the log had retired, %s", keys.Public{Name: old.Name, Key: key})
 		}
 	}
 	return errBadSignature
@@ -57,7 +51,7 @@ func (p *replay) begin(e *wire.Entry, apply func(*wire.Entry) error) error {
 	selfSigned, trusted := signedBy(named), slices.ContainsFunc(p.opts.Keys, signedBy)
 	switch {
 	case len(p.opts.Keys) > 0 && !trusted && selfSigned:
-		return wire.Fault("wrong_key", "the log is signed by another key than yours: it names %s as its first, from which trust must flow", named)
+		return wrongFirstKey(named)
 	case len(p.opts.Keys) > 0 && !trusted, !trusted && !selfSigned && e.Receipt.Key != "":
 		return errBadSignature
 	}
@@ -67,8 +61,12 @@ func (p *replay) begin(e *wire.Entry, apply func(*wire.Entry) error) error {
 	if !selfSigned {
 		return wire.Fault("bad_genesis", "the genesis names one key and is signed by another")
 	}
-	p.began = e.Receipt.Time
+	p.past.Began = e.Receipt.Time
 	return nil
+}
+
+func wrongFirstKey(named keys.Public) error {
+	return wire.Fault("wrong_key", "the log is signed by another key than yours: it names %s as its first, from which trust must flow", named)
 }
 
 // checkKeys checks that each of the auditor's keys has signed something. It is enough
@@ -76,7 +74,7 @@ func (p *replay) begin(e *wire.Entry, apply func(*wire.Entry) error) error {
 // one signed the rotation that adopted it.
 func (p *replay) checkKeys() error {
 	for _, key := range p.opts.Keys {
-		if !slices.ContainsFunc(p.eras, func(e era) bool { return e.key == hex.EncodeToString(key.Key) }) {
+		if !slices.ContainsFunc(p.past.Eras, func(e memory.Era) bool { return e.Key == hex.EncodeToString(key.Key) }) {
 			return wire.Fault("wrong_key", "your key %s signed nothing here", key)
 		}
 	}

@@ -99,7 +99,7 @@ func (x *excerpt) admit(e *wire.Entry) error {
 	if err := x.belongs(e); err != nil {
 		return err
 	}
-	if err := x.state.Excerpt(e); err != nil {
+	if err := x.memory.Excerpt(e); err != nil {
 		return fmt.Errorf("%w (or the packet leaves out a receipt before this one)", err)
 	}
 	x.seen[e.ID] = true

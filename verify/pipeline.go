@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"runtime"
 	"sync"
@@ -20,11 +21,19 @@ const maxWorkers = 4
 // replays in order on one more. An error in reading or parsing takes its value's place
 // in the chunk, so the fault that is reported is always the first in the file.
 func (p *replay) run(ctx context.Context, r io.Reader) error {
+	if p.state.Head.Size > 0 {
+		if err := p.resume(); err != nil {
+			return err
+		}
+	}
 	// The genesis is checked before the workers start, because it names the key that they need.
 	s, first := wire.NewScanner(text.Gunzip(r)), new(chunk)
 	s.LongFirst = packet.CheckLong
 	first.read(s, 1)
 	if v := first.values[0]; v.err == nil && packet.Is(first.text) {
+		if p.saved > 0 {
+			return errors.New("a saved state goes on with an export, and this is a packet")
+		}
 		return atLine(v.line, cmp.Or(ctx.Err(), p.readPacket(first.text, s)))
 	}
 	first.parse()

@@ -110,8 +110,8 @@ func verdictOf(e *Error) Verdict {
 func (p *replay) report(err error) *Report {
 	head := &p.state.Head
 	r := &Report{
-		Name: head.Name, Receipts: p.receipts, First: p.began, Last: head.Time,
-		Replays: head.Replays, Refusals: head.Refusals, ClockStepsBack: p.stepsBack, Checkpoints: p.matched,
+		Name: head.Name, Receipts: p.receipts, First: p.past.Began, Last: head.Time,
+		Replays: head.Replays, Refusals: head.Refusals, ClockStepsBack: p.past.StepsBack, Checkpoints: p.matched,
 		Actions: map[receipt.Status]int64{
 			receipt.Succeeded: head.Succeeded, receipt.Failed: head.Failed,
 			receipt.Pending: 0, receipt.Unknown: 0, receipt.Disputed: 0,
@@ -180,7 +180,9 @@ func (p *replay) notChecked() (gaps []string) {
 			"whether the key has been retired: a packet cannot show that no rotation is left out",
 			"the rules that involve other receipts (duplicates, shared provider ids, pauses, budgets): only an export shows them")
 	}
-	if len(p.matched) > 0 {
+	if p.saved > 0 && (len(p.matched) == 0 || p.saved > p.matched[len(p.matched)-1]) {
+		gaps = append(gaps, fmt.Sprintf("whether the key holder dropped or rewrote receipts after the first %d, where your saved state ends", p.saved))
+	} else if len(p.matched) > 0 {
 		gaps = append(gaps, fmt.Sprintf("whether the key holder dropped or rewrote receipts after the first %d, where your checkpoints end", p.matched[len(p.matched)-1]))
 	} else if len(p.opts.Checkpoints) == 0 {
 		gaps = append(gaps, "whether the key holder dropped or rewrote receipts: no earlier checkpoint was given")

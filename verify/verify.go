@@ -13,8 +13,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/system/spill"
+	"github.com/counterfoil/counterfoil/internal/rules/memory"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -25,7 +24,7 @@ type Options struct {
 	// With none, the best verdict is Consistent.
 	Keys []keys.Public
 	// Checkpoints were taken from the log earlier, and each must match a prefix of
-	// the export. One is a signed note, or the last line of an export.
+	// the export. One is a signed note, or an export or its last line.
 	Checkpoints [][]byte
 	// Progress, if set, is called now and then with the number of receipts that
 	// have passed. Calls come from another goroutine, one at a time.
@@ -37,6 +36,9 @@ type Options struct {
 	// Action, if set, is called with each action as it stands after the last
 	// receipt, in order of Seq. That is once the input is valid or consistent.
 	Action func(*receipt.Action)
+	// State, if set, holds the receipts that have been checked already, and the input
+	// need have only those that follow. Read adds them to it. Receipt sees only those.
+	State *State
 }
 
 // Read checks the export or packet in r, which may be compressed with gzip, in UTF-8 or
@@ -46,14 +48,22 @@ type Options struct {
 // it is the report's Error: the first fault in the file. The report is never nil.
 // Read notices the end of ctx between reads from r, and is done with r when it returns.
 func Read(ctx context.Context, r io.Reader, opts Options) (*Report, error) {
-	records := spill.New()
-	defer records.Close()
-	p := &replay{opts: opts, state: rules.Replay(records.Get, records.Put)}
+	known := (*memory.Memory)(opts.State)
+	if known == nil {
+		known = new(memory.Memory)
+		defer known.Close()
+	}
+	p := &replay{opts: opts, memory: known, state: known.Rules(), past: known.Past()}
 	p.hold(opts.Checkpoints)
-	defer p.refs.Close()
-	err := p.firstFault(p.run(ctx, r))
+	err := known.Begin()
+	if err == nil {
+		err = p.firstFault(p.run(ctx, r))
+	}
 	if err == nil {
 		err = p.listActions(ctx)
+	}
+	if err == nil && p.shown == nil {
+		known.Passed(p.seal)
 	}
 	report := p.report(err)
 	if report.Error != nil {

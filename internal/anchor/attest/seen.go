@@ -28,6 +28,10 @@ func (s *Seen) See(r *receipt.Receipt) {
 	}
 }
 
+// SeeFirst notes that the input goes on from the first n receipts of an export, in place
+// of all that was noted.
+func (s *Seen) SeeFirst(n int64) { s.all = spans{{0, n}} }
+
 // Beyond counts those that lie past the log's first reach receipts.
 func (s *Seen) Beyond(reach int64) (n int64) {
 	counted := s.all

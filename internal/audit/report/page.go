@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -34,7 +35,8 @@ var (
 // A Page is what the report shows.
 type Page struct {
 	*verify.Report
-	Period statement.Period
+	Filter     audit.Filter
+	Exceptions *audit.Summary
 	// Figures is nil if the log did not pass, as they would be no evidence.
 	Figures *Figures
 	Tally   *statement.Tally
@@ -76,8 +78,9 @@ type agentRow struct {
 func (p *Page) Write(w io.Writer) error {
 	t, err := template.New("").Funcs(template.FuncMap{
 		"text": clip, "count": count, "amount": actionAmount, "findings": firstOf[statement.Finding], "lines": firstOf[string],
-		"when": func(t time.Time) string { return t.UTC().Format(time.DateTime) },
-		"more": func(all any, shown int) string { return more(fmt.Sprint(all), shown) },
+		"exceptions": firstOf[*audit.Exception],
+		"when":       func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+		"more":       func(all any, shown int) string { return more(fmt.Sprint(all), shown) },
 	}).Parse(source)
 	if err != nil {
 		return err

@@ -3,12 +3,11 @@ package statement
 import (
 	"encoding/csv"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/audit/cell"
 	"github.com/counterfoil/counterfoil/internal/money"
-	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -43,11 +42,11 @@ func (l *Listing) Add(p Dated) {
 	}
 	in := &p.Intent
 	record := []string{
-		p.Time.Format(time.DateTime), string(p.State), numberCell(money.Major(amount, currency)), textCell(currency),
-		numberCell(paid), numberCell(money.Major(p.Confirmed.Fee, feeCurrency)),
+		p.Time.Format(time.DateTime), string(p.State), cell.Number(money.Major(amount, currency)), cell.Text(currency),
+		cell.Number(paid), cell.Number(money.Major(p.Confirmed.Fee, feeCurrency)),
 	}
 	for _, s := range []string{feeCurrency, in.Payment.Provider, p.ProviderID, in.Payment.Payee, in.Agent, in.Type, in.Scope, in.ID, p.Ref, in.Reverses} {
-		record = append(record, textCell(s))
+		record = append(record, cell.Text(s))
 	}
 	_ = l.csv.Write(record)
 	l.Rows++
@@ -57,29 +56,4 @@ func (l *Listing) Add(p Dated) {
 func (l *Listing) Flush() error {
 	l.csv.Flush()
 	return l.csv.Error()
-}
-
-// numberCell marks as text what a spreadsheet, which keeps 15 digits, would round.
-func numberCell(s string) string {
-	if len(s)-strings.Count(s, ".")-strings.Count(s, "-") > 15 {
-		return "'" + s
-	}
-	return s
-}
-
-var (
-	// A formula may also start after a semicolon, where that is the reader's separator.
-	formula = regexp.MustCompile(`(^|;)([\s\pZ"]*[=+\-@＝＋－＠])`)
-	// reworded is what a spreadsheet would take for a number or a date, and show otherwise.
-	reworded = regexp.MustCompile(`^\s*(\d{12,}|0\d+|[\d.]+[eE][+-]?\d+|\d+([-/.,:]\d+)+)\s*$|^'`)
-)
-
-func textCell(s string) string {
-	if s = text.Safe(s); s != "" && s[0] <= '9' && reworded.MatchString(s) {
-		return "'" + s
-	}
-	if !strings.ContainsAny(s, "=+-@＝＋－＠") {
-		return s
-	}
-	return formula.ReplaceAllString(s, "$1'$2")
 }

@@ -15,20 +15,11 @@ type Dated struct {
 	Time time.Time
 }
 
-// A Calendar says on which date an action counts. Pass it every receipt with Note first.
-type Calendar map[string]time.Time
-
-// Note remembers when an action was tried again.
-func (c Calendar) Note(r *receipt.Receipt, _ string) {
-	if r.Attempt > 1 {
-		c[r.Ref] = r.Time
-	}
-}
-
-// Date takes the time that the provider confirmed, or else that of the last
-// attempt. The time of the last receipt will not do: a finding may come months later.
-func (c Calendar) Date(a *receipt.Action) Dated {
-	return Dated{a, cmp.Or(a.Confirmed.Time, c[a.Ref], a.Created).UTC()}
+// Date takes the time that the provider confirmed, or else that of the last attempt:
+// retried, which is zero for a first one. The time of the last receipt will not do,
+// because a finding may come months later.
+func Date(a *receipt.Action, retried time.Time) Dated {
+	return Dated{a, cmp.Or(a.Confirmed.Time, retried, a.Created).UTC()}
 }
 
 // Money returns the amount that the provider confirmed, or else the one authorized.

@@ -24,7 +24,7 @@ func paid(id, amount, currency string, edits ...func(*receipt.Action)) Dated {
 	for _, edit := range edits {
 		edit(a)
 	}
-	return Calendar{}.Date(a)
+	return Date(a, time.Time{})
 }
 
 func compare(t *testing.T, file string, opts Options, log ...Dated) (*Tally, error) {
@@ -235,13 +235,12 @@ func TestParsePeriod(t *testing.T) {
 }
 
 func TestDate(t *testing.T) {
-	retry, calendar := june10.AddDate(0, 1, 0), Calendar{}
-	calendar.Note(&receipt.Receipt{Ref: "r", Attempt: 2, Time: retry}, "")
+	retry := june10.AddDate(0, 1, 0)
 	a := &receipt.Action{Ref: "r", Created: june10, Updated: retry.AddDate(1, 0, 0)}
-	if got := calendar.Date(a).Time; !got.Equal(retry) {
+	if got := Date(a, retry).Time; !got.Equal(retry) {
 		t.Error(got)
 	}
-	if a.Confirmed.Time = retry.Add(time.Hour); !calendar.Date(a).Time.Equal(a.Confirmed.Time) {
+	if a.Confirmed.Time = retry.Add(time.Hour); !Date(a, retry).Time.Equal(a.Confirmed.Time) {
 		t.Error("the provider's time is not used")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/audit/cell"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -31,9 +32,9 @@ func WriteWorksheet(w io.Writer, actions iter.Seq2[receipt.Action, error]) error
 		if in.Payment != nil {
 			p = *in.Payment
 		}
-		record := []string{a.Ref, string(a.State), a.Created.UTC().Format(time.DateTime), numberCell(money.Major(a.Amount(), p.Currency))}
+		record := []string{a.Ref, string(a.State), a.Created.UTC().Format(time.DateTime), cell.Number(money.Major(a.Amount(), p.Currency))}
 		for _, s := range []string{p.Currency, p.Provider, p.Payee, in.Agent, in.Type, in.Scope, in.ID, a.IdempotencyKey, a.Code, a.Revision, "", a.ProviderID, ""} {
-			record = append(record, textCell(s))
+			record = append(record, cell.Text(s))
 		}
 		_ = out.Write(record)
 	}

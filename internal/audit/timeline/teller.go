@@ -24,6 +24,7 @@ var tellers = map[receipt.Kind]teller{
 	receipt.KindDelivery:      tellFollowUp("Delivered"),
 	receipt.KindClearing:      tellFollowUp("Cleared"),
 	receipt.KindCosignature:   tellCosignature,
+	receipt.KindApproval:      tellApproval,
 	receipt.KindErasure:       tellErasure,
 }
 
@@ -80,6 +81,12 @@ func tellCosignature(s *telling, r *receipt.Receipt) {
 	s.event(r, "Cosigned by a "+r.Role)
 	s.detail("key", r.Endorsement.Key)
 	s.detail("outcome", r.Outcome)
+}
+
+func tellApproval(s *telling, r *receipt.Receipt) {
+	s.event(r, "Approved")
+	s.detail("good until", s.when(r.Expires))
+	s.detail("key", r.Endorsement.Key)
 }
 
 func tellErasure(s *telling, r *receipt.Receipt) {

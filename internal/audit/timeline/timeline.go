@@ -70,10 +70,8 @@ func Tell(a *receipt.Action, receipts []receipt.Receipt, when Clock, read func(d
 
 // Approval tells an approver's decision, which is not among an action's own receipts.
 func Approval(r *receipt.Receipt, reason string, when Clock) Event {
-	var s telling
-	s.event(r, "Approved")
-	s.detail("good until", when(r.Expires))
-	s.detail("key", r.Endorsement.Key)
+	s := &telling{when: when}
+	tellApproval(s, r)
 	s.detail("reason", reason)
 	return s.Events[0]
 }

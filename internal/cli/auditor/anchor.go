@@ -54,6 +54,10 @@ func startAnchors(r *run) error {
 		return fmt.Errorf("--tsa-root: %w", err)
 	}
 	tally := attest.NewTally(witnesses, quorum, roots)
+	if err := r.audit.EachKept(func(e *wire.Entry) { tally.Add(&e.Receipt) }, receipt.KindAnchor); err != nil {
+		return err
+	}
+	tally.SeeFirst(r.audit.Resumed())
 	r.onReceipt(func(rc *receipt.Receipt, _ string) { tally.Add(rc) })
 	r.onEnd(func(res *result) error {
 		reportAnchors(res, tally, quorum)

@@ -78,7 +78,7 @@ func TestBooks(t *testing.T) {
 
 	for line, want := range map[string]string{
 		"--csv log": "which is an input", "--html june.csv --against june.csv": "which is an input", "--csv no/out.csv": "cannot write no/out.csv",
-		"--from 2026-06-01": "need --csv", "--against=": "is empty", "--csv x --html ./x": "the same file", "--against june.csv --column id=Ref": `"Ref"`,
+		"--against=": "is empty", "--csv x --html ./x": "the same file", "--against june.csv --column id=Ref": `"Ref"`,
 	} {
 		verifying(t, "log --key key "+line, 2, want)
 	}

@@ -1,6 +1,7 @@
 package auditor
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"maps"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/system/spill"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -21,12 +21,11 @@ var cosignerExtension = extension{
 	},
 	help: "With --cosigner, each success must be cosigned by one of the keys so given,\nand each of them must have cosigned one.",
 	start: func(r *run) error {
-		listCosignatures(r)
-		return requireCosigners(r)
+		return cmp.Or(listCosignatures(r), requireCosigners(r))
 	},
 }
 
-func listCosignatures(r *run) {
+func listCosignatures(r *run) error {
 	type cosignature struct {
 		Seq     int64  `json:"seq"`
 		Key     string `json:"key"`
@@ -34,7 +33,7 @@ func listCosignatures(r *run) {
 		Ref     string `json:"action_ref"`
 		Outcome string `json:"outcome"`
 	}
-	var all sample[cosignature]
+	var all list[cosignature]
 	r.onReceipt(func(rc *receipt.Receipt, _ string) {
 		if rc.Kind == receipt.KindCosignature {
 			all.add(cosignature{rc.Seq, rc.Endorsement.Key, rc.Role, rc.Ref, rc.Outcome})
@@ -49,85 +48,41 @@ func listCosignatures(r *run) {
 		}
 		return nil
 	})
+	return r.audit.Remember("cosignatures", &all)
 }
 
-// A requirement checks that each action that succeeded was cosigned by a named key.
-// The cosignature must be on a report of the action's final success: one on a failure,
-// on an earlier attempt or on another provider id does not count.
-type requirement struct {
-	signed  map[string]bool // by each key that was named, in hex
-	notes   *spill.Map      // retries by action, successes by hash, and which of those are cosigned
-	err     error
-	lacking sample[string]
-}
-
+// requireCosigners checks that each action that succeeded was cosigned by a named key,
+// and that each named key has cosigned a success.
 func requireCosigners(r *run) error {
-	named, err := shell.PublicKeys(r.Context, "cosigner")
-	if err != nil || len(named) == 0 {
+	keys, err := shell.PublicKeys(r.Context, "cosigner")
+	if err != nil || len(keys) == 0 {
 		return err
 	}
-	q := &requirement{signed: map[string]bool{}, notes: spill.New()}
-	for _, key := range named {
-		q.signed[hex.EncodeToString(key.Key)] = false
+	named := map[string]bool{}
+	for _, key := range keys {
+		named[hex.EncodeToString(key.Key)] = true
 	}
-	r.onReceipt(q.observe)
-	r.onAction(q.judge)
-	r.onEnd(q.report)
-	r.onClose(func(*result) error { q.notes.Close(); return nil })
-	return nil
-}
-
-func (q *requirement) get(key string) string {
-	value, err := q.notes.Get(key)
-	if err != nil {
-		q.err = err
-	}
-	return string(value)
-}
-
-func (q *requirement) observe(r *receipt.Receipt, hash string) {
-	switch {
-	case r.Attempt > 1:
-		q.notes.Put("attempt/"+r.Ref, []byte(hash))
-	case r.Status == receipt.Succeeded || r.Status == receipt.Matched:
-		if latest := q.get("attempt/" + r.Ref); r.Claim == "" || latest == "" || latest == r.Claim {
-			q.notes.Put(hash, []byte(success(r.Ref, latest, r.ProviderID)))
-		}
-	case r.Kind == receipt.KindCosignature:
-		if _, named := q.signed[r.Endorsement.Key]; !named {
+	var lacking list[string]
+	r.onAction(func(a *receipt.Action) {
+		own := a.Intent.Agent == rules.OwnAgent && a.Intent.Type == rules.AnchorType && a.Intent.Payment == nil
+		if a.State != receipt.Succeeded || own {
 			return
 		}
-		if what := q.get(r.Outcome); what != "" {
-			q.signed[r.Endorsement.Key] = true
-			q.notes.Put(what, []byte{1})
+		if _, cosigners := r.audit.Vouchers(a); !slices.ContainsFunc(cosigners, func(key string) bool { return named[key] }) {
+			lacking.add(a.Ref)
 		}
-	}
-}
-
-// success returns the key under which a cosigned success is noted. retry is the hash
-// of its authorization, or "" for a first attempt.
-func success(ref, retry, providerID string) string { return ref + "/" + retry + "/" + providerID }
-
-func (q *requirement) judge(a *receipt.Action) {
-	own := a.Intent.Agent == rules.OwnAgent && a.Intent.Type == rules.AnchorType && a.Intent.Payment == nil
-	if a.State != receipt.Succeeded || own {
-		return
-	}
-	retry := q.get("attempt/" + a.Ref)
-	if q.get(success(a.Ref, retry, a.ProviderID)) == "" && q.get(success(a.Ref, retry, "")) == "" {
-		q.lacking.add(a.Ref)
-	}
-}
-
-func (q *requirement) report(res *result) error {
-	for _, key := range slices.Sorted(maps.Keys(q.signed)) {
-		if !q.signed[key] {
-			res.fail("not_cosigned", "the key %s has cosigned no success here", key)
+	})
+	r.onEnd(func(res *result) error {
+		for _, key := range slices.Sorted(maps.Keys(named)) {
+			if !r.audit.HasCosigned(key) {
+				res.fail("not_cosigned", "the key %s has cosigned no success here", key)
+			}
 		}
-	}
-	if q.lacking.Count > 0 {
-		res.fail("not_cosigned", "none of your cosigners has signed the success of %s", count(q.lacking.Count, "action"))
-	}
-	q.lacking.report(res, "not_cosigned", "Not cosigned", func(ref string) string { return ref })
-	return q.err
+		if lacking.Count > 0 {
+			res.fail("not_cosigned", "none of your cosigners has signed the success of %s", count(lacking.Count, "action"))
+		}
+		lacking.report(res, "not_cosigned", "Not cosigned", func(ref string) string { return ref })
+		return nil
+	})
+	return nil
 }

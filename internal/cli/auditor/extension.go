@@ -1,8 +1,11 @@
 package auditor
 
 import (
+	"time"
+
 	"github.com/urfave/cli/v2"
 
+	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
 )
@@ -19,8 +22,14 @@ type extension struct {
 
 // extensions start, and appear in the help, in this order.
 var extensions = []extension{
+	pageExtension,  // first, so that it closes last and shows any other's failure
+	stateExtension, // before those that ask what a resumed state holds
+	exceptionExtension,
 	anchorExtension,
 	booksExtension,
+	tablesExtension,
+	sampleExtension,
+	storyExtension,
 	cosignerExtension,
 	foreignExtension,
 	historyExtension,
@@ -31,11 +40,17 @@ var extensions = []extension{
 type run struct {
 	*cli.Context
 	opts   verify.Options
-	ends   []func(*result) error
-	closes []func(*result) error
+	audit  *audit.Audit
+	filter audit.Filter
+	zone   *time.Location // of the filter's period, and of a statement's dates
+
+	outputs map[string]string // by absolute path, the flag that writes it
+	ends    []func(*result) error
+	closes  []func(*result) error
 }
 
-// onReceipt adds an observer, as [verify.Options.Receipt] describes.
+// onReceipt adds an observer, as [verify.Options.Receipt] describes. With --resume it sees
+// only the new receipts, so what it gathers must go through [audit.Audit.Remember].
 func (r *run) onReceipt(fn func(rc *receipt.Receipt, hash string)) {
 	before := r.opts.Receipt
 	r.opts.Receipt = func(rc *receipt.Receipt, hash string) {
@@ -61,6 +76,6 @@ func (r *run) onAction(fn func(*receipt.Action)) {
 // is valid or consistent. Its error means "could not check".
 func (r *run) onEnd(fn func(*result) error) { r.ends = append(r.ends, fn) }
 
-// onClose adds a step that runs last and always, when the verdict is final.
+// onClose adds a step that always runs, when the verdict is final, and before those added earlier.
 // The result that it gets is never nil. Its error means "could not check".
 func (r *run) onClose(fn func(*result) error) { r.closes = append(r.closes, fn) }

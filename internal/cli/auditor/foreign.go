@@ -18,11 +18,16 @@ or an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.`
 
 const headSize = 64 << 10
 
-// isForeign reports whether the input is in another implementation's format.
-func isForeign(in *bufio.Reader) bool {
+// headOf returns the start of the input as plain text, and leaves it unread.
+func headOf(in *bufio.Reader) []byte {
 	raw, _ := in.Peek(headSize) // the reader that follows meets any error again
 	start := text.NewReader(text.Gunzip(bytes.NewReader(raw)))
 	head, _ := io.ReadAll(io.LimitReader(start, headSize))
+	return head
+}
+
+// isForeign reports whether an input is in another implementation's format.
+func isForeign(head []byte) bool {
 	ours := bytes.Contains(head, []byte(`"`+packet.Marker+`"`)) && packet.Opens(bytes.TrimSpace(head))
 	return !ours && foreign.Recognise(head)
 }

@@ -16,15 +16,15 @@ var historyExtension = extension{start: func(r *run) error {
 	h := new(history)
 	r.onReceipt(h.observe)
 	r.onEnd(h.report)
-	return nil
+	return r.audit.Remember("history", h)
 }}
 
 // A history is what happened to the log itself.
 type history struct {
-	rotations, restores, erasures sample[event]
+	Rotations, Restores, Erasures list[event]
 
-	last   time.Time // of the receipt before
-	sealed bool
+	Last   time.Time // of the receipt before
+	Sealed bool
 }
 
 type event struct {
@@ -45,18 +45,18 @@ func (h *history) observe(r *receipt.Receipt, _ string) {
 	switch r.Kind {
 	case receipt.KindRotation:
 		e.Key = r.Key
-		h.rotations.add(e)
+		h.Rotations.add(e)
 	case receipt.KindErasure:
 		e.Ref, e.Target = r.Ref, r.Target
-		h.erasures.add(e)
+		h.Erasures.add(e)
 	case receipt.KindRestore:
 		lost, _ := wire.ParseCheckpoint([]byte(r.Lost))
-		if e.Successor, e.LostSize = r.Name, lost.Size; !h.sealed || r.Lost != "" {
-			e.Since = h.last
+		if e.Successor, e.LostSize = r.Name, lost.Size; !h.Sealed || r.Lost != "" {
+			e.Since = h.Last
 		}
-		h.restores.add(e)
+		h.Restores.add(e)
 	}
-	h.last, h.sealed = r.Time, r.Control == "seal"
+	h.Last, h.Sealed = r.Time, r.Control == "seal"
 }
 
 func (e event) says(format string, args ...any) string {
@@ -64,11 +64,11 @@ func (e event) says(format string, args ...any) string {
 }
 
 func (h *history) report(res *result) error {
-	for i := 0; res.Packet != nil && i < len(h.restores.First); i++ {
-		h.restores.First[i].Since = time.Time{} // a packet lacks the receipt before
+	for i := 0; res.Packet != nil && i < len(h.Restores.First); i++ {
+		h.Restores.First[i].Since = time.Time{} // a packet lacks the receipt before
 	}
-	h.rotations.report(res, "rotations", "Key rotations", func(e event) string { return e.says("to %s", e.Key) })
-	h.restores.report(res, "restores", "Restores", func(e event) string {
+	h.Rotations.report(res, "rotations", "Key rotations", func(e event) string { return e.says("to %s", e.Key) })
+	h.Restores.report(res, "restores", "Restores", func(e event) string {
 		switch {
 		case e.Successor != "":
 			return e.says("DECLARES A LOSS: it cannot extend its checkpoint of size %d, and goes on as %s", e.LostSize, e.Successor)
@@ -77,8 +77,8 @@ func (h *history) report(res *result) error {
 		}
 		return e.says("from a backup; receipts since %s may be lost", canon.FormatTime(e.Since))
 	})
-	h.erasures.report(res, "erasures", "Erasures", func(e event) string { return e.says("the bodies of %s", cmp.Or(e.Ref, e.Target)) })
-	accounts, records := sample[receipt.Account]{res.Mandates, res.Accounts}, sample[receipt.TrackRecord]{res.Agents, res.TrackRecords}
+	h.Erasures.report(res, "erasures", "Erasures", func(e event) string { return e.says("the bodies of %s", cmp.Or(e.Ref, e.Target)) })
+	accounts, records := list[receipt.Account]{res.Mandates, res.Accounts}, list[receipt.TrackRecord]{res.Agents, res.TrackRecords}
 	res.add("", nil, "Mandates, recomputed", accounts.lines(describeAccount)...)
 	res.add("", nil, "Agents, recomputed", records.lines(describeRecord)...)
 	return nil

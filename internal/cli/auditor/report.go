@@ -18,7 +18,7 @@ func describe(r *result) string {
 		return ""
 	}
 	var b strings.Builder
-	list := func(title, indent string, lines []string) {
+	write := func(title, indent string, lines []string) {
 		if len(lines) == 0 {
 			return
 		}
@@ -31,6 +31,9 @@ func describe(r *result) string {
 	}
 	b.WriteString(text.Safe(headline(r)) + "\n")
 	if !r.sound {
+		if r.lacksStart {
+			b.WriteString("The file does not begin with the log's first receipt. If 'export --since' wrote it,\ngive the state that you saved last time with --resume.\n")
+		}
 		return b.String()
 	}
 	if r.Packet != nil {
@@ -38,11 +41,16 @@ func describe(r *result) string {
 	} else if r.facts == nil {
 		r.facts = logFacts(r.Report)
 	}
-	list("", "  ", r.facts)
-	for _, s := range r.sections {
-		list(s.title, "  ", s.lines)
+	if x := r.exceptions; x != nil && x.Count > 0 {
+		write(exceptionsTitle(x), "  ", exceptionLines(x))
+	} else if x != nil && r.Packet == nil {
+		r.facts = append(r.facts, "exceptions  none"+within(x.Filter))
 	}
-	list("Not checked", "  - ", r.NotChecked)
+	write("", "  ", r.facts)
+	for _, s := range r.sections {
+		write(s.title, "  ", s.lines)
+	}
+	write("Not checked", "  - ", r.NotChecked)
 	return b.String()
 }
 

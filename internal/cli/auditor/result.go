@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/audit"
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/verify"
 )
@@ -16,8 +18,13 @@ type result struct {
 	headline string
 	facts    []string
 	sections []section
+	// exceptions and tally are set if they were worked out. The page shows them in its own way.
+	exceptions *audit.Summary
+	tally      *statement.Tally
 	// sound says that the input itself passed, so that its figures are evidence.
 	sound bool
+	// lacksStart says that the input may be the later part of an export, given with no state.
+	lacksStart bool
 }
 
 type section struct {
@@ -52,7 +59,13 @@ func couldNot(err error) *result {
 
 // MarshalJSON returns the report, with a further member for each section.
 func (r *result) MarshalJSON() ([]byte, error) {
-	out, err := jsonval.Marshal(r.Report)
+	out, err := jsonval.Marshal(struct { // these members come first
+		Valid      bool           `json:"valid"`
+		Verdict    verify.Verdict `json:"verdict"`
+		Error      *verify.Error  `json:"error,omitzero"`
+		Exceptions *audit.Summary `json:"exceptions,omitzero"`
+		*verify.Report
+	}{r.Valid, r.Verdict, r.Error, r.exceptions, r.Report})
 	if err != nil {
 		return nil, err
 	}

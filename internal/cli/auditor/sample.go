@@ -1,38 +1,119 @@
 package auditor
 
-import "fmt"
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
-// A list in a report has this many items at most, however long the log.
-const (
-	sampleJSON = 100
-	sampleText = 10
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/audit/sample"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/money"
 )
 
-// A sample counts things, and keeps the first of them.
-type sample[T any] struct {
-	Count int64 `json:"count"`
-	First []T   `json:"first"`
+var sampleExtension = extension{
+	flags: func() []cli.Flag {
+		return []cli.Flag{
+			&cli.IntFlag{Name: "sample", DefaultText: "none", Usage: "draw `N` actions"},
+			&cli.StringFlag{Name: "seed", Usage: "any `TEXT` that you choose after you have the export"},
+			&cli.BoolFlag{Name: "weighted", Usage: "draw payments, with odds in proportion to their amounts"},
+			&cli.StringFlag{Name: "packets", Usage: "write the packet of each action drawn into `DIR`"},
+		}
+	},
+	help:  "--sample draws your own sample; the same seed draws the same one:\n  --sample 25 --seed 'any words' --weighted --packets june-sample",
+	start: startSample,
 }
 
-func (s *sample[T]) add(item T) {
-	if s.Count++; len(s.First) < sampleJSON {
-		s.First = append(s.First, item)
+func startSample(r *run) error {
+	plan := sample.Plan{Size: r.Int("sample"), Seed: r.String("seed"), Weighted: r.Bool("weighted"), Filter: r.filter}
+	switch {
+	case !slices.ContainsFunc([]string{"sample", "seed", "weighted", "packets"}, r.IsSet):
+		return nil
+	case plan.Size < 1 || plan.Size > sample.MaxSize:
+		return fmt.Errorf("a sample needs --sample, with a number of actions from 1 to %d", sample.MaxSize)
+	case strings.TrimSpace(plan.Seed) == "":
+		return errors.New("--sample needs a --seed: any text that the log's owner could not know when they exported")
 	}
+	var drawn *sample.Sample
+	r.onEnd(func(res *result) (err error) {
+		if err = needsExport("sample", res); err == nil {
+			drawn, err = sample.Draw(r.Context.Context, r.audit, plan)
+		}
+		if err == nil {
+			res.add("sample", drawn, "Sample", sampleLines(drawn)...)
+		}
+		return err
+	})
+	if !r.IsSet("packets") {
+		return nil
+	}
+	dir, removeIfEmpty, err := newFolder(r, "packets")
+	if err != nil {
+		return err
+	}
+	r.audit.KeepReceipts()
+	r.onClose(func(res *result) error {
+		defer removeIfEmpty()
+		if !r.mayWrite("packets", res) {
+			return nil
+		}
+		res.add("packets", map[string]any{"folder": dir, "count": len(drawn.Drawn)}, "Packets", fmt.Sprintf("%d written to %s", len(drawn.Drawn), dir))
+		return r.writePackets(dir, drawn.Drawn)
+	})
+	return nil
 }
 
-func (s *sample[T]) lines(describe func(T) string) (lines []string) {
-	for _, item := range s.First[:min(len(s.First), sampleText)] {
-		lines = append(lines, describe(item))
+func sampleLines(s *sample.Sample) []string {
+	how, of := "evenly", "action"
+	if s.Weighted {
+		how, of = "by amount", "payment"
 	}
-	if more := s.Count - int64(len(lines)); more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
+	lines := []string{fmt.Sprintf("%d of %s, drawn %s with the seed %q%s", len(s.Drawn), count(s.Population, of), how, s.Seed, within(s.Filter))}
+	if s.Earlier > 0 {
+		lines = append(lines, fmt.Sprintf("left out: %s that began before this part of the log", count(s.Earlier, of)))
+	}
+	for _, p := range s.Drawn {
+		lines = append(lines, timeline.Joined("  ", p.Ref, timeline.When(p.Time), string(p.State), money.Format(p.Amount, p.Currency)))
 	}
 	return lines
 }
 
-// report adds the sample to a result, unless it is empty.
-func (s *sample[T]) report(res *result, member, title string, describe func(T) string) {
-	if s.Count > 0 {
-		res.add(member, s, title, s.lines(describe)...)
+// writePackets refuses a folder that holds other packets, which would pass for part of this sample.
+func (r *run) writePackets(dir string, picks []sample.Pick) error {
+	names := map[string]bool{}
+	for _, p := range picks {
+		names[p.Ref+".json"] = true
 	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return fmt.Errorf("--packets: %w", err)
+	}
+	for _, e := range entries {
+		if packetName.MatchString(e.Name()) && !names[e.Name()] {
+			return fmt.Errorf("--packets: %s holds the packets of another sample; give a new folder", dir)
+		}
+	}
+	for _, p := range picks {
+		packet, err := r.audit.Packet(p.Ref)
+		if err != nil {
+			return fmt.Errorf("the packet of %s: %w", p.Ref, err)
+		}
+		out, err := newOutputAt(r, "packets", filepath.Join(dir, p.Ref+".json"))
+		if err != nil {
+			return err
+		}
+		if err := out.Commit(shell.JSON(out, json.RawMessage(packet))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
+
+var packetName = regexp.MustCompile(`^[0-9a-f]{64}\.json$`)

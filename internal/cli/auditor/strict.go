@@ -24,7 +24,7 @@ func startStrict(r *run) error {
 		Ref   string         `json:"action_ref"`
 		State receipt.Status `json:"state"`
 	}
-	var found sample[open]
+	var found list[open]
 	byState := map[receipt.Status]int64{}
 	r.onAction(func(a *receipt.Action) {
 		if a.State != receipt.Succeeded && a.State != receipt.Failed {

@@ -4,22 +4,22 @@ package auditor
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/cli/version"
 	"github.com/counterfoil/counterfoil/internal/format/backup"
-	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/verify"
 )
-
-const maxCheckpointFile = 1 << 20
 
 var exitCodes = map[verify.Verdict]int{
 	verify.Invalid: 1, verify.Unchecked: shell.CouldNot, verify.Consistent: 3,
@@ -60,7 +60,7 @@ func verifyCommand(typed string) *cli.Command {
 		Description: fmt.Sprintf(`Checks every signature, link and digest in FILE, and that the log kept its
 rules. FILE is an export or a packet, and may be compressed with gzip; "-" is
 stdin. Get the log's first key from its owner, apart from the file. Keep each
-export's last line: given as --checkpoint next time, it shows whether
+export, or its last line: given as --checkpoint next time, it shows whether
 receipts were dropped or rewritten since.
 
 %[2]sExit codes:
@@ -77,9 +77,9 @@ Examples:
 			&cli.StringSliceFlag{Name: "key", KeepSpace: true,
 				Usage: "the log's public `KEY`, as a file or as text: a C2SP line, PEM, OpenSSH, JWK or hex"},
 			&cli.StringSliceFlag{Name: "checkpoint", KeepSpace: true,
-				Usage: "a `FILE` with an earlier checkpoint, which the export must extend"},
+				Usage: "a `FILE` with an earlier checkpoint or export, which this one must extend"},
 			&cli.BoolFlag{Name: "json", Usage: "print the report as JSON"},
-		}, flags...),
+		}, append(filterFlags(), flags...)...),
 		Action: runVerify,
 	}
 }
@@ -116,15 +116,16 @@ func Exit(verdict verify.Verdict, fault *verify.Error) error {
 }
 
 func check(c *cli.Context) *result {
-	r := &run{Context: c}
+	r := &run{Context: c, audit: audit.New(), outputs: map[string]string{}}
+	defer r.audit.Close()
 	res, err := r.read()
 	for i := 0; err == nil && res.sound && i < len(r.ends); i++ {
 		err = r.ends[i](res)
 	}
-	if err != nil {
+	if err = cmp.Or(err, r.audit.Err()); err != nil {
 		res = couldNot(err)
 	}
-	for _, step := range r.closes {
+	for _, step := range slices.Backward(r.closes) {
 		if err := step(res); err != nil && res.Verdict != verify.Unchecked {
 			res = couldNot(err)
 		}
@@ -150,8 +151,12 @@ func (r *run) read() (_ *result, err error) {
 	if backup.IsBackup(in) {
 		return nil, errors.New("this is a backup, which 'counterfoil restore' checks; give an export or a packet")
 	}
-	if isForeign(in) {
+	head := headOf(in)
+	if isForeign(head) {
 		return r.readForeign(in)
+	}
+	if err := r.readFilter(); err != nil {
+		return nil, err
 	}
 	for _, e := range extensions {
 		if e.start == nil {
@@ -161,8 +166,10 @@ func (r *run) read() (_ *result, err error) {
 			return nil, err
 		}
 	}
+	r.opts.State = r.audit.State()
 	report, _ := verify.Read(r.Context.Context, in, r.opts) // the report holds the error
-	return &result{Report: report, sound: report.Valid || report.Verdict == verify.Consistent}, nil
+	return &result{Report: report, sound: report.Valid || report.Verdict == verify.Consistent,
+		lacksStart: report.Receipts == 0 && bytes.Contains(head, []byte(`"prev"`)) && !bytes.Contains(head, []byte(`"genesis"`))}, nil
 }
 
 func options(c *cli.Context) (opts verify.Options, err error) {
@@ -170,7 +177,7 @@ func options(c *cli.Context) (opts verify.Options, err error) {
 		return opts, err
 	}
 	for _, path := range c.StringSlice("checkpoint") {
-		note, err := text.ReadFile(path, maxCheckpointFile)
+		note, err := ReadCheckpoint(path)
 		if err != nil {
 			return opts, fmt.Errorf("--checkpoint: %w", err)
 		}

@@ -2,7 +2,8 @@ package spill
 
 import (
 	"encoding/binary"
-	"fmt"
+	"io"
+	"slices"
 )
 
 // A List keeps strings in order, in constant memory. Its zero value is empty.
@@ -14,20 +15,23 @@ func (l *List) Add(item string) {
 	l.items.trim()
 }
 
-// Each calls fn with each item, until it returns an error.
+// Each calls fn with each item, until it returns an error. fn must not add to the list.
 func (l *List) Each(fn func(string) error) error {
-	for offset := int64(0); offset < l.items.Size(); {
-		item, err := l.items.read(offset, 4)
-		if err == nil {
-			item, err = l.items.read(offset+4, int(binary.LittleEndian.Uint32(item)))
-		}
+	in := l.items.buffered()
+	var record []byte
+	for offset := int64(0); offset < l.items.Size(); offset += int64(len(record)) {
+		header, err := in.Peek(4)
 		if err != nil {
-			return fmt.Errorf("the temporary file cannot be used: %w", err)
+			return unusable(err)
 		}
-		if err := fn(string(item)); err != nil {
+		size := 4 + int(binary.LittleEndian.Uint32(header))
+		record = slices.Grow(record[:0], size)[:size]
+		if _, err := io.ReadFull(in, record); err != nil {
+			return unusable(err)
+		}
+		if err := fn(string(record[4:])); err != nil {
 			return err
 		}
-		offset += 4 + int64(len(item))
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ package spill
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/maphash"
 	"slices"
 )
@@ -103,7 +102,7 @@ func (m *Map) Get(key string) (value []byte, err error) {
 		_, value = m.find(s, hash, key)
 	}
 	if m.err != nil {
-		return nil, fmt.Errorf("the temporary file cannot be used: %w", m.err)
+		return nil, unusable(m.err)
 	}
 	return slices.Clone(value), nil
 }

@@ -1,0 +1,258 @@
+// Package audit answers an auditor's questions beyond the verdict: what was legal but
+// needs a look, who approved an action, and who vouches for its outcome. It follows one
+// run of the verifier, and keeps its notes in the verifier's state, so they are saved
+// and resumed with it. docs/audit.md is its manual.
+package audit
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/rules/memory"
+	"github.com/counterfoil/counterfoil/internal/system/spill"
+	"github.com/counterfoil/counterfoil/receipt"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+// The keys of the audit's notes begin with one of these.
+const (
+	actionNote   = "a/" // by action_ref: a dossier
+	approvalNote = "b/" // by the approval's hash: an Approval
+	successNote  = "c/" // by the hash of a report of success: which success that is
+	cosignedNote = "d/" // by success: the cosignatures on it
+	cosignerNote = "e/" // by key: it has cosigned a success
+	mandateNote  = "f/" // by mandate: its current terms
+	boundNote    = "g/" // by agent: it has had a mandate
+	openNote     = "h/" // by what was loosened: the loosenings still in force
+	effectNote   = "i/" // by the seq of a loosening: what came of it
+	dayNote      = "j/" // by day, payee and money: the first and last success
+	lineNote     = "k/" // by seq: the receipt's line
+	callersNote  = "l/" // by name: what Remember was given
+	ownerNote    = "m/" // by mandate: the key that endorsed it
+	replacedNote = "n/" // by the seq of a loosening: the terms that it replaced
+	kindNote     = "o/" // by seq: the kind of a receipt whose line is kept
+	versionNote  = "v/"
+)
+
+// An Audit follows the verifier through one export or packet. Give State to
+// [verify.Read], and ask questions once that has returned a sound report.
+type Audit struct {
+	state      *verify.State
+	memory     *memory.Memory
+	resumed    int64      // receipts that came from a saved state
+	lines      *spill.Map // the receipts of this run by seq, if they are wanted
+	watchers   []func(*wire.Entry, *receipt.Action)
+	remembered map[string]any
+	scratch    []byte
+
+	// About the receipt that is being applied.
+	before   receipt.Action // its action, which has no State if it is new or there is none
+	loosened []string
+
+	// err is the first failure of the temporary files. It sticks, so that a note
+	// that was lost never reads as one that was not made.
+	err error
+}
+
+// New returns an audit of a log from its first receipt. Close it afterwards.
+func New() *Audit {
+	a := &Audit{state: new(verify.State), remembered: map[string]any{}}
+	a.memory = (*memory.Memory)(a.state)
+	a.memory.Observe((*observer)(a))
+	return a
+}
+
+// State returns the verifier's state, for [verify.Options].
+func (a *Audit) State() *verify.State { return a.state }
+
+// Rules returns the state of the rules, which must only be read.
+func (a *Audit) Rules() *rules.State { return a.memory.Rules() }
+
+// Err returns the first failure to keep or read a note. Any answer given since is unsound.
+func (a *Audit) Err() error { return a.err }
+
+// Close removes the temporary files.
+func (a *Audit) Close() {
+	if a.lines != nil {
+		a.lines.Close()
+	}
+	a.state.Close()
+}
+
+// Watch adds a function that sees each new receipt once it has passed, with its
+// action as it then stands, or nil. It must keep neither.
+func (a *Audit) Watch(fn func(*wire.Entry, *receipt.Action)) { a.watchers = append(a.watchers, fn) }
+
+// EachAction calls fn with every action, in order, as it stands after the last receipt.
+func (a *Audit) EachAction(fn func(*receipt.Action) error) error {
+	return cmp.Or(a.memory.EachAction(fn), a.err)
+}
+
+// A stamp says which program saved an audit, and how many receipts its notes cover.
+type stamp struct {
+	Version string
+	Size    int64
+}
+
+// Save writes the verifier's state with the audit's notes, for Resume in the same version of the program.
+func (a *Audit) Save(w io.Writer, version string) error {
+	for name, value := range a.remembered {
+		data, err := json.Marshal(value)
+		a.fail(err)
+		a.memory.Note(callersNote+name, new(string(data)))
+	}
+	if a.err != nil {
+		return a.err
+	}
+	a.memory.Note(versionNote, &stamp{version, a.Rules().Head.Size})
+	return a.state.Save(w)
+}
+
+// Resume goes on from what Save wrote. It must come before any other call.
+func (a *Audit) Resume(r io.Reader, version string) error {
+	if err := a.state.Load(r); err != nil {
+		return err
+	}
+	a.memory.Observe((*observer)(a))
+	a.resumed = a.Rules().Head.Size
+	switch saved := recall[stamp](a, versionNote); {
+	case a.err != nil:
+		return a.err
+	case saved.Size != a.resumed:
+		return errors.New("the state was saved by a program that keeps no notes for the audit")
+	case saved.Version != version:
+		return fmt.Errorf("%w (%.60s, and this is %s)", memory.ErrVersion, saved.Version, version)
+	}
+	return nil
+}
+
+// Resumed returns how many receipts came from a saved state.
+func (a *Audit) Resumed() int64 { return a.resumed }
+
+// Remember makes what value points to part of the saved state, as JSON. If the audit
+// was resumed, it first fills value with what was saved under that name.
+func (a *Audit) Remember(name string, value any) error {
+	a.remembered[name] = value
+	if a.resumed > 0 {
+		saved := recall[string](a, callersNote+name)
+		if err := json.Unmarshal([]byte(saved), value); err != nil {
+			a.fail(fmt.Errorf("the saved state lacks the %s: %w", name, err))
+		}
+	}
+	return a.err
+}
+
+func (a *Audit) fail(err error) { a.err = cmp.Or(a.err, err) }
+
+// recall returns a note, or the zero value if there is none.
+func recall[T any](a *Audit, key string) (note T) {
+	_, err := a.memory.Recall(key, &note)
+	a.fail(err)
+	return note
+}
+
+// action returns an action as it stands now, with no State if the log has none such.
+func (a *Audit) action(ref string) receipt.Action { return a.actionAt(ref, a.Rules().Head.Time) }
+
+func (a *Audit) actionAt(ref string, now time.Time) receipt.Action {
+	action, err := a.Rules().Action(ref, now)
+	if wire.Code(err) != "no_action" {
+		a.fail(err)
+	}
+	return action
+}
+
+// A dossier is what the audit knows of an action beyond its record. Most actions are
+// tried once, reported by their agent and raise no exception, and have none.
+type dossier struct {
+	// Retry is the hash of the latest attempt and Retried its time, unless it is the first.
+	Retry    string
+	Retried  time.Time
+	Sender   Voucher   // who reports the outcomes of its latest attempt, unless that is the agent
+	Vouchers []Voucher // of its present state; see Audit.Vouchers
+	Under    []int64   // the loosenings that were in force for its latest attempt
+	Raised   []Code    // the exceptions that are raised only once for an action
+}
+
+// Date returns an action with the time by which it belongs to a period.
+func (a *Audit) Date(action *receipt.Action) statement.Dated {
+	var retried time.Time
+	if action.Attempt > 1 {
+		retried = recall[dossier](a, actionNote+action.Ref).Retried
+	}
+	return statement.Date(action, retried)
+}
+
+// observer is an Audit as the verifier's memory calls it.
+type observer Audit
+
+func (o *observer) Before(e *wire.Entry) (err error) {
+	a, r := (*Audit)(o), &e.Receipt
+	a.before, a.loosened = receipt.Action{}, nil
+	switch {
+	case r.Ref != "" && r.Attempt != 1:
+		a.before = a.actionAt(r.Ref, r.Time)
+	case r.Kind == receipt.KindMandate, r.Kind == receipt.KindControl:
+		a.loosened, err = a.Rules().Loosens(r)
+	}
+	return cmp.Or(err, a.err)
+}
+
+func (o *observer) After(e *wire.Entry) error {
+	a, r := (*Audit)(o), &e.Receipt
+	a.archive(e)
+	var action *receipt.Action
+	switch {
+	case r.Ref != "":
+		action = new(a.action(r.Ref))
+		a.follow(e, action)
+	case r.Kind == receipt.KindApproval:
+		a.noteApproval(e)
+	case a.memory.IsExcerpt(): // a packet leaves out the versions and controls in between
+	case r.Kind == receipt.KindMandate:
+		a.followMandate(r)
+	case r.Kind == receipt.KindControl:
+		a.followControl(r)
+	}
+	for _, fn := range a.watchers {
+		fn(e, action)
+	}
+	return a.err
+}
+
+// A step is one receipt of an action, with the action before and after it.
+type step struct {
+	*wire.Entry
+	before, after *receipt.Action
+	dossier       dossier
+	changed       bool // the dossier
+}
+
+func (a *Audit) follow(e *wire.Entry, after *receipt.Action) {
+	r, s := &e.Receipt, &step{Entry: e, before: &a.before, after: after}
+	if r.Kind == receipt.KindReplay || r.Kind == receipt.KindRefusal {
+		return
+	}
+	if r.Attempt != 1 {
+		s.dossier = recall[dossier](a, actionNote+r.Ref)
+	}
+	if r.Attempt > 1 {
+		s.dossier.Retry, s.dossier.Retried, s.changed = e.ID, r.Time, true
+	}
+	s.noteVoucher()
+	a.noteSuccess(s)
+	a.countUnderLoosenings(s)
+	for _, find := range finders {
+		find(a, s)
+	}
+	if s.changed {
+		a.memory.Note(actionNote+r.Ref, &s.dossier)
+	}
+}

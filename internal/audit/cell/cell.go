@@ -1,0 +1,55 @@
+// Package cell writes the cells of a CSV file so that a spreadsheet shows them as they
+// are: it runs no formula, rounds no number and takes no id for a date. A cell that
+// needs it gets a leading apostrophe.
+package cell
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/text"
+)
+
+// Number marks as text what a spreadsheet, which keeps 15 digits, would round.
+func Number(s string) string {
+	if len(s)-strings.Count(s, ".")-strings.Count(s, "-") > 15 {
+		return "'" + s
+	}
+	return s
+}
+
+var (
+	// A formula may also start after a semicolon, where that is the reader's separator.
+	formula = regexp.MustCompile(`(^|;)([\s\pZ"]*[=+\-@＝＋－＠])`)
+	// reworded is what a spreadsheet would take for a number or a date, and show otherwise.
+	reworded = regexp.MustCompile(`^\s*(\d{12,}|0\d+|[\d.]+[eE][+-]?\d+|\d+([-/.,:]\d+)+)\s*$|^'`)
+)
+
+// Text returns a user's text as a cell.
+func Text(s string) string {
+	if isPlain(s) {
+		return s
+	}
+	if s = text.Safe(s); s[0] <= '9' && reworded.MatchString(s) {
+		return "'" + s
+	}
+	if !strings.ContainsAny(s, "=+-@＝＋－＠") {
+		return s
+	}
+	return formula.ReplaceAllString(s, "$1'$2")
+}
+
+// isPlain is a quick test for most cells of a long table: printable ASCII with no
+// semicolon, which begins with a letter or digit and has a letter that no number has.
+func isPlain(s string) bool {
+	letter := false
+	for i := range len(s) {
+		c := s[i]
+		isLetter := 'a' <= c|0x20 && c|0x20 <= 'z'
+		if c < ' ' || c > '~' || c == ';' || i == 0 && !isLetter && (c < '0' || c > '9') {
+			return false
+		}
+		letter = letter || isLetter && (i == 0 || c|0x20 != 'e')
+	}
+	return letter || s == ""
+}

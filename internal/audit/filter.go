@@ -1,0 +1,73 @@
+package audit
+
+import (
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A Filter chooses what an auditor is shown. An empty field chooses everything.
+type Filter struct {
+	Period   statement.Period `json:"period,omitzero"`
+	Agent    string           `json:"agent_id,omitzero"`
+	Type     string           `json:"action_type,omitzero"`
+	Currency string           `json:"currency,omitzero"`
+}
+
+// A Subject is what a filter looks at. What concerns no one agent, such as a waiver,
+// has no Agent and passes any; likewise what concerns no one action has no Type.
+type Subject struct {
+	Time     time.Time
+	Agent    string
+	Type     string
+	Currency string
+}
+
+// SubjectOf returns the subject of something about an intent.
+func SubjectOf(in *receipt.Intent, at time.Time) Subject {
+	s := Subject{Time: at, Agent: in.Agent, Type: in.Type}
+	if in.Payment != nil {
+		s.Currency = in.Payment.Currency
+	}
+	return s
+}
+
+// SubjectOfOrder returns the subject of a mandate or a control that has passed.
+func (a *Audit) SubjectOfOrder(r *receipt.Receipt) Subject {
+	s, terms := Subject{Time: r.Time}, r.Mandate
+	switch r.Control {
+	case "release", "freeze", "unfreeze":
+		s.Agent = r.Target
+	case "revoke":
+		terms = new(recall[receipt.Mandate](a, mandateNote+r.Target))
+	}
+	if terms != nil {
+		s.Agent, s.Currency = terms.Agent, terms.Currency
+	}
+	return s
+}
+
+// Passes reports whether the filter chooses a subject.
+func (f *Filter) Passes(s Subject) bool {
+	agrees := func(want, have string) bool { return want == "" || have == "" || want == have }
+	if isAction := s.Type != ""; f.Currency != "" && isAction && s.Currency == "" {
+		return false
+	}
+	return f.Period.Holds(s.Time) && agrees(f.Agent, s.Agent) && agrees(f.Type, s.Type) && agrees(f.Currency, s.Currency)
+}
+
+// Chooses reports whether the filter chooses an action.
+func (f *Filter) Chooses(a statement.Dated) bool { return f.Passes(SubjectOf(&a.Intent, a.Time)) }
+
+// String puts the filter into words.
+func (f Filter) String() string {
+	parts := []string{f.Period.String()}
+	for _, field := range [][2]string{{"agent ", f.Agent}, {"type ", f.Type}, {"currency ", f.Currency}} {
+		if field[1] != "" {
+			parts = append(parts, field[0]+field[1])
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,128 @@
+package audit
+
+import (
+	"cmp"
+	"encoding/hex"
+	"slices"
+
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A Voucher is someone on whose word an outcome rests.
+type Voucher string
+
+// The vouchers. A cosigner's is its role: "counterparty" or "reviewer".
+const (
+	ByAgent    Voucher = "agent"    // the caller reported it, and the log wrote that down
+	ByGateway  Voucher = "gateway"  // the gateway sent the request, and read the reply
+	ByProvider Voucher = "provider" // a look at the provider's record found it
+	ByOperator Voucher = "operator" // a person decided it
+)
+
+// gatewayTool is the tool that the gateway names in its claims.
+const gatewayTool = "counterfoil-gateway"
+
+// senderOf says who will report the outcome of an attempt, or "" for the agent.
+func senderOf(attempt *receipt.Receipt) Voucher {
+	if attempt.Context.Tool == gatewayTool {
+		return ByGateway
+	}
+	return ""
+}
+
+// voucherOf says whose word a receipt is, or "" if it reports no outcome. A new kind of
+// evidence needs a case here, and nothing else.
+func voucherOf(r *receipt.Receipt, sender Voucher) Voucher {
+	switch {
+	case r.Kind == receipt.KindOutcome:
+		return cmp.Or(sender, ByAgent)
+	case r.Kind == receipt.KindFinding && r.Lookup != nil:
+		return ByProvider
+	case r.Kind == receipt.KindFinding:
+		return ByOperator
+	}
+	return ""
+}
+
+// impliedState is the state for which a report with each status vouches.
+var impliedState = map[receipt.Status]receipt.Status{
+	receipt.Succeeded: receipt.Succeeded, receipt.Matched: receipt.Succeeded,
+	receipt.Failed: receipt.Failed, receipt.Declined: receipt.Failed, receipt.Missing: receipt.Failed,
+}
+
+// noteVoucher keeps the vouchers of the action's present state. The usual case, the
+// agent alone, is kept as none, so that it needs no dossier.
+func (s *step) noteVoucher() {
+	if r := &s.Receipt; r.Attempt > 0 && senderOf(r) != s.dossier.Sender {
+		s.dossier.Sender, s.changed = senderOf(r), true
+	}
+	var all []Voucher
+	if s.before.State == s.after.State {
+		all = s.dossier.vouchers()
+	}
+	if v := voucherOf(&s.Receipt, s.dossier.Sender); v != "" && impliedState[s.Receipt.Status] == s.after.State && !slices.Contains(all, v) {
+		all = append(slices.Clone(all), v)
+	}
+	if len(all) == 1 && all[0] == ByAgent {
+		all = nil
+	}
+	if !slices.Equal(all, s.dossier.Vouchers) {
+		s.dossier.Vouchers, s.changed = all, true
+	}
+}
+
+func (d *dossier) vouchers() []Voucher {
+	if len(d.Vouchers) == 0 {
+		return []Voucher{ByAgent}
+	}
+	return d.Vouchers
+}
+
+// Vouchers returns who vouches for an action's outcome, in the order in which they did,
+// and the keys that have cosigned it. An action that is open has neither.
+//
+// A cosignature counts only on a report of the success that stands: one on a failure,
+// on an earlier attempt or on another provider id says something else.
+func (a *Audit) Vouchers(action *receipt.Action) (vouchers []Voucher, cosigners []string) {
+	if action.State != receipt.Succeeded && action.State != receipt.Failed {
+		return nil, nil
+	}
+	d := recall[dossier](a, actionNote+action.Ref)
+	if vouchers = d.vouchers(); action.State == receipt.Failed || len(action.Cosigners) == 0 {
+		return vouchers, nil
+	}
+	for _, id := range slices.Compact([]string{action.ProviderID, ""}) {
+		for _, c := range recall[[]cosignature](a, cosignedNote+digest(action.Ref, d.Retry, id)) {
+			if !slices.Contains(vouchers, c.Role) {
+				vouchers = append(vouchers, c.Role)
+			}
+			if !slices.Contains(cosigners, c.Key) {
+				cosigners = append(cosigners, c.Key)
+			}
+		}
+	}
+	return vouchers, cosigners
+}
+
+// HasCosigned reports whether a key, in hex, has cosigned any report of a success.
+func (a *Audit) HasCosigned(key string) bool { return recall[bool](a, cosignerNote+key) }
+
+type cosignature struct {
+	Key  string
+	Role Voucher
+}
+
+// noteSuccess notes which success each report is of, and who cosigns which.
+func (a *Audit) noteSuccess(s *step) {
+	switch r := &s.Receipt; {
+	case impliedState[r.Status] == receipt.Succeeded && (r.Claim == "" || r.Claim == s.after.Claim):
+		a.memory.Note(successNote+string(s.Hash[:16]), new(digest(r.Ref, s.dossier.Retry, r.ProviderID)))
+	case r.Kind == receipt.KindCosignature:
+		hash, _ := hex.DecodeString(r.Outcome) // the rules have found that receipt
+		if success := recall[string](a, successNote+string(hash[:16])); success != "" {
+			all := recall[[]cosignature](a, cosignedNote+success)
+			a.memory.Note(cosignedNote+success, new(append(all, cosignature{r.Endorsement.Key, Voucher(r.Role)})))
+			a.memory.Note(cosignerNote+r.Endorsement.Key, new(true))
+		}
+	}
+}

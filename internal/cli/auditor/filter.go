@@ -1,0 +1,67 @@
+package auditor
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // for --zone, on a system that has none
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/audit"
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/text"
+)
+
+func filterFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "from", Usage: "the period's first month, day or `TIME`, in UTC or --zone unless it says"},
+		&cli.StringFlag{Name: "to", Usage: "its last month or day, included; or the `TIME` at which it stops"},
+		&cli.StringFlag{Name: "zone", Usage: "the time zone of the period and the statement: a `NAME` such as Europe/Berlin"},
+		&cli.StringFlag{Name: "agent", Usage: "show only what concerns this `AGENT`"},
+		&cli.StringFlag{Name: "type", Usage: "show only actions of this `TYPE`"},
+		&cli.StringFlag{Name: "currency", Usage: "show only payments in this `CURRENCY`"},
+	}
+}
+
+func (r *run) readFilter() (err error) {
+	if err := r.notEmpty("from", "to", "zone", "agent", "type", "currency"); err != nil {
+		return err
+	}
+	if r.zone, err = time.LoadLocation(r.String("zone")); err != nil {
+		return fmt.Errorf("--zone takes a name such as Europe/Berlin or America/New_York, not %.40q", r.String("zone"))
+	}
+	r.filter = audit.Filter{Agent: r.String("agent"), Type: r.String("type"), Currency: syntax.Currency(r.String("currency"))}
+	r.filter.Period, err = statement.ParsePeriod(r.String("from"), r.String("to"), r.zone)
+	return err
+}
+
+// warnOfStranger speaks up if the log has never heard of the filter's agent, since a
+// mistyped name shows no exceptions.
+func (r *run) warnOfStranger() {
+	if name := r.filter.Agent; name != "" {
+		if _, err := r.audit.Rules().TrackRecord(name); err != nil {
+			_, _ = fmt.Fprintf(r.App.ErrWriter, "warning: --agent: %s\n", text.Safe(err.Error()))
+		}
+	}
+}
+
+// notEmpty refuses a flag that would have no effect, such as one that an unset shell
+// variable has left empty.
+func (r *run) notEmpty(flags ...string) error {
+	for _, name := range flags {
+		if r.IsSet(name) && strings.TrimSpace(r.String(name)) == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	return nil
+}
+
+// within puts a filter into words that can follow a count, or returns "" if it chooses everything.
+func within(f audit.Filter) string {
+	if f == (audit.Filter{}) {
+		return ""
+	}
+	return "; " + f.String()
+}
