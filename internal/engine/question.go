@@ -33,6 +33,7 @@ var questions = []interface{ blank() *inquiry }{
 	askList, askReversed,
 	askAccount, askBudgets, askMandates, askRequests, askRequest, // mandate.go
 	askRoot, askConsistency, askAnchors, askAnchorOver, // tree.go
+	askPrecedents, askIdentical, // precedent.go
 	askPacket, // prove.go
 }
 

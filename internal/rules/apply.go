@@ -98,6 +98,7 @@ func (s *State) count(e *wire.Entry) error {
 	return s.update(r, func(a *action) error {
 		a.Public.Replays += replays
 		a.Public.Refusals += refusals
+		s.listIdentical(r, &a.Public)
 		return nil
 	})
 }

@@ -71,6 +71,7 @@ func (s *State) attempt(e *wire.Entry, ruling *Ruling) error {
 		s.noteReversal(r)
 	}
 	s.beginAttempt(a, e)
+	s.listOwnKey(r)
 	s.identify(&a.Public, fingerprint)
 	s.save(before, a, r.Seq)
 	return nil

@@ -42,6 +42,7 @@ func (s *State) addToIndexes(before, after *receipt.Action) {
 	if s.changed == nil {
 		return
 	}
+	s.listPrecedent(before, after)
 	if pay := after.Intent.Payment; before.State == "" {
 		if s.extend(trails.byText(ByAgent, after.Intent.Agent), after.Seq); pay != nil && pay.Payee != "" {
 			s.extend(trails.byText(ByPayee, pay.Payee), after.Seq)
