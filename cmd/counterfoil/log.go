@@ -54,12 +54,15 @@ func report(c *cli.Context, fn func(*chain.Log, io.Writer) error) error {
 	return out.deliver()
 }
 
-func openLog(c *cli.Context) (log *chain.Log, err error) {
+func openLog(c *cli.Context) (*chain.Log, error) { return openLogWith(c, askProvider(c)) }
+
+// openLogWith takes the log's Options.Reconcile, or nil.
+func openLogWith(c *cli.Context, ask func(context.Context, *chain.Log, string) error) (log *chain.Log, err error) {
 	dir, opts, err := logOptions(c)
 	if err != nil {
 		return nil, err
 	}
-	if ask := askProvider(c); ask != nil {
+	if ask != nil {
 		opts.Reconcile = func(ctx context.Context, log *engine.Log, ref string) error { return ask(ctx, (*chain.Log)(log), ref) }
 	}
 	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {

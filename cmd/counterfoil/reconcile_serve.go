@@ -16,9 +16,10 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-func reconcilerFlags() []cli.Flag {
-	return append(providerFlags(), &cli.DurationFlag{Category: providerGroup, Name: "reconcile-every", Value: 30 * time.Second,
-		Usage: "`TIME` between looks"})
+func reconcilerFlags() []cli.Flag { return append(providerFlags(), reconcileEveryFlag()) }
+
+func reconcileEveryFlag() cli.Flag {
+	return &cli.DurationFlag{Category: providerGroup, Name: "reconcile-every", Value: 30 * time.Second, Usage: "`TIME` between looks"}
 }
 
 func serveReconciler(c *cli.Context, s *service.Server) error {

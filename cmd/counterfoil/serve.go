@@ -56,16 +56,12 @@ and exits when its stdin closes.
 Example:
   counterfoil token create billing --role agent > billing.token
   counterfoil serve --listen 127.0.0.1:8787`,
-		Flags: []cli.Flag{
+		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
 			tokensFlag(),
 			&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
 			&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
-			&cli.StringFlag{Name: "tls-cert", Usage: "a PEM `FILE` with the certificate chain"},
-			&cli.StringFlag{Name: "tls-key", Usage: "a PEM `FILE` with its private key"},
-			&cli.Float64Flag{Name: "rate", Value: 1000, Usage: "`N` calls a second a token; 0 is any"},
-			&cli.StringFlag{Name: "log-level", Usage: "`LEVEL`: debug, info, warn, error", DefaultText: "info"},
-		},
+		}, listenerFlags()...),
 		Action: serveAction,
 	}
 	for _, part := range serveParts {
@@ -74,18 +70,27 @@ Example:
 	return command
 }
 
+// listenerFlags are shared with the gateway.
+func listenerFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "tls-cert", Usage: "a PEM `FILE` with the certificate chain"},
+		&cli.StringFlag{Name: "tls-key", Usage: "a PEM `FILE` with its private key"},
+		&cli.Float64Flag{Name: "rate", Value: 1000, Usage: "`N` calls a second a token; 0 is any"},
+		&cli.StringFlag{Name: "log-level", Usage: "`LEVEL`: debug, info, warn, error", DefaultText: "info"},
+	}
+}
+
 func serveAction(c *cli.Context) error {
 	if err := cmp.Or(operands(c), notEmpty(c, "listen", "tokens", "tls-cert", "tls-key", "log-level")); err != nil {
 		return err
+	}
+	if place, _ := logDir(c); strings.HasPrefix(store.Scheme(place), "http") {
+		return shell.Usage(c, "--log is already a service's URL; serve needs the log itself")
 	}
 	config, address, err := serveConfig(c)
 	if err != nil {
 		return err
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit)
-	}
-	surviveBrokenPipe()
 	return withLog(c, func(log *chain.Log) error {
 		server := service.New(log, config)
 		for _, part := range serveParts {
@@ -93,19 +98,28 @@ func serveAction(c *cli.Context) error {
 				return err
 			}
 		}
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			return fmt.Errorf("%w; choose another address with --listen", err)
-		}
-		defer func() { _ = listener.Close() }()
-		ctx, stop := untilStopped(c)
-		defer stop()
-		if err := announce(c, &config, listener.Addr().(*net.TCPAddr)); err != nil {
-			return err
-		}
-		defer config.Logger.Info("stopped")
-		return server.Serve(ctx, listener)
+		return listenAndServe(c, &config, address, server.Serve)
 	})
+}
+
+// listenAndServe announces the address, and serves until a signal comes.
+func listenAndServe(c *cli.Context, config *service.Config, address string, serve func(context.Context, net.Listener) error) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	surviveBrokenPipe()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer func() { _ = listener.Close() }()
+	ctx, stop := untilStopped(c)
+	defer stop()
+	if err := announce(c, config, listener.Addr().(*net.TCPAddr)); err != nil {
+		return err
+	}
+	defer config.Logger.Info("stopped")
+	return serve(ctx, listener)
 }
 
 func serveConfig(c *cli.Context) (config service.Config, address string, err error) {
@@ -136,9 +150,6 @@ func serveConfig(c *cli.Context) (config service.Config, address string, err err
 		if config.TLS, err = service.TLS(c.String("tls-cert"), c.String("tls-key")); err != nil {
 			return config, "", err
 		}
-	}
-	if place, _ := logDir(c); strings.HasPrefix(store.Scheme(place), "http") {
-		return config, "", shell.Usage(c, "--log is already a service's URL; serve needs the log itself")
 	}
 	if !sidecar {
 		config.Tokens, err = tokensPath(c)
