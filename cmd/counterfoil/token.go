@@ -90,6 +90,10 @@ func tokensPath(c *cli.Context) (string, error) {
 	if store.Scheme(dir) != "" {
 		return "", errors.New("this log has no folder here to keep tokens in; name their file with --tokens")
 	}
+	// A service keeps to the log that it opened, and so must keep to that log's tokens.
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = target
+	}
 	// Refuse a mistyped folder, where creating or revoking a token would seem to work.
 	return filepath.Join(dir, "tokens.jsonl"), withLog(c, func(*chain.Log) error { return nil })
 }

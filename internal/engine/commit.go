@@ -73,6 +73,8 @@ func (w *writer) commit(ctx context.Context, b *batch) {
 	if _, shared := w.Store.(store.Shared); b.err == nil && (len(b.entries) > 0 || shared) {
 		b.err = w.Commit(ctx, b.sealed)
 		b.sent = b.err != nil
+	} else if b.err == nil {
+		b.err = w.Confirm(ctx)
 	}
 	if b.err == nil {
 		b.answer(nil)

@@ -70,7 +70,7 @@ func (f *follower) takeOver(ctx context.Context) error {
 	if f.closed.Load() || f.holder.Load() != nil {
 		return nil
 	}
-	h, err := f.log.hold(ctx, f.log.keys.dir)
+	h, err := f.log.hold(ctx)
 	if err == nil {
 		h.listen()
 		f.holder.Store(h)

@@ -4,15 +4,19 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/store/disk"
+	"github.com/counterfoil/counterfoil/internal/system/fair"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -27,20 +31,21 @@ var (
 
 // A guest is the backend that passes each call to a folder's holder, once.
 type guest struct {
-	dir       string
+	folder    *disk.Folder
+	name      string // tells it from the holder's other guests
 	transport *http.Transport
 }
 
 // newGuest connects to nothing until the first call.
-func newGuest(dir string) *guest {
+func newGuest(folder *disk.Folder) *guest {
 	dial := func(ctx context.Context, _, _ string) (c net.Conn, err error) {
-		err = withAddress(dir, func(address string) (err error) {
+		err = withAddress(folder.Path(), func(address string) (err error) {
 			c, err = new(net.Dialer).DialContext(ctx, "unix", address)
 			return err
 		})
-		return c, err
+		return c, folder.Explain(err)
 	}
-	return &guest{dir, &http.Transport{DialContext: dial, DisableCompression: true, MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections}}
+	return &guest{folder, rand.Text(), &http.Transport{DialContext: dial, DisableCompression: true, MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections}}
 }
 
 // call sends a message to one of the holder's calls, and reads the reply into what reply points to.
@@ -65,7 +70,7 @@ func (g *guest) call(ctx context.Context, call string, message, reply any) error
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case waiting.Err() != nil:
-		return fmt.Errorf("the process that holds %s has not answered for %v; is it stopped, or of another version?", g.dir, patience)
+		return fmt.Errorf("the process that holds %s has not answered for %v; is it stopped, or of another version?", g.folder.Name(), patience)
 	}
 	g.transport.CloseIdleConnections()
 	return fmt.Errorf("%w: %w", errGone, err)
@@ -76,12 +81,17 @@ func (g *guest) post(ctx context.Context, call string, data []byte) (int, []byte
 	if err != nil {
 		return 0, nil, err
 	}
+	request.Header.Set(callerHeader, g.name+" "+url.QueryEscape(fair.Who(ctx)))
 	reply, err := g.transport.RoundTrip(request)
 	if err != nil {
 		return 0, nil, err
 	}
 	defer func() { _ = reply.Body.Close() }()
-	data, err = io.ReadAll(reply.Body)
+	if err := fair.Reserve(ctx, reply.ContentLength); err != nil {
+		return 0, nil, err
+	}
+	data = make([]byte, max(reply.ContentLength, 0)) // the holder always gives it
+	_, err = io.ReadFull(reply.Body, data)
 	return reply.StatusCode, data, err
 }
 

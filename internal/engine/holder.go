@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
-	"github.com/counterfoil/counterfoil/internal/store/disk"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -17,9 +16,9 @@ type holder struct {
 	hangUp func()
 }
 
-// hold takes a folder, or returns store.ErrLocked.
-func (l *Log) hold(ctx context.Context, dir string) (*holder, error) {
-	st, err := disk.Open(ctx, dir)
+// hold takes the log's folder, or returns store.ErrLocked.
+func (l *Log) hold(ctx context.Context) (*holder, error) {
+	st, err := l.folder.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +35,7 @@ func (l *Log) hold(ctx context.Context, dir string) (*holder, error) {
 
 // listen lets guests in. On a volume that takes no socket they wait for the lock instead.
 func (h *holder) listen() {
-	if server, err := listen(h.log.keys.dir, h.answer); err == nil {
+	if server, err := listen(h.log.folder.Path(), h.answer); err == nil {
 		h.hangUp = sync.OnceFunc(server.Close)
 	}
 }

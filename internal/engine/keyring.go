@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/counterfoil/counterfoil/internal/format/sig"
+	"github.com/counterfoil/counterfoil/internal/store/disk"
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
@@ -53,6 +54,7 @@ func generateKeyFile() ([]byte, error) {
 // A keyring finds the private half of the key that the log says is current.
 type keyring struct {
 	dir     string
+	folder  *disk.Folder // if dir is the log's own
 	opts    *Options
 	signers sync.Map // public key in hex to *sig.Signer
 	settled string   // the key that settle last saw; the sequencer's own
@@ -73,7 +75,10 @@ func (k *keyring) offer(signer *sig.Signer, file []byte) error {
 	if k.dir == "" {
 		return errors.New("a key can be rotated only where the log's key is kept")
 	}
-	return atomicfile.Write(k.nextFile(public), file)
+	if k.folder == nil {
+		return atomicfile.Write(k.nextFile(public), file)
+	}
+	return k.folder.WriteFile(filepath.Base(k.nextFile(public)), file)
 }
 
 // signer never makes a key: receipts signed by a fresh one could not be verified.
@@ -82,6 +87,9 @@ func (k *keyring) signer(public string) (*sig.Signer, error) {
 		return signer.(*sig.Signer), nil
 	}
 	key, err := k.load(public)
+	if k.folder != nil {
+		err = k.folder.Explain(err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/store/disk"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -42,7 +43,8 @@ type Log struct {
 	backend backend
 	opts    Options
 	keys    *keyring
-	flights sync.Map // fingerprint to *Flight
+	folder  *disk.Folder // if the log is in one
+	flights sync.Map     // fingerprint to *Flight
 	// reconcile is asked about an action that blocks a claim. It is opts.Reconcile
 	// and, where another process holds the folder, that process's too.
 	reconcile func(context.Context, *Log, string) error
@@ -80,7 +82,13 @@ type keeper interface {
 }
 
 // Close finishes the calls that are queued and lets go of the log.
-func (l *Log) Close() error { return l.backend.Close() }
+func (l *Log) Close() error {
+	err := l.backend.Close()
+	if l.folder != nil {
+		_ = l.folder.Close() // it was only read, and may be closed already
+	}
+	return err
+}
 
 // Now returns the log's time.
 func (l *Log) Now() time.Time { return l.opts.now() }

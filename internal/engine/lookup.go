@@ -63,6 +63,7 @@ func (l *Log) Owner(ctx context.Context, like receipt.Intent, providerID string)
 type history struct {
 	Ref    string `json:"action_ref"`
 	Latest int    `json:"latest,omitzero"`
+	Page   *span  `json:"page,omitzero"` // if set, only these, counting from the action's first
 }
 
 // Receipts returns the receipts about an action, in order: the latest so many, or all for 0.
@@ -71,7 +72,20 @@ func (l *Log) Receipts(ctx context.Context, ref string, latest int) ([]receipt.R
 	if err != nil {
 		return nil, err
 	}
-	return askReceipts.of(ctx, l, history{ref, latest})
+	return askReceipts.of(ctx, l, history{Ref: ref, Latest: latest})
+}
+
+// EachReceipt calls fn with every receipt of an action, and holds only a page of them at once.
+func (l *Log) EachReceipt(ctx context.Context, ref string, fn func(*receipt.Receipt) error) error {
+	for from := int64(0); ; from += receiptsPage {
+		page, err := askReceipts.of(ctx, l, history{Ref: ref, Page: &span{from, from + receiptsPage}})
+		for i := 0; i < len(page) && err == nil; i++ {
+			err = fn(&page[i])
+		}
+		if err != nil || len(page) < receiptsPage {
+			return err
+		}
+	}
 }
 
 func (v *view) receipts(h history) (receipts []receipt.Receipt, err error) {
@@ -79,7 +93,7 @@ func (v *view) receipts(h history) (receipts []receipt.Receipt, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, seq := range lastOf(seqs, h.Latest) {
+	for _, seq := range partOf(seqs, h) {
 		e, err := entryAt(v.ctx, v.writer, seq)
 		if err != nil {
 			return nil, err
@@ -89,10 +103,13 @@ func (v *view) receipts(h history) (receipts []receipt.Receipt, err error) {
 	return receipts, nil
 }
 
-// lastOf returns the last n items, or all for 0.
-func lastOf[T any](items []T, n int) []T {
-	if n <= 0 {
+// partOf returns those of an action's items that are asked for.
+func partOf[T any](items []T, h history) []T {
+	if h.Page != nil {
+		items, _ = each(*h.Page, int64(len(items)), func(n int64) (T, error) { return items[n], nil })
+	}
+	if h.Latest <= 0 {
 		return items
 	}
-	return items[max(0, len(items)-n):]
+	return items[max(0, len(items)-h.Latest):]
 }

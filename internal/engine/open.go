@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -108,22 +107,25 @@ func driverOf(place string) (store.Driver, error) {
 	return driver, nil
 }
 
+// openFolder keeps to the directory that the path leads to now: for the store, the key and the socket.
 func (l *Log) openFolder(ctx context.Context, dir string) (err error) {
-	if l.keys.dir, err = filepath.Abs(dir); err != nil { // the process may change its folder later
+	if l.folder, err = disk.OpenFolder(dir); err != nil {
 		return err
 	}
-	h, err := l.hold(ctx, dir)
-	if err == nil {
+	l.keys.dir, l.keys.folder = l.folder.Path(), l.folder
+	h, err := l.hold(ctx)
+	switch {
+	case err == nil:
 		l.backend = h
 		h.listen()
+		return nil
+	case !errors.Is(err, store.ErrLocked):
+		return errors.Join(err, l.folder.Close())
 	}
-	if !errors.Is(err, store.ErrLocked) {
-		return err
-	}
-	f := &follower{log: l, guest: newGuest(l.keys.dir)}
+	f := &follower{log: l, guest: newGuest(l.folder)}
 	l.backend, l.reconcile = f, f.reconcile
 	if _, err := l.Head(ctx); err != nil {
-		return errors.Join(err, f.Close())
+		return errors.Join(err, l.Close())
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func (r *remote) action(ctx context.Context, ref string) (receipt.Action, error)
 
 func (r *remote) receipts(ctx context.Context, h history) ([]receipt.Receipt, error) {
 	all, err := fetchAll[receipt.Receipt](ctx, r, "/v1/actions/"+h.Ref, "receipts")
-	return lastOf(all, h.Latest), err
+	return partOf(all, h), err
 }
 
 func (r *remote) packet(ctx context.Context, p proof) ([]byte, error) {

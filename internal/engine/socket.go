@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/system/fair"
 )
 
 // The process that holds a folder answers the others over HTTP, on a Unix socket in
@@ -26,6 +27,8 @@ const (
 	socketFile = "socket"
 	maxAddress = 100 // the systems allow 104 to 108 bytes
 	maxMessage = 128 << 20
+	// callerHeader names the guest, and the token that it calls for if it is a service.
+	callerHeader = "Counterfoil-Caller"
 	// patience is how long a guest waits for a holder that has been stopped.
 	patience = time.Minute
 	// farewell is how long a closing holder waits for a guest to take its reply.
@@ -60,17 +63,19 @@ func withAddress(dir string, use func(address string) error) error {
 
 // A socket serves a holder's guests.
 type socket struct {
-	path    string
-	server  http.Server
-	answer  func(closing, caller context.Context, call string, message []byte) (any, error)
-	begun   writes
-	closing context.Context
-	stop    context.CancelFunc
+	path   string
+	server http.Server
+	answer func(closing, caller context.Context, call string, message []byte) (any, error)
+	// A guest that is suspended in the middle of a large message must not hold up the rest.
+	uploads, downloads *fair.Pool
+	begun              writes
+	closing            context.Context
+	stop               context.CancelFunc
 }
 
 // listen replaces the socket in dir, so only the holder of the folder's lock may call it.
 func listen(dir string, answer func(closing, caller context.Context, call string, message []byte) (any, error)) (*socket, error) {
-	s := &socket{path: filepath.Join(dir, socketFile), answer: answer}
+	s := &socket{path: filepath.Join(dir, socketFile), answer: answer, uploads: fair.NewPool(2, 24<<20), downloads: fair.NewPool(2, syntax.MaxBody)}
 	_ = os.Remove(s.path) // left by a holder that was killed
 	var listener *net.UnixListener
 	err := withAddress(dir, func(address string) (err error) {
@@ -85,19 +90,29 @@ func listen(dir string, answer func(closing, caller context.Context, call string
 		return nil, errors.Join(err, os.Remove(s.path), listener.Close())
 	}
 	s.closing, s.stop = context.WithCancel(context.Background())
-	s.server = http.Server{Handler: s, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
-	go func() { _ = s.server.Serve(listener) }() // it ends with Close
+	limited := fair.Limit(listener, fair.Connections(4))
+	s.server = http.Server{Handler: s, ConnContext: limited.ConnContext, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+	go func() { _ = s.server.Serve(limited) }() // it ends with Close
 	return s, nil
 }
 
 func (s *socket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	message, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+	done, admitted := fair.Admit(r.Context(), "")
+	if !admitted {
+		panic(http.ErrAbortHandler) // the guest will ask again
+	}
+	defer done()
+	who := r.Header.Get(callerHeader)
+	upload, download := &fair.Lease{Pool: s.uploads, Who: who, Exact: true}, &fair.Lease{Pool: s.downloads, Who: who}
+	defer upload.Release()
+	defer download.Release()
+	message, err := fair.ReadBody(w, r, maxMessage, upload)
 	if err != nil || s.begun.enter(r.Context()) != nil {
 		panic(http.ErrAbortHandler) // the guest will ask the next holder
 	}
 	defer s.begun.open.Done()
 
-	reply, err := s.answer(s.closing, r.Context(), strings.TrimPrefix(r.URL.Path, "/"), message)
+	reply, err := s.answer(fair.WithLease(s.closing, download), fair.WithLease(r.Context(), download), strings.TrimPrefix(r.URL.Path, "/"), message)
 	status := http.StatusOK
 	if err != nil {
 		status, reply = http.StatusInternalServerError, api.ErrorOf(err)
@@ -107,6 +122,10 @@ func (s *socket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	control := http.NewResponseController(w)
+	upload.Release()
+	if _ = control.SetWriteDeadline(time.Time{}); download.Held() {
+		_ = control.SetWriteDeadline(time.Now().Add(fair.Stall))
+	}
 	defer context.AfterFunc(s.closing, func() { _ = control.SetWriteDeadline(time.Now().Add(farewell)) })()
 	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	w.WriteHeader(status)

@@ -48,6 +48,11 @@ type Store interface {
 	// the result is not known, and every call fails until Reload succeeds.
 	Commit(ctx context.Context, b *Batch) error
 
+	// Confirm fails if the log's place no longer holds this log, as when its folder has
+	// been moved or replaced. Commit checks that too; an answer that commits nothing must
+	// call Confirm. It is cheap, and may run beside anything.
+	Confirm(ctx context.Context) error
+
 	// Reload recovers by the path used at start-up. Whatever is visible
 	// afterwards is durable, and includes every acknowledged batch.
 	Reload(ctx context.Context) error

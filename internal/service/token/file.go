@@ -36,6 +36,9 @@ func change(path string, fn func([]Token) ([]Token, error)) (err error) {
 	}
 	if old, statErr := os.Stat(path); statErr == nil { // it may have been opened to the service's group
 		err = cmp.Or(err, draft.Chmod(old.Mode().Perm()))
+		atomicfile.OwnLike(draft, path)
+	} else {
+		atomicfile.OwnLike(draft, filepath.Dir(path))
 	}
 	if err != nil {
 		return errors.Join(err, atomicfile.Discard(draft))

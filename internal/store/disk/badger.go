@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -45,7 +46,9 @@ var compactors = 2
 // reader names the last durable batch and never waits for the next.
 type database struct {
 	*badger.DB
-	dir        string
+	folder     *Folder
+	dir        string   // its Path
+	place      string   // its path through the log's folder
 	memTable   int      // the number of the write-ahead log in use
 	wal        *os.File // that log, once a commit has synced it
 	commits    int      // made to that write-ahead log
@@ -59,7 +62,7 @@ func badgerOptions(dir string) badger.Options {
 	opt := badger.DefaultOptions(dir)
 	opt.TableSizeMultiplier = 1 // see memTableSize
 	return opt.WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
-		WithSyncWrites(badgerSyncs).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
+		WithSyncWrites(badgerSyncs()).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(compactors).
 		WithNumLevelZeroTables(level0Tables).WithNumLevelZeroTablesStall(2 * level0Limit).
 		WithBlockSize(blockSize).WithBaseTableSize(4 << 20).WithBaseLevelSize(32 << 20).
@@ -69,45 +72,100 @@ func badgerOptions(dir string) badger.Options {
 // openDatabase opens Badger, which must hold every batch up to the number reach. If reach
 // is 0 it makes a new database. One that is opened for a repair (salvage) is never compacted.
 func openDatabase(dir string, reach uint64, salvage bool) (*database, error) {
-	opt := badgerOptions(dir)
-	d := &database{dir: dir}
+	if _, err := os.Stat(dir); err != nil {
+		return nil, required(err)
+	}
+	f, err := OpenFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	d := &database{folder: f, dir: f.path, place: dir}
+	if err := guard(func() error { return d.open(reach, salvage) }); err != nil {
+		return nil, errors.Join(f.Explain(err), d.Close())
+	}
+	return d, nil
+}
+
+func (d *database) open(reach uint64, salvage bool) error {
+	opt := badgerOptions(d.dir)
 	logs, err := d.scanFiles()
 	if err != nil {
-		return nil, required(err)
+		return required(err)
 	}
 	if reach > 0 {
 		level0, last, err := checkTables(opt, salvage)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if logs == 0 && last < reach { // the manifest is cut short, and Badger would delete the tables that it no longer names
-			return nil, lostTail(last, reach)
+			return lostTail(last, reach)
 		}
 		opt.CompactL0OnClose = level0 >= level0Limit
 	}
-	if err := needRoom(dir, openRoom+int64(logs)*memTableSize); err != nil {
-		return nil, err
+	if err := needRoom(d.dir, openRoom+int64(logs)*memTableSize); err != nil {
+		return err
 	}
-	if salvage || needRoom(dir, d.workingRoom()) != nil { // reading is still possible, compacting is not
+	if salvage || needRoom(d.dir, d.workingRoom()) != nil { // reading is still possible, compacting is not
 		opt.NumCompactors, opt.CompactL0OnClose = 0, false
 	}
 	if logs > 0 {
 		// What a crash or a failed sync left may be in the page cache alone.
 		// Closing writes it to new, synced tables before anyone can read it.
 		if err := d.start(opt); err != nil {
-			return nil, err
+			return err
 		}
-		if err := d.Close(); err != nil {
-			return nil, err
+		if err := d.stop(); err != nil {
+			return err
 		}
 	}
 	if err := d.start(opt); err != nil {
-		return nil, err
+		return err
 	}
-	if _, err := d.scanFiles(); err != nil {
-		return nil, errors.Join(err, d.Close())
+	_, err = d.scanFiles()
+	return err
+}
+
+// checkFolder fails if the log's folder no longer holds Badger's.
+func (d *database) checkFolder() error { return expect(d.place, d.folder.info) }
+
+// stop closes Badger. That writes out its memtable, which Badger retries for ever if it
+// fails, so stop gives up if the folder goes meanwhile.
+func (d *database) stop() error {
+	d.releaseWAL()
+	db, closed := d.DB, make(chan error, 1)
+	go func() { closed <- guard(db.Close) }()
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case err := <-closed:
+			d.DB = nil
+			return err
+		case <-tick:
+			if err := d.checkFolder(); errors.Is(err, errReplaced) {
+				return err
+			}
+		}
 	}
-	return d, nil
+}
+
+// Close closes Badger, if it was started, and lets go of its folder.
+func (d *database) Close() (err error) {
+	if d.DB != nil {
+		err = d.folder.Explain(d.stop())
+	}
+	if d.DB != nil {
+		d.abandon()
+		return err
+	}
+	return errors.Join(err, d.folder.Close())
+}
+
+// abandoned keeps open the folders of databases that could not be closed. Badger may still
+// use its path, which names a descriptor, so that number must never be given to another file.
+var abandoned sync.Map
+
+func (d *database) abandon() {
+	d.releaseWAL()
+	abandoned.Store(d.folder, nil)
 }
 
 func lostTail(last, reach uint64) error {

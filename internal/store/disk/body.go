@@ -8,6 +8,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
+	"github.com/counterfoil/counterfoil/internal/system/fair"
 )
 
 // A body's record starts with a byte that says where the content is.
@@ -44,25 +45,32 @@ func (s *Store) writeBodyFiles(bodies []store.Body) error {
 }
 
 // Body implements store.Store.
-func (s *Store) Body(_ context.Context, ref, digest string) ([]byte, error) {
+func (s *Store) Body(ctx context.Context, ref, digest string) ([]byte, error) {
 	key := bodyKey(ref, digest)
 	value, err := s.lookUp(key)
 	if value == nil {
 		return nil, err
 	}
-	data, err := s.content(key, value)
+	data, err := s.content(ctx, key, value)
 	if err != nil { // its file may have been scrubbed meanwhile
 		if value, again := s.lookUp(key); value == nil && again == nil {
 			return nil, nil
 		}
 	}
-	return data, err
+	return data, s.folder.Explain(err)
 }
 
 // content returns the body that a record's value holds or stands for.
-func (s *Store) content(key, value []byte) ([]byte, error) {
+func (s *Store) content(ctx context.Context, key, value []byte) ([]byte, error) {
 	if value[0] == inRecord {
 		return value[1:], nil
+	}
+	info, err := os.Stat(s.bodyPath(key))
+	if err != nil {
+		return nil, required(err)
+	}
+	if err := fair.Reserve(ctx, info.Size()); err != nil {
+		return nil, err
 	}
 	record, err := os.ReadFile(s.bodyPath(key))
 	if err != nil {

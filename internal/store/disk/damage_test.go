@@ -49,11 +49,15 @@ func snapshot(t *testing.T, dir string) image {
 
 func (files image) restore(t *testing.T) string {
 	dir := t.TempDir()
+	files.restoreTo(t, dir)
+	return dir
+}
+
+func (files image) restoreTo(t *testing.T, dir string) {
 	for name, data := range files {
 		must(t, os.MkdirAll(filepath.Join(dir, path.Dir(name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
-	return dir
 }
 
 // with returns a copy in which one file has other content or, for nil, is gone.

@@ -1,171 +1,158 @@
 package disk
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
+	"runtime"
 	"strings"
-	"time"
+	"syscall"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
-const (
-	formatFile = "format"
-	// draftFile is the format file of a log still being made. It is written
-	// first and renamed last: that rename is what makes the folder a log.
-	draftFile = "format.draft"
-	headFile  = "head"
-	indexFile = "index"
-	lockFile  = "lock" // Windows only; elsewhere the folder itself is locked
-	badgerDir = "db"
-	bodiesDir = "bodies"
-
-	formatLine    = "counterfoil log %d\n"
-	formatVersion = 1
-)
-
-// Create makes a log in dir that holds the first batch and, beside it, the
-// named files. The folder becomes a log all at once or not at all.
-func Create(ctx context.Context, dir string, first *store.Batch, files map[string][]byte) error {
-	return Build(ctx, dir, files, func(d store.Draft) error { return d.Commit(ctx, first) })
+// A Folder is a directory itself, as opposed to a path to it. While a process runs, a link
+// in the path can be pointed elsewhere, and the directory can be moved or replaced. Whoever
+// went on using the path would then mix the files of two logs, and destroy both.
+type Folder struct {
+	given string // the absolute path by which it was opened
+	name  string // the same with its links followed, as they were then
+	path  string
+	file  *os.File
+	info  fs.FileInfo
 }
 
-// Build is Create for a log of any size. If fill fails, the folder is left empty.
-func Build(ctx context.Context, dir string, files map[string][]byte, fill func(store.Draft) error) error {
-	if err := makeDir(dir); err != nil {
-		return err
+// OpenFolder takes hold of the directory that a path leads to now. It takes no lock.
+func OpenFolder(dir string) (_ *Folder, err error) {
+	f := new(Folder)
+	if f.given, err = filepath.Abs(dir); err != nil {
+		return nil, err
 	}
-	unlock, err := lock(dir)
-	for errors.Is(err, store.ErrLocked) { // a racing Create may yet fail, so wait for its result
-		if exists(dir, formatFile) {
-			return fmt.Errorf("%w: %s", store.ErrExists, dir)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(5 * time.Millisecond):
-		}
-		unlock, err = lock(dir)
+	if info, err := os.Stat(dir); isAbsent(err) {
+		return nil, fmt.Errorf("%w at %s", store.ErrNoLog, dir)
+	} else if err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%w at %s: that is a file, and a log is a folder", store.ErrNoLog, dir)
 	}
+	if f.name, err = filepath.EvalSymlinks(f.given); err != nil {
+		return nil, err
+	}
+	if f.file, err = os.Open(f.name); err != nil {
+		return nil, err
+	}
+	if f.info, err = f.file.Stat(); err != nil {
+		return nil, errors.Join(err, f.file.Close())
+	}
+	// Badger and sockets take only paths. Linux has one that follows an open directory.
+	f.path = fmt.Sprint("/proc/self/fd/", f.file.Fd())
+	if runtime.GOOS != "linux" || expect(f.path, f.info) != nil {
+		f.path = f.name
+	}
+	return f, nil
+}
+
+// Name returns where the folder was when it was opened, for people to read.
+func (f *Folder) Name() string { return f.name }
+
+// Path returns the path through which this process must reach the folder's files, until
+// Close. On Linux it leads to the folder wherever that has been moved.
+func (f *Folder) Path() string { return f.path }
+
+// Close lets go of the folder. A store that was opened in it must be closed first.
+func (f *Folder) Close() error { return f.file.Close() }
+
+// WriteFile durably writes a private file in the folder. It belongs to the log's owner, even if root writes it.
+func (f *Folder) WriteFile(name string, data []byte) error {
+	draft, err := os.CreateTemp(f.path, atomicfile.DraftPrefix+name+"-")
 	if err != nil {
-		return err
+		return f.Explain(err)
 	}
-	defer unlock()
-	extra := slices.Collect(maps.Keys(files))
-	if err := startDraft(dir, extra); err != nil {
-		return err
+	atomicfile.OwnLike(draft, filepath.Join(f.path, formatFile))
+	if _, err := draft.Write(data); err != nil {
+		return f.Explain(errors.Join(err, atomicfile.Discard(draft)))
 	}
-	if err := fillDraft(ctx, dir, files, fill); err != nil {
-		if startDraft(dir, extra) == nil { // clears it; the draft file must go last
-			_ = os.Remove(filepath.Join(dir, draftFile))
-		}
-		return err
-	}
-	if err := os.Rename(filepath.Join(dir, draftFile), filepath.Join(dir, formatFile)); err != nil {
-		return err
-	}
-	return atomicfile.SyncDir(dir)
+	return f.Explain(cmp.Or(atomicfile.Commit(draft, filepath.Join(f.path, name)), atomicfile.SyncDir(f.path)))
 }
 
-// startDraft claims an empty folder, or clears what an interrupted Create left.
-func startDraft(dir string, extra []string) error {
-	draft := exists(dir, draftFile)
-	if exists(dir, formatFile) || !draft && hasLogFiles(dir) {
-		return fmt.Errorf("%w: %s", store.ErrExists, dir)
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
+// Explain puts the folder's name in place of its Path in an error's text.
+func (f *Folder) Explain(err error) error {
+	if err == nil || f.path == f.name || !strings.Contains(err.Error(), f.path) {
 		return err
 	}
-	ours := append(extra, headFile, indexFile, badgerDir, bodiesDir)
-	for _, e := range entries {
-		switch name := e.Name(); {
-		case name == lockFile || name == "lost+found": // a volume's root counts as empty
-		case !draft:
-			return fmt.Errorf("%s is not empty (it holds %q): a new log needs a new or empty folder", dir, name)
-		case slices.Contains(ours, name) || strings.HasPrefix(name, atomicfile.DraftPrefix):
-			if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
-				return err
-			}
-		}
-	}
-	// The root of a mounted volume may belong to someone else; what is in it is private anyway.
-	_ = os.Chmod(dir, 0o700)
-	f, err := os.OpenFile(filepath.Join(dir, draftFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(f, formatLine, formatVersion)
-	return errors.Join(err, f.Sync(), f.Close(), atomicfile.SyncDir(dir))
+	return &reworded{regexp.MustCompile(f.path+`\b`).ReplaceAllLiteralString(err.Error(), f.name), err}
 }
 
-func fillDraft(ctx context.Context, dir string, files map[string][]byte, fill func(store.Draft) error) error {
-	for name, data := range files {
-		if err := atomicfile.Write(filepath.Join(dir, name), data); err != nil {
-			return err
-		}
-	}
-	err := errors.Join(makeDir(filepath.Join(dir, badgerDir)), createHead(dir), createIndex(dir))
-	if err != nil {
-		return err
-	}
-	s := &Store{dir: dir}
-	if err = s.load(true); err == nil {
-		err = fill(s)
-	}
-	if err == nil {
-		err = s.Scrub(ctx)
-	}
-	return errors.Join(err, s.unload())
+type reworded struct {
+	text  string
+	cause error
 }
 
-// checkFormat tells a log that we can read from a missing, partial or newer one.
-func checkFormat(dir string) error {
-	text, err := os.ReadFile(filepath.Join(dir, formatFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		// In this order, because a Create may finish between any two looks.
-		if hasLogFiles(dir) && !exists(dir, draftFile) && !exists(dir, formatFile) {
-			return damaged("%s has lost its %s file", dir, formatFile)
-		}
-		return fmt.Errorf("%w at %s", store.ErrNoLog, dir)
+func (e *reworded) Error() string { return e.text }
+func (e *reworded) Unwrap() error { return e.cause }
+
+// Check fails if the folder is no longer where it was opened. Another process that opens
+// that place would find another log, or none, and the two could each allow one payment.
+func (f *Folder) Check() error {
+	err := expect(f.name, f.info)
+	if err == nil && f.given != f.name && expect(f.given, f.info) != nil && sameLog(f.given, f.path) {
+		return &reworded{fmt.Sprintf("%s now leads to a copy of the log that this process opened at %s; "+
+			"stop the process, and point the link at the newer of the two", f.given, f.name), errReplaced}
 	}
-	if err != nil {
-		if info, statErr := os.Stat(dir); statErr == nil && !info.IsDir() {
-			return fmt.Errorf("%w at %s: that is a file, and a log is a folder", store.ErrNoLog, dir)
-		}
-		return err
-	}
-	var version int
-	if _, err := fmt.Sscanf(string(text), formatLine, &version); err != nil || version < 1 {
-		return damaged("%s is unreadable", filepath.Join(dir, formatFile))
-	}
-	if version > formatVersion {
-		return fmt.Errorf("the log at %s has format %d, and this program reads format %d: upgrade counterfoil",
-			dir, version, formatVersion)
-	}
-	return nil
+	return err
 }
 
-// tidy removes a half-grown index left by a crash, and puts back the bodies
-// folder, which some backup tools drop when it is empty.
-func tidy(dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), atomicfile.DraftPrefix+indexFile+"-") {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
-		}
-	}
-	return errors.Join(err, makeDir(filepath.Join(dir, bodiesDir)))
+// errReplaced means that a file or folder in use is no longer at its path.
+var errReplaced = fmt.Errorf("%w: its files were replaced while in use", store.ErrDamaged)
+
+func replaced(path string) error {
+	return &reworded{path + " was moved, removed or replaced while the log was open, so this process answers no more; " +
+		"stop it, and see that the newest copy of the log is in place before you start another", errReplaced}
 }
 
-func hasLogFiles(dir string) bool {
-	return exists(dir, headFile) || exists(dir, indexFile) || exists(dir, bodiesDir) ||
-		exists(filepath.Join(dir, badgerDir), manifestFile)
+// expect fails unless a path still leads to a file that is open.
+func expect(path string, open fs.FileInfo) error {
+	info, err := os.Stat(path)
+	if isAbsent(err) || err == nil && !os.SameFile(info, open) {
+		return replaced(path)
+	}
+	return err
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// sameLog reports whether one folder is a copy of the other, by the random salts of their indexes.
+func sameLog(a, b string) bool {
+	var salts [2][saltSize]byte
+	for i, dir := range []string{a, b} {
+		f, err := os.Open(filepath.Join(dir, indexFile))
+		if err != nil {
+			return false
+		}
+		_, err = f.ReadAt(salts[i][:], positionSize)
+		if _ = f.Close(); err != nil {
+			return false
+		}
+	}
+	return salts[0] == salts[1]
+}
+
+// hold locks a log's folder, for a process that may write there.
+func (f *Folder) hold() (unlock func(), err error) {
+	if err := f.Check(); err != nil {
+		return nil, err
+	}
+	if unlock, err = lock(f.path); err != nil {
+		return nil, err
+	}
+	if err := checkOwner(f.path); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
 }

@@ -2,96 +2,168 @@ package disk
 
 import (
 	"errors"
-	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/counterfoil/counterfoil/internal/store"
-	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
-func TestOpenMakesNothing(t *testing.T) {
-	dir := t.TempDir()
-	file := filepath.Join(t.TempDir(), "file")
-	must(t, atomicfile.Write(file, nil))
-	for _, path := range []string{dir, filepath.Join(dir, "missing"), file} {
-		_, err := Open(t.Context(), path)
-		wantError(t, err, store.ErrNoLog)
-	}
-	if names := glob(t, dir, "*"); len(names) > 0 {
-		t.Errorf("made %v", names)
+func needLinux(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs Linux")
 	}
 }
 
-func TestRacingCreatesMakeOneLog(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "a", "b")
-	errs := make([]error, 6)
-	var wg sync.WaitGroup
-	for i := range errs {
-		wg.Go(func() {
-			name := fmt.Append(nil, i)
-			errs[i] = Create(t.Context(), dir, &store.Batch{State: map[string][]byte{"maker": name}}, map[string][]byte{"key": name})
-		})
+func point(t *testing.T, link, target string) {
+	t.Helper()
+	_ = os.Remove(link)
+	must(t, os.Symlink(target, link))
+}
+
+func wantUntouched(t *testing.T, dir string, before image) {
+	t.Helper()
+	if !maps.EqualFunc(before, snapshot(t, dir), slices.Equal) {
+		t.Errorf("the files in %s were changed", dir)
 	}
-	wg.Wait()
-	maker, err := open(t, dir).Get(t.Context(), "maker")
-	must(t, err)
-	key, err := os.ReadFile(filepath.Join(dir, "key"))
-	must(t, err)
-	for i, err := range errs {
-		if name := fmt.Sprint(i); name != string(maker) {
-			wantError(t, err, store.ErrExists)
-		} else if err != nil || name != string(key) {
-			t.Errorf("maker %s, key %s, error %v", maker, key, err)
-		}
-	}
-	for path, want := range map[string]os.FileMode{dir: 0o700, filepath.Join(dir, "key"): 0o600} {
-		info, err := os.Stat(path)
-		must(t, err)
-		if got := info.Mode().Perm(); got != want && runtime.GOOS != "windows" {
-			t.Errorf("%s has mode %o", path, got)
+}
+
+func TestLinkPointedAtAnotherLog(t *testing.T) {
+	needLinux(t)
+	first, m := newLog(t)
+	second, _ := newLog(t)
+	link, before := filepath.Join(t.TempDir(), "link"), snapshot(t, second)
+	point(t, link, first)
+	s := open(t, link)
+	extend(t, s, m, 20)
+	point(t, link, second)
+	extend(t, s, m, 80) // with large bodies, erasures and a larger index
+	must(t, errors.Join(s.Scrub(t.Context()), s.Reload(t.Context()), s.Close()))
+	compare(t, open(t, first), m)
+	wantUntouched(t, second, before)
+}
+
+func TestLinkPointedAtACopy(t *testing.T) {
+	needLinux(t)
+	dir, m := newLog(t)
+	link, old := filepath.Join(t.TempDir(), "link"), snapshot(t, dir).restore(t)
+	point(t, link, dir)
+	s := open(t, link)
+	extend(t, s, m, 3)
+	point(t, link, old)
+	wantError(t, s.Commit(t.Context(), m.Next()), errReplaced)
+	must(t, s.Close())
+	compare(t, open(t, dir), m)
+}
+
+func TestReplacedLogIsRefused(t *testing.T) {
+	needLinux(t)
+	everything := func(dir string) []string { return glob(t, dir, "*") }
+	// Each takes the log away, and returns where its files are now, if they still exist.
+	for name, takeAway := range map[string]func(t *testing.T, dir, aside string) string{
+		"moved":   func(t *testing.T, dir, aside string) string { must(t, os.Rename(dir, aside)); return aside },
+		"removed": func(t *testing.T, dir, _ string) string { must(t, os.RemoveAll(dir)); return "" },
+		"parent moved": func(t *testing.T, dir, aside string) string {
+			must(t, os.Rename(filepath.Dir(dir), aside))
+			return filepath.Join(aside, filepath.Base(dir))
+		},
+		"emptied": func(t *testing.T, dir, _ string) string {
+			for _, path := range everything(dir) {
+				must(t, os.RemoveAll(path))
+			}
+			return ""
+		},
+		"contents moved": func(t *testing.T, dir, aside string) string {
+			must(t, os.Mkdir(aside, 0o700))
+			for _, path := range everything(dir) {
+				must(t, os.Rename(path, filepath.Join(aside, filepath.Base(path))))
+			}
+			return aside
+		},
+		"database removed": func(t *testing.T, dir, _ string) string {
+			must(t, os.RemoveAll(filepath.Join(dir, badgerDir)))
+			return ""
+		},
+		"written over": func(*testing.T, string, string) string { return "" },
+	} {
+		for _, putBack := range []bool{true, false} {
+			if name == "written over" && !putBack {
+				continue
+			}
+			t.Run(name, func(t *testing.T) {
+				dir, m := newLog(t)
+				old := snapshot(t, dir)
+				s := open(t, dir)
+				extend(t, s, m, 5)
+				must(t, s.Confirm(t.Context()))
+				now := takeAway(t, dir, filepath.Join(t.TempDir(), "aside"))
+				if putBack {
+					old.restoreTo(t, dir)
+					old = snapshot(t, dir)
+				}
+				err := s.Confirm(t.Context())
+				if wantError(t, err, store.ErrDamaged); !strings.Contains(err.Error(), dir) {
+					t.Errorf("the folder is not named in: %v", err)
+				}
+				_, err = s.Get(t.Context(), "head")
+				for _, err := range []error{err, s.Commit(t.Context(), m.Next()), s.Scrub(t.Context()), s.Reload(t.Context())} {
+					wantError(t, err, errReplaced)
+				}
+				must(t, s.Close())
+				if putBack {
+					wantUntouched(t, dir, old)
+				}
+				if now != "" {
+					compare(t, open(t, now), m)
+				}
+			})
 		}
 	}
 }
 
-func TestHalfMadeLogIsNoLog(t *testing.T) {
+func TestFolderMovedBackStaysRefused(t *testing.T) {
+	needLinux(t)
+	dir, m := newLog(t)
+	s := open(t, dir)
+	must(t, os.Rename(dir, dir+"-aside"))
+	wantError(t, s.Commit(t.Context(), m.Next()), errReplaced)
+	must(t, os.Rename(dir+"-aside", dir))
+	wantError(t, s.Commit(t.Context(), m.Next()), errReplaced)
+}
+
+func TestDeletedWriteAheadLogLosesNothing(t *testing.T) {
+	needLinux(t)
+	dir, m := newLog(t)
+	s := open(t, dir)
+	extend(t, s, m, 3)
+	must(t, os.Remove(glob(t, dir, "db/*.mem")[0]))
+	b := m.Next()
+	if s.Commit(t.Context(), b) == nil {
+		t.Fatal("a commit to a deleted file was acknowledged")
+	}
+	must(t, s.Reload(t.Context()))
+	m.Apply(b)
+	compare(t, open(t, snapshot(t, dir).restore(t)), m)
+}
+
+func TestRootLeavesAnotherUsersLogAlone(t *testing.T) {
+	if needLinux(t); os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
 	dir, _ := newLog(t)
-	must(t, os.Rename(filepath.Join(dir, formatFile), filepath.Join(dir, draftFile)))
+	must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Chown(path, 65534, 65534))
+	}))
+	before := snapshot(t, dir)
 	_, err := Open(t.Context(), dir)
-	wantError(t, err, store.ErrNoLog)
-	must(t, Create(t.Context(), dir, &store.Batch{}, nil))
-	if head, err := open(t, dir).Get(t.Context(), "head"); head != nil || err != nil {
-		t.Errorf("the draft shows through: %q, %v", head, err)
-	}
-}
-
-func TestCreateLeavesOtherFoldersAlone(t *testing.T) {
-	dir := t.TempDir()
-	must(t, atomicfile.Write(filepath.Join(dir, "notes"), nil))
-	err := Create(t.Context(), dir, &store.Batch{}, nil)
-	if err == nil || !strings.Contains(err.Error(), `not empty (it holds "notes")`) || !exists(dir, "notes") || exists(dir, draftFile) {
+	if wantError(t, err, fs.ErrPermission); !strings.Contains(err.Error(), "sudo -u ") || !strings.Contains(err.Error(), dir) {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestPartOfALogIsDamaged(t *testing.T) {
-	for _, name := range []string{formatFile, headFile, indexFile, badgerDir, filepath.Join(badgerDir, manifestFile)} {
-		dir, _ := newLog(t)
-		must(t, os.RemoveAll(filepath.Join(dir, name)))
-		_, err := Open(t.Context(), dir)
-		wantError(t, err, store.ErrDamaged)
-		wantError(t, Create(t.Context(), dir, &store.Batch{}, nil), store.ErrExists)
-	}
-}
-
-func TestNewerFormatIsRefused(t *testing.T) {
-	dir, _ := newLog(t)
-	must(t, atomicfile.Write(filepath.Join(dir, formatFile), fmt.Appendf(nil, formatLine, formatVersion+1)))
-	if _, err := Open(t.Context(), dir); err == nil || errors.Is(err, store.ErrDamaged) || !strings.Contains(err.Error(), "upgrade") {
-		t.Errorf("got %v", err)
-	}
+	wantError(t, Rebuild(t.Context(), dir, nil), fs.ErrPermission)
+	wantUntouched(t, dir, before)
 }

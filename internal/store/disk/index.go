@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"bufio"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -18,7 +17,8 @@ const (
 	saltSize     = 16
 	idSize       = 12
 	slotSize     = idSize + sumSize
-	bucketSize   = 64 * slotSize
+	bucketSlots  = 64
+	bucketSize   = bucketSlots * slotSize
 	firstBuckets = 16
 )
 
@@ -61,10 +61,9 @@ func (x *index) open() (err error) {
 	if info.Size() <= headerSize {
 		return damaged("%s is cut short", x.path)
 	}
-	if x.data, err = z.Mmap(x.file, true, info.Size()); err != nil {
+	if err := x.mapFile(info.Size()); err != nil {
 		return err
 	}
-	_ = z.Madvise(x.data, false) // reading ahead in a hash table is waste
 	h, err := unseal([]byte(indexFile), x.data[:len(x.header(0))])
 	if err != nil {
 		return damaged("%s fails its checksum", x.path)
@@ -74,6 +73,13 @@ func (x *index) open() (err error) {
 		return damaged("%s has the wrong length", x.path)
 	}
 	return nil
+}
+
+func (x *index) mapFile(size int64) (err error) {
+	if x.data, err = z.Mmap(x.file, true, size); err == nil {
+		_ = z.Madvise(x.data, false) // reading ahead in a hash table is waste
+	}
+	return err
 }
 
 func (x *index) close() (err error) {
@@ -94,58 +100,42 @@ func (x *index) id(key []byte) id {
 	return id(sum[:])
 }
 
-// find returns the slot that holds k, else a free one in its bucket, else nil.
-func (x *index) find(k id) (slot []byte, found bool) {
+func (x *index) bucketOf(k id) uint64 { return be.Uint64(k[:]) % x.buckets }
+
+func (x *index) bucket(n uint64) []byte { return x.data[headerSize+n*bucketSize:][:bucketSize] }
+
+// find returns the slot that holds k, else the first free one in its bucket, else nil.
+// The bucket has at least so many slots in use.
+func (x *index) find(k id) (slot []byte, found bool, used int) {
 	word := be.Uint64(k[:])
-	for b := x.data[headerSize+word%x.buckets*bucketSize:][:bucketSize]; len(b) >= slotSize; b = b[slotSize:] {
-		if w := be.Uint64(b); w == word && id(b) == k {
-			return b[:slotSize], true
-		} else if w == 0 && slot == nil && id(b) == (id{}) {
+	for b := x.bucket(x.bucketOf(k)); len(b) >= slotSize; b = b[slotSize:] {
+		switch w := be.Uint64(b); {
+		case w == word && id(b) == k:
+			return b[:slotSize], true, used
+		case slot != nil:
+		case w == 0 && id(b) == (id{}):
 			slot = b[:slotSize]
+		default:
+			used++
 		}
 	}
-	return slot, false
+	return slot, false, used
 }
 
 // agrees reports whether record (nil for none) is the one last committed under key.
 func (x *index) agrees(key, record []byte) bool {
-	slot, found := x.find(x.id(key))
+	slot, found, _ := x.find(x.id(key))
 	if !found || record == nil {
 		return !found && record == nil
 	}
 	return sumOf(slot) == sumOf(record)
 }
 
-// grow doubles the table into a new file, which is written in full so that a
-// full disk is an error here and not a fault on some later write to the map.
-func (x *index) grow() error {
-	var closeErr error
-	err := atomicfile.Stream(x.path, func(w *bufio.Writer) {
-		header := make([]byte, headerSize)
-		copy(header, x.header(2*x.buckets))
-		_, _ = w.Write(header)
-		bucket := make([]byte, bucketSize)
-		for i := range 2 * x.buckets {
-			clear(bucket)
-			old := x.data[headerSize+i%x.buckets*bucketSize:][:bucketSize]
-			for n := 0; len(old) > 0; old = old[slotSize:] {
-				if id(old) != (id{}) && be.Uint64(old)&x.buckets == i&x.buckets {
-					n += copy(bucket[n:], old[:slotSize])
-				}
-			}
-			_, _ = w.Write(bucket)
-		}
-		closeErr = x.close() // Windows cannot replace a mapped file
-	})
-	if err = errors.Join(err, closeErr); err != nil {
-		return err
-	}
-	return x.open()
-}
+func (x *index) flush() error { return errors.Join(z.Msync(x.data), x.file.Sync()) }
 
 // sync makes the table durable, and only then lets the header say so.
 func (x *index) sync(p position) error {
-	if err := errors.Join(z.Msync(x.data), x.file.Sync()); err != nil {
+	if err := x.flush(); err != nil {
 		return err
 	}
 	x.synced = p

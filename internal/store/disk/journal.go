@@ -26,26 +26,37 @@ func appendChange(journal []byte, k id, record []byte) []byte {
 // apply brings the index up to a journal record. Doing so twice is harmless.
 func (s *Store) apply(journal []byte) error {
 	for change := range slices.Chunk(journal[positionSize:], changeSize) {
-		slot, found := s.index.find(id(change[1:]))
-		if change[0] == 0 {
-			if found {
-				clear(slot)
-			}
-			continue
+		if err := s.applyChange(change); err != nil {
+			return err
 		}
-		for slot == nil {
-			if err := s.awaitSync(); err != nil {
-				return err
-			}
-			if err := s.index.grow(); err != nil {
-				return err
-			}
-			slot, _ = s.index.find(id(change[1:]))
-		}
-		copy(slot, change[1:])
 	}
 	s.at = parsePosition(journal)
 	s.unsynced += len(journal) / changeSize
+	return s.adoptGrowthIfReady()
+}
+
+func (s *Store) applyChange(change []byte) error {
+	k, content := id(change[1:]), change[1:]
+	slot, found, used := s.index.find(k)
+	switch {
+	case change[0] == 0 && !found:
+		return nil
+	case change[0] == 0:
+		content = make([]byte, slotSize)
+	case !found && used >= crowded && s.growth == nil:
+		s.growth = startGrowth(s.index)
+	}
+	switch {
+	case slot == nil: // the bucket filled before the growth was done
+		if err := s.adoptGrowth(); err != nil {
+			return err
+		}
+		return s.applyChange(change)
+	case s.growth != nil:
+		s.growth.set(k, slot, content)
+	default:
+		copy(slot, content)
+	}
 	return nil
 }
 
@@ -72,7 +83,7 @@ func (s *Store) replay(head position) error {
 	if s.at == head {
 		return nil
 	}
-	return writeHead(s.head, s.at)
+	return s.head.write(s.at)
 }
 
 // syncIfDue syncs the index and head in the background. Each sync waits for the
@@ -88,10 +99,12 @@ func (s *Store) syncIfDue() error {
 	return nil
 }
 
-func (s *Store) startSync() {
+func (s *Store) startSync() { s.startSyncWith(s.index.sync) }
+
+func (s *Store) startSyncWith(syncIndex func(position) error) {
 	done, at := make(chan error, 1), s.at
 	s.syncing, s.syncedAt, s.unsynced = done, at.commit, 0
-	go func() { done <- errors.Join(s.head.Sync(), s.index.sync(at)) }()
+	go func() { done <- errors.Join(s.head.Sync(), syncIndex(at)) }()
 }
 
 func (s *Store) awaitSync() (err error) {

@@ -16,10 +16,19 @@ const rebuiltDir = "rebuilt"
 // Rebuild does for a folder what [store.Builder] describes. Badger must still open,
 // and the head file or the index must still say how far the log had got.
 func Rebuild(ctx context.Context, dir string, fill func(store.Remains, store.Draft) error) error {
+	f, err := OpenFolder(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Explain(f.rebuild(ctx, fill)), f.Close())
+}
+
+func (f *Folder) rebuild(ctx context.Context, fill func(store.Remains, store.Draft) error) error {
+	dir := f.path
 	if err := checkFormat(dir); err != nil && !errors.Is(err, store.ErrDamaged) {
 		return err
 	}
-	unlock, err := lock(dir)
+	unlock, err := f.hold()
 	if err != nil {
 		return err
 	}
@@ -27,7 +36,7 @@ func Rebuild(ctx context.Context, dir string, fill func(store.Remains, store.Dra
 	if err := finishRebuild(dir); err != nil {
 		return err
 	}
-	err = salvage(dir, func(old store.Remains) error {
+	err = f.salvage(func(old store.Remains) error {
 		return Build(ctx, filepath.Join(dir, rebuiltDir), nil, func(d store.Draft) error { return fill(old, d) })
 	})
 	return errors.Join(err, finishRebuild(dir))
@@ -58,8 +67,9 @@ func finishRebuild(dir string) error {
 // remains reads Badger without comparing its answers with the index, which may be the damaged part.
 type remains struct{ *Store }
 
-func salvage(dir string, fn func(store.Remains) error) (err error) {
-	s := &Store{dir: dir}
+func (f *Folder) salvage(fn func(store.Remains) error) (err error) {
+	dir := f.path
+	s := &Store{folder: f, dir: dir}
 	if head, at, err := openHead(dir); err == nil {
 		s.at, _ = at, head.Close()
 	}
@@ -80,7 +90,7 @@ func salvage(dir string, fn func(store.Remains) error) (err error) {
 		err = fn(remains{s})
 	}
 	if s.db != nil {
-		err = errors.Join(err, guard(s.db.Close))
+		err = errors.Join(err, s.db.Close())
 	}
 	return err
 }
@@ -103,12 +113,12 @@ func (s *Store) reachLast() error {
 
 func (r remains) Size() int64 { return r.at.size }
 
-func (r remains) Body(_ context.Context, ref, digest string) (data []byte, err error) {
+func (r remains) Body(ctx context.Context, ref, digest string) (data []byte, err error) {
 	err = guard(func() error {
 		key := bodyKey(ref, digest)
 		value, _, err := r.db.get(key, r.at.commit)
 		if value != nil {
-			data, err = r.content(key, value)
+			data, err = r.content(ctx, key, value)
 		}
 		return err
 	})

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -43,7 +44,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 			after, err = s.scrubAfter(after)
 		}
 		if err != nil {
-			return fmt.Errorf("erased bytes are still on the disk: %w", err)
+			return fmt.Errorf("erased bytes are still on the disk: %w", s.folder.Explain(err))
 		}
 	}
 	return nil
@@ -53,8 +54,8 @@ func (s *Store) Scrub(ctx context.Context) error {
 func (s *Store) scrubAfter(after []byte) (next []byte, err error) {
 	s.writer.Lock()
 	defer s.writer.Unlock()
-	if s.stopped != nil {
-		return nil, s.stopped
+	if err := cmp.Or(s.checkInPlace(), s.stopped); err != nil {
+		return nil, err
 	}
 	if len(after) == 0 {
 		s.newlyErased = false
@@ -72,7 +73,7 @@ func (s *Store) scrubAfter(after []byte) (next []byte, err error) {
 		}
 		return s.drop([][]byte{erasureMarkKey(nil)})
 	})
-	return next, err
+	return next, s.db.folder.Explain(err)
 }
 
 func (s *Store) scrubBodies(marks [][]byte) error {

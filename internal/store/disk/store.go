@@ -3,16 +3,17 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -23,14 +24,16 @@ var errClosed = fmt.Errorf("the log is closed: %w", fs.ErrClosed)
 
 // A Store is an open log folder.
 type Store struct {
-	dir string
+	folder *Folder
+	dir    string                // its Path
+	lost   atomic.Pointer[error] // set by checkInPlace
 
 	scrubbing sync.Mutex // held for a whole Scrub, and taken before the others
 
 	// writer orders Commit, Reload and Close, and guards this group.
 	writer      sync.Mutex
 	unlock      func()
-	head        *os.File
+	growth      *growth    // if the index is growing
 	syncing     chan error // the background sync, if one was started
 	syncedAt    uint64     // the commit at which it was started
 	unsynced    int        // changes to the index since then
@@ -39,6 +42,7 @@ type Store struct {
 	// Changing this group takes both locks, reading it either. A commit does
 	// not hold mu while it waits for the disk.
 	mu      sync.RWMutex
+	head    *head
 	db      *database
 	index   *index
 	at      position
@@ -49,18 +53,30 @@ var _ store.Store = (*Store)(nil)
 
 // Open opens the log in dir and holds it until Close. It does not wait for another holder.
 func Open(ctx context.Context, dir string) (*Store, error) {
-	if err := checkFormat(dir); err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(dir) // the process may change its folder later
+	f, err := OpenFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir}
-	if s.unlock, err = lock(dir); err != nil {
+	s, err := f.Open(ctx)
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	unlock := s.unlock
+	s.unlock = func() { unlock(); _ = f.Close() }
+	return s, nil
+}
+
+// Open is [Open] for a folder that the caller keeps.
+func (f *Folder) Open(ctx context.Context) (_ *Store, err error) {
+	defer func() { err = f.Explain(err) }()
+	if err := cmp.Or(f.Check(), checkFormat(f.path)); err != nil {
 		return nil, err
 	}
-	if err = finishRebuild(dir); err == nil {
+	s := &Store{folder: f, dir: f.path}
+	if s.unlock, err = f.hold(); err != nil {
+		return nil, err
+	}
+	if err = finishRebuild(s.dir); err == nil {
 		err = s.load(false)
 	}
 	if err != nil {
@@ -72,6 +88,34 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 		return nil, errors.Join(s.stopped, s.Close())
 	}
 	return s, nil
+}
+
+// Confirm implements store.Store.
+func (s *Store) Confirm(context.Context) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.folder.Explain(s.checkInPlace())
+}
+
+// checkInPlace fails, from then on, once the folder or its files have been moved or
+// replaced. Moving them back does not help: another log may have answered meanwhile.
+func (s *Store) checkInPlace() error {
+	if lost := s.lost.Load(); lost != nil {
+		return *lost
+	}
+	err := cmp.Or(s.folder.Check(), s.checkFiles())
+	if errors.Is(err, errReplaced) {
+		s.lost.CompareAndSwap(nil, new(err))
+	}
+	return err
+}
+
+// checkFiles fails if the folder, wherever it is now, no longer holds the files that are open.
+func (s *Store) checkFiles() error {
+	if s.head == nil || s.db == nil {
+		return nil
+	}
+	return cmp.Or(s.head.check(), s.db.checkFolder())
 }
 
 // load opens the files and replays the journal. A new log, a closed one and a
@@ -113,11 +157,25 @@ func (s *Store) load(fresh bool) (err error) {
 // unload closes whatever load opened. The folder stays locked.
 func (s *Store) unload() error {
 	err := s.awaitSync()
-	if s.stopped == nil && err == nil && s.at.commit > s.syncedAt {
+	// Files that are no longer ours are left as a kill would leave them. To close Badger
+	// would write into another log's files, or wait for ever for a folder that is gone.
+	foreign := errors.Is(s.checkFiles(), errReplaced)
+	sound := s.stopped == nil && err == nil && !foreign
+	if s.growth != nil && sound {
+		<-s.growth.done
+		err = s.adoptGrowthIfReady()
+	}
+	if s.growth != nil {
+		s.growth.discard()
+		s.growth = nil
+	}
+	if sound && err == nil && s.at.commit > s.syncedAt {
 		s.startSync()
 	}
-	if s.db != nil {
-		err = errors.Join(err, guard(s.db.Close))
+	if s.db != nil && foreign {
+		s.db.abandon()
+	} else if s.db != nil {
+		err = errors.Join(err, s.db.Close())
 	}
 	err = errors.Join(err, s.awaitSync())
 	if s.index != nil {
@@ -139,8 +197,11 @@ func (s *Store) Reload(context.Context) error {
 	if s.unlock == nil {
 		return errClosed
 	}
+	if err := s.checkInPlace(); errors.Is(err, errReplaced) {
+		return s.folder.Explain(err)
+	}
 	_ = s.unload() // load checks the files, in whatever state this leaves them
-	return s.load(false)
+	return s.folder.Explain(s.load(false))
 }
 
 // Close releases the log. Closing twice is harmless.
@@ -155,7 +216,7 @@ func (s *Store) Close() error {
 	err := s.unload()
 	s.unlock()
 	s.unlock = nil
-	return err
+	return s.folder.Explain(err)
 }
 
 // Get implements store.Store.
@@ -183,10 +244,13 @@ func (s *Store) lookUp(key []byte) (value []byte, err error) {
 func (s *Store) read(fn func() error) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if s.stopped != nil {
-		return s.stopped
+	err := s.stopped
+	if lost := s.lost.Load(); lost != nil {
+		err = *lost
+	} else if err == nil {
+		err = guard(fn)
 	}
-	return guard(fn)
+	return s.folder.Explain(err)
 }
 
 // Commit implements store.Store. A cancelled context does not stop it, since a
@@ -194,13 +258,13 @@ func (s *Store) read(fn func() error) error {
 func (s *Store) Commit(_ context.Context, b *store.Batch) error {
 	s.writer.Lock()
 	defer s.writer.Unlock()
-	if s.stopped != nil {
-		return s.stopped
+	if err := cmp.Or(s.checkInPlace(), s.stopped); err != nil {
+		return s.folder.Explain(err)
 	}
 	if b.Size != s.at.size {
 		return fmt.Errorf("%w: the log holds %d receipts, not %d", store.ErrStale, s.at.size, b.Size)
 	}
-	err := guard(func() error { return s.write(b) })
+	err := s.folder.Explain(guard(func() error { return s.write(b) }))
 	if err != nil && !errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrTooBig) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -224,9 +288,12 @@ func (s *Store) write(b *store.Batch) error {
 		return err
 	}
 	if err := s.db.commit(txn, next.commit); err != nil {
+		return s.db.folder.Explain(err)
+	}
+	if err := s.checkInPlace(); err != nil { // again, since the sync took time
 		return err
 	}
-	if err := writeHead(s.head, next); err != nil {
+	if err := s.head.write(next); err != nil {
 		return err
 	}
 	if err := s.publish(journal); err != nil {

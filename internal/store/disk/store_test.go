@@ -128,11 +128,16 @@ func TestFullDiskKeepsRoomToSettle(t *testing.T) {
 func TestFailedCommitStopsEverythingUntilReload(t *testing.T) {
 	dir, m := newLog(t)
 	s := open(t, dir)
-	must(t, s.head.Close()) // the batch reaches Badger, then the head cannot be written
+	readOnly, err := os.Open(s.head.Name()) // the batch reaches Badger, then the head cannot be written
+	must(t, errors.Join(err, s.head.Close()))
+	s.head.File = readOnly
 	b := m.Next()
-	wantError(t, s.Commit(t.Context(), b), fs.ErrClosed)
-	_, err := s.Get(t.Context(), "head")
-	wantError(t, err, fs.ErrClosed)
+	failure, ok := errors.AsType[*fs.PathError](s.Commit(t.Context(), b))
+	if !ok || failure.Op != "write" {
+		t.Fatalf("got %v", failure)
+	}
+	_, err = s.Get(t.Context(), "head")
+	wantError(t, err, failure)
 	must(t, s.Reload(t.Context()))
 	m.Apply(b)
 	compare(t, s, m)
@@ -208,7 +213,7 @@ func BenchmarkOneShot(b *testing.B) {
 		for n := uint64(1); b.Loop(); n++ {
 			must(b, d.start(badgerOptions(d.dir).WithCompactL0OnClose(n%level0Limit == 0)))
 			txn := d.NewTransactionAt(n, true)
-			must(b, errors.Join(txn.Set([]byte("head"), []byte{1}), txn.CommitAt(n, nil), d.Close()))
+			must(b, errors.Join(txn.Set([]byte("head"), []byte{1}), txn.CommitAt(n, nil), d.DB.Close()))
 		}
 	})
 }

@@ -39,3 +39,6 @@ func volumeFree(dir string) (int64, error) {
 	err = windows.GetDiskFreeSpaceEx(path, &free, nil, nil)
 	return int64(min(free, 1<<62)), err
 }
+
+// checkOwner allows any user, since a new file takes its permissions from the folder.
+func checkOwner(string) error { return nil }

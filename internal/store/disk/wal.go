@@ -5,7 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -18,6 +22,25 @@ const (
 	// After smallAfter commits to one write-ahead log, they are taken to be small, and so worth fillWAL.
 	smallAfter = 256
 )
+
+// testedBadger is the version whose files we sync ourselves. Which file holds a commit is
+// Badger's private matter, and the go.mod of a program that uses us can choose another version.
+var testedBadger = debug.Module{Path: "github.com/dgraph-io/badger/v4", Version: "v4.9.6"}
+
+// knownBadger is a variable so that tests can take the other path.
+var knownBadger = linksTestedBadger(debug.ReadBuildInfo())
+
+func linksTestedBadger(info *debug.BuildInfo, ok bool) bool {
+	if ok && len(info.Deps) > 0 {
+		return slices.ContainsFunc(info.Deps, func(m *debug.Module) bool {
+			return m.Path == testedBadger.Path && m.Version == testedBadger.Version && m.Replace == nil
+		})
+	}
+	// A test binary lists no modules, but the path of Badger's source has its version.
+	entry := reflect.ValueOf(badger.OpenManaged).Pointer()
+	source, _ := runtime.FuncForPC(entry).FileLine(entry)
+	return strings.Contains(source, testedBadger.Path+"@"+testedBadger.Version+"/")
+}
 
 func walName(number int) string { return fmt.Sprintf("%05d.mem", number) }
 
@@ -38,6 +61,9 @@ func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 		d.awaitCompaction()
 		d.commits = 0
 	}
+	if !knownBadger { // it has synced the file, but we cannot tell whether that is a new one
+		return atomicfile.SyncDir(d.dir)
+	}
 	if d.wal == nil {
 		if d.wal, err = os.OpenFile(filepath.Join(d.dir, walName(d.memTable)), os.O_RDWR, 0); err != nil {
 			return err
@@ -50,8 +76,18 @@ func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 	case d.commits == smallAfter:
 		err = fillWAL(d.wal)
 	}
-	if err = errors.Join(err, syncWAL(d.wal)); runtime.GOOS == "windows" { // where Badger could not remove an open file
+	if err = errors.Join(err, syncWAL(d.wal), d.checkWAL()); runtime.GOOS == "windows" { // where Badger could not remove an open file
 		d.releaseWAL()
+	}
+	return err
+}
+
+// checkWAL fails if the write-ahead log has been deleted, since a crash would then lose
+// what it holds. The reload that follows writes the memtable to a table, and so saves it.
+func (d *database) checkWAL() error {
+	info, err := d.wal.Stat()
+	if err == nil && expect(d.wal.Name(), info) != nil {
+		return fmt.Errorf("the write-ahead log %s is no longer in its place", d.wal.Name())
 	}
 	return err
 }
@@ -62,10 +98,4 @@ func (d *database) releaseWAL() {
 		_ = d.wal.Close() // all that was written to it has been synced
 		d.wal = nil
 	}
-}
-
-// Close closes Badger, and our own hold on its write-ahead log.
-func (d *database) Close() error {
-	d.releaseWAL()
-	return d.DB.Close()
 }

@@ -9,8 +9,8 @@ import (
 
 // Badger's SyncWrites flushes the disk twice a commit, once for a value log that
 // we never use. On Linux a sync of the file covers Badger's map of it, so we
-// sync the write-ahead log ourselves.
-const badgerSyncs = false
+// sync the write-ahead log ourselves, if we know which file that is.
+func badgerSyncs() bool { return !knownBadger }
 
 func syncWAL(f *os.File) error {
 	for {
