@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/system/fair"
 )
 
 const (
@@ -21,19 +22,13 @@ const (
 
 // A database is one node's view of the log.
 type database struct {
-	pool *pgxpool.Pool
+	*server
+	memory     memory
+	stopFollow func()
 
 	// These are used only by the goroutine that commits.
 	locked  *pgxpool.Conn // holds the head's row, from Lock until the next Commit or Unlock
-	known   mark          // the newest receipt that an answer of this node has rested on
 	written int64         // the log's size after this node's last commit
-}
-
-// A mark is a receipt that the database must go on holding. Comparing sizes is not
-// enough: a restored database can grow to the same size with other receipts.
-type mark struct {
-	seq  int64
-	line []byte
 }
 
 var _ store.Shared = (*database)(nil)
@@ -73,8 +68,25 @@ func (d *database) GetMany(ctx context.Context, keys []string) ([][]byte, error)
 		FROM unnest($1::bytea[]) WITH ORDINALITY AS list (wanted, n) ORDER BY n`, raw)
 }
 
+// Body asks twice for a large one, so that it is not fetched before the caller has room for it.
 func (d *database) Body(ctx context.Context, ref, digest string) ([]byte, error) {
-	return first(query(ctx, d, pgx.RowTo[[]byte], `SELECT data FROM counterfoil_bodies WHERE ref = $1 AND digest = $2`, storedName(ref), storedName(digest)))
+	type body struct {
+		Size int64
+		Data []byte
+	}
+	for room := int64(fair.Small); ; {
+		found, err := query(ctx, d, pgx.RowToStructByPos[body], `SELECT length(data), CASE WHEN length(data) <= $3::bigint THEN data END
+			FROM counterfoil_bodies WHERE ref = $1 AND digest = $2`, storedName(ref), storedName(digest), room)
+		if len(found) == 0 {
+			return nil, err
+		} else if found[0].Size <= room {
+			return found[0].Data, nil
+		}
+		room = found[0].Size
+		if err := fair.Reserve(ctx, room); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func (d *database) Receipts(ctx context.Context, from, to int64, fn func(line []byte) error) error {
@@ -111,43 +123,26 @@ func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
 	}
 }
 
-// readHead returns the log's last receipt, and whether commits wait for a standby. It fails
-// if the database has lost the known receipt, or is set up so that it could lose one.
-// The suffix is added to the query, to lock the head.
-func (d *database) readHead(ctx context.Context, ask func(context.Context, string, ...any) pgx.Row, suffix string) (last mark, standby bool, err error) {
-	var held bool
-	var setting string
-	err = ask(ctx, `SELECT size - 1, (SELECT line FROM counterfoil_receipts WHERE seq = size - 1),
-		EXISTS (SELECT FROM counterfoil_receipts WHERE seq = $1 AND line = $2), current_setting('synchronous_standby_names') <> '', `+hazard+`
-		FROM counterfoil_head WHERE one `+suffix, d.known.seq, d.known.line).Scan(&last.seq, &last.line, &held, &standby, &setting)
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		err = errNoHead
-	case err != nil:
-	case d.known.line != nil && (!held || last.seq < d.known.seq):
-		err = fmt.Errorf("%w: the database no longer holds receipt %d; it was restored, or failed over to a replica that was behind",
-			store.ErrDamaged, d.known.seq)
-	default:
-		err = refuse(setting)
-	}
-	return last, standby, err
-}
-
 func (d *database) Lock(ctx context.Context) (size int64, err error) {
 	d.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	if d.locked, err = d.pool.Acquire(ctx); err != nil {
-		return 0, err
+	for err == nil {
+		if d.locked, err = d.pool.Acquire(ctx); err != nil {
+			return 0, err
+		}
+		var h head // its receipt is missing if the lock was waited for
+		if _, err = d.locked.Exec(ctx, d.begin()); err == nil {
+			h, err = d.readHead(ctx, d.locked.Conn())
+		}
+		if err == nil && h.started == d.memory.get().started {
+			return h.known.seq + 1, nil
+		}
+		if d.Unlock(); err == nil {
+			err = d.awaitAlarm(ctx, h.started)
+		}
 	}
-	var last mark // its line is missing if the lock was waited for
-	if _, err = d.locked.Exec(ctx, `BEGIN`); err == nil {
-		last, _, err = d.readHead(ctx, d.locked.QueryRow, "FOR UPDATE")
-	}
-	if err != nil {
-		d.Unlock()
-	}
-	return last.seq + 1, err
+	return 0, err
 }
 
 func (d *database) Unlock() {
@@ -172,24 +167,28 @@ func (d *database) Commit(ctx context.Context, b *store.Batch) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exchangeTimeout)
 	defer cancel()
 	if len(b.Lines)+len(b.State)+len(b.Bodies)+len(b.Erase) == 0 {
-		return d.confirm(ctx, b)
+		return d.commitNothing(ctx, b)
 	}
 	return d.write(ctx, b)
 }
 
-// confirm is the commit of a batch that holds nothing. A receipt can be read before
+// commitNothing is the commit of a batch that holds nothing. A receipt can be read before
 // the standby has it, but the standby has it once a later commit has returned.
-func (d *database) confirm(ctx context.Context, b *store.Batch) error {
-	last, standby, err := d.readHead(ctx, d.pool.QueryRow, "")
+func (d *database) commitNothing(ctx context.Context, b *store.Batch) error {
+	var locking *pgx.Conn
+	if d.locked != nil { // a pooler may have no other connection to give
+		locking = d.locked.Conn()
+	}
+	h, err := d.readHead(ctx, locking)
 	switch {
 	case err != nil:
-	case last.seq+1 != b.Size:
+	case h.known.seq+1 != b.Size || h.started != d.memory.get().started:
 		err = store.ErrStale
-	case standby && b.Size != d.written:
+	case h.standby && b.Size != d.written:
 		err = d.write(ctx, b)
 	}
 	if err == nil {
-		d.known = last
+		d.memory.advance(h.known)
 	}
 	return err
 }
@@ -203,7 +202,7 @@ func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
 		}
 	}
 	err = transact(conn, func() error {
-		err := write(ctx, conn.Conn(), b, d.known, false)
+		err := d.run(ctx, conn.Conn(), d.commitStatement(b, d.memory.get(), false))
 		if err == nil && locked {
 			_, err = conn.Exec(ctx, `COMMIT`)
 		}
@@ -218,7 +217,7 @@ func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
 		return err
 	}
 	if d.written = b.Size + int64(len(b.Lines)); len(b.Lines) > 0 {
-		d.known = mark{d.written - 1, b.Lines[len(b.Lines)-1]}
+		d.memory.advance(mark{d.written - 1, b.Lines[len(b.Lines)-1]})
 	}
 	return nil
 }
@@ -236,6 +235,7 @@ func (d *database) Reload(ctx context.Context) error {
 }
 
 func (d *database) Close() error {
+	d.stopFollow()
 	d.Unlock()
 	d.pool.Close()
 	return nil

@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 )
@@ -14,6 +13,7 @@ import (
 // A draft is a log being made or rebuilt. It is one transaction, so a crash never
 // leaves tables that open as part of a log.
 type draft struct {
+	server *server
 	tx     pgx.Tx
 	refill bool // the receipts are there already, and stay as they are
 	// written is a Bloom filter of the keys committed so far. Most reads are of a key
@@ -22,8 +22,8 @@ type draft struct {
 	seed    maphash.Seed
 }
 
-func newDraft(tx pgx.Tx, refill bool) draft {
-	return draft{tx: tx, refill: refill, written: make([]byte, 16<<20), seed: maphash.MakeSeed()}
+func newDraft(srv *server, tx pgx.Tx, refill bool) draft {
+	return draft{server: srv, tx: tx, refill: refill, written: make([]byte, 16<<20), seed: maphash.MakeSeed()}
 }
 
 func (d draft) bit(key string) (cell *byte, mask byte) {
@@ -34,43 +34,43 @@ func (d draft) bit(key string) (cell *byte, mask byte) {
 var _ store.Builder = driver{}
 
 // inTransaction runs fn in a transaction that may be idle for long, since its input may be slow.
-func inTransaction(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
-	conn, err := pool.Acquire(ctx)
+func (srv *server) inTransaction(ctx context.Context, fn func(pgx.Tx) error) error {
+	conn, err := srv.pool.Acquire(ctx)
 	if err != nil {
 		return err
 	}
-	begin := pgx.TxOptions{BeginQuery: `BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0`}
+	begin := pgx.TxOptions{BeginQuery: srv.begin() + `; SET LOCAL idle_in_transaction_session_timeout = 0`}
 	return transact(conn, func() error { return pgx.BeginTxFunc(ctx, conn, begin, fn) })
 }
 
 func (driver) Build(ctx context.Context, url string, fill func(store.Draft) error) error {
-	pool, err := connect(ctx, url)
+	srv, err := connect(ctx, url)
 	if err != nil {
 		return err
 	}
-	defer pool.Close()
-	return inTransaction(ctx, pool, func(tx pgx.Tx) error {
+	defer srv.pool.Close()
+	return srv.inTransaction(ctx, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, schema)
 		if code := sqlState(err); code == duplicateTable || code == uniqueViolation {
 			return store.ErrExists
 		} else if err != nil {
 			return fmt.Errorf("cannot make the log's tables; the role should own the database or the schema: %w", err)
 		}
-		return fill(newDraft(tx, false))
+		return fill(newDraft(srv, tx, false))
 	})
 }
 
 func (driver) Rebuild(ctx context.Context, url string, fill func(store.Remains, store.Draft) error) error {
-	pool, err := connect(ctx, url)
+	srv, err := connect(ctx, url)
 	if err != nil {
 		return err
 	}
-	defer pool.Close()
-	if err := checkSchema(ctx, pool); err != nil {
+	defer srv.pool.Close()
+	if err := checkSchema(ctx, srv.pool); err != nil {
 		return err
 	}
-	return inTransaction(ctx, pool, func(tx pgx.Tx) error {
-		old := &remains{database: &database{pool: pool}} // on another connection, which still sees the bodies
+	return srv.inTransaction(ctx, func(tx pgx.Tx) error {
+		old := &remains{database: &database{server: srv}} // on another connection, which still sees the bodies
 		err := tx.QueryRow(ctx, `SELECT greatest(size, (SELECT max(seq) + 1 FROM counterfoil_receipts)) FROM counterfoil_head FOR UPDATE`).Scan(&old.size)
 		if err == nil {
 			_, err = tx.Exec(ctx, `DELETE FROM counterfoil_state; DELETE FROM counterfoil_bodies; UPDATE counterfoil_head SET size = 0`)
@@ -78,7 +78,7 @@ func (driver) Rebuild(ctx context.Context, url string, fill func(store.Remains, 
 		if err != nil {
 			return err
 		}
-		return fill(old, newDraft(tx, true))
+		return fill(old, newDraft(srv, tx, true))
 	})
 }
 
@@ -95,7 +95,7 @@ func (d draft) Commit(ctx context.Context, b *store.Batch) error {
 		cell, mask := d.bit(key)
 		*cell |= mask
 	}
-	return write(ctx, d.tx.Conn(), b, mark{}, d.refill)
+	return d.server.run(ctx, d.tx.Conn(), d.server.commitStatement(b, basis{}, d.refill))
 }
 
 type remains struct {

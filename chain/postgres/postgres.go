@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 )
@@ -37,19 +38,25 @@ func (d driver) Create(ctx context.Context, url string, first *store.Batch) erro
 }
 
 func (driver) Open(ctx context.Context, url string) (store.Store, error) {
-	pool, err := connect(ctx, url)
+	srv, err := connect(ctx, url)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	d := &database{pool: pool}
-	if err = checkSchema(ctx, pool); err == nil {
-		d.known, _, err = d.readHead(ctx, pool.QueryRow, "")
+	d := &database{server: srv}
+	var h head
+	if err = checkSchema(ctx, srv.pool); err == nil {
+		h, err = d.readHead(ctx, nil)
 	}
 	if err != nil {
-		pool.Close()
+		srv.pool.Close()
 		return nil, err
 	}
+	d.memory.basis = h.basis
+	following, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var follower sync.WaitGroup
+	follower.Go(func() { d.follow(following) })
+	d.stopFollow = func() { stop(); follower.Wait() }
 	return d, nil
 }

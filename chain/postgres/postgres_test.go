@@ -5,10 +5,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -67,6 +64,7 @@ func TestOneServer(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *pgtest.Server){
 		"store suite": suite, "same bytes": sameBytes, "two nodes": twoNodes, "refusals": refusals,
 		"documented role": documentedRole, "lost reply": lostReply, "gone back": goneBack, "draft": draftReadsBack,
+		"store suite, pooled": suiteThroughAPooler, "nodes, pooled": nodesThroughAPooler,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server) })
 	}
@@ -221,48 +219,20 @@ func documentedRole(t *testing.T, server *pgtest.Server) {
 	}
 }
 
-// A tap passes bytes on unless see says to end the connection.
-type tap struct {
-	io.Writer
-	see func([]byte) (pass bool)
-}
-
-func (t tap) Write(p []byte) (int, error) {
-	if !t.see(p) {
-		return 0, io.ErrClosedPipe
-	}
-	return t.Writer.Write(p)
-}
-
 func lostReply(t *testing.T, server *pgtest.Server) {
-	direct, _, place := newLog(t, server)
-	u, err := url.Parse(place)
-	must(t, err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer func() { must(t, listener.Close()) }()
-	var armed atomic.Bool
-	go func(target string) {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			if upstream, err := net.Dial("tcp", target); err == nil {
-				var cut atomic.Bool
-				request := func(p []byte) bool {
-					if bytes.Contains(p, []byte(`"authorization"`)) && armed.CompareAndSwap(true, false) {
-						cut.Store(true)
-					}
-					return true
-				}
-				reply := func([]byte) bool { return !cut.Load() }
-				go func() { _, _ = io.Copy(tap{upstream, request}, client); _ = upstream.Close() }()
-				go func() { _, _ = io.Copy(tap{client, reply}, upstream); _ = client.Close() }()
-			}
+	direct, _, url := newLog(t, server)
+	proxy := pgtest.NewProxy(t, server.Address())
+	log := keep(t)(chain.Open(t.Context(), strings.Replace(url, server.Address(), proxy.Address, 1), options()))
+	var sent, lost atomic.Bool
+	proxy.Set(func(data []byte, toServer bool) pgtest.Fault {
+		if toServer && bytes.Contains(data, []byte(`"authorization"`)) {
+			sent.Store(true)
 		}
-	}(u.Host)
-	u.Host = listener.Addr().String()
-	log := keep(t)(chain.Open(t.Context(), u.String(), options()))
-	armed.Store(true)
+		const rowOfNoColumns = "D\x00\x00\x00\x06\x00\x00" // which only a commit returns
+		return pgtest.Fault{Cut: !toServer && sent.Load() && bytes.Contains(data, []byte(rowOfNoColumns)) && !lost.Swap(true)}
+	})
 	expect(t, log, "order", chain.Proceed)
-	if expect(t, direct, "order", chain.Pending); armed.Load() {
+	if expect(t, direct, "order", chain.Pending); !lost.Load() {
 		t.Error("no reply was lost")
 	}
 }

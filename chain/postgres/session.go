@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -16,59 +17,112 @@ import (
 // exchangeTimeout bounds each exchange with the server.
 const exchangeTimeout = 30 * time.Second
 
-// hazard is an SQL expression that names a setting by which the server could lose a
-// commit. It is the empty string if there is none.
-const hazard = `CASE
+// trustStorage is the URL's parameter for a server whose storage is durable by other means
+// than PostgreSQL's own syncs.
+const trustStorage = "trust_storage"
+
+// These are SQL: cases that name a setting by which the server could lose a commit.
+const (
+	storageHazards = `
 	WHEN current_setting('fsync') = 'off' THEN 'fsync is off'
-	WHEN current_setting('full_page_writes') = 'off' THEN 'full_page_writes is off'
+	WHEN current_setting('full_page_writes') = 'off' THEN 'full_page_writes is off'`
+	commitHazards = `
 	WHEN current_setting('synchronous_commit') = 'off' THEN 'synchronous_commit is off'
 	WHEN current_setting('synchronous_commit') = 'local' AND current_setting('synchronous_standby_names') <> ''
 		THEN 'synchronous_commit is local, which leaves out the standby'
-	WHEN pg_is_in_recovery() THEN 'the server is a replica, which may be behind'
-	ELSE '' END`
+	WHEN pg_is_in_recovery() THEN 'the server is a replica, which may be behind'`
+)
 
 func refuse(hazard string) error {
 	if hazard == "" {
 		return nil
 	}
+	if strings.Contains(storageHazards, hazard) {
+		hazard += "; only if the service keeps every commit by other means, as Neon does, add " + trustStorage + "=true to the URL"
+	}
 	return fmt.Errorf("the database could lose an authorization, and so allow a payment twice: %s", hazard)
 }
 
-// settings are those of every connection. A node that stalls or vanishes must lose the
-// head's lock, and a plan that was made while a table was small must suit it when it is large.
-const settings = `
-SELECT ` + hazard + `, set_config('synchronous_commit', current_setting('synchronous_commit'), false);
-SET default_transaction_isolation = 'read committed';
-SET client_min_messages = warning;
-SET idle_in_transaction_session_timeout = '10s';
-SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
-SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off`
+// settings returns SQL that sets ours: for the transaction if the expression local is true,
+// else for the session. A node that stalls or vanishes must lose the head's lock, and a
+// plan that was made while a table was small must suit it when it is large.
+func settings(local string) string {
+	return `SELECT count(set_config(name, value, ` + local + `)) FROM (VALUES
+		('synchronous_commit', current_setting('synchronous_commit')),
+		('default_transaction_isolation', 'read committed'), ('client_min_messages', 'warning'),
+		('idle_in_transaction_session_timeout', '10s'),
+		('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3'),
+		('plan_cache_mode', 'force_generic_plan'), ('enable_seqscan', 'off'), ('jit', 'off')) AS list (name, value)`
+}
 
-// connect returns a pool that has reached the server.
-func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
+const beginPooled = `BEGIN ISOLATION LEVEL READ COMMITTED`
+
+var (
+	localSettings = settings("true")
+	errPooled     = errors.New("this host is a pooler, and the node began with a direct connection; give it only poolers, or only servers")
+)
+
+// A server is a pool of connections to the database.
+type server struct {
+	pool   *pgxpool.Pool
+	hazard string // SQL for the first of the hazards that holds, or the empty string
+	// Behind a pooler, each transaction may run in another session. So nothing is kept in
+	// a session: no setting, and no prepared statement.
+	pooled bool
+}
+
+// begin returns the SQL that starts a transaction with our settings.
+func (srv *server) begin() string {
+	if srv.pooled {
+		return beginPooled + "; " + localSettings
+	}
+	return "BEGIN"
+}
+
+// connect returns a server that has been reached.
+func connect(ctx context.Context, url string) (*server, error) {
 	scheme := store.Scheme(url) // in another case, pgx would not take it for a URL
 	config, err := pgxpool.ParseConfig(scheme + url[len(scheme):])
 	if err != nil || leaksPassword(url) { // the error's text may hold the password
 		return nil, errors.New("the PostgreSQL URL, or a file or PG variable that goes with it, cannot be read; " +
 			"it looks like postgres://user@host:5432/database?sslmode=verify-full, with any @ / ? # or % in a name or password percent-encoded")
 	}
+	hazards := storageHazards + commitHazards
+	switch value, given := config.ConnConfig.RuntimeParams[trustStorage]; {
+	case value == "true":
+		hazards = commitHazards
+	case given && value != "false":
+		return nil, errors.New(trustStorage + " in the PostgreSQL URL must be true or false")
+	}
+	delete(config.ConnConfig.RuntimeParams, trustStorage)
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = exchangeTimeout / 3
 	}
-	config.MaxConns = max(config.MaxConns, 2) // the writer reads while it holds the lock
-	config.ConnConfig.ValidateConnect = startSession
+	config.MaxConns = max(config.MaxConns, 3) // the writer reads while it holds the lock, and the head is followed
 	config.ConnConfig.OnNotice = noteUnreplicated
-	pool, err := pgxpool.NewWithConfig(ctx, config)
-	if err != nil {
-		return nil, err
+	// A URL that turns pgx's prepared statements off says that there is a pooler.
+	srv := &server{hazard: "CASE " + hazards + " ELSE '' END", pooled: config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement}
+	if err = srv.open(ctx, config.Copy()); errors.Is(err, errPooled) {
+		srv = &server{hazard: srv.hazard, pooled: true}
+		err = srv.open(ctx, config)
+	}
+	return srv, err
+}
+
+func (srv *server) open(ctx context.Context, config *pgxpool.Config) (err error) {
+	if config.ConnConfig.ValidateConnect = srv.startSession; srv.pooled {
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	if srv.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	if err := pool.AcquireFunc(ctx, func(*pgxpool.Conn) error { return nil }); err != nil {
-		pool.Close()
-		return nil, oneLine{err}
+	if err := srv.pool.AcquireFunc(ctx, func(*pgxpool.Conn) error { return nil }); err != nil {
+		srv.pool.Close()
+		return oneLine{err}
 	}
-	return pool, nil
+	return nil
 }
 
 // oneLine is for pgx's error that gives each attempt to connect a line.
@@ -92,12 +146,18 @@ func leaksPassword(url string) bool {
 
 // startSession runs on every connection, since each may reach another server. If it
 // fails, the next host in the URL is tried.
-func startSession(ctx context.Context, conn *pgconn.PgConn) error {
-	results, err := conn.Exec(ctx, settings).ReadAll()
+func (srv *server) startSession(ctx context.Context, conn *pgconn.PgConn) error {
+	// A pooler greets its client with a process id of its own making.
+	pooled := fmt.Sprintf("(%t OR pg_backend_pid() <> %d)", srv.pooled, conn.PID())
+	results, err := conn.Exec(ctx, "SELECT "+srv.hazard+", "+pooled+", ("+settings(pooled)+")").ReadAll()
 	if err != nil {
 		return err
 	}
-	return refuse(string(results[0].Rows[0][0]))
+	row := results[0].Rows[0]
+	if string(row[1]) == "t" && !srv.pooled {
+		return errPooled
+	}
+	return refuse(string(row[0]))
 }
 
 // When its wait for the standby is cancelled, a commit succeeds with only a warning.

@@ -43,7 +43,17 @@ func TestSettingsThatChangeUnderANode(t *testing.T) {
 		if _, err := log.Claim(t.Context(), logtest.Payment("unsafe", "1")); !strings.Contains(fmt.Sprint(err), name+" is off") {
 			t.Errorf("with %s off: %v", name, err)
 		}
+		if _, err := chain.Open(t.Context(), url, options()); !strings.Contains(fmt.Sprint(err), "trust_storage=true") {
+			t.Errorf("opening with %s off: %v", name, err)
+		}
+		expect(t, keep(t)(chain.Open(t.Context(), url+"&trust_storage=true", options())), "trusted "+name, chain.Proceed)
 		configure(t, server, name, "on")
+	}
+
+	for extra, want := range map[string]string{"true&synchronous_commit=off": "synchronous_commit is off", "yes": "true or false"} {
+		if _, err := chain.Open(t.Context(), url+"&trust_storage="+extra, options()); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("with trust_storage=%s: %v", extra, err)
+		}
 	}
 
 	// An operator ends every wait for a standby that is not there.

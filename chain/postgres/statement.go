@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/counterfoil/counterfoil/internal/store"
@@ -32,16 +33,18 @@ func (s *statement) add(sql string, args ...[]byte) {
 	s.sql = append(s.sql, sql...)
 }
 
-// write applies a batch, or returns ErrStale. With refill it leaves out the receipts, which
-// are there already. If known is set, the database must still hold that receipt.
-func write(ctx context.Context, conn *pgx.Conn, b *store.Batch, known mark, refill bool) error {
+// commitStatement applies a batch, if the database is still as the basis says; a draft has
+// none. With refill it leaves out the receipts, which are there already.
+func (srv *server) commitStatement(b *store.Batch, was basis, refill bool) *statement {
 	// The head must be the very row that the statement's snapshot holds, or the other
 	// parts could miss rows that a repair wrote meanwhile.
-	var s statement
+	s := new(statement)
 	s.add(`WITH head AS (UPDATE counterfoil_head SET size = ? WHERE one AND size = ?
-		AND xmin = (SELECT xmin FROM counterfoil_head WHERE one) AND `+hazard+` = ''`, bigint(b.Size+int64(len(b.Lines))), bigint(b.Size))
-	if known.line != nil {
-		s.add(` AND EXISTS (SELECT FROM counterfoil_receipts WHERE seq = ? AND line = ?)`, bigint(known.seq), known.line)
+		AND xmin = (SELECT xmin FROM counterfoil_head WHERE one) AND `+srv.hazard+` = ''`, bigint(b.Size+int64(len(b.Lines))), bigint(b.Size))
+	if was.known.line != nil {
+		s.add(` AND EXISTS (SELECT FROM counterfoil_receipts WHERE seq = ? AND line = ?) AND `+serverStart+` = ?
+			AND NOT EXISTS (SELECT FROM counterfoil_state WHERE key = '`+alarmKey+`' AND value <> ?)`,
+			bigint(was.known.seq), was.known.line, bigint(was.started), append([]byte{}, was.alarm...)) // nil would be NULL
 	}
 	s.add(` RETURNING size)`)
 	if len(b.Lines) > 0 && !refill {
@@ -51,13 +54,32 @@ func write(ctx context.Context, conn *pgx.Conn, b *store.Batch, known mark, refi
 	s.addState(b.State)
 	s.addBodies(b.Bodies, b.Erase)
 	s.add(` SELECT FROM head`)
+	return s
+}
 
-	prepared, err := conn.Prepare(ctx, string(s.sql), string(s.sql)) // once for each connection
-	if err != nil {
-		return err
+// run sends a statement in one round trip, and returns ErrStale unless it yields one row.
+func (srv *server) run(ctx context.Context, conn *pgx.Conn, s *statement) error {
+	formats := []int16{pgx.BinaryFormatCode}
+	var batch pgconn.Batch
+	at := 0 // the statement's place in the batch
+	switch {
+	case !srv.pooled:
+		prepared, err := conn.Prepare(ctx, string(s.sql), string(s.sql)) // once for each connection
+		if err != nil {
+			return err
+		}
+		batch.ExecPrepared(prepared.Name, s.args, formats, nil)
+	case conn.PgConn().TxStatus() != 'I': // a transaction has begun, and has our settings
+		batch.ExecParams(string(s.sql), s.args, nil, formats, nil)
+	default:
+		batch.ExecParams(beginPooled, nil, nil, nil, nil)
+		batch.ExecParams(localSettings, nil, nil, nil, nil)
+		batch.ExecParams(string(s.sql), s.args, nil, formats, nil)
+		batch.ExecParams(`COMMIT`, nil, nil, nil, nil)
+		at = 2
 	}
-	tag, err := conn.PgConn().ExecPrepared(ctx, prepared.Name, s.args, []int16{pgx.BinaryFormatCode}, nil).Close()
-	if err == nil && tag.RowsAffected() != 1 {
+	results, err := conn.PgConn().ExecBatch(ctx, &batch).ReadAll()
+	if err == nil && results[at].CommandTag.RowsAffected() != 1 {
 		return store.ErrStale
 	}
 	return err

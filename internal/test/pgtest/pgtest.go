@@ -38,12 +38,9 @@ func start(bin, parent, program string, args ...string) (s *Server, err error) {
 	if s.dir, err = os.MkdirTemp(parent, "postgres-"); err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
+	if s.port, err = freePort(); err == nil {
+		err = os.Chmod(s.dir, 0o777)
 	}
-	s.port = listener.Addr().(*net.TCPAddr).Port
-	err = cmp.Or(listener.Close(), os.Chmod(s.dir, 0o777))
 	if err == nil {
 		err = s.run(program, args...)
 	}
@@ -86,13 +83,25 @@ func keep(t testing.TB, s *Server, err error) *Server {
 	return s
 }
 
-func (s *Server) run(program string, args ...string) error {
-	words := append([]string{filepath.Join(s.bin, program), "-D", filepath.Join(s.dir, "data")}, args...)
+func freePort() (int, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+}
+
+func (s *Server) command(words ...string) *exec.Cmd {
 	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
 		words = append([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}, words...)
 	}
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir = s.dir
+	return cmd
+}
+
+func (s *Server) run(program string, args ...string) error {
+	cmd := s.command(append([]string{filepath.Join(s.bin, program), "-D", filepath.Join(s.dir, "data")}, args...)...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", program, err, out)
 	}
@@ -106,6 +115,18 @@ func (s *Server) control(args ...string) error {
 
 // Crash stops the server with no checkpoint, and starts it again.
 func (s *Server) Crash() error { return s.control("restart", "--mode=immediate") }
+
+// Restart stops the server cleanly, and starts it again.
+func (s *Server) Restart() error { return s.control("restart", "--mode=fast") }
+
+// Snapshot copies the server's files, and returns a function that puts them back. Each restarts it.
+func (s *Server) Snapshot() (putBack func() error, err error) {
+	data, saved := filepath.Join(s.dir, "data"), filepath.Join(s.dir, "saved")
+	putBack = func() error {
+		return cmp.Or(s.control("stop", "--mode=immediate"), os.RemoveAll(data), os.Rename(saved, data), s.control("start"))
+	}
+	return putBack, cmp.Or(s.control("stop", "--mode=fast"), s.command("cp", "-a", data, saved).Run(), s.control("start"))
+}
 
 // Promote makes a standby a primary.
 func (s *Server) Promote() error { return s.control("promote") }
