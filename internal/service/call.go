@@ -1,9 +1,8 @@
 package service
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -14,13 +13,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
-)
-
-// The limits on size, in bytes.
-const (
-	maxRequest   = 24 << 20 // a body of 16 MiB in base64, and the rest
-	smallRequest = 64 << 10
-	largeRoom    = 2 * maxRequest // for all larger requests together; more wait their turn
+	"github.com/counterfoil/counterfoil/internal/system/fair"
 )
 
 // A call is one request, and the writer of its reply.
@@ -30,10 +23,11 @@ type call struct {
 	request *http.Request
 	ctx     context.Context
 	Caller
+	leases
 
 	status int
-	room   int64  // taken from server.room
-	ref    string // the action, for the access log
+	paced  io.Writer // for a reply that others may be waiting behind
+	ref    string    // the action, for the access log
 }
 
 // A route answers a call, or returns why it cannot.
@@ -62,7 +56,7 @@ func (s *Server) mount(pattern string, access Access, answer route) {
 			if err := s.throttle(bucket{c.Name, claims}); err != nil {
 				return err
 			}
-			if err := c.may(access); err != nil {
+			if err := cmp.Or(c.may(access), c.admit()); err != nil {
 				return err
 			}
 			return answer(c)
@@ -92,14 +86,13 @@ func noRoute(c *call) error {
 }
 
 func (s *Server) run(w http.ResponseWriter, r *http.Request, pattern string, answer route) {
-	began, c := time.Now(), &call{ResponseWriter: w, server: s, request: r, ctx: r.Context()}
+	began, c := time.Now(), &call{ResponseWriter: w, server: s, request: r}
+	c.openLeases()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	err := s.checkOrigin(r)
 	defer func() {
-		if c.room > 0 {
-			s.room.Release(c.room)
-		}
+		c.closeLeases()
 		s.note(c, pattern, time.Since(began), err)
 	}()
 	if err == nil {
@@ -144,15 +137,21 @@ func (s *Server) note(c *call, pattern string, took time.Duration, err error) {
 
 func (c *call) WriteHeader(status int) {
 	c.status = status
+	c.upload.Release() // the request has been dealt with
 	c.ResponseWriter.WriteHeader(status)
 }
 
 func (c *call) Write(p []byte) (int, error) {
 	if c.status == 0 {
-		c.status = http.StatusOK
-	} else {
-		_ = http.NewResponseController(c.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTime))
+		c.WriteHeader(http.StatusOK)
 	}
+	if c.paced == nil && (c.download.Held() || c.turn.Held()) {
+		c.paced = fair.Paced(c.ResponseWriter)
+	}
+	if c.paced != nil {
+		return c.paced.Write(p)
+	}
+	_ = http.NewResponseController(c.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTime))
 	return c.ResponseWriter.Write(p)
 }
 
@@ -200,7 +199,7 @@ func (c *call) send(status int, contentType string, data []byte) {
 	c.Header().Set("Content-Type", contentType)
 	c.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	c.WriteHeader(status)
-	_, _ = c.ResponseWriter.Write(data) // a caller who has gone will ask again
+	_, _ = c.Write(data) // a caller who has gone will ask again
 }
 
 // read fills v from the request's body.
@@ -210,32 +209,4 @@ func (c *call) read(v any) error {
 		return err
 	}
 	return api.Read(data, v)
-}
-
-func (c *call) body() ([]byte, error) {
-	tooLarge := &api.Error{Code: "too_large", Message: "the request is past the limit of 24 MiB; for a larger result, send result_digest"}
-	size := c.request.ContentLength
-	if size > maxRequest {
-		return nil, tooLarge
-	}
-	source := http.MaxBytesReader(c.ResponseWriter, c.request.Body, maxRequest)
-	data := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), smallRequest)+bytes.MinRead))
-	_, err := data.ReadFrom(io.LimitReader(source, smallRequest))
-	if err == nil && data.Len() == smallRequest {
-		if size < 0 {
-			size = maxRequest
-		}
-		if err := c.server.room.Acquire(c.ctx, size); err != nil {
-			return nil, err
-		}
-		c.room = size
-		data.Grow(int(size) - smallRequest + bytes.MinRead)
-		_, err = data.ReadFrom(source)
-	}
-	if _, past := errors.AsType[*http.MaxBytesError](err); past {
-		return nil, tooLarge
-	} else if err != nil {
-		return nil, api.Errorf(api.Unavailable, "the request did not arrive whole: %v", err)
-	}
-	return data.Bytes(), nil
 }

@@ -35,7 +35,10 @@ func (c *call) claim() error {
 		Exact []byte          `json:"result_base64,omitzero"`
 		Shown json.RawMessage `json:"result,omitzero"`
 	}{members: members(answer), Exact: answer.Result}
-	if 0 < len(answer.Result) && len(answer.Result) <= maxShown {
+	if len(answer.Result) > maxShown {
+		out.Exact = nil
+		return c.sendWithResult(http.StatusConflict, &out, answer.Result)
+	} else if len(answer.Result) > 0 {
 		out.Shown = jsonval.Body(answer.Result)
 	}
 	if answer.Status == chain.Proceed {
@@ -58,6 +61,7 @@ func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
 		}
 	}
 	ctx := c.ctx
+	c.download.Exact = true                        // a replay has one result
 	if in.Actor = c.Actor(in.Actor); in.Wait > 0 { // a wait must not hold up a shutdown
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)

@@ -3,9 +3,9 @@ package service
 import (
 	"bufio"
 	"cmp"
+	"fmt"
 	"math"
 	"net/http"
-	"slices"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
@@ -25,19 +25,21 @@ func (c *call) list() error {
 	if err := q.end(); err != nil {
 		return err
 	}
-	page := api.Page{Actions: []receipt.Action{}}
+	out, last, next := c.beginList("actions"), int64(0), int64(0)
 	for a, err := range c.server.Log.List(c.ctx, filter) {
-		if a, err = c.view(a, err); err != nil {
-			return err
-		}
-		if len(page.Actions) == limit {
-			page.Next = page.Actions[limit-1].Seq
+		if err == nil && out.count == limit {
+			next = last
 			break
 		}
-		page.Actions = append(page.Actions, a)
+		if err = out.add(c.view(a, err)); err != nil {
+			return err
+		}
+		last = a.Seq
 	}
-	c.ref = ""
-	return c.ok(page, nil)
+	if c.ref = ""; next == 0 {
+		return out.end("")
+	}
+	return out.end(fmt.Sprintf(`,"next":%d`, next))
 }
 
 func (c *call) show() error { return c.ok(c.action(c.request.PathValue("ref"))) }
@@ -47,8 +49,11 @@ func (c *call) receipts() error {
 	if err != nil {
 		return err
 	}
-	receipts, err := c.server.Log.Receipts(c.ctx, a.Ref)
-	return c.ok(map[string]any{"receipts": receipts}, err)
+	out := c.beginList("receipts")
+	if err := c.log().EachReceipt(c.ctx, a.Ref, func(r *receipt.Receipt) error { return out.add(r, nil) }); err != nil {
+		return err
+	}
+	return out.end("")
 }
 
 func (c *call) packet() error {
@@ -68,7 +73,7 @@ func (c *call) packet() error {
 // arguments, and those are not for agents.
 func (c *call) stored() error {
 	ref := c.request.PathValue("ref")
-	if c.may(Auditors) != nil {
+	if c.download.Exact = true; c.may(Auditors) != nil {
 		if _, err := c.action(ref); err != nil {
 			return err
 		}
@@ -99,16 +104,16 @@ func (c *call) mandates() error {
 	if err != nil {
 		return err
 	}
-	accounts := []receipt.Account{}
+	out := c.beginList("mandates")
 	for account, err := range c.server.Log.Mandates(c.ctx) {
-		if err != nil {
+		if err == nil && agent != "" && account.Mandate.Agent != agent {
+			continue
+		}
+		if err = out.add(account, err); err != nil {
 			return err
 		}
-		if agent == "" || account.Mandate.Agent == agent {
-			accounts = append(accounts, account)
-		}
 	}
-	return c.ok(map[string]any{"mandates": accounts}, nil)
+	return out.end("")
 }
 
 func (c *call) requests() error {
@@ -117,8 +122,16 @@ func (c *call) requests() error {
 		return err
 	}
 	requests, err := c.server.Log.Requests(c.ctx)
-	requests = slices.DeleteFunc(requests, func(r receipt.Request) bool { return agent != "" && r.Intent.Agent != agent })
-	return c.ok(map[string]any{"requests": append([]receipt.Request{}, requests...)}, err)
+	out := c.beginList("requests")
+	for i := 0; i < len(requests) && err == nil; i++ {
+		if agent == "" || requests[i].Intent.Agent == agent {
+			err = out.add(&requests[i], nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return out.end("")
 }
 
 func (c *call) trackRecord() error {
@@ -190,7 +203,10 @@ func (c *call) question() error {
 		if agent != "" && c.sees(agent) {
 			return nil
 		}
-		return c.may(Auditors)
+		if err := c.may(Auditors); err != nil {
+			return err
+		}
+		return c.turn.Take(c.ctx, 1)
 	}))
 }
 

@@ -29,13 +29,13 @@ var routes = []struct {
 	{"POST /v1/receipts", Agents, (*call).draft},
 	{"POST /v1/webhooks/stripe", Anyone, (*call).webhook},
 
-	{"GET /v1/actions", Readers, (*call).list},
+	{"GET /v1/actions", Readers, inTurn((*call).list)},
 	{"GET /v1/actions/{ref}", Readers, (*call).show},
-	{"GET /v1/actions/{ref}/receipts", Readers, (*call).receipts},
+	{"GET /v1/actions/{ref}/receipts", Readers, inTurn((*call).receipts)},
 	{"GET /v1/actions/{ref}/bodies/{digest}", Readers, (*call).stored},
-	{"GET /v1/actions/{ref}/packet", Readers, (*call).packet},
-	{"GET /v1/mandates", Readers, (*call).mandates},
-	{"GET /v1/requests", Readers, (*call).requests},
+	{"GET /v1/actions/{ref}/packet", Readers, inTurn((*call).packet)},
+	{"GET /v1/mandates", Readers, inTurn((*call).mandates)},
+	{"GET /v1/requests", Readers, inTurn((*call).requests)},
 	{"GET /v1/track-record", Readers, (*call).trackRecord},
 	{"GET /v1/key", Readers, (*call).key},
 
@@ -45,13 +45,13 @@ var routes = []struct {
 
 	{"GET /v1/openapi.yaml", Anyone, (*call).describe},
 	{"GET /health", Anyone, (*call).health},
-	{"GET /metrics", Readers, (*call).metrics},
+	{"GET /metrics", Readers, inTurn((*call).metrics)},
 
 	{"POST /claim", Agents, (*call).safeAgentClaim},
 	{"POST /claim/test", Agents, (*call).safeAgentClaim},
 	{"POST /settle/{request_id}", Agents, (*call).safeAgentSettle},
-	{"GET /audit", Readers, (*call).safeAgentAudit},
-	{"POST /sweep", Readers, (*call).safeAgentSweep},
+	{"GET /audit", Readers, inTurn((*call).safeAgentAudit)},
+	{"POST /sweep", Readers, inTurn((*call).safeAgentSweep)},
 }
 
 func (s *Server) mountRoutes() {

@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/service/token"
+	"github.com/counterfoil/counterfoil/internal/system/fair"
 )
 
 // The limits on time.
@@ -60,8 +60,8 @@ type Server struct {
 	meters  meters
 	owners  owners
 	pulse   pulse
-	buckets sync.Map            // bucket to *rate.Limiter
-	room    *semaphore.Weighted // for large requests, in bytes
+	buckets sync.Map // bucket to *rate.Limiter
+	pools   pools
 
 	stopping context.Context
 	stop     context.CancelFunc
@@ -70,7 +70,7 @@ type Server struct {
 // New returns the service of a log.
 func New(log *chain.Log, config Config) *Server {
 	s := &Server{Log: log, Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), Metrics: prometheus.NewRegistry(),
-		config: config, tokens: token.File{Path: config.Tokens}, mux: http.NewServeMux(), room: semaphore.NewWeighted(largeRoom)}
+		config: config, tokens: token.File{Path: config.Tokens}, mux: http.NewServeMux(), pools: newPools()}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.registerMetrics()
 	s.mountRoutes()
@@ -83,7 +83,8 @@ func (s *Server) Go(loop func(context.Context)) { s.loops = append(s.loops, loop
 
 // Serve answers on a listener until ctx ends, and then lets the calls under way finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: s, TLSConfig: s.config.TLS, ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+	limited := fair.Limit(listener, fair.Connections(2))
+	server := &http.Server{Handler: s, ConnContext: limited.ConnContext, HTTP2: &http2Limits, TLSConfig: s.config.TLS, ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTime, ReadTimeout: readTime, WriteTimeout: writeTime, IdleTimeout: writeTime, MaxHeaderBytes: 64 << 10}
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -93,9 +94,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	failed := make(chan error, 1)
 	running.Go(func() {
 		if s.config.TLS != nil {
-			failed <- server.ServeTLS(listener, "", "")
+			failed <- server.ServeTLS(limited, "", "")
 		} else {
-			failed <- server.Serve(listener)
+			failed <- server.Serve(limited)
 		}
 	})
 	var err error

@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/service/token"
+	"github.com/counterfoil/counterfoil/internal/system/fair"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 )
 
@@ -141,7 +142,7 @@ func TestBadInputIsNeverPermission(t *testing.T) {
 
 	r.want(200, "PROCEED", "bot", claims, "\ufeff"+order+"\r\n}\r\n")
 	r.want(409, "PENDING", "bot", claims, "\xff\xfe"+strings.Join(strings.Split(order+"}", ""), "\x00")+"\x00")
-	r.want(409, "PENDING", "bot", claims, strings.Repeat(" ", 2*smallRequest)+order+"}", func(r *http.Request) { r.ContentLength = -1 })
+	r.want(409, "PENDING", "bot", claims, strings.Repeat(" ", 2*fair.Small)+order+"}", func(r *http.Request) { r.ContentLength = -1 })
 }
 
 func TestTokens(t *testing.T) {
