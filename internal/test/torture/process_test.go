@@ -38,6 +38,7 @@ type guard interface {
 type cli struct {
 	dir     string
 	wrapper []string
+	life    time.Duration // if longer than hang
 }
 
 // A process is one run of the binary.
@@ -49,7 +50,7 @@ type process struct {
 
 func (c cli) command(args ...string) *process {
 	words := slices.Concat(c.wrapper, []string{program}, args)
-	ctx, cancel := context.WithTimeout(context.Background(), hang)
+	ctx, cancel := context.WithTimeout(context.Background(), max(hang, c.life))
 	p := &process{Cmd: exec.CommandContext(ctx, words[0], words[1:]...)}
 	p.Env = []string{"COUNTERFOIL_LOG=" + c.dir, "PATH=" + os.Getenv("PATH")}
 	p.Stderr, p.WaitDelay = &p.stderr, hang
@@ -131,7 +132,12 @@ type server struct {
 
 func (c cli) start(t *testing.T) *server {
 	t.Helper()
-	s := &server{process: c.command("serve", "--sidecar")}
+	return c.launch(t, "serve", "--sidecar")
+}
+
+func (c cli) launch(t *testing.T, args ...string) *server {
+	t.Helper()
+	s := &server{process: c.command(args...)}
 	r, w, err := os.Pipe()
 	must(t, err)
 	s.stdout, s.Stdout = r, w
