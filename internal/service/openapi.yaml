@@ -247,6 +247,17 @@ paths:
                 required: [requests]
                 properties: {requests: {type: array, items: {$ref: "#/components/schemas/Request"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/ledger:
+    get:
+      operationId: getLedger
+      summary: Read what a task has already done, also in words for a model
+      x-role: reader
+      parameters:
+        - {name: task, in: query, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/agent"}
+      responses:
+        "200": {description: The ledger, content: {application/json: {schema: {$ref: "#/components/schemas/Ledger"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/track-record:
     get:
       operationId: getTrackRecord
@@ -703,6 +714,36 @@ components:
         provider_status: {type: string}
         recorded: {type: boolean, description: A finding was signed}
         next: {type: string, enum: [replay, retry, wait, stop]}
+    Ledger:
+      type: object
+      description: The task's latest 200 actions and up to 200 older open ones. Each list is oldest first.
+      required: [task, text, done, open, failed, reversed, more]
+      properties:
+        task: {type: string}
+        text: {type: string, description: The whole ledger in words}
+        done: {type: array, items: {$ref: "#/components/schemas/LedgerEntry"}}
+        open: {type: array, description: "Pending, unknown or disputed", items: {$ref: "#/components/schemas/LedgerEntry"}}
+        failed: {type: array, items: {$ref: "#/components/schemas/LedgerEntry"}}
+        reversed: {type: array, description: "Succeeded, and then undone in full", items: {$ref: "#/components/schemas/LedgerEntry"}}
+        more: {type: boolean, description: Older actions were left out}
+    LedgerEntry:
+      type: object
+      required: [action_ref, state, agent_id, action_type, scope, created, text]
+      properties:
+        action_ref: {$ref: "#/components/schemas/Hash"}
+        state: {type: string, enum: [pending, succeeded, failed, unknown, disputed]}
+        agent_id: {type: string}
+        action_type: {type: string}
+        scope: {type: string}
+        id: {type: string}
+        amount: {$ref: "#/components/schemas/Amount"}
+        currency: {type: string}
+        payee: {type: string}
+        provider_id: {type: string}
+        reverses: {$ref: "#/components/schemas/Hash"}
+        reversed_amount: {$ref: "#/components/schemas/Amount"}
+        created: {type: string, format: date-time}
+        text: {type: string, description: The entry in words}
     TrackRecord:
       type: object
       required: [agent_id, score, actions, succeeded, failed, disputes, replays]

@@ -34,6 +34,7 @@ var routes = []struct {
 	{"GET /v1/actions/{ref}/receipts", Readers, inTurn((*call).receipts)},
 	{"GET /v1/actions/{ref}/bodies/{digest}", Readers, (*call).stored},
 	{"GET /v1/actions/{ref}/packet", Readers, inTurn((*call).packet)},
+	{"GET /v1/ledger", Readers, (*call).ledger},
 	{"GET /v1/mandates", Readers, inTurn((*call).mandates)},
 	{"GET /v1/requests", Readers, inTurn((*call).requests)},
 	{"GET /v1/track-record", Readers, (*call).trackRecord},

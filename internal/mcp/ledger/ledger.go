@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"maps"
 	"math/big"
 	"slices"
@@ -17,13 +16,6 @@ import (
 
 // maxEntries bounds the open actions that are shown, and again the settled ones.
 const maxEntries = 200
-
-// A Log is the part of a *chain.Log that a ledger is read from.
-type Log interface {
-	List(ctx context.Context, q chain.Query) iter.Seq2[receipt.Action, error]
-	Action(ctx context.Context, ref string) (receipt.Action, error)
-	Body(ctx context.Context, ref, digest string) ([]byte, error)
-}
 
 // A Ledger is a task's actions by what came of them, oldest first.
 type Ledger struct {
@@ -61,7 +53,7 @@ type Entry struct {
 
 // Read returns the ledger of the actions that q picks by task and agent. Open ones are
 // listed apart, so that no number of later successes can hide them.
-func Read(ctx context.Context, log Log, q chain.Query) (*Ledger, error) {
+func Read(ctx context.Context, log *chain.Log, q chain.Query) (*Ledger, error) {
 	l := &Ledger{Task: q.Task, Done: []Entry{}, Open: []Entry{}, Failed: []Entry{}, Reversed: []Entry{}}
 	// An action may change state between the two listings. The later one has the
 	// last word, and takes every state, so none is missed.
@@ -87,7 +79,7 @@ func Read(ctx context.Context, log Log, q chain.Query) (*Ledger, error) {
 	return l, nil
 }
 
-func (l *Ledger) add(ctx context.Context, log Log, a receipt.Action) (err error) {
+func (l *Ledger) add(ctx context.Context, log *chain.Log, a receipt.Action) (err error) {
 	in := a.Intent
 	e := Entry{Ref: a.Ref, State: a.State, Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID,
 		Amount: a.Amount(), ProviderID: a.ProviderID, Reverses: in.Reverses, Created: a.Created}
@@ -120,7 +112,7 @@ func (l *Ledger) add(ctx context.Context, log Log, a receipt.Action) (err error)
 
 // reversal returns how much of a payment has been given back, and whether the
 // action is undone in full. A refund in another currency cannot be counted.
-func reversal(ctx context.Context, log Log, a receipt.Action) (amount string, whole bool, err error) {
+func reversal(ctx context.Context, log *chain.Log, a receipt.Action) (amount string, whole bool, err error) {
 	sum := new(big.Int)
 	for _, ref := range a.ReversedBy {
 		undo, err := log.Action(ctx, ref)

@@ -35,7 +35,7 @@ func TestLedger(t *testing.T) {
 	log.Report(log.Expect(mail, chain.Proceed), receipt.Succeeded)
 	log.Expect(logtest.Payment("elsewhere", "1"), chain.Proceed)
 
-	l, err := Read(t.Context(), log, chain.Query{Task: "trip"})
+	l, err := Read(t.Context(), log.Log, chain.Query{Task: "trip"})
 	logtest.Must(t, err)
 	var got []string
 	for _, list := range [][]Entry{l.Done, l.Open, l.Failed, l.Reversed} {
@@ -63,7 +63,7 @@ func TestAnOldOpenActionIsNotLeftOut(t *testing.T) {
 	for i := range maxEntries + 1 {
 		act(log, strconv.Itoa(i), "1", "", receipt.Succeeded)
 	}
-	l, err := Read(t.Context(), log, chain.Query{Task: "trip"})
+	l, err := Read(t.Context(), log.Log, chain.Query{Task: "trip"})
 	if err != nil || len(l.Open) != 1 || len(l.Done) != maxEntries || !l.More || !strings.Contains(l.Text, "left out") {
 		t.Fatalf("%d open and %d done: %v", len(l.Open), len(l.Done), err)
 	}
