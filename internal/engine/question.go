@@ -100,6 +100,9 @@ func (w *writer) view(ctx context.Context, now time.Time) (*view, error) {
 }
 
 func (w *writer) ask(ctx context.Context, in *inquiry) error {
+	if err := w.Confirm(ctx); err != nil {
+		return err
+	}
 	v, err := w.view(ctx, in.now)
 	if err != nil {
 		return err

@@ -162,7 +162,7 @@ func TestMovedFolderIsRefusedByEveryRoute(t *testing.T) {
 	for _, call := range [][3]string{
 		{"bot", "POST /v1/claims", `{"action_type":"t","scope":"new"}`},
 		{"bot", "POST /v1/claims", `{"action_type":"t","scope":"s"}`}, // which writes nothing
-		{"auditor", "GET /v1/checkpoint"},
+		{"auditor", "GET /v1/actions"}, {"auditor", "GET /v1/export"}, {"auditor", "GET /v1/checkpoint"},
 	} {
 		r := newRig(t, Config{})
 		r.paid("bot", 3)
