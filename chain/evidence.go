@@ -13,6 +13,13 @@ func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) { return l.engine(
 // bodies. Claims go on while it runs.
 func (l *Log) Export(ctx context.Context, w io.Writer) error { return l.engine().Export(ctx, w) }
 
+// ExportSince is [Log.Export] without the receipts that an earlier checkpoint covers,
+// for an auditor who has kept the verifier's state. The checkpoint is a signed note,
+// or an export or its last line. One that this log does not extend is refused.
+func (l *Log) ExportSince(ctx context.Context, w io.Writer, checkpoint []byte) error {
+	return l.engine().ExportSince(ctx, w, checkpoint)
+}
+
 // ProveOptions adjust [Log.Prove]. The zero value, or nil, gives receipts only.
 type ProveOptions struct {
 	// Bodies adds the arguments and the result, if the log has them.

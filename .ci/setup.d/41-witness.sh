@@ -5,3 +5,8 @@ if [ ! -x "$witness_home/litewitness" ] || [ ! -x "$witness_home/witnessctl" ]; 
 	GOBIN=$witness_home go install "filippo.io/torchwood/cmd/"{litewitness,witnessctl}"@v$witness_version"
 fi
 ln -sf "$witness_home/litewitness" "$witness_home/witnessctl" "$COUNTERFOIL_TOOLS/bin/"
+
+# A program that checks a tlog-proof with a later torchwood, which needs a later Go.
+if [ ! -x "$COUNTERFOIL_TOOLS/bin/check-tlog-proof" ]; then
+	GOTOOLCHAIN=go1.27.3 go build -C cmd/counterfoil/testdata/torchwood -o "$COUNTERFOIL_TOOLS/bin/check-tlog-proof"
+fi

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"os/user"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
@@ -12,6 +16,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -22,6 +27,15 @@ func (l *Log) Append(ctx context.Context, draft receipt.Receipt, bodies ...[]byt
 	return l.backend.append(ctx, &draft, bodies)
 }
 
+// systemUser is the actor of a mandate or a control whose caller names none, so that
+// an auditor can always see who changed the limits.
+var systemUser = sync.OnceValue(func() string {
+	if u, err := user.Current(); err == nil && u.Username != "" {
+		return text.Safe(u.Username)
+	}
+	return fmt.Sprint("uid ", os.Getuid())
+})
+
 // loggedOnly are the kinds that the log writes by itself, and no caller may draft.
 var loggedOnly = []receipt.Kind{receipt.KindGenesis, receipt.KindAuthorization, receipt.KindReplay, receipt.KindRefusal,
 	receipt.KindRequest, receipt.KindPresumption}
@@ -29,6 +43,9 @@ var loggedOnly = []receipt.Kind{receipt.KindGenesis, receipt.KindAuthorization, 
 func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]byte) (out api.Appended, err error) {
 	if slices.Contains(loggedOnly, draft.Kind) {
 		return out, wire.Fault("bad_receipt", "only the log itself writes a receipt of kind %s", draft.Kind)
+	}
+	if draft.Kind == receipt.KindMandate || draft.Kind == receipt.KindControl {
+		draft.Actor = cmp.Or(draft.Actor, systemUser())
 	}
 	bodies, err := bodiesOf(draft, data)
 	if err != nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
 
@@ -28,7 +29,32 @@ func (w *writer) checkpoint(ctx context.Context) ([]byte, error) {
 }
 
 // Export writes the log as JSON Lines, ending with a checkpoint.
-func (l *Log) Export(ctx context.Context, w io.Writer) error {
+func (l *Log) Export(ctx context.Context, w io.Writer) error { return l.exportFrom(ctx, w, 0) }
+
+// ExportSince is Export without the receipts that an earlier checkpoint covers.
+func (l *Log) ExportSince(ctx context.Context, w io.Writer, checkpoint []byte) error {
+	since, _, err := wire.ReadCheckpoint(bytes.NewReader(checkpoint))
+	if err != nil {
+		return wire.Fault("bad_checkpoint", "the checkpoint cannot be read: %v", err)
+	}
+	head, err := l.Head(ctx)
+	if err != nil {
+		return err
+	}
+	if since.Size > head.Size {
+		return wire.Fault("bad_checkpoint", "the checkpoint covers %d receipts, and this log has only %d", since.Size, head.Size)
+	}
+	root, err := askRoot.of(ctx, l, since.Size)
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(root, since.Root[:]) {
+		return wire.Fault("bad_checkpoint", "the checkpoint, of the log %.100q, is not one of this log's first %d receipts", since.Name, since.Size)
+	}
+	return l.exportFrom(ctx, w, since.Size)
+}
+
+func (l *Log) exportFrom(ctx context.Context, w io.Writer, from int64) error {
 	signed, err := l.Checkpoint(ctx)
 	if err != nil {
 		return err
@@ -42,7 +68,7 @@ func (l *Log) Export(ctx context.Context, w io.Writer) error {
 		_, _ = out.Write(line) // the error sticks
 		return out.WriteByte('\n')
 	}
-	if err := l.backend.Receipts(ctx, 0, head.Size, writeLine); err != nil {
+	if err := l.backend.Receipts(ctx, from, head.Size, writeLine); err != nil {
 		return err
 	}
 	if err := writeLine(wire.CheckpointLine(signed)); err != nil {
