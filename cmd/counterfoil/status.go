@@ -60,7 +60,7 @@ func statusAction(c *cli.Context) error {
 				Overdue int `json:"overdue"`
 			}{s, overdue})
 		}
-		return writeSummary(w, s)
+		return cmp.Or(writeSummary(w, s), writeIdentical(w, s))
 	})
 	if err == nil && overdue > 0 {
 		return shell.Exit(1, fmt.Errorf("%d waiting for %s or more; see 'counterfoil show' and 'counterfoil approve'", overdue, timeline.Span(limit)))
@@ -80,6 +80,20 @@ func writeSummary(w io.Writer, s *alert.Summary) error {
 	for _, i := range s.Items {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", timeline.Span(s.Time.Sub(i.Since)), i.Kind,
 			cell(money.Format(i.Amount, i.Currency)), cell(i.Agent), cell(i.Scope), cmp.Or(i.Ref, i.Request))
+	}
+	return table.Flush()
+}
+
+func writeIdentical(w io.Writer, s *alert.Summary) error {
+	if len(s.Identical) == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprint(table, "\nA gateway took an identical request for a retry of these. If one was meant\nas a second payment, that was not made.\n\n")
+	_, _ = fmt.Fprintln(table, "AGO\tAMOUNT\tAGENT\tSCOPE\tACTION")
+	for _, i := range s.Identical {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", timeline.Span(s.Time.Sub(i.Since)),
+			cell(money.Format(i.Amount, i.Currency)), cell(i.Agent), cell(i.Scope), i.Ref)
 	}
 	return table.Flush()
 }

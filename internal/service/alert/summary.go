@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -54,6 +55,9 @@ type Summary struct {
 	Items   []Item    `json:"waiting"` // oldest first
 	AtStake Sums      `json:"at_stake"`
 	Pending int       `json:"pending"` // actions under way, which need nobody
+	// Identical are a gateway's replays of the last week that could have been second payments,
+	// newest first. They wait for nobody. Since is the time of an action's latest.
+	Identical []Item `json:"identical_replays,omitzero"`
 }
 
 // Read returns a log's summary. Its cost follows the open actions and the agents,
@@ -79,7 +83,20 @@ func Read(ctx context.Context, log *chain.Log) (*Summary, error) {
 		s.add(Item{ID: r.ID, Kind: Approval, Since: r.Time, Cause: Why(&r), Request: r.ID}, &r.Intent, r.Grant.Amount)
 	}
 	slices.SortFunc(s.Items, func(a, b Item) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID)) })
-	return s, nil
+	return s, s.addIdentical(ctx, log)
+}
+
+func (s *Summary) addIdentical(ctx context.Context, log *chain.Log) error {
+	replays, err := (*engine.Log)(log).IdenticalReplays(ctx, s.Time.AddDate(0, 0, -7))
+	for _, r := range replays {
+		a := &r.Action
+		item := Item{ID: a.Ref[:32], Kind: rules.IdenticalStep, Since: r.Time, Ref: a.Ref, Agent: a.Intent.Agent, Type: a.Intent.Type, Scope: a.Intent.Scope}
+		if p := a.Intent.Payment; p != nil {
+			item.Amount, item.Currency, item.Payee = a.Amount(), p.Currency, p.Payee
+		}
+		s.Identical = append(s.Identical, item)
+	}
+	return err
 }
 
 func (s *Summary) addAction(a *receipt.Action) {
