@@ -27,9 +27,9 @@ func (l *Log) Append(ctx context.Context, draft receipt.Receipt, bodies ...[]byt
 	return l.backend.append(ctx, &draft, bodies)
 }
 
-// systemUser is the actor of a mandate or a control whose caller names none, so that
-// an auditor can always see who changed the limits.
-var systemUser = sync.OnceValue(func() string {
+// SystemUser is the actor of a mandate or a control whose caller names none, so that
+// an auditor can always see who changed the limits. Only tests replace it.
+var SystemUser = sync.OnceValue(func() string {
 	if u, err := user.Current(); err == nil && u.Username != "" {
 		return text.Safe(u.Username)
 	}
@@ -45,7 +45,7 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 		return out, wire.Fault("bad_receipt", "only the log itself writes a receipt of kind %s", draft.Kind)
 	}
 	if draft.Kind == receipt.KindMandate || draft.Kind == receipt.KindControl {
-		draft.Actor = cmp.Or(draft.Actor, systemUser())
+		draft.Actor = cmp.Or(draft.Actor, SystemUser())
 	}
 	bodies, err := bodiesOf(draft, data)
 	if err != nil {
