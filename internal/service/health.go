@@ -21,13 +21,16 @@ type pulse struct {
 func (c *call) health() error {
 	p := &c.server.pulse
 	p.Lock()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), headerTime)
+	before := p.err
 	if time.Since(p.taken) > time.Second {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), headerTime)
-		if _, p.err = c.server.Log.Checkpoint(ctx); p.err != nil {
-			c.server.Logger.Error("the log cannot sign", "error", p.err)
-		}
-		cancel()
-		p.taken = time.Now()
+		_, p.err = c.server.Log.Checkpoint(ctx)
+		before, p.taken = nil, time.Now()
+	} else if p.err == nil { // a read is cheap, and shows at once that the log has been replaced
+		_, p.err = c.log().Head(ctx)
+	}
+	if cancel(); p.err != nil && before == nil {
+		c.server.Logger.Error("the log cannot sign", "error", p.err)
 	}
 	failed := p.err != nil
 	p.Unlock()

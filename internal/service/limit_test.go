@@ -166,6 +166,7 @@ func TestMovedFolderIsRefusedByEveryRoute(t *testing.T) {
 	} {
 		r := newRig(t, Config{})
 		r.paid("bot", 3)
+		r.want(200, "ok", "", "GET /health", "")
 		must(t, os.Rename(r.log.Dir, r.log.Dir+"-aside"))
 		r.want(500, "damaged", call[0], call[1], call[2])
 		r.want(503, "cannot sign", "", "GET /health", "")

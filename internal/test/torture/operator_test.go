@@ -175,3 +175,32 @@ func TestRetriesOfALargeResultStayWithinMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeRequestsOfManyTokensStayWithinMemory(t *testing.T) {
+	c, _ := newLog(t)
+	s := c.withTokens(t)
+	var callers sync.WaitGroup
+	for i := range 5 {
+		secret, err := c.run(nil, "token", "create", fmt.Sprint("agent", i), "--role", "agent")
+		must(t, err)
+		log, err := chain.Open(t.Context(), s.URL, &chain.Options{Token: string(secret)})
+		must(t, err)
+		defer func() { must(t, log.Close()) }()
+		for j := range 2 {
+			callers.Go(func() {
+				answer, err := log.Claim(t.Context(), chain.Intent{Agent: fmt.Sprint("agent", i), Type: "t", Scope: fmt.Sprint(j)})
+				if err == nil {
+					_, err = log.Settle(t.Context(), answer.Claim, chain.Outcome{Status: receipt.Succeeded, Result: make([]byte, bodyLimit)})
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+	}
+	callers.Wait()
+	peak := s.status(t, "VmHWM")
+	if t.Logf("%d MiB at most", peak); peak >= 600 {
+		t.Fail()
+	}
+}
