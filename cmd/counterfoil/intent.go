@@ -10,6 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -120,8 +121,10 @@ func readContext(c *cli.Context) (receipt.Context, error) {
 	if err != nil {
 		return x, err
 	}
-	if x.InputsDigest, err = receipt.Digest(inputs); err != nil {
+	canonical, err := canon.Transform(inputs) // inputs name no action, so a long number may be rounded
+	if err != nil {
 		return x, fmt.Errorf("--inputs: %w", err)
 	}
+	x.InputsDigest = canon.Sum(canonical)
 	return x, nil
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
@@ -56,7 +57,7 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 	var copied receipt.Receipt
 	draft.V, draft.Seq, draft.Prev, draft.Time = 1, 0, "", time.Unix(0, 0)
 	if encoded := canon.Append(nil, draft); !canon.Exact(encoded, &copied) {
-		return out, cmp.Or(draft.Check(), invalid(canon.Decode(encoded, new(receipt.Receipt))), invalid(errors.New("the draft cannot be encoded")))
+		return out, unencodable(encoded)
 	}
 	err = w.submit(ctx, &copied, bodies, func(b *batch) (err error) {
 		out, err = b.append(copied, bodies)
@@ -67,6 +68,15 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 	}
 	detach(&out)
 	return out, nil
+}
+
+// unencodable says why a draft does not survive its encoding. Receipt.Check cannot
+// tell: it would miss the members that the sequencer has yet to fill in.
+func unencodable(encoded []byte) error {
+	if !utf8.Valid(encoded) {
+		return invalid(canon.Check(encoded, canon.MaxDepth))
+	}
+	return invalid(cmp.Or(canon.Decode(encoded, new(receipt.Receipt)), errors.New("the draft cannot be encoded")))
 }
 
 // detach copies what the sequencer's state also points to, so that a caller who

@@ -138,7 +138,7 @@ func (req *Request) setArgs(args any) error {
 		err = fmt.Errorf("%d bytes is past the limit of 16 MiB", len(data))
 	}
 	if err == nil {
-		data, err = canon.Transform(data)
+		data, err = canon.TransformLossless(data)
 	}
 	if err != nil {
 		return err

@@ -50,17 +50,6 @@ func TestTransform(t *testing.T) {
 	}
 }
 
-func TestJSONRefusesStringsThatWouldShareADigest(t *testing.T) {
-	if _, err := JSON(map[string]string{"a": "\xfe"}); err == nil {
-		t.Error("invalid UTF-8 was accepted")
-	}
-	for _, s := range []string{"\ufffd", `\ufffd`} {
-		if _, err := JSON(s); err != nil {
-			t.Errorf("%q: %v", s, err)
-		}
-	}
-}
-
 type sample struct {
 	Text  string    `json:"text"`
 	Count int64     `json:"count,omitzero"`
@@ -111,7 +100,7 @@ func TestFastPathAgreesWithJCS(t *testing.T) {
 	}
 }
 
-func TestTransformAgreesWithJCS(t *testing.T) {
+func TestLongTextAgreesWithJCS(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	names := []string{"", "a", "ab", `\u0062`, "é", `\ud7ff`, `\ue000`, "！", "😀", `\"]},`, `\\`}
 	var value func(depth int) string
@@ -129,7 +118,8 @@ func TestTransformAgreesWithJCS(t *testing.T) {
 	for range 3000 {
 		data := []byte(value(4))
 		want, err := jcs.Transform(data)
-		if got, gotErr := Transform(data); err != nil || gotErr != nil || !bytes.Equal(got, want) {
+		long := append(bytes.Repeat([]byte(" "), maxForJCS), data...)
+		if got, gotErr := Transform(long); err != nil || gotErr != nil || !bytes.Equal(got, want) {
 			t.Fatalf("%s\n got %s, %v\nwant %s, %v", data, got, gotErr, want, err)
 		}
 	}

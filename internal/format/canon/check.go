@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -17,7 +16,9 @@ var ErrTooDeep = errors.New("nested too deep")
 
 // Check refuses broken JSON, and JSON whose meaning RFC 8785 would change: two
 // different texts would otherwise share a digest. The error names the value.
-func Check(data []byte, maxDepth int) error {
+func Check(data []byte, maxDepth int) error { return check(data, maxDepth, checkNumber) }
+
+func check(data []byte, maxDepth int, number func(literal string) error) error {
 	d := jsontext.NewDecoder(bytes.NewBuffer(data))
 	for {
 		var err error
@@ -25,7 +26,7 @@ func Check(data []byte, maxDepth int) error {
 			_, err = d.ReadToken()
 		} else if literal, readErr := d.ReadValue(); readErr != nil {
 			err = readErr
-		} else if err := checkNumber(string(literal)); err != nil {
+		} else if err := number(string(literal)); err != nil {
 			return fmt.Errorf("at %s: %w", pathOf(d, d.StackPointer()), err)
 		}
 		switch depth := d.StackDepth(); {
@@ -40,17 +41,6 @@ func Check(data []byte, maxDepth int) error {
 }
 
 const space = " \t\r\n"
-
-func checkNumber(literal string) error {
-	if strings.ContainsAny(literal, ".Ee") {
-		if _, err := strconv.ParseFloat(literal, 64); err != nil {
-			return fmt.Errorf("the number %.40s is out of range; write it as a string", literal)
-		}
-	} else if n, err := strconv.ParseInt(literal, 10, 64); err != nil || n > MaxInt || n < -MaxInt {
-		return fmt.Errorf("the integer %.40s is beyond 2^53-1 and would be rounded; write it as a string", literal)
-	}
-	return nil
-}
 
 // explain says why d stopped with err. encoding/json judges syntax alone, so a text
 // that it takes has a repeated name or broken Unicode.

@@ -1,8 +1,8 @@
 // Package canon produces the canonical form of JSON, RFC 8785. Transform takes any
-// JSON, and leaves the work to jsontext. Append, Exact and Decode write and read our
+// JSON, and leaves the bytes to gowebpki/jcs. Append, Exact and Decode write and read our
 // own structs. They are written by hand because every receipt passes through them,
-// and BenchmarkStruct shows the library to be several times slower. Tests hold both
-// to gowebpki/jcs, an independent implementation.
+// and BenchmarkStruct shows json v2 to be several times slower. Tests hold them
+// to jcs.
 package canon
 
 import (
@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gowebpki/jcs"
 )
 
 const (
@@ -19,13 +20,28 @@ const (
 	MaxInt = 1<<53 - 1
 )
 
+// maxForJCS is the longest text that jcs is given: it takes up to 80 bytes of memory
+// for each byte of a text of small values. jsontext, which a test holds to the same
+// bytes, takes longer ones.
+const maxForJCS = 64 << 10
+
 // Transform returns the RFC 8785 form of a JSON text that passes Check.
-func Transform(data []byte) ([]byte, error) {
+func Transform(data []byte) ([]byte, error) { return transform(data, checkNumber) }
+
+// TransformLossless is Transform for text that names an action. It also refuses a
+// number with digits that the canonical form would drop, because two actions would
+// then share a digest. A verifier must not use it: such numbers are valid in a log.
+func TransformLossless(data []byte) ([]byte, error) { return transform(data, checkDigits) }
+
+func transform(data []byte, number func(literal string) error) ([]byte, error) {
 	if plainlyCanonical(data) && json.Valid(data) {
 		return bytes.Clone(data), nil
 	}
-	if err := Check(data, MaxDepth); err != nil {
+	if err := check(data, MaxDepth, number); err != nil {
 		return nil, err
+	}
+	if len(data) <= maxForJCS {
+		return jcs.Transform(bytes.TrimSpace(data))
 	}
 	canonical := jsontext.Value(bytes.Clone(data))
 	err := canonical.Canonicalize()

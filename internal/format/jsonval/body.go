@@ -8,19 +8,19 @@ import (
 	"unicode/utf8"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
-	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // Body returns stored bytes, such as a result, as the JSON value that they hold,
 // or as a string if they are other text or too deep for common readers. It returns
-// nil if they are empty or binary.
+// nil if they are empty or not UTF-8 text. No other encoding is tried, because
+// binary data can pass for UTF-16: the bytes 37 00 are not the number 7.
 func Body(data []byte) json.RawMessage {
-	decoded, err := text.Decode(data)
-	switch {
-	case err == nil && utf8.Valid(decoded) && json.Valid(decoded) && !errors.Is(canon.Check(decoded, canon.MaxDepth), canon.ErrTooDeep):
-		return decoded
-	case len(data) == 0 || !utf8.Valid(data) || bytes.ContainsFunc(data, binary):
+	if len(data) == 0 || !utf8.Valid(data) || bytes.ContainsFunc(data, binary) {
 		return nil
+	}
+	value := bytes.TrimPrefix(data, []byte("\ufeff"))
+	if json.Valid(value) && !errors.Is(canon.Check(value, canon.MaxDepth), canon.ErrTooDeep) {
+		return value
 	}
 	return Encode(string(data))
 }
