@@ -34,7 +34,7 @@ Example:
   counterfoil mandate issue --agent billing --currency USD --budget 500000 \
     --max-amount 50000 --approve-above 20000 --approver cfo.pub --expires 30d`,
 		Flags:  append(grantFlags(), limitFlags()...),
-		Action: func(c *cli.Context) error { return issue(c, mandateFromFlags) },
+		Action: func(c *cli.Context) error { return issue(c, mandateFromFlags, nil) },
 	}
 }
 
@@ -43,13 +43,14 @@ func mandateImportCommand() *cli.Command {
 		Name:      "import",
 		Usage:     "grant what an ACP allowance or an AP2 mandate allows",
 		UsageText: "counterfoil mandate import FILE --agent NAME [--signed-by JWK]",
-		Description: `FILE is JSON or an SD-JWT; - is stdin. An unknown constraint is refused.
+		Description: `FILE is JSON, an SD-JWT or a whole chain of them; - is stdin. An unknown
+constraint is refused, and so is a grant that the log already has.
 No signature is checked unless --signed-by is given.
 
 Example:
   counterfoil mandate import allowance.json --agent shopper`,
-		Flags:  append(grantFlags(), &cli.StringFlag{Name: "signed-by", Usage: "the SD-JWT must be signed by the key in this JWK `FILE`"}),
-		Action: func(c *cli.Context) error { return issue(c, mandateFromFile) },
+		Flags:  append(grantFlags(), &cli.StringFlag{Name: "signed-by", Usage: "the first SD-JWT must be signed by the key in this JWK `FILE`"}),
+		Action: runImport,
 	}
 }
 
@@ -90,7 +91,18 @@ func limitFlags() []cli.Flag {
 	}
 }
 
-func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error)) error {
+func runImport(c *cli.Context) error {
+	var grant *allowance.Grant
+	return issue(c, func(c *cli.Context) (m receipt.Mandate, err error) {
+		if grant, err = readGrant(c); err != nil {
+			return m, err
+		}
+		return grant.Mandate, nil
+	}, func(log *chain.Log) error { return grant.CheckNew(log.Mandates(c.Context)) })
+}
+
+// issue records the mandate that read returns, if check, which may be nil, lets it.
+func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error), check func(*chain.Log) error) error {
 	// An empty value, as from an unset shell variable, must not mean "no limit".
 	if err := cmp.Or(need(c, "agent"), notEmpty(c, c.LocalFlagNames()...), noResidue(c, "agent", "currency")); err != nil {
 		return err
@@ -109,6 +121,11 @@ func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error)) err
 		}
 	}
 	return withLog(c, func(log *chain.Log) error {
+		if check != nil {
+			if err := check(log); err != nil {
+				return err
+			}
+		}
 		account, err := log.Issue(c.Context, m, owner)
 		if err != nil {
 			return err
@@ -117,14 +134,14 @@ func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error)) err
 	})
 }
 
-func mandateFromFile(c *cli.Context) (m receipt.Mandate, err error) {
+func readGrant(c *cli.Context) (*allowance.Grant, error) {
 	if err := operands(c, "FILE"); err != nil {
-		return m, err
+		return nil, err
 	}
 	var jwk []byte
 	f, err := shell.Open(c.Args().First())
 	if err != nil {
-		return m, err
+		return nil, err
 	}
 	defer func() { _ = f.Close() }()
 	document, err := readInput(text.NewReader(f))
@@ -133,15 +150,16 @@ func mandateFromFile(c *cli.Context) (m receipt.Mandate, err error) {
 		jwk = append([]byte{}, jwk...) // not nil, so that an empty key file still requires a signature
 	}
 	if err != nil {
-		return m, err
+		return nil, err
 	}
-	if m, err = allowance.Read(document, jwk); err != nil {
-		return m, fmt.Errorf("%s: %w", c.Args().First(), err)
+	grant, err := allowance.Read(document, jwk)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Args().First(), err)
 	}
 	if jwk == nil {
 		tell(c, "no signature was checked; the mandate rests on your word")
 	}
-	return m, nil
+	return grant, nil
 }
 
 func mandateFromFlags(c *cli.Context) (receipt.Mandate, error) {

@@ -9,31 +9,66 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// Read returns the mandate that a document grants, less its agent. Its ID comes
-// from the content, so importing a document twice does not double what it grants.
-// If jwk is not nil, the document must be an SD-JWT signed by that key.
-func Read(document, jwk []byte) (m receipt.Mandate, err error) {
+// maxDocument leaves ample room for a mandate, which must fit in a receipt.
+const maxDocument = 1 << 20
+
+// Read returns what a document grants. If jwk is not nil, the document must be an
+// SD-JWT, or a chain of them, that is signed by that key.
+func Read(document, jwk []byte) (*Grant, error) {
 	var doc map[string]any
 	switch document = bytes.TrimSpace(document); {
+	case len(document) > maxDocument:
+		return nil, errors.New("the document is past the limit of 1 MiB")
 	case bytes.HasPrefix(document, []byte("ey")):
-		doc, err = readSDJWT(string(bytes.Join(bytes.Fields(document), nil)), jwk)
+		return readChain(string(bytes.Join(bytes.Fields(document), nil)), jwk)
 	case jwk != nil:
-		err = errors.New("the document is not an SD-JWT, so it has no signature to check")
-	default:
-		err = decode(document, &doc)
+		return nil, errors.New("the document is not an SD-JWT, so it has no signature to check")
 	}
-	if err != nil {
-		return m, err
+	if err := decode(document, &doc); err != nil {
+		return nil, err
 	}
+	g := new(Grant)
+	return g, g.readLast(doc)
+}
+
+// readLast reads the document that is imported, as against those it is delegated from.
+func (g *Grant) readLast(doc map[string]any) error {
+	if err := g.read(doc); err != nil {
+		return err
+	}
+	for _, parent := range g.parents {
+		if err := restrict(&g.Mandate, &parent.Mandate); err != nil {
+			return fmt.Errorf("the mandate is outside the limits of its parent: %w", err)
+		}
+		if len(g.Mandate.Scopes) == 0 {
+			g.Mandate.Scopes = parent.Mandate.Scopes
+		} else if _, ok := common(g.Mandate.Scopes, parent.Mandate.Scopes); !ok && doc["vct"] == openType {
+			return errors.New("the mandate has another payment.reference than its parent")
+		}
+	}
+	if doc["vct"] == closedType {
+		g.Mandate.Budget = "" // its one amount has been found to fit
+	}
+	if g.Mandate.Currency == "" {
+		return errors.New("the mandate has neither payment.amount_range, payment.budget nor payment_amount, so it names no currency")
+	}
+	return nil
+}
+
+// read sets g's mandate to what doc says by itself.
+func (g *Grant) read(doc map[string]any) (err error) {
 	if inner, ok := doc["allowance"].(map[string]any); ok { // a whole request, whose card details we leave behind
 		doc = inner
 	}
@@ -41,15 +76,24 @@ func Read(document, jwk []byte) (m receipt.Mandate, err error) {
 	switch {
 	case doc["vct"] != nil:
 		protocol = "ap2"
-		readAP2(r, &m)
+		readAP2(r, &g.Mandate)
+		g.mark(markAP2(doc, &g.Mandate))
 	case doc["checkout_session_id"] != nil:
-		readACP(r, &m)
+		readACP(r, &g.Mandate)
+		// In one spelling, so that even two imports at the same moment get one id.
+		doc["currency"], doc["expires_at"] = strings.ToLower(g.Mandate.Currency), g.Mandate.Expires.Truncate(time.Millisecond).Format(time.RFC3339Nano)
 	default:
-		return m, errors.New("the document is neither an ACP allowance nor an AP2 payment mandate")
+		return errors.New("the document is neither an ACP allowance nor an AP2 payment mandate")
 	}
-	digest, digestErr := receipt.Digest(doc)
-	m.ID, m.Version, m.Source = fmt.Sprintf("%s-%.12s", protocol, digest), 1, protocol+":"+digest
-	return m, errors.Join(err, digestErr)
+	g.name(protocol, digest(doc))
+	return err
+}
+
+// digest takes what has passed canon.Check. It is not receipt.Digest, which would refuse a
+// long number in a member that limits nothing.
+func digest(value any) string {
+	canonical, _ := canon.Transform(jsonval.Encode(value))
+	return canon.Sum(canonical)
 }
 
 func decode(data []byte, v any) error {
@@ -129,8 +173,13 @@ func (r *reader) time(name string) time.Time {
 	return t
 }
 
+var currencyCode = regexp.MustCompile(`^[A-Z]{3}$`)
+
 func (r *reader) currency(m *receipt.Mandate) {
 	currency := syntax.Currency(r.text("currency"))
+	if !currencyCode.MatchString(currency) {
+		r.failf("currency must be a code of three letters, such as USD, not %.40q", currency)
+	}
 	if m.Currency != "" && m.Currency != currency {
 		r.failf("the limits are in both %s and %s; a mandate has one currency", m.Currency, currency)
 	}

@@ -25,13 +25,23 @@ func open(constraints ...string) string {
 
 const amounts = `{"type":"payment.amount_range","currency":"USD","max":5000,"min":100}`
 
+const (
+	budget  = `{"type":"payment.budget","currency":"USD","max":70}`
+	monthly = `{"type":"payment.agent_recurrence","frequency":"MONTHLY","max_occurrences":3}`
+)
+
+// fixing returns an open mandate with more members.
+func fixing(members string, constraints ...string) string {
+	return "{" + members + "," + open(constraints...)[1:]
+}
+
 // read gives the limits as JSON, or the error.
 func read(document string, jwk []byte) string {
-	m, err := allowance.Read([]byte(document), jwk)
+	g, err := allowance.Read([]byte(document), jwk)
 	if err != nil {
 		return "error: " + err.Error()
 	}
-	return string(canon.Without(&m, "id", "source", "version", "agent_id"))
+	return string(canon.Without(&g.Mandate, "id", "source", "version", "agent_id"))
 }
 
 func TestRead(t *testing.T) {
@@ -40,15 +50,25 @@ func TestRead(t *testing.T) {
 		{acp, fromACP},
 		{`{"payment_method":{"number":"4242"},"allowance":` + acp + `}`, fromACP},
 		{open(amounts), `{"currency":"USD","expires":"2027-01-15T08:00:00.000Z","max_amount":"5000","min_amount":"100","uses":1}`},
-		{open(`{"type":"payment.budget","currency":"USD","max":120.5}`, `{"type":"payment.agent_recurrence","frequency":"MONTHLY","max_occurrences":6}`,
+		{open(amounts, `{"type":"payment.budget","currency":"USD","max":120.5}`, `{"type":"payment.agent_recurrence","frequency":"MONTHLY","max_occurrences":6}`,
 			`{"type":"payment.allowed_payees","allowed":[{"id":"a","name":"A"},{"...":"hidden"}]}`, `{"type":"payment.allowed_payment_instruments","allowed":[{"id":"card"}]}`,
 			`{"type":"payment.allowed_pisps","allowed":[{"domain_name":"pay.example"}]}`, `{"type":"payment.reference","conditional_transaction_id":"t"}`,
 			`{"type":"payment.execution_date","not_before":"2026-06-01T00:00:00Z","not_after":"2026-06-30"}`),
-			`{"budget":"12050","currency":"USD","expires":"2026-07-01T00:00:00.000Z","payees":["a"],"payers":["card"],"period":"month","period_uses":1,` +
+			`{"budget":"12050","currency":"USD","expires":"2026-07-01T00:00:00.000Z","max_amount":"5000","min_amount":"100","payees":["a"],"payers":["card"],"period":"month","period_uses":1,` +
 				`"providers":["pay.example"],"scopes":["t"],"starts":"2026-06-01T00:00:00.000Z","uses":6}`},
 		{`{"vct":"mandate.payment.1","transaction_id":"t","payee":{"id":"a"},"payment_amount":{"amount":199,"currency":"JPY"},"payment_instrument":{"id":"card"}}`,
 			`{"currency":"JPY","max_amount":"199","min_amount":"199","payees":["a"],"payers":["card"],"scopes":["t"],"uses":1}`},
+		{fixing(`"payee":{"id":"a"},"payment_amount":{"amount":200,"currency":"USD"},"payment_instrument":{"id":"card"},"pisp":{"domain_name":"p"},"execution_date":"2026-06-01"`),
+			`{"currency":"USD","expires":"2027-01-15T08:00:00.000Z","max_amount":"200","min_amount":"200","payees":["a"],"payers":["card"],"providers":["p"],` +
+				`"starts":"2026-06-01T00:00:00.000Z","uses":1}`},
 
+		{fixing(`"payee":{"id":"b"}`, amounts, `{"type":"payment.allowed_payees","allowed":[{"id":"a"}]}`), "error: the mandate contradicts itself: the payee"},
+		{fixing(`"payment_amount":{"amount":5001,"currency":"USD"}`, amounts), "error: the mandate contradicts itself: no amount"},
+		{open(amounts, monthly), "error: AP2 allows payment.agent_recurrence only with"},
+		{open(budget, monthly), "error: AP2 allows payment.agent_recurrence only with"},
+		{strings.Replace(acp, `"usd"`, `" usd "`, 1), "error: currency must be a code of three letters"},
+		{open(strings.Replace(amounts, "USD", "US$", 1)), "error: currency must be a code of three letters"},
+		{strings.Repeat("[0],", 1<<19), "error: the document is past the limit"},
 		{strings.Replace(acp, "2000", "20.00", 1), "error: max_amount must be a whole number"},
 		{strings.Replace(acp, "one_time", "recurring", 1), "error: reason must be one_time"},
 		{strings.Replace(acp, `"reason"`, `"region":"EU","reason"`, 1), `error: the member "region" is not known`},

@@ -3,10 +3,12 @@ package allowance
 import (
 	"encoding/json"
 	"math/big"
+	"slices"
 	"time"
 
 	"golang.org/x/text/currency"
 
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -17,31 +19,68 @@ var periods = map[string]string{
 	"ON_DEMAND": "", "DAILY": "day", "WEEKLY": "week", "BIWEEKLY": "fortnight", "MONTHLY": "month", "QUARTERLY": "quarter", "ANNUALLY": "year",
 }
 
+const (
+	openType   = "mandate.payment.open.1"
+	closedType = "mandate.payment.1"
+)
+
+// paymentMembers describe a closed mandate's payment. An open one may fix any in advance.
+var paymentMembers = []string{"payee", "payment_amount", "payment_instrument", "pisp", "execution_date"}
+
 func readAP2(r *reader, m *receipt.Mandate) {
 	m.Uses = 1 // unless it recurs
-	if r.has("nbf") {
-		m.Starts = time.Unix(r.count("nbf"), 0)
-	}
-	if r.has("exp") {
-		m.Expires = time.Unix(r.count("exp"), 0)
-	}
+	readTimes(r, m)
 	switch vct := r.text("vct"); vct {
-	case "mandate.payment.open.1":
+	case openType:
 		readOpen(r, m)
-	case "mandate.payment.1":
+	case closedType:
 		readClosed(r, m)
 	default:
 		r.failf("%.64q is not an AP2 payment mandate", vct)
 	}
 }
 
+// markAP2 returns a digest that every spelling of a mandate shares. A closed one is
+// its payment, whoever presents it and when. An open one may be issued twice with
+// the same terms, so who issued it, to whom and when count too.
+func markAP2(doc map[string]any, m *receipt.Mandate) string {
+	if doc["vct"] == closedType {
+		return canon.Sum(terms(*m, "starts", "expires", "providers"))
+	}
+	return digest([]any{string(terms(*m)), doc["iss"], doc["sub"], doc["jti"], doc["iat"], doc["cnf"]})
+}
+
+func readTimes(r *reader, m *receipt.Mandate) {
+	if r.has("nbf") {
+		narrow(m, time.Unix(r.count("nbf"), 0), time.Time{})
+	}
+	if r.has("exp") {
+		narrow(m, time.Time{}, time.Unix(r.count("exp"), 0))
+	}
+}
+
 func readClosed(r *reader, m *receipt.Mandate) {
-	r.only(append([]string{"transaction_id", "payee", "payment_amount", "payment_instrument", "pisp", "execution_date"}, jwtClaims...)...)
-	m.Scopes, m.Payees = []string{r.text("transaction_id")}, []string{r.object("payee").text("id")}
-	m.Payers = []string{r.object("payment_instrument").text("id")}
-	amount := r.object("payment_amount")
-	amount.currency(m)
-	m.MinAmount, m.MaxAmount = amount.whole("amount"), amount.whole("amount")
+	r.only(slices.Concat([]string{"transaction_id"}, paymentMembers, jwtClaims)...)
+	m.Scopes = []string{r.text("transaction_id")}
+	for _, name := range []string{"payee", "payment_amount", "payment_instrument"} {
+		r.object(name) // which must be there
+	}
+	readPayment(r, m)
+}
+
+// readPayment reads those of the paymentMembers that are there.
+func readPayment(r *reader, m *receipt.Mandate) {
+	if r.has("payee") {
+		m.Payees = []string{r.object("payee").text("id")}
+	}
+	if r.has("payment_instrument") {
+		m.Payers = []string{r.object("payment_instrument").text("id")}
+	}
+	if r.has("payment_amount") {
+		amount := r.object("payment_amount")
+		amount.currency(m)
+		m.MinAmount, m.MaxAmount = amount.whole("amount"), amount.whole("amount")
+	}
 	if r.has("pisp") {
 		m.Providers = []string{name(r.object("pisp"))}
 	}
@@ -51,7 +90,10 @@ func readClosed(r *reader, m *receipt.Mandate) {
 }
 
 func readOpen(r *reader, m *receipt.Mandate) {
-	r.only(append([]string{"constraints"}, jwtClaims...)...)
+	r.only(slices.Concat([]string{"constraints"}, paymentMembers, jwtClaims)...)
+	if _, ok := r.members["constraints"].([]any); !ok {
+		r.failf("constraints is missing, or is not an array")
+	}
 	seen := map[string]bool{}
 	for _, c := range r.objects("constraints") {
 		if c.has("...") {
@@ -64,8 +106,13 @@ func readOpen(r *reader, m *receipt.Mandate) {
 		seen[kind] = true
 		readConstraint(kind, c, m)
 	}
-	if m.Currency == "" {
-		r.failf("the mandate has neither payment.amount_range nor payment.budget, so it names no currency")
+	if seen["payment.agent_recurrence"] && (!seen["payment.amount_range"] || !seen["payment.budget"]) {
+		r.failf("AP2 allows payment.agent_recurrence only with both payment.amount_range and payment.budget")
+	}
+	fixed := receipt.Mandate{Uses: m.Uses}
+	readPayment(r, &fixed)
+	if err := restrict(m, &fixed); err != nil {
+		r.failf("the mandate contradicts itself: %w", err)
 	}
 }
 
@@ -112,12 +159,12 @@ func readConstraint(kind string, c *reader, m *receipt.Mandate) {
 // budget reads major units, as AP2's own SDK does by multiplying by 100. That is
 // right only for a currency of two decimals, and for any other we cannot tell.
 func budget(c *reader, code string) string {
-	number, _ := c.members["max"].(json.Number)
+	major, _ := c.members["max"].(json.Number)
 	unit, err := currency.ParseISO(code)
 	if digits, _ := currency.Standard.Rounding(unit); err != nil || digits != 2 {
 		c.failf("AP2 leaves the unit of a budget in %s in doubt; issue the mandate with flags instead", code)
 	}
-	n, ok := new(big.Rat).SetString(string(number))
+	n, ok := new(big.Rat).SetString(string(major))
 	if !ok || n.Sign() < 0 || !n.Mul(n, big.NewRat(100, 1)).IsInt() {
 		c.failf("the budget's max must be a number with at most two decimals")
 		return ""
@@ -160,13 +207,4 @@ func readDates(c *reader, m *receipt.Mandate) {
 		}
 	}
 	narrow(m, starts, expires)
-}
-
-func narrow(m *receipt.Mandate, starts, expires time.Time) {
-	if starts.After(m.Starts) {
-		m.Starts = starts
-	}
-	if !expires.IsZero() && (m.Expires.IsZero() || expires.Before(m.Expires)) {
-		m.Expires = expires
-	}
 }

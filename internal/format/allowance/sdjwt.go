@@ -3,28 +3,121 @@ package allowance
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// readSDJWT returns the claims of an SD-JWT (RFC 9901) with its disclosures put
-// in place. Key binding is between the holder and a merchant, and is not read.
-func readSDJWT(token string, jwk []byte) (claims map[string]any, err error) {
-	if strings.Contains(token, "~~") {
-		return nil, errors.New("this is a chain of SD-JWTs; give the one that holds the mandate")
+// maxChain is more tokens than any delegation needs, and keeps a source short.
+const maxChain = 8
+
+// A token is an SD-JWT (RFC 9901).
+type token struct {
+	jwt, whole string         // the signed part, and that with its disclosures
+	payload    string         // the digest of what is signed, which no choice of disclosures changes
+	claims     map[string]any // with the disclosures put in place
+	content    map[string]any // the mandate that it delegates, or else its claims
+}
+
+// readChain reads tokens joined by ~~, each delegated by the holder that the one
+// before names. The last is the mandate, and the others are its parents.
+func readChain(chain string, jwk []byte) (*Grant, error) {
+	encoded := strings.Split(chain, "~~")
+	if len(encoded) > maxChain {
+		return nil, fmt.Errorf("the chain is past the limit of %d tokens", maxChain)
 	}
-	parts := strings.Split(token, "~")
+	var parents []Grant
+	var credential receipt.Mandate
+	var before *token
+	for i := 0; ; i++ {
+		t, err := readToken(encoded[i], jwk)
+		if err == nil {
+			err = t.follows(before)
+		}
+		if err != nil {
+			return nil, numbered(err, i, len(encoded))
+		}
+		g := &Grant{parents: parents, selective: true}
+		g.mark(t.payload)
+		switch vct, _ := t.content["vct"].(string); {
+		case i == len(encoded)-1:
+			if err = g.readLast(t.content); err == nil {
+				err = restrict(&g.Mandate, &credential)
+			}
+			return g, err
+		case vct == openType:
+			err = g.read(t.content)
+			parents = append(parents, *g)
+		case i == 0 && t.claims["delegate_payload"] == nil && !strings.HasPrefix(vct, "mandate."):
+			readTimes(&reader{t.claims, &err}, &credential) // the user's own credential limits nothing else
+		default:
+			err = fmt.Errorf("%.64q is not an open payment mandate, so none can be delegated from it", vct)
+		}
+		if err == nil && jwk != nil {
+			jwk, err = t.holder()
+		}
+		if before = t; err != nil {
+			return nil, numbered(err, i, len(encoded))
+		}
+	}
+}
+
+func numbered(err error, i, tokens int) error {
+	if tokens == 1 {
+		return err
+	}
+	return fmt.Errorf("token %d of the chain: %w", i+1, err)
+}
+
+// follows checks that t is bound to the token before it, or to none if that is nil.
+func (t *token) follows(before *token) error {
+	whole, jwt := t.claims["sd_hash"], t.claims["issuer_jwt_hash"]
+	switch {
+	case before == nil && whole == nil && jwt == nil:
+		return nil
+	case before == nil:
+		return errors.New("this SD-JWT is delegated from another, whose limits it does not repeat; give the whole chain, joined by ~~")
+	case jwt == nil && whole == hash(before.whole), whole == nil && jwt == hash(before.jwt):
+		return nil
+	}
+	return errors.New("it is not bound to the token before it by sd_hash or issuer_jwt_hash")
+}
+
+// holder returns the key that must sign the next token.
+func (t *token) holder() ([]byte, error) {
+	for _, claims := range []map[string]any{t.content, t.claims} {
+		if cnf, _ := claims["cnf"].(map[string]any); cnf["jwk"] != nil {
+			return json.Marshal(cnf["jwk"])
+		}
+	}
+	return nil, errors.New("it has no cnf.jwk, so nobody may delegate from it")
+}
+
+func hash(part string) string {
+	sum := sha256.Sum256([]byte(part))
+	return base64.RawURLEncoding.EncodeToString(sum[:])
+}
+
+// readToken passes over a key-binding JWT at the end, which is between the holder and a merchant.
+func readToken(encoded string, jwk []byte) (*token, error) {
+	parts := strings.Split(encoded, "~")
 	payload, err := openJWT(parts[0], jwk)
 	if err != nil {
 		return nil, err
 	}
+	var claims map[string]any
 	if err := decode(payload, &claims); err != nil {
 		return nil, err
 	}
+	t := &token{jwt: parts[0], whole: encoded + "~", payload: digest(claims), claims: claims}
 	if alg, named := claims["_sd_alg"]; named && alg != "sha-256" {
 		return nil, fmt.Errorf("the digest algorithm %.40v is not supported", alg)
 	}
@@ -38,17 +131,20 @@ func readSDJWT(token string, jwk []byte) (claims map[string]any, err error) {
 		if decode(data, &disclosure) != nil {
 			return nil, errors.New("a disclosure of the SD-JWT cannot be read")
 		}
-		sum := sha256.Sum256([]byte(part))
-		pending[base64.RawURLEncoding.EncodeToString(sum[:])] = disclosure
+		pending[hash(part)] = disclosure
 	}
 	if pending.reveal(claims); len(pending) > 0 {
 		return nil, errors.New("a disclosure does not belong to the SD-JWT, or has been changed")
 	}
-	return delegated(claims)
+	if err := canon.Check(jsonval.Encode(claims), canon.MaxDepth); err != nil { // disclosures can nest it deeper
+		return nil, err
+	}
+	t.content, err = delegated(claims)
+	return t, err
 }
 
-func openJWT(token string, jwk []byte) ([]byte, error) {
-	signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{jose.ES256, jose.ES384, jose.ES512, jose.EdDSA})
+func openJWT(jwt string, jwk []byte) ([]byte, error) {
+	signed, err := jose.ParseSignedCompact(jwt, []jose.SignatureAlgorithm{jose.ES256, jose.ES384, jose.ES512, jose.EdDSA})
 	if err != nil {
 		return nil, fmt.Errorf("the SD-JWT cannot be read: %w", err)
 	}
