@@ -345,6 +345,7 @@ paths:
                   request_id: {type: string}
                   action_ref: {$ref: "#/components/schemas/Hash"}
                   idempotency_key: {type: string}
+                  settlement_token: {type: string, description: "With PROCEED, the claim id"}
                   existing: {nullable: true, description: "With SKIP, the recorded result"}
         default: {$ref: "#/components/responses/Detail"}
   /claim/test:
@@ -354,7 +355,9 @@ paths:
       tags: [SafeAgent]
       summary: Record a success
       x-role: agent
-      parameters: [{name: request_id, in: path, required: true, schema: {type: string}}]
+      parameters:
+        - {name: request_id, in: path, required: true, schema: {type: string}}
+        - {name: X-SafeAgent-Settlement-Token, in: header, schema: {type: string}, description: Names the attempt; the default is the latest}
       requestBody: {content: {application/json: {schema: {type: object, properties: {result: {nullable: true}}}}}}
       responses:
         "200":

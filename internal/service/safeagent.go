@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -54,14 +55,14 @@ func (c *call) safeAgentClaim() error {
 	if err != nil {
 		return err
 	}
-	out := map[string]any{"status": answer.Status, "request_id": cmp.Or(in.ID, answer.Ref)}
+	out := jsonval.Object{}.With("request_id", cmp.Or(in.ID, answer.Ref)).With("status", answer.Status)
 	switch {
 	case answer.Status == chain.Proceed:
-		out["action_ref"], out["idempotency_key"] = answer.Ref, answer.IdempotencyKey
+		out = out.With("action_ref", answer.Ref).With("idempotency_key", answer.IdempotencyKey).With("settlement_token", answer.Claim)
 	case answer.Status == chain.Skip:
-		out["action_ref"], out["existing"] = answer.Ref, jsonval.Body(answer.Result)
+		out = out.With("action_ref", answer.Ref).With("existing", jsonval.Body(answer.Result))
 	case in.ID != "" && (answer.Status == chain.Pending || answer.Status == chain.Unknown):
-		out["status"] = chain.Pending
+		out = out.With("status", chain.Pending)
 	default:
 		return c.json(http.StatusConflict, map[string]string{"detail": string(answer.Status) + ": " + answer.Reason})
 	}
@@ -94,6 +95,9 @@ func (c *call) safeAgentSettle() error {
 	}
 	id, status := c.request.PathValue("request_id"), "already_committed"
 	a, err := c.requested(id)
+	if err == nil {
+		a.Claim, err = c.settled(&a)
+	}
 	if err == nil && a.State != receipt.Succeeded {
 		status = "committed"
 		a, err = c.server.Log.Settle(c.ctx, a.Claim, chain.Outcome{Status: receipt.Succeeded, Result: sent.Result, Actor: c.Actor("")})
@@ -102,6 +106,21 @@ func (c *call) safeAgentSettle() error {
 		return c.json(http.StatusConflict, map[string]string{"detail": "this is recorded, but the action is " + string(a.State) + "; ask a person"})
 	}
 	return c.ok(map[string]string{"status": status, "request_id": id}, err)
+}
+
+// settled returns the claim id of the attempt that a settle reports: the settlement
+// token, which SafeAgent's newer clients send back, or else the latest.
+func (c *call) settled(a *receipt.Action) (string, error) {
+	claim := folded(c.request.Header.Get("X-SafeAgent-Settlement-Token"))
+	if claim == "" || claim == a.Claim {
+		return a.Claim, nil
+	}
+	if syntax.IsHex(claim, 64) {
+		if ref, err := c.log().Claimed(c.ctx, claim); ref == a.Ref || err != nil && wire.Code(err) != "no_authorization" {
+			return claim, err
+		}
+	}
+	return "", api.Errorf(api.Forbidden, "the settlement token is not one of this request_id")
 }
 
 var (

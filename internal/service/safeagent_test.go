@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 )
@@ -34,6 +35,21 @@ func TestSafeAgentRoutes(t *testing.T) {
 	r.want(200, id, "", "GET /audit?status=COMMITTED&offset=1&limit=1", "")
 	r.want(200, `"total":2`, "", fmt.Sprint("GET /audit?to_ts=", r.log.Current(id).Created.Unix()), "")
 	r.want(200, `"total":0`, "", "GET /audit?status=PENDING", "")
+}
+
+func TestSafeAgentSettlementToken(t *testing.T) {
+	r := newRig(t, Config{Open: true})
+	claim := func(id string) string {
+		return r.want(200, "PROCEED", "", "POST /claim", `{"request_id":"`+id+`","action":"send"}`).get("settlement_token")
+	}
+	const name = "X-SafeAgent-Settlement-Token"
+	own, other := claim("a"), claim("b")
+	for _, wrong := range []string{other, strings.Repeat("0", 64), "token"} {
+		r.want(403, "settlement token", "", "POST /settle/a", "", header(name, wrong))
+	}
+	r.want(200, `"status":"PENDING"`, "", "POST /claim", `{"request_id":"a","action":"send"}`)
+	r.want(200, `"committed"`, "", "POST /settle/a", "", header(name, own))
+	r.want(200, `"status":"SKIP"`, "", "POST /claim", `{"request_id":"a","action":"send"}`)
 }
 
 func TestSafeAgentFixture(t *testing.T) {
