@@ -1,6 +1,9 @@
 package foreign
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
@@ -13,19 +16,25 @@ var envelope = format{
 	start: func(*file) checker { return new(envelopes) },
 }
 
-// envelopeForm is what the members that describe an envelope must say.
-var envelopeForm = [][2]string{{"packet_version", "1.0"}, {"hash_algo", "sha256"}, {"preimage_format", "jcs-rfc8785-v1"}}
+// envelopeForm is what the members that describe an envelope may say. The
+// specification and its vectors spell the same preimage_format in two ways.
+var envelopeForm = []struct {
+	name  string
+	known []string
+}{
+	{"packet_version", []string{"1.0"}}, {"hash_algo", []string{"sha256"}}, {"preimage_format", []string{"jcs-rfc8785-v1", "jcs-rfc8785"}},
+}
 
 type envelopes struct{ unsigned loose }
 
 func (c *envelopes) next(e jsonval.Object) error {
 	others := e.Without("action_ref", "preimage")
 	for _, member := range envelopeForm {
-		name, want := member[0], member[1]
+		name := member.name
 		if got := e.Text(name); got == "" {
 			return wire.Fault("malformed", "the envelope has no %s", name)
-		} else if got != want {
-			return wire.Fault("unsupported", "the %s %.64q is not known; %s is", name, got, want)
+		} else if !slices.Contains(member.known, got) {
+			return wire.Fault("unsupported", "the %s %.64q is not known; %s is", name, got, member.known[0])
 		}
 		others = others.Without(name)
 	}
@@ -41,10 +50,18 @@ func (c *envelopes) next(e jsonval.Object) error {
 		return wire.Fault("malformed", "the preimage must hold just the strings action_type, agent_id, scope and timestamp")
 	}
 	ref, err := tuple.Ref()
+	if strings.HasPrefix(e.Text("action_ref"), "v2:") {
+		ref = RefV2(canon.Append(nil, &tuple))
+	}
 	if err == nil && ref != e.Text("action_ref") {
 		return wire.Fault("bad_digest", "action_ref is not the digest of the preimage, which is %s", ref)
 	}
 	return err
+}
+
+// RefV2 returns the action_ref of a canonical tuple in version 2 of action-ref.
+func RefV2(tuple []byte) string {
+	return "v2:" + canon.Sum(append([]byte("mycelium.action-ref:v2:"), tuple...))
 }
 
 func (c *envelopes) finish() ([]string, error) {

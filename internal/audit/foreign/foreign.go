@@ -56,10 +56,14 @@ type checker interface {
 
 var formats = []*format{&agentReceipts, &acta, &nobulex, &envelope}
 
-func formatOf(receipt jsonval.Object) *format {
+func membersOf(o jsonval.Object) func(name string) bool {
+	return func(name string) bool { return has(o, name) }
+}
+
+func formatOf(has func(member string) bool) *format {
 	for _, f := range formats {
 		for _, names := range f.marks {
-			if !slices.ContainsFunc(names, func(name string) bool { return !has(receipt, name) }) {
+			if !slices.ContainsFunc(names, func(name string) bool { return !has(name) }) {
 				return f
 			}
 		}
@@ -131,7 +135,7 @@ func (f *file) take(raw []byte) error {
 	if err != nil {
 		return err
 	}
-	switch format := formatOf(receipt); {
+	switch format := formatOf(membersOf(receipt)); {
 	case format == nil:
 		return wire.Fault("malformed", "this is no receipt of a known format")
 	case f.format == nil:

@@ -201,6 +201,8 @@ func TestEnvelope(t *testing.T) {
 	for _, c := range [][3]string{
 		{"order-7", "order-8", "bad_digest"}, {".000", "", "OUT_OF_PROFILE_DOMAIN"},
 		{`"sha256"`, `"md5"`, "unsupported"}, {`"scope"`, `"x":"y","scope"`, "malformed"},
+		{"jcs-rfc8785-v1", "jcs-rfc8785", "unsigned"}, {`"0d81`, `"v2:0d81`, "bad_digest"},
+		{"0d816e05dddd6df4eaa7ce96d70e271d87d8d315823389d86b13f57238452bb2", "v2:b4512d363ee695c2afcdbaa2bf1529f289568c176cb9ee93d5c14bfe4fab6ce6", "unsigned"},
 	} {
 		expect(t, c[1], strings.Replace(good, c[0], c[1], 1), nil, c[2])
 	}

@@ -30,11 +30,11 @@ func Recognise(head []byte) bool {
 
 // recogniseObject reads members for as long as they last.
 func recogniseObject(d *json.Decoder, outermost bool) bool {
-	var seen jsonval.Object
+	seen := map[string]bool{}
 	for d.More() {
 		token, _ := d.Token()
 		name, ok := token.(string)
-		if seen = seen.With(name, true); !ok || formatOf(seen) != nil {
+		if seen[name] = true; !ok || formatOf(func(member string) bool { return seen[member] }) != nil {
 			return ok
 		}
 		if outermost && slices.Contains(lists, name) {
@@ -134,7 +134,7 @@ func (f *file) unwrap(value []byte) (list []byte, err error) {
 			return nil, wire.Fault("too_large", "apart from a list of receipts, the object is past the limit of 4 MiB")
 		}
 	}
-	if list == nil || formatOf(others) != nil {
+	if list == nil || formatOf(membersOf(others)) != nil {
 		return value, nil
 	}
 	f.wrapper, f.wrapped = others, true

@@ -12,16 +12,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/counterfoil/counterfoil/internal/audit/foreign"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-const (
-	maxTuple = 1 << 20
-	v2Prefix = "mycelium.action-ref:v2:"
-)
+const maxTuple = 1 << 20
 
 // Ref returns the ref command.
 func Ref() *cli.Command {
@@ -96,7 +94,7 @@ func actionRef(tuple []byte, profile string, lenient bool) (string, error) {
 		return "", err
 	}
 	if profile == "v2" {
-		return "v2:" + canon.Sum(append([]byte(v2Prefix), canonical...)), nil
+		return foreign.RefV2(canonical), nil
 	}
 	return canon.Sum(canonical), nil
 }
