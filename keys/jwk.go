@@ -2,11 +2,13 @@ package keys
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // jwk is a JSON Web Key (RFC 8037) or, if it has Keys, a set of them.
@@ -20,10 +22,12 @@ type jwk struct {
 }
 
 // cutJWK reads the key or the set at the start of s, and returns what follows it.
+// Names match by exact case and none may repeat, or we could trust another key than
+// the one that other programs, and the auditor, read in it.
 func cutJWK(s string) (keys []Public, rest string, err error) {
 	var value jwk
-	decoder := json.NewDecoder(strings.NewReader(s))
-	if err := decoder.Decode(&value); errors.Is(err, io.ErrUnexpectedEOF) {
+	decoder := jsontext.NewDecoder(strings.NewReader(s))
+	if err := json.UnmarshalDecode(decoder, &value); errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, "", errors.New("the JWK is cut short")
 	} else if err != nil {
 		return nil, "", fmt.Errorf("the JWK is not valid: %w", err)

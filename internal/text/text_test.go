@@ -102,11 +102,15 @@ func TestReadFile(t *testing.T) {
 
 func TestSafe(t *testing.T) {
 	for s, want := range map[string]string{
-		`café "注文" 😀 C:\keys`:                       `café "注文" 😀 C:\keys`,
-		"\x1b[2J\r\n\t\x00\x7f":                     `\x1b[2J\r\n\t\x00\x7f`,
-		"\u009b\u202e\u2066\u2028.":                 `\u009b\u202e\u2066\u2028.`,
-		"ac\u200bme\u00ad\ufeff\U000e0041 👩\u200d🔧": `ac\u200bme\u00ad\ufeff\U000e0041 ` + "👩\u200d🔧",
-		"\x9b\xff\ufffd":                            `\x9b\xff` + "\ufffd",
+		`café "注文" 😀 C:\keys`:                                 `café "注文" 😀 C:\keys`,
+		"\x1b[2J\r\n\t\x00\x7f":                               `\x1b[2J\r\n\t\x00\x7f`,
+		"\u009b\u202e\u2066\u2028.":                           `\u009b\u202e\u2066\u2028.`,
+		"a\u3164c\u034fm\u180ee\u115f\u2800\u200a":            `a\u3164c\u034fm\u180ee\u115f\u2800\u200a`,
+		"ac\u200dm\ufe0fé\u200c\U000e0100":                    `ac\u200dm\ufe0fé\u200c\U000e0100`,
+		"❤\ufe0f\u200d🔥 1\ufe0f\u20e3 می\u200cرو 葛\U000e0100": "❤\ufe0f\u200d🔥 1\ufe0f\u20e3 می\u200cرو 葛\U000e0100",
+		"❤\ufe0f\ufe0f\ufe01 1\ufe0f":                         "❤\ufe0f" + `\ufe0f\ufe01 1\ufe0f`,
+		"ac\u200bme\u00ad\ufeff\U000e0041 👩\u200d🔧":           `ac\u200bme\u00ad\ufeff\U000e0041 ` + "👩\u200d🔧",
+		"\x9b\xff\ufffd":                                      `\x9b\xff` + "\ufffd",
 	} {
 		if got := text.Safe(s); got != want || text.Safe(got) != want {
 			t.Errorf("Safe(%q) = %q, want %q", s, got, want)
