@@ -11,7 +11,9 @@ import (
 )
 
 func TestJWKNamesMatchByExactCase(t *testing.T) {
-	x := func(name string) string { return base64.RawURLEncoding.EncodeToString(forge.Key(name)[ed25519.SeedSize:]) }
+	x := func(name string) string {
+		return base64.RawURLEncoding.EncodeToString(forge.Key(name)[ed25519.SeedSize:])
+	}
 	jwk := func(second string) []byte {
 		return fmt.Appendf(nil, `{"kty":"OKP","crv":"Ed25519","x":%q,%q:%q}`, x("first"), second, x("second"))
 	}

@@ -120,11 +120,14 @@ func (p *replay) checkLoss(loss memory.Loss, line int64) error {
 // beyond returns the fault for an auditor's checkpoint that covers more receipts than
 // the log, which has the given name and size.
 func (p *replay) beyond(h held, name string, size int64) error {
+	// The log's name and key at the checkpoint's size are not known, so a mismatch accuses nobody.
+	const advice = "; check it against a newer export"
 	if h.Name != name {
-		return atLine(p.beganAt, anotherLog(h, name))
+		return atLine(p.beganAt, wire.Fault("bad_checkpoint", "%v, or this export is older than a restore that renamed the log"+advice, anotherLog(h, name)))
 	}
-	if err := p.checkSignerAt(h, size); err != nil {
-		return err
+	if p.checkSignerAt(h, size) != nil {
+		return wire.Fault("bad_checkpoint", "your checkpoint covers %d receipts, this export holds %d, and its last key did not sign the checkpoint: "+
+			"the export may be older than a key rotation, or the checkpoint is not the log's"+advice, h.Size, size)
 	}
 	return wire.Fault("rollback", "the log was rolled back, or this export is older than your checkpoint: it holds %d receipts, and your checkpoint covers %d", size, h.Size)
 }

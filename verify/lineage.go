@@ -75,7 +75,7 @@ func wrongFirstKey(named keys.Public) error {
 func (p *replay) checkKeys() error {
 	for _, key := range p.opts.Keys {
 		if !slices.ContainsFunc(p.past.Eras, func(e memory.Era) bool { return e.Key == hex.EncodeToString(key.Key) }) {
-			return wire.Fault("wrong_key", "your key %s signed nothing here", key)
+			return wire.Fault("wrong_key", "your key %s signed nothing here: it is not this log's, or the file is older than the rotation to it", key)
 		}
 	}
 	return nil

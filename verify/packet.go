@@ -48,7 +48,7 @@ func badPacket(format string, args ...any) error { return wire.Fault("bad_packet
 // readPacket judges value, which s has just read, and the rest of s.
 func (p *replay) readPacket(value []byte, s *wire.Scanner) (err error) {
 	x := &excerpt{replay: p, seen: map[string]bool{}, grantors: map[packet.Grantor]bool{}}
-	if x.Packet, err = packet.Parse(value); err != nil {
+	if x.Packet, err = packet.Open(value); err != nil {
 		return err
 	}
 	if _, line, err := s.Next(nil); err == nil || wire.Code(err) != "" {
@@ -59,10 +59,14 @@ func (p *replay) readPacket(value []byte, s *wire.Scanner) (err error) {
 	if len(x.Items) == 0 {
 		return wire.Fault("bad_genesis", "the packet has no receipts")
 	}
-	for i, it := range x.Items {
+	err = x.Each(func(i int, it packet.Item) error {
 		if err := x.step(it); err != nil {
 			return fmt.Errorf("item %d of the packet's receipts: %w", i+1, err)
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	for _, check := range []func() error{x.checkProofs, x.checkSummary, p.checkKeys, x.checkHeld} {
 		if err := check(); err != nil {

@@ -115,6 +115,8 @@ func (b *backup) next() (item Item, err error) {
 		case kind == Body && len(item.Bodies) < maxBodies:
 			item.Bodies = append(item.Bodies, data)
 			continue
+		case kind == Receipt && len(data) > 2*syntax.MaxReceipt:
+			return item, errors.New("the backup is damaged: a receipt is past the limit of 128 KiB")
 		case kind == Receipt:
 			if item.Entry, _, err = wire.Parse(data); err != nil || item.Entry != nil {
 				return item, err

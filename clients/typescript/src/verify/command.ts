@@ -26,7 +26,7 @@ async function report(path: string, options: Options): Promise<number> {
   const found = await verify(readLazily(path), options);
   // JSON.stringify leaves C1 and direction controls, which a terminal would obey.
   const escape = (control: string): string => control.split("").map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join("");
-  console.log(JSON.stringify(found, null, 2).replace(/[\x7f-\x9f\p{Cf}]/gu, escape));
+  console.log(JSON.stringify(found, null, 2).replace(/[\x7f-\x9f\p{Cf}\p{Default_Ignorable_Code_Point}]/gu, escape));
   return { valid: 0, invalid: 1, unchecked: 2, consistent: 3 }[found.verdict];
 }
 

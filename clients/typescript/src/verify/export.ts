@@ -4,6 +4,7 @@ import { within, type Members } from "./json.js";
 import { readEnvelope, type Signer } from "./receipt.js";
 
 const foreign = "your checkpoint is not signed by this log";
+const newer = "your checkpoint is longer than this export, and not by its last key and name: the export may be older than a key rotation or a restore";
 const shorter = "the log is shorter than your checkpoint";
 
 /** The check of one export, fed an object at a time. */
@@ -46,9 +47,9 @@ export class Export {
     return false;
   }
 
-  #checkGenuine(held: Checkpoint): void {
-    need(held.name === this.signer.name, "bad_checkpoint", "your checkpoint is of another log", this.#firstLine);
-    need(this.signer.genuine(held), "bad_checkpoint", foreign);
+  #checkGenuine(held: Checkpoint, why?: string): void {
+    need(held.name === this.signer.name, "bad_checkpoint", why ?? "your checkpoint is of another log", this.#firstLine);
+    need(this.signer.genuine(held), "bad_checkpoint", why ?? foreign);
   }
 
   #declare(lost: Checkpoint, line: number): void {
@@ -68,7 +69,7 @@ export class Export {
     need(this.#lastLine, "cut_short", "the export ends without a checkpoint");
     onLine(this.#lastLine);
     this.signer.checkTrusted();
-    if (this.ahead[0]) this.#checkGenuine(this.ahead[0]);
+    if (this.ahead[0]) this.#checkGenuine(this.ahead[0], newer);
     need(!this.ahead[0], "rollback", shorter);
     need(!this.#lossLine, "declared_loss", "a restore says that receipts under your checkpoint are gone", this.#lossLine);
   }

@@ -12,7 +12,7 @@ let latest = 0;
 function element(tag: string, ...children: (Node | string)[]): HTMLElement {
   const made = document.createElement(tag);
   // Unseen characters could reorder or hide what the auditor reads.
-  const visible = (text: string): string => text.replace(/[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0)!.toString(16)}}`);
+  const visible = (text: string): string => text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2000-\u200a\u205f\u2800\ufffc\u{1d159}]/gu, (c) => `\\u{${c.codePointAt(0)!.toString(16)}}`);
   made.append(...children.map((child) => (typeof child === "string" ? visible(child) : child)));
   return made;
 }

@@ -80,6 +80,6 @@ export class Signer {
   }
 
   checkTrusted(): void {
-    need(this.trusted.every((key) => this.keys.has(key)), "wrong_key", "one of your keys never signed this log");
+    need(this.trusted.every((key) => this.keys.has(key)), "wrong_key", "one of your keys signed nothing here: it is not this log's, or the file is older than the rotation to it");
   }
 }

@@ -7,6 +7,8 @@ type Chunks = AsyncIterable<Uint8Array>;
 export type Source = Uint8Array | Chunks | ReadableStream<Uint8Array>;
 
 const MiB = 1 << 20;
+// JSON.parse builds every value at once, and a small gzip file can hold 40 million. This many are some 30,000 receipts.
+const maxValues = 1_500_000;
 export const packetMembers = ["counterfoil_packet", "summary", "receipts", "checkpoint", "bodies"];
 const packetStart = new RegExp(`^\\{\\s*"(${packetMembers.join("|")})"`);
 
@@ -102,6 +104,7 @@ export class Objects {
   #quoted = false;
   #escaped = false;
   #size = 0;
+  #values = 0;
   #limit = MiB;
   #first = true;
   #held = new Uint8Array(4096);
@@ -125,7 +128,7 @@ export class Objects {
       }
       need(!this.closed, "trailing_data", "something follows the end");
       need(byte === 0x7b, "malformed", "this is not a JSON object");
-      this.#size = 0;
+      this.#size = this.#values = 0;
     }
     if (this.#size === this.#held.length) this.#grow();
     this.#held[this.#size++] = byte;
@@ -136,6 +139,9 @@ export class Objects {
       this.#escaped = byte === 0x5c;
     } else if (byte === 0x7b) this.#depth++;
     else if (byte === 0x7d) this.#depth--;
+    if (!this.#quoted && (byte === 0x2c || byte === 0x5b || byte === 0x7b)) {
+      need(++this.#values <= maxValues, "unreadable", "the packet holds more values than this verifier can take; use counterfoil-verify");
+    }
     return !this.#depth;
   }
 
