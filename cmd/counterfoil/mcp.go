@@ -47,7 +47,8 @@ Examples:
 			headerFlag{&cli.StringSliceFlag{Name: "header", Usage: "'NAME: VALUE' for URL; ${VAR} is filled in"}},
 			&cli.DurationFlag{Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for a call", DefaultText: "5m"},
 			&cli.DurationFlag{Name: "wait", Usage: "`TIME` to wait for an open call or approval", DefaultText: "0s"},
-			&cli.BoolFlag{Name: "ledger", Usage: "add a read-only tool that lists what has been done"},
+			&cli.DurationFlag{Name: "repeat-after", Usage: "the `TIME` for which a success is replayed", DefaultText: "for ever"},
+			&cli.BoolFlag{Name: "ledger", Usage: "add a tool that lists what has been done"},
 		},
 		Action: mcpAction,
 	}
@@ -95,6 +96,9 @@ func readMCPOptions(c *cli.Context, server string) (opts mcp.Options, err error)
 	if c.Duration("lease") <= 0 || c.Duration("wait") < 0 {
 		return opts, shell.Usage(c, "--lease must be above zero, and --wait not below it")
 	}
+	if c.IsSet("repeat-after") && c.Duration("repeat-after") < time.Millisecond {
+		return opts, shell.Usage(c, "--repeat-after must be at least 1ms; leave it out for never")
+	}
 	var check syntax.Checker
 	for _, flag := range []string{"agent", "scope", "mandate", "task"} {
 		check.Text("--"+flag, c.String(flag))
@@ -105,7 +109,7 @@ func readMCPOptions(c *cli.Context, server string) (opts mcp.Options, err error)
 		Agent: c.String("agent"), Mandate: c.String("mandate"), Context: receipt.Context{Task: c.String("task")},
 		// The default is a hash, because a scope is public and a command or URL may hold a token.
 		Scope: cmp.Or(c.String("scope"), "mcp:"+canon.Sum([]byte(server))[:16]),
-		Lease: c.Duration("lease"), Wait: c.Duration("wait"),
+		Lease: c.Duration("lease"), Wait: c.Duration("wait"), RepeatAfter: c.Duration("repeat-after"),
 	}
 	if c.IsSet("rules") {
 		if opts.Rules, err = toolrule.Load(c.String("rules")); err != nil {

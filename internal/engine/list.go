@@ -107,7 +107,7 @@ func (q *Query) wants(a *receipt.Action, read func(ref string) (receipt.Action, 
 	if matches := q.matches(a); !matches || !q.Undelivered || len(a.ReversedBy) == 0 {
 		return matches, nil
 	}
-	_, back, err := reversals(a, read)
+	_, back, err := Reversals(a, read)
 	paid, _ := new(big.Int).SetString(a.Amount(), 10)
 	return err == nil && back.Cmp(paid) < 0, err
 }

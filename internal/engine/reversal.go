@@ -51,10 +51,10 @@ func (v *view) reversed(in receipt.Intent) (string, error) {
 	return cmp.Or(first, alike), nil
 }
 
-// reversals returns those of an action that have not failed, and how much of a payment
+// Reversals returns those of an action that have not failed, and how much of a payment
 // the ones that succeeded have given back. One with no amount, or in another currency,
 // counts for all of it.
-func reversals(a *receipt.Action, read func(ref string) (receipt.Action, error)) (refs []string, back *big.Int, err error) {
+func Reversals(a *receipt.Action, read func(ref string) (receipt.Action, error)) (refs []string, back *big.Int, err error) {
 	back = new(big.Int)
 	for _, ref := range a.ReversedBy {
 		refund, err := read(ref)
@@ -82,7 +82,7 @@ func (v *view) addReversals(answer *Answer) error {
 	if err != nil {
 		return err
 	}
-	refs, back, err := reversals(&a, v.action)
+	refs, back, err := Reversals(&a, v.action)
 	switch answer.ReversedBy = refs; {
 	case err != nil || len(refs) == 0:
 		return err

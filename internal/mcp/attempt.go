@@ -41,7 +41,7 @@ func (a *attempt) sort(out reply) chain.Outcome {
 	case out.fault == nil && (len(result) == 0 && string(out.result) != "{}" || taskID(result) != "" || kind != "" && kind != "complete"):
 		return chain.Outcome{Status: receipt.Unknown, Code: "no_result", Reason: out.text()}
 	}
-	o := a.Sort(toolrule.Reply{Text: out.text(), Data: data(result), DemandsPayment: out.demandsPayment(),
+	o := a.Sort(toolrule.Reply{Text: out.text(), Data: toolrule.Data(result), DemandsPayment: out.demandsPayment(),
 		IsError: out.fault != nil || result.Has("isError") && !result.Is("isError", "false")})
 	if o.Status == receipt.Succeeded {
 		if meta := result.Child("_meta"); meta.Has(relatedTask) { // the task will be gone by the time of a replay

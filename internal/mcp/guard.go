@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -74,6 +75,7 @@ func (p *proxy) run(r *request, c *call, a *attempt) reply {
 	out := p.exchange(r, c.authorized(a.answer), func(late reply) {
 		// An error now may be only the cancel, striking halfway.
 		if o := a.judge(late); o.Status == receipt.Succeeded {
+			o.Code = engine.Unheard
 			p.settle(a, o)
 		}
 	})
@@ -173,7 +175,7 @@ func (p *proxy) askTool(ctx context.Context, name string, args, clients object) 
 	if result.Is("isError", "true") {
 		return nil
 	}
-	return data(result)
+	return toolrule.Data(result)
 }
 
 // refusal is the result for a call that did not run.

@@ -230,7 +230,7 @@ func TestClientLeavesFirst(t *testing.T) {
 func TestRepeat(t *testing.T) {
 	r := newRig(t, `"put":{"ignore":[],"payment":{"amount":"5","currency":"USD"}}`)
 	offered := func() string {
-		note := strings.Join(texts(r.stopped("replay", toolrule.RepeatArgument)), "")
+		note := strings.Join(toolrule.Texts(r.stopped("replay", toolrule.RepeatArgument)), "")
 		return regexp.MustCompile(`"counterfoil_repeat": "\w+"`).FindString(note)
 	}
 	r.call("pay", `{"a":1}`)
@@ -263,6 +263,20 @@ func TestRepeat(t *testing.T) {
 	r.call("pay", "{}")
 	r.call("pay", citing(jsonval.AsObject([]byte(r.runs(toolError("timeout"))))))
 	r.stopped("known to be done")
+}
+
+func TestACallWaitsForItsSchemaIfItCouldBeARetry(t *testing.T) {
+	r := newRig(t, "")
+	r.call("order", `{"n":2,"gift":false}`)
+	r.runs(done, `"gift":false`)
+	r.server.say(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+	r.client.hear("list_changed")
+	r.call("order", `{"n":2,"gift":false}`)
+	r.server.answer(r.server.hear("tools/list"), "NaN")
+	r.stopped("did not list its tools")
+	r.list()
+	r.call("order", `{"n":"2","note":null}`)
+	r.stopped("replay")
 }
 
 func TestAFillerIsNoRepeat(t *testing.T) {

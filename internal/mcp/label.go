@@ -62,7 +62,7 @@ func replayed(t toolrule.Tool, answer chain.Answer, note string) object {
 		}
 	}
 	if noted(result.Get("structuredContent"), note) == nil || !takesNote(t.Output) {
-		if result.Has("structuredContent") && len(texts(result)) == 0 {
+		if result.Has("structuredContent") && len(toolrule.Texts(result)) == 0 {
 			result = result.With("content", append(result.List("content"), jsonval.Encode(textBlock(string(result.Get("structuredContent"))))))
 		}
 		if result = result.Without("structuredContent"); t.Output != nil {

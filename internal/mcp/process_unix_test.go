@@ -34,6 +34,7 @@ func TestAllThatWeStartedEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server, held := lingering(t, script)
+			go func() { _, _ = server.read() }()
 			_ = server.Close()
 			_, err := io.ReadAll(held)
 			logtest.Must(t, err)

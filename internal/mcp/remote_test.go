@@ -24,9 +24,13 @@ import (
 
 // connect puts the SDK's client in front of a proxy.
 func connect(t *testing.T, log *logtest.Log, server Server, opts *sdk.ClientOptions) *sdk.ClientSession {
+	return connectWith(t, server, options(t, log, ""), opts)
+}
+
+func connectWith(t *testing.T, server Server, proxy Options, opts *sdk.ClientOptions) *sdk.ClientSession {
 	in, toProxy := io.Pipe()
 	fromProxy, out := io.Pipe()
-	serve(t, in, out, server, options(t, log, ""))
+	serve(t, in, out, server, proxy)
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, opts).Connect(t.Context(), &sdk.IOTransport{Reader: fromProxy, Writer: toProxy}, nil)
 	logtest.Must(t, err)
 	t.Cleanup(func() { _ = session.Close() })

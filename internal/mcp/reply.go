@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 )
 
 // A reply is what came of a request: a result, a fault, or neither and why.
@@ -42,35 +43,17 @@ func (r reply) response(id json.RawMessage) *message {
 	return &message{id: id, reply: r}
 }
 
-// texts returns the text blocks of a tool's result.
-func texts(result object) (list []string) {
-	for _, block := range result.List("content") {
-		if block := jsonval.AsObject(block); block.Text("type") == "text" {
-			list = append(list, block.Text("text"))
-		}
-	}
-	return list
-}
-
 // text is what a rule's patterns are matched against.
 func (r reply) text() string {
 	if fault := jsonval.AsObject(r.fault); r.fault != nil {
 		return fmt.Sprintf("%s: %s", fault.Get("code"), fault.Text("message"))
 	}
-	return strings.Join(texts(jsonval.AsObject(r.result)), "\n")
-}
-
-// data returns a result's structured content, or else its first text read as JSON.
-func data(result object) object {
-	if list := texts(result); !result.Has("structuredContent") && len(list) > 0 {
-		return jsonval.AsObject(json.RawMessage(list[0]))
-	}
-	return result.Child("structuredContent")
+	return strings.Join(toolrule.Texts(jsonval.AsObject(r.result)), "\n")
 }
 
 // demandsPayment knows x402's demand, as a result and as an error.
 func (r reply) demandsPayment() bool {
 	result, fault := jsonval.AsObject(r.result), jsonval.AsObject(r.fault)
-	demands := []object{data(result), result.Child("_meta").Child("x402/error"), fault.Child("data")}
+	demands := []object{toolrule.Data(result), result.Child("_meta").Child("x402/error"), fault.Child("data")}
 	return fault.Is("code", "402") || slices.ContainsFunc(demands, func(d object) bool { return d.Has("x402Version") && d.Has("accepts") })
 }

@@ -1,10 +1,11 @@
 package mcp
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
-	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -28,24 +29,42 @@ func TestRuleMakesIntent(t *testing.T) {
 	r.runs(done, `"key":"mine"`)
 }
 
-func TestStripeRules(t *testing.T) {
+func TestRepeatWindow(t *testing.T) {
 	log := logtest.New(t)
-	opts := options(t, log, "")
-	var err error
-	opts.Rules, err = toolrule.Load("stripe")
-	logtest.Must(t, err)
+	opts := options(t, log, `"put":{"repeat_after":"1h"},"edit":{"repeat_after":"never"},"order":{"id":"{n}"}`)
+	opts.Base.RepeatAfter = 24 * time.Hour
 	r := startRig(t, log, opts)
-	call := func(name, args string) {
-		r.call(name, args)
-		r.server.answer(r.server.hear("tools/list"), "{}")
+	round := func(after time.Duration, runs ...string) {
+		t.Helper()
+		log.Advance(after)
+		for _, tool := range []string{"pay", "put", "edit", "order"} {
+			if r.call(tool, `{"n":1}`); slices.Contains(runs, tool) {
+				r.runs(done)
+			} else {
+				r.stopped("replay")
+			}
+		}
 	}
-	call("list_customers", "{}")
+	round(0, "pay", "put", "edit", "order")
+	round(time.Minute)
+	round(time.Hour, "put")
+	round(23*time.Hour, "pay", "put")
+	round(time.Minute)
+}
+
+func TestTheWindowWaitsForTheClientToHear(t *testing.T) {
+	r := newRig(t, `"pay":{"repeat_after":"1h"}`)
+	r.call("pay", "{}")
+	req := r.server.hear()
+	r.client.say(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, r.id)
+	r.server.hear("cancelled")
+	r.states(receipt.Unknown)
+	r.server.answer(req, done)
+	r.states(receipt.Succeeded)
+	r.log.Advance(2 * time.Hour)
+	r.call("pay", "{}")
+	r.stopped("replay")
+	r.log.Advance(2 * time.Hour)
+	r.call("pay", "{}")
 	r.runs(done)
-	call("create_refund", `{"payment_intent":"pi_1","amount":5}`)
-	r.runs(`{"content":[{"type":"text","text":"{\"id\":\"re_1\"}"}]}`)
-	call("create_refund", `{"payment_intent":"pi_1","amount":5,"reason":"duplicate"}`)
-	r.stopped("re_1", "replay", "!"+toolrule.RepeatArgument)
-	call("create_refund", `{"payment_intent":"pi_2"}`)
-	r.runs(`{"content":[{"type":"text","text":"\"Failed to create refund\""}]}`)
-	r.states(receipt.Succeeded, receipt.Unknown)
 }

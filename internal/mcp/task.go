@@ -7,6 +7,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -90,7 +91,7 @@ func (p *proxy) newLocalTask(result object) (handle object) {
 	// Even a refusal is "completed": clients do not fetch the result of a failed task.
 	status := object{}.With("taskId", id).With("status", "completed").
 		With("createdAt", now).With("lastUpdatedAt", now).With("ttl", localTTL.Milliseconds())
-	if notes := texts(result); result.Child("_meta").Has("counterfoil/status") && len(notes) > 0 {
+	if notes := toolrule.Texts(result); result.Child("_meta").Has("counterfoil/status") && len(notes) > 0 {
 		status = status.With("statusMessage", notes[len(notes)-1])
 	}
 	p.tasks.Store(id, &localTask{status, withMeta(result, relatedTask, object{}.With("taskId", id))})

@@ -4,13 +4,14 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"math/big"
 	"slices"
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -110,27 +111,17 @@ func (l *Ledger) add(ctx context.Context, log *chain.Log, a receipt.Action) (err
 	return nil
 }
 
-// reversal returns how much of a payment has been given back, and whether the
-// action is undone in full. A refund in another currency cannot be counted.
+// reversal returns how much of a payment has been given back, and whether the action is undone in full.
 func reversal(ctx context.Context, log *chain.Log, a receipt.Action) (amount string, whole bool, err error) {
-	sum := new(big.Int)
-	for _, ref := range a.ReversedBy {
+	undone := false
+	_, back, err := engine.Reversals(&a, func(ref string) (receipt.Action, error) {
 		undo, err := log.Action(ctx, ref)
-		switch pay := undo.Intent.Payment; {
-		case errors.Is(err, chain.ErrNoAction): // it is hidden from this caller
-		case err != nil:
-			return "", false, err
-		case undo.State != receipt.Succeeded:
-		case a.Intent.Payment == nil || pay == nil:
-			return a.Amount(), true, nil
-		case pay.Currency == a.Intent.Payment.Currency:
-			part, _ := new(big.Int).SetString(undo.Amount(), 10)
-			sum.Add(sum, part)
-		}
+		undone = undone || undo.State == receipt.Succeeded
+		return undo, err
+	})
+	if err != nil || back.Sign() == 0 {
+		return "", undone && a.Intent.Payment == nil, err
 	}
-	if sum.Sign() == 0 {
-		return "", false, nil
-	}
-	paid, _ := new(big.Int).SetString(a.Amount(), 10)
-	return sum.String(), sum.Cmp(paid) >= 0, nil
+	paid, succeeded := new(big.Int).SetString(rules.Spent(&a), 10)
+	return back.String(), succeeded && back.Cmp(paid) >= 0, nil
 }

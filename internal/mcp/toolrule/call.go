@@ -32,29 +32,30 @@ type Call struct {
 	// Waiting is called before a claim starts to wait for another call or an approval.
 	Waiting func()
 
-	rule   *rule
-	stripe bool
-	args   object // as the tool will get them
-	cites  string // the action_ref that a repeat on purpose names
-	// written is the intent with the arguments as they were written, which is how
-	// v0.1.0 named the call. It is nil if they make no intent without the schema.
-	written *receipt.Intent
+	rule  *rule
+	write *write // set under the rules for Stripe
+	args  object // as the tool will get them
+	cites string // the action_ref that a repeat on purpose names
+	// former are names that the call may have had. The first is made of the arguments
+	// as they were written, which is how v0.1.0 named it.
+	former  []receipt.Intent
+	adopted bool // Intent is that of an earlier action
 }
 
 // Read works out which action a call is, from its tool and its arguments alone.
 // Its error is a *Refusal.
 func (g *Guard) Read(t Tool, arguments json.RawMessage) (*Call, error) {
-	c := &Call{Tool: t, rule: g.Rules.of(t), stripe: g.Rules.stripe}
+	c := &Call{Tool: t, rule: g.Rules.of(t)}
 	if c.Mode = c.rule.Mode; c.Mode == Pass {
 		return c, nil
 	}
-	if err := c.read(g.Base, arguments); err != nil {
+	if err := c.read(g.Base, arguments, g.Rules.stripe); err != nil {
 		return nil, badCall(err)
 	}
 	return c, nil
 }
 
-func (c *Call) read(base chain.Intent, arguments json.RawMessage) error {
+func (c *Call) read(base chain.Intent, arguments json.RawMessage, stripe bool) error {
 	args, err := jsonval.ParseObject(arguments)
 	if err == nil && args != nil {
 		err = canon.Check(arguments, canon.MaxDepth)
@@ -68,9 +69,15 @@ func (c *Call) read(base chain.Intent, arguments json.RawMessage) error {
 		base.Admission, _ = jsonval.Scalar(f.find(name))
 		c.args = c.args.Without(name)
 	}
-	base.Context.Tool = c.Tool.Name
+	base.Context.Tool, base.RepeatAfter = c.Tool.Name, c.rule.window(base.RepeatAfter)
 	if in, err := c.intent(base, args, c.args); err == nil {
-		c.written = new(nameOf(in))
+		c.former = append(c.former, nameOf(in))
+	}
+	if stripe && c.rule.Args == nil {
+		c.rule.Ignore = approvalArguments
+	}
+	if stripe && c.Tool.Name == toolRefund && !args.Has("payment_intent") { // the rule's scope needs one of the two
+		args = args.With("payment_intent", args.Get("charge"))
 	}
 	sp := newSpeller(c.Tool.Input)
 	c.Intent, err = c.intent(base, sp.fullest(args), sp.shortest(c.args))

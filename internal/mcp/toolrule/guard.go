@@ -24,7 +24,7 @@ func LogContext(ctx context.Context) (context.Context, context.CancelFunc) {
 type Guard struct {
 	Log   *chain.Log
 	Rules Rules
-	// Base has the Agent, and the Scope, Mandate, Context, Lease and Wait of every
+	// Base has the Agent, and the Scope, Mandate, Context, Lease, Wait and RepeatAfter of every
 	// call whose rule gives none.
 	Base chain.Intent
 
@@ -71,6 +71,13 @@ func (g *Guard) claim(caller context.Context, c *Call) (chain.Answer, error) {
 		}
 		answer, err = g.Log.Claim(caller, c.Intent)
 	}
+	if err == nil && c.write != nil && c.write.guarded && !c.adopted {
+		ctx, cancel := LogContext(caller)
+		defer cancel()
+		if err := g.recheck(ctx, c, answer); err != nil {
+			return chain.Answer{}, err
+		}
+	}
 	if c.Mode == Always && answer.Request != "" {
 		g.unapproved.Store(c.Key, in.ID)
 	}
@@ -79,7 +86,11 @@ func (g *Guard) claim(caller context.Context, c *Call) (chain.Answer, error) {
 
 // name settles the intent of a call that runs once.
 func (g *Guard) name(ctx context.Context, c *Call) error {
-	if err := g.keepName(ctx, c); err != nil || c.cites == "" {
+	name := g.keepName
+	if g.Rules.stripe {
+		name = g.nameStripe
+	}
+	if err := name(ctx, c); err != nil || c.cites == "" {
 		return err
 	}
 	return g.nameRepeat(ctx, c)

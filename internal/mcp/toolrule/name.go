@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
@@ -31,10 +32,22 @@ func sameName(a, b receipt.Intent) bool { return a.Fingerprint() == b.Fingerprin
 // adopt makes the call a claim of an action that the log already has.
 func (c *Call) adopt(name receipt.Intent) {
 	in := &c.Intent
+	if c.adopted = true; !samePayment(in.Payment, name.Payment) {
+		in.RepeatAfter = 0 // a repeat under that name would not draw what this call pays
+	}
 	if in.ArgsDigest != name.ArgsDigest {
 		in.Args, in.ArgsDigest = nil, name.ArgsDigest
 	}
 	in.Type, in.Scope, in.ID, in.Payment = name.Type, name.Scope, name.ID, name.Payment
+}
+
+func samePayment(a, b *receipt.Payment) bool { return a == b || a != nil && b != nil && *a == *b }
+
+// aged reports whether a success has certainly outlived the call's repeat window. It
+// serves where the log cannot judge that, because the action has another payment.
+func (c *Call) aged(a *receipt.Action, now time.Time) bool {
+	heard := a.State == receipt.Succeeded && a.ResultDigest != "" && a.Code != engine.Unheard
+	return heard && c.Intent.RepeatAfter > 0 && now.Sub(a.Updated) >= c.Intent.RepeatAfter
 }
 
 // find returns the action with a name, or nil. It claims nothing.
@@ -54,10 +67,7 @@ func (g *Guard) keepName(ctx context.Context, c *Call) error {
 	if err != nil {
 		return err
 	}
-	names := slices.Clone(others[current.Fingerprint()])
-	if c.written != nil && !sameName(*c.written, current) {
-		names = slices.Insert(names, 0, *c.written)
-	}
+	names := slices.DeleteFunc(slices.Concat(c.former, others[current.Fingerprint()]), func(name receipt.Intent) bool { return sameName(name, current) })
 	if len(names) == 0 && !c.Tool.Unreachable {
 		return nil
 	}
@@ -66,11 +76,14 @@ func (g *Guard) keepName(ctx context.Context, c *Call) error {
 		switch a, err := g.find(ctx, name); {
 		case err != nil:
 			return err
-		case a != nil && a.State != receipt.Failed:
-			c.adopt(name)
-			return nil
-		case a != nil:
+		case a == nil, !samePayment(name.Payment, current.Payment) && c.aged(a, (*engine.Log)(g.Log).Now()):
+		case a.State == receipt.Failed:
 			failed = a
+		default:
+			if !sameName(name, current) {
+				c.adopt(name)
+			}
+			return nil
 		}
 	}
 	if failed != nil && (c.rule.Key != "" || c.rule.KeyMeta != "") {
@@ -98,7 +111,7 @@ func (g *Guard) checkFirst(ctx context.Context, c *Call) error {
 // spells otherwise, under the fingerprints that they would get. It reads the log
 // once for each schema.
 func (g *Guard) respellings(ctx context.Context, c *Call) (map[string][]receipt.Intent, error) {
-	if len(c.Tool.Input.Without("type")) == 0 {
+	if len(c.Tool.Input.Without("type")) == 0 && !g.Rules.stripe {
 		return nil, nil
 	}
 	key := canon.Sum(jsonval.Encode([]any{c.Intent.Agent, c.Intent.Type, c.Tool.Input}))

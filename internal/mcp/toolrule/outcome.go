@@ -70,10 +70,15 @@ func (c *Call) neverRan(text string) bool {
 // proves nothing by itself: a server reports a timeout after the charge just as it
 // reports a bad argument.
 func (c *Call) Sort(reply Reply) chain.Outcome {
+	if c.write != nil && !c.Paid {
+		if o, ok := c.sortStripe(reply); ok {
+			return o
+		}
+	}
 	r, o := c.rule, chain.Outcome{Status: receipt.Unknown, Code: "tool_error", Reason: reply.Text}
 	switch {
 	case !reply.IsError && !r.Errors.match(reply.Text):
-		return chain.Outcome{Status: receipt.Succeeded, ProviderID: c.providerID(reply.Data)}
+		return chain.Outcome{Status: receipt.Succeeded, ProviderID: providerID(reply.Data, r.ProviderID)}
 	case afterTool.match(reply.Text):
 		o.Code = "bad_result"
 	case r.Declined.match(reply.Text):
@@ -91,11 +96,11 @@ func (c *Call) Sort(reply Reply) chain.Outcome {
 	return o
 }
 
-func (c *Call) providerID(data object) string {
-	if c.rule.ProviderID == "" {
+func providerID(data object, path string) string {
+	if path == "" {
 		return ""
 	}
-	value, _ := data.Find(c.rule.ProviderID)
+	value, _ := data.Find(path)
 	id, _ := jsonval.Scalar(value)
 	var check syntax.Checker
 	if check.Text("provider_id", id); check.Err != nil {

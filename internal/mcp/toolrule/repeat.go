@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
@@ -44,7 +46,7 @@ func (g *Guard) nameRepeat(ctx context.Context, c *Call) error {
 		return err
 	}
 	was := cited.Intent
-	if was.ID = ""; err != nil || !sameName(was, nameOf(c.Intent)) && (c.written == nil || !sameName(was, *c.written)) {
+	if was.ID = ""; err != nil || !slices.ContainsFunc(append(c.former, nameOf(c.Intent)), func(name receipt.Intent) bool { return sameName(name, was) }) {
 		return badCall(fmt.Errorf("%s does not name an earlier action of this same call; leave it out", RepeatArgument))
 	}
 	if cited.State != receipt.Succeeded {
@@ -68,4 +70,29 @@ func (g *Guard) lastRepeat(ctx context.Context, c *Call, ref string) string {
 		}
 		ref = next.Ref
 	}
+}
+
+// A window is how long a success is replayed. Zero is for ever.
+type window time.Duration
+
+func (w *window) UnmarshalText(data []byte) error {
+	written := strings.ToLower(strings.TrimSpace(string(data)))
+	if written == "never" {
+		return nil
+	}
+	d, err := time.ParseDuration(written)
+	if *w = window(d); err != nil || d < time.Millisecond {
+		return fmt.Errorf(`repeat_after must be a time such as "90s" or "24h", or "never", not %.40q`, data)
+	}
+	return nil
+}
+
+// window returns a call's repeat window. An id names its action for good, unless its own rule says otherwise.
+func (r *rule) window(usual time.Duration) time.Duration {
+	if r.RepeatAfter != nil {
+		return time.Duration(*r.RepeatAfter)
+	} else if r.Mode != Once || r.ID != "" {
+		return 0
+	}
+	return usual
 }

@@ -42,9 +42,10 @@ type Rules struct {
 }
 
 type rule struct {
-	Mode        string `json:"mode"`
-	ClosedWorld *bool  `json:"closed_world"`
-	Repeat      *bool  `json:"repeat"`
+	Mode        string  `json:"mode"`
+	ClosedWorld *bool   `json:"closed_world"`
+	Repeat      *bool   `json:"repeat"`
+	RepeatAfter *window `json:"repeat_after"`
 
 	Args    []string     `json:"args"`
 	Ignore  []string     `json:"ignore"`
@@ -156,7 +157,7 @@ func (r *rule) check() error {
 	case !slices.Contains([]string{"", Pass, Always, Once}, r.Mode):
 		return fmt.Errorf("mode must be pass, always or once, not %.40q", r.Mode)
 	case r.Mode != "" && r.Mode != Once && r.needsOnce():
-		return errors.New("a payment, an id or a key needs the mode once")
+		return errors.New("a payment, an id, a key or repeat_after needs the mode once")
 	case r.Mode == Pass && (r.Mandate != "" || r.Admission != ""):
 		return errors.New("a tool that passes is under no mandate")
 	case r.Repeat != nil && *r.Repeat && (r.Payment != nil || r.ID != ""):
@@ -186,7 +187,7 @@ func (r *rule) check() error {
 }
 
 func (r *rule) needsOnce() bool {
-	return r.Payment != nil || r.ID != "" || r.Key != "" || r.KeyMeta != ""
+	return r.Payment != nil || r.ID != "" || r.Key != "" || r.KeyMeta != "" || r.RepeatAfter != nil
 }
 
 func (r *rule) repeatable() bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // A schema is the part of a JSON Schema that says which spellings of a value mean the same.
@@ -283,7 +284,7 @@ func equal(a, b json.RawMessage) bool {
 	if a == nil {
 		return false
 	}
-	x, errA := canon.Transform(a)
-	y, errB := canon.Transform(b)
-	return errA == nil && errB == nil && bytes.Equal(x, y)
+	x, errA := receipt.Digest(a) // which refuses a number that it would round
+	y, errB := receipt.Digest(b)
+	return errA == nil && errB == nil && x == y
 }
