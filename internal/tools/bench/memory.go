@@ -74,11 +74,14 @@ func (r *run) verifierMemory(ctx context.Context) error {
 		p, err := watch(cmd)
 		if err = errors.Join(err, export.Close(), <-exported); err == nil {
 			r.compare(fmt.Sprintf("The verifier's memory, %d receipts", size), "64 MiB and 100 bytes an action",
-				"%.0f MiB", p.resident, 64+100*float64(size/2)/(1<<20), atMost(1))
+				"%.0f MiB", p.resident, verifierLimit(size), atMost(1))
 		}
 		return err
 	})
 }
+
+// verifierLimit is the memory, in MiB, that the verifier may take for a log of two receipts an action.
+func verifierLimit(receipts int64) float64 { return 64 + 100*float64(receipts/2)/(1<<20) }
 
 func (r *run) writerMemory(ctx context.Context) error {
 	least := max(r.small, r.large)
