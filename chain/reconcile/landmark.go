@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -82,5 +83,24 @@ func (m *landmarks) survey(ctx context.Context) (shown bool, _ error) {
 			break
 		}
 	}
-	return false, nil
+	return m.heldElsewhere(ctx)
+}
+
+// heldElsewhere looks the absent landmarks up in full. Has knows only an id, and so
+// misses a payment in another account that the same key acts for.
+func (m *landmarks) heldElsewhere(ctx context.Context) (bool, error) {
+	if len(m.absent) == 0 {
+		return false, nil
+	}
+	queries := make([]Query, len(m.absent))
+	for i := range m.absent {
+		l := &look{log: m.log}
+		if err := l.read(ctx, m.absent[i].Ref); err != nil {
+			return false, err
+		}
+		l.Action.Tagged = false // its id is enough, and needs no listing
+		queries[i] = l.Query
+	}
+	evidence, _ := find(ctx, m.provider, queries) // an error shows no landmark, which leaves the doubt
+	return slices.ContainsFunc(evidence, func(e Evidence) bool { return e.Err == nil && len(e.Records) > 0 }), nil
 }

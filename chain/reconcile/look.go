@@ -38,8 +38,12 @@ func (l *look) read(ctx context.Context, ref string) (err error) {
 	a := &l.Action
 	l.FirstKey, l.Since = receipt.IdempotencyKey(a.Intent.Fingerprint(), 0), earliest(a)
 	for i, r := range history {
+		if r.Kind == receipt.KindFinding && r.Lookup == nil {
+			l.AwaitsApproval = false // a person has decided
+		}
+		l.AwaitsApproval = l.AwaitsApproval || r.Kind == receipt.KindOutcome && r.Code == ApprovalRequired
 		if r.Attempt > 0 {
-			l.attempt = history[i:]
+			l.attempt, l.Operations = history[i:], append(l.Operations, r.Context.Operation)
 			if r.Time.Before(l.Since) { // the clock stepped back
 				l.Since = r.Time
 			}
@@ -51,6 +55,10 @@ func (l *look) read(ctx context.Context, ref string) (err error) {
 			}
 			l.Dispatches = append(l.Dispatches, body)
 		}
+	}
+	if a.Intent.Reverses != "" {
+		reversed, _ := l.log.Action(ctx, a.Intent.Reverses) // it only widens the search, and may be another agent's
+		l.ReversesID = reversed.ProviderID
 	}
 	return nil
 }
@@ -89,7 +97,9 @@ func (l *look) conclude(ctx context.Context, dry bool) (Result, error) {
 		result.Next, result.Reason = "stop", "it was reported as done, but "+l.provider.Name+" holds nothing for it yet"
 	case done && v.code == untagged && l.Action.ProviderID != "":
 		result.Next, result.Reason = "stop", "it was reported as "+l.Action.ProviderID+", but "+l.provider.Name+" holds nothing for it"
-	case state != receipt.Pending && (v.code == lookupFailed || v.code == processing || v.code == otherAccount):
+	case done && v.code == notListed && l.Action.Intent.Payment != nil:
+		result.Next = "stop"
+	case state != receipt.Pending && (v.code == lookupFailed || v.code == processing || v.code == otherAccount || v.code == ApprovalRequired):
 		result.Next = "stop"
 	}
 	return result, nil

@@ -11,6 +11,11 @@ import (
 // idempotency key. It may still complete such a request while it keeps the key.
 const Stored500 = "stored_500"
 
+// ApprovalRequired is the Code for an unknown outcome that the provider will carry
+// out by itself if a person approves it. Such an action is not called missing
+// until the evidence says that it can no longer be approved.
+const ApprovalRequired = "approval_required"
+
 // A Provider reads one provider's records. It never writes to them.
 type Provider struct {
 	// Name is what a payment gives as its Provider.
@@ -69,6 +74,13 @@ type Query struct {
 	// Dispatches are the bodies of the action's dispatches, oldest first. One that
 	// has been erased is nil.
 	Dispatches [][]byte
+	// Operations holds the operation in each attempt's context, which may say where
+	// its request went.
+	Operations []string
+	// ReversesID is the provider's id of the payment that the action reverses, if any.
+	ReversesID string
+	// AwaitsApproval says that an attempt ended with the code [ApprovalRequired].
+	AwaitsApproval bool
 }
 
 // Evidence is the answer to one Query.
@@ -80,7 +92,18 @@ type Evidence struct {
 	Time time.Time
 	// Err says that the records could not all be read.
 	Err error
+	// Unlisted, if set, says where an effect could be that was not looked for. The
+	// lack of a record then proves nothing.
+	Unlisted string
+	// ApprovalClosed says that no request of the action can be approved any more.
+	ApprovalClosed bool
+	// Refunds are those that make up the records' Refunded, as far as they are known.
+	Refunds []Refund
 }
+
+// A Refund gives back part of a payment. It is the log's own if its ID confirms an
+// action, or if Ref, from its tag, is an action's.
+type Refund struct{ ID, Ref, Amount string }
 
 // A Record is one payment, or other effect, as the provider holds it.
 type Record struct {
@@ -99,4 +122,7 @@ type Record struct {
 	// Mismatch is a short code for a fault that only the provider can see, such as
 	// "charged_back". It makes the action disputed.
 	Mismatch string `json:"mismatch,omitzero"`
+	// Unpriced says that the record shows the effect but has no amount to compare,
+	// as when later actions have changed it.
+	Unpriced bool `json:"-"`
 }

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -23,29 +25,45 @@ const (
 )
 
 // OnClaim is for [chain.Options].Reconcile. It asks about the action that blocks a
-// claim, or that was found missing and is about to be retried, at a bounded rate
-// and for at most ten seconds. If it learns nothing, the action stays as it was.
+// claim, or that has failed and is about to be retried or corrected, at a bounded
+// rate and for at most ten seconds. If it learns nothing, the action stays as it was.
 //
 // A payment can land after it was found missing. While the provider keeps the
 // idempotency key, that stops a second one. Later only this look does, so OnClaim
 // returns an error, which refuses the retry, unless the look finds it missing again.
+// It does the same for a correction, unless the look shows no sign of the failed action.
 func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) error {
 	a, err := log.Action(ctx, ref)
-	if err != nil || a.State != receipt.Pending && a.State != receipt.Unknown && !foundMissing(&a) {
+	if err != nil || a.State != receipt.Pending && a.State != receipt.Unknown && (a.State != receipt.Failed || !a.Tagged) {
 		return err
 	}
 	i, _ := r.route(&a)
 	if i < 0 {
-		return nil
+		return unasked(&a)
 	}
 	result, err := r.askForClaim(ctx, log, ref)
-	if !foundMissing(&a) || result.Verdict == receipt.Missing || r.providers[i].guardsRetry(&a, (*engine.Log)(log).Now()) {
+	switch {
+	case a.State != receipt.Failed || result.Verdict == receipt.Missing || err == nil && result.Action.State != receipt.Failed:
 		return nil
+	case result.Code == ApprovalRequired:
+	case foundMissing(&a) && r.providers[i].guardsRetry(&a, (*engine.Log)(log).Now()):
+		return nil
+	case !foundMissing(&a) && slices.Contains([]string{tooEarly, noClock, notListed}, result.Code):
+		return nil // its caller says that it failed, and nothing that we can see says otherwise
 	}
-	if err == nil && foundMissing(&result.Action) {
-		err = errors.New(result.Reason)
+	return cmp.Or(err, errors.New(result.Reason))
+}
+
+// unasked tells a claim that is blocked by a payment why waiting will not end that.
+func unasked(a *receipt.Action) error {
+	switch p := a.Intent.Payment; {
+	case p == nil || a.State != receipt.Unknown || !a.Tagged:
+		return nil
+	case p.Provider == "":
+		return api.Errorf(noProvider, "no provider was asked, because the payment names none")
+	default:
+		return api.Errorf(noProvider, "no provider was asked, because none is set up for %.40q", p.Provider)
 	}
-	return err
 }
 
 func foundMissing(a *receipt.Action) bool {

@@ -96,7 +96,7 @@ func (r *Reconciler) pass(ctx context.Context, log *chain.Log, refs []string, dr
 			return err
 		}
 		if i, why := r.route(&a); i < 0 {
-			report(Result{Action: a, Verdict: receipt.Unknown, Code: "no_provider", Reason: why, Next: next(a.State)})
+			report(Result{Action: a, Verdict: receipt.Unknown, Code: noProvider, Reason: why, Next: next(a.State)})
 		} else {
 			groups[i] = append(groups[i], a.Ref)
 		}
@@ -137,6 +137,9 @@ func (r *Reconciler) route(a *receipt.Action) (index int, why string) {
 	}
 	if p := a.Intent.Payment; p != nil && p.Provider != "" {
 		return index, fmt.Sprintf("it went to %.40q, and none of the providers given handles it", p.Provider)
+	}
+	if a.Intent.Payment != nil {
+		return index, "it names no provider, and none of those given takes it; name one with counterfoil reconcile --provider"
 	}
 	return index, "none of the providers given handles it"
 }

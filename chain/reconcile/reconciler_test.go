@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -31,6 +32,14 @@ func failPage(n, status int, body string) func(http.ResponseWriter, *http.Reques
 		w.WriteHeader(status)
 		_, _ = w.Write([]byte(body))
 		return true
+	}
+}
+
+// failList answers for one path under /v1: its first page or, with " after", a later one.
+func failList(page string, status int, body string) func(http.ResponseWriter, *http.Request) bool {
+	path, later := strings.CutSuffix(page, " after")
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		return r.URL.Path == "/v1/"+path && r.Form.Has("starting_after") == later && failPage(1, status, body)(w, r)
 	}
 }
 
@@ -143,25 +152,22 @@ func TestAnErrorOnAnyPageIsUnknown(t *testing.T) {
 		g.fake.Add(stripetest.Object{Amount: 1})
 	}
 	g.Advance(final)
-	const lists, searches = 5, 2
-	for page := 1; page <= lists+searches; page++ {
-		bodies := map[string]int{`{"error":{"type":"api_error"}}`: 500, `{"error":{"code":"rate_limit"}}`: 429, "<html>": 200, `{"data":[null]}`: 200}
-		if page <= lists { // an empty search claims nothing
-			bodies["{}"], bodies[`{"data":[],"has_more":true}`] = 200, 200
-		}
+	pages := []string{"payment_intents", "payment_intents after", "charges after", "refunds", "transfers", "payouts", "invoices", "accounts",
+		"events after", "payment_intents/search", "charges/search"}
+	for _, page := range pages {
+		bodies := map[string]int{`{"error":{"type":"api_error"}}`: 500, `{"error":{"code":"rate_limit"}}`: 429, "<html>": 200, `{"data":[null]}`: 200,
+			"{}": 200, `{"data":[],"has_more":true}`: 200}
 		for body, status := range bodies {
-			g.edit(func(f *stripetest.Fake) { f.Intercept = failPage(page, status, body) })
+			g.edit(func(f *stripetest.Fake) { f.Intercept = failList(page, status, body) })
 			if r := g.check(a.Ref)[0]; r.Code != "lookup_failed" || r.Action.State != receipt.Unknown {
-				t.Fatalf("%s on page %d: %s, %s", body, page, r.Verdict, r.Reason)
+				t.Fatalf("%s for %s: %s, %s", body, page, r.Verdict, r.Reason)
 			}
 		}
 	}
 	g.edit(func(f *stripetest.Fake) {
-		f.Intercept = failPage(lists+1, 400, `{"error":{"message":"no search here"}}`)
+		f.Intercept = failList("charges/search", 400, `{"error":{"message":"no search here"}}`)
 	})
-	if r := g.check(a.Ref)[0]; r.Verdict != receipt.Missing {
-		t.Errorf("without Search: %s, %s", r.Verdict, r.Reason)
-	}
+	g.want(a.Ref, "missing failed")
 }
 
 func TestWhatTheProviderHolds(t *testing.T) {
@@ -263,7 +269,7 @@ func TestAnotherAccountProvesNothing(t *testing.T) {
 		}
 	}
 	g.use(stripe.Provider(g.client))
-	g.edit(func(f *stripetest.Fake) { f.Intercept = failPage(6, 500, "{}") }) // after three lists and two searches
+	g.edit(func(f *stripetest.Fake) { f.Intercept = failList("payment_intents/"+also.ProviderID, 500, "{}") })
 	if r := g.check(dropped.Ref)[0]; r.Code != "lookup_failed" {
 		t.Errorf("a landmark that cannot be read gave %s", r.Verdict)
 	}

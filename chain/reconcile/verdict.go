@@ -3,12 +3,14 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/big"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/money"
@@ -24,6 +26,8 @@ const (
 	noClock      = "no_clock"
 	untagged     = "untagged"
 	otherAccount = "other_account"
+	notListed    = "not_listed"
+	noProvider   = "no_provider"
 )
 
 type verdict struct {
@@ -87,10 +91,13 @@ func (l *look) records() ([]Record, error) {
 		c.Text("a record's provider_status", r.ProviderStatus)
 		c.Amount("a record's amount", r.Amount)
 		c.Amount("a record's refunded amount", r.Refunded)
-		if r.State == receipt.Succeeded && l.Action.Intent.Payment != nil {
+		if r.State == receipt.Succeeded && l.Action.Intent.Payment != nil && !r.Unpriced {
 			c.Need("a record's amount", r.Amount)
 			c.Need("a record's currency", r.Currency)
 		}
+	}
+	for _, refund := range l.evidence.Refunds {
+		c.Amount("a refund's amount", refund.Amount)
 	}
 	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.Compact(records), c.Err
@@ -105,7 +112,13 @@ func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
 			return mismatched(Record{ID: r.ID, ProviderStatus: r.ProviderStatus}, "contradicted", "%s did not take effect", r.ID)
 		}
 	}
-	if instead, early := l.notFinal(); early && !foundMissing(a) { // an earlier finding of missing has already waited
+	if l.AwaitsApproval && !l.evidence.ApprovalClosed && a.State != receipt.Succeeded {
+		return unknown(ApprovalRequired, "%s will carry it out if a person approves it there, and does not show that it was turned down", l.provider.Name)
+	}
+	switch instead, early := l.notFinal(); {
+	case l.evidence.Unlisted != "" && a.Tagged && (!early || a.State != receipt.Pending): // waiting would not help
+		return unknown(notListed, "%s shows nothing for it, but %s", l.provider.Name, l.evidence.Unlisted)
+	case early && !foundMissing(a): // an earlier finding of missing has already waited
 		return instead
 	}
 	// A retry under a key that is still kept is safe whichever account was read.
@@ -169,7 +182,7 @@ func (l *look) judgeEffect(ctx context.Context, r Record) (verdict, error) {
 		return mismatched(r, r.Mismatch, "%s is marked %s", r.ID, r.Mismatch), nil
 	case a.State == receipt.Succeeded && a.ProviderID != "" && a.ProviderID != r.ID:
 		return mismatched(r, "second_effect", "it was reported as %s, but %s holds %s", a.ProviderID, l.provider.Name, r.ID), nil
-	case p == nil:
+	case p == nil || r.Unpriced:
 		return verdict{status: receipt.Matched, record: r}, nil
 	case r.Currency != p.Currency || r.Amount != a.Amount():
 		return mismatched(r, "other_amount", "%s is for %s, not %s", r.ID, money.Format(r.Amount, r.Currency), money.Format(a.Amount(), p.Currency)), nil
@@ -196,14 +209,46 @@ func (l *look) refundedOutside(ctx context.Context, refunded string) (*big.Int, 
 	if rest.Sign() == 0 {
 		return rest, nil
 	}
+	counted := map[string]bool{}
 	a, err := l.log.Action(ctx, l.Action.Ref)
 	for i := 0; i < len(a.ReversedBy) && err == nil; i++ {
 		var refund receipt.Action
 		if refund, err = l.log.Action(ctx, a.ReversedBy[i]); refund.State != receipt.Failed {
 			rest.Sub(rest, number(cmp.Or(refund.Amount(), a.Amount())))
+			counted[refund.Ref] = true
+		}
+	}
+	for i := 0; i < len(l.evidence.Refunds) && err == nil && rest.Sign() > 0; i++ {
+		var ref string
+		if ref, err = l.refunder(ctx, l.evidence.Refunds[i]); ref != "" && !counted[ref] {
+			rest.Sub(rest, number(l.evidence.Refunds[i].Amount))
+			counted[ref] = true // an action that refunded twice accounts for one
 		}
 	}
 	return rest, err
+}
+
+// refunder returns the action_ref of the action that made a refund, or "". It may
+// be any agent's, and need not name what it reverses.
+func (l *look) refunder(ctx context.Context, refund Refund) (string, error) {
+	for _, provider := range []string{l.provider.Name, ""} {
+		like := receipt.Intent{Payment: &receipt.Payment{Provider: provider}}
+		if ref, err := (*engine.Log)(l.log).Owner(ctx, like, refund.ID); ref != "" || err != nil {
+			return ref, err
+		}
+	}
+	if syntax.IsHex(refund.Ref, 64) && refund.Ref != l.Action.Ref {
+		if _, err := l.log.Action(ctx, refund.Ref); !errors.Is(err, chain.ErrNoAction) {
+			return refund.Ref, err
+		}
+	}
+	// An action that is no payment, such as an MCP tool's, has its ids apart.
+	for a, err := range l.log.List(ctx, chain.Query{ProviderID: cmp.Or(refund.ID, "?"), States: []receipt.Status{receipt.Succeeded}}) {
+		if err != nil || a.Intent.Payment == nil {
+			return a.Ref, err
+		}
+	}
+	return "", nil
 }
 
 // number reads an amount that has been checked. None is zero.

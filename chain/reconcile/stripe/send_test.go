@@ -22,8 +22,8 @@ import (
 
 type creator = func(context.Context, *sdk.PaymentIntentCreateParams) (*sdk.PaymentIntent, error)
 
-func send(ctx context.Context, a chain.Answer, amount int64, create creator) (chain.Outcome, error) {
-	return stripe.Send(ctx, a, &sdk.PaymentIntentCreateParams{Amount: &amount, Currency: new("usd")}, create)
+func sendIntent(ctx context.Context, a chain.Answer, amount int64, create creator) (chain.Outcome, error) {
+	return stripe.Send(ctx, a, &sdk.PaymentIntentCreateParams{Amount: &amount, Currency: new("usd"), Confirm: new(true)}, create)
 }
 
 func clientOver(address string, transport http.RoundTripper) *sdk.Client {
@@ -52,7 +52,7 @@ func TestSendSortsErrors(t *testing.T) {
 	} {
 		fake.Fail(c.faults...)
 		answer, _ := log.Do(t.Context(), logtest.Payment(name, "5"), func(ctx context.Context, a chain.Answer) (chain.Outcome, error) {
-			o, err := send(ctx, a, 5, func(ctx context.Context, p *sdk.PaymentIntentCreateParams) (pi *sdk.PaymentIntent, err error) {
+			o, err := sendIntent(ctx, a, 5, func(ctx context.Context, p *sdk.PaymentIntentCreateParams) (pi *sdk.PaymentIntent, err error) {
 				for range c.faults { // as stripe-go retries, unasked
 					pi, err = create(ctx, p)
 				}
@@ -70,11 +70,11 @@ func TestSendSortsErrors(t *testing.T) {
 
 	answer := log.Expect(logtest.Payment("other", "5"), chain.Proceed)
 	unplugged := clientOver(fake.URL, &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no route") }})
-	if o, _ := send(t.Context(), answer, 5, unplugged.V1PaymentIntents.Create); o.Status != receipt.Failed {
+	if o, _ := sendIntent(t.Context(), answer, 5, unplugged.V1PaymentIntents.Create); o.Status != receipt.Failed {
 		t.Errorf("never connected: got %s", o.Status)
 	}
-	_, _ = send(t.Context(), answer, 5, create)
-	if o, _ := send(t.Context(), answer, 6, create); o.Status != receipt.Unknown {
+	_, _ = sendIntent(t.Context(), answer, 5, create)
+	if o, _ := sendIntent(t.Context(), answer, 6, create); o.Status != receipt.Unknown {
 		t.Errorf("a key used with other parameters: got %s", o.Status)
 	}
 }
@@ -88,7 +88,7 @@ func TestTheTagKeepsTheFirstKey(t *testing.T) {
 	for range 2 {
 		answer, _ = log.Do(t.Context(), logtest.Payment("a", "5"), func(ctx context.Context, a chain.Answer) (chain.Outcome, error) {
 			keys = append(keys, a.IdempotencyKey)
-			return send(ctx, a, 5, stripetest.Client(fake.URL).V1PaymentIntents.Create)
+			return sendIntent(ctx, a, 5, stripetest.Client(fake.URL).V1PaymentIntents.Create)
 		})
 	}
 	if paid := fake.Paid()[answer.Ref]; len(paid) != 1 || paid[0].Key != keys[0] || keys[1] == keys[0] {
@@ -119,7 +119,7 @@ func TestRequestShapes(t *testing.T) {
 		}
 	}))
 	ctx, a := t.Context(), chain.Answer{Status: chain.Proceed, Ref: "r", IdempotencyKey: "k", FirstKey: "k"}
-	_, _ = send(ctx, a, 5, client.V1PaymentIntents.Create)
+	_, _ = sendIntent(ctx, a, 5, client.V1PaymentIntents.Create)
 	_, _ = stripe.Send(ctx, a, &sdk.ChargeCreateParams{Amount: new(int64(5)), Currency: new("usd")}, client.V1Charges.Create)
 	_, _ = stripe.Send(ctx, a, &sdk.RefundCreateParams{PaymentIntent: new("pi_1")}, client.V1Refunds.Create)
 	var queries []reconcile.Query

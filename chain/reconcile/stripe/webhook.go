@@ -79,11 +79,11 @@ func subjects(ctx context.Context, log *chain.Log, payload []byte) (refs []strin
 		}
 	}
 	_ = json.Unmarshal(payload, &event) // a member of another shape names nothing
-	if family, _, _ := strings.Cut(event.Type, "."); family != "payment_intent" && family != "charge" && family != "refund" {
+	if family, _, _ := strings.Cut(event.Type, "."); !slices.Contains([]string{"payment_intent", "charge", "refund", "transfer", "payout"}, family) {
 		return nil, nil
 	}
 	o := &event.Data.Object
-	if ref := o.Metadata[refTag]; syntax.IsHex(ref, 64) {
+	if ref := o.Metadata[metadataKey(table().Tag.Ref)]; syntax.IsHex(ref, 64) {
 		refs = append(refs, ref)
 	}
 	for _, provider := range []string{name, ""} {

@@ -27,7 +27,7 @@ func TestWebhook(t *testing.T) {
 	handler := stripe.Webhook(reconcile.New(stripe.Provider(client)), log.Log, "", "whsec_old", "whsec_new")
 	fake.Fail(stripetest.Processing)
 	answer, _ := log.Do(t.Context(), logtest.Payment("a", "5"), func(ctx context.Context, a chain.Answer) (chain.Outcome, error) {
-		return send(ctx, a, 5, client.V1PaymentIntents.Create)
+		return sendIntent(ctx, a, 5, client.V1PaymentIntents.Create)
 	})
 	event := func(kind, ref string) string {
 		return fmt.Sprintf(`{"type":%q,"data":{"object":{"id":"pi_0","metadata":{"counterfoil_action_ref":%q}}}}`, kind, ref)

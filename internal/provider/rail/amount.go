@@ -46,8 +46,8 @@ func (r *Rail) sum(amounts []string, currency string) (*big.Int, error) {
 	return total, nil
 }
 
-// spell writes ISO 4217 minor units as the provider does.
-func (r *Rail) spell(minor, currency string) (amount string, ok bool) {
+// Spell writes ISO 4217 minor units as the provider does.
+func (r *Rail) Spell(minor, currency string) (amount string, ok bool) {
 	if r.Units == "major" {
 		return money.Major(minor, currency), true
 	}

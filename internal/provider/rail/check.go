@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -67,6 +68,7 @@ func (r *Rail) check() error {
 	if r.Upstream != "" {
 		c.need(checkUpstream(r.Name, r.Upstream) == nil, "the upstream must be an https URL, or http on this machine, with no password or query")
 	}
+	r.FlightTime = cmp.Or(r.FlightTime, Duration(15*time.Minute))
 	r.Body, r.Units = cmp.Or(r.Body, "json"), cmp.Or(r.Units, "minor")
 	c.oneOf("body", r.Body, "json", "form")
 	c.oneOf("units", r.Units, "minor", "major", "stripe")
@@ -84,7 +86,7 @@ func (r *Rail) check() error {
 		c.need(!own.fits(name), "the header %s cannot be passed on", name)
 	}
 	c.form(bodyForm, "the path of a parameter", slices.Concat(r.Text, r.Ignored, r.Private)...)
-	c.sources(slices.Concat(r.Error.Code, r.Error.Message, r.Error.ID)...)
+	c.sources(slices.Concat(r.Error.Code, r.Error.Message, r.Error.ID, slices.Collect(maps.Keys(r.Error.Absent)))...)
 	c.headers(r.LookupHeaders)
 	r.checkKey(c, &r.Key)
 	checkReplies(c, r.Replies)

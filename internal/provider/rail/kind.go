@@ -34,6 +34,8 @@ type Kind struct {
 	Items string `json:"items"`
 	// Rare kinds are listed only for an action that names them, or is found nowhere else.
 	Rare bool `json:"rare"`
+	// Optional says that an account can lack the kind altogether, which a 404 for its list shows.
+	Optional bool `json:"optional"`
 
 	ID List `json:"id"`
 	// Alias is another id of the same payment. Parent is the id of the object that
@@ -110,6 +112,13 @@ func (k *Kind) names(id string) bool {
 
 // Tagged reports whether objects of this kind can bear a tag.
 func (k *Kind) Tagged() bool { return len(k.keyTags) > 0 }
+
+// Parameter returns the {name} in the path of the kind's list, if that is under
+// another object, as a transfer's reversals are.
+func (k *Kind) Parameter() string {
+	path, _, _ := strings.Cut(k.List, "?")
+	return strings.Trim(placeholder.FindString(path), "{}")
+}
 
 func (k *Kind) unwrap(tree any) any {
 	if k.Under == "" {

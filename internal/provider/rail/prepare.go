@@ -73,7 +73,7 @@ func (q *Request) stateAmount(values map[string]any) {
 	if !rt.Explicit || q.Stated || q.Payment == nil {
 		return
 	}
-	amount, _ := r.spell(q.Payment.Amount, q.Payment.Currency) // it came from the provider's own units
+	amount, _ := r.Spell(q.Payment.Amount, q.Payment.Currency) // it came from the provider's own units
 	if values[rt.Amount[0]] = json.Number(amount); r.Units == "major" {
 		values[rt.Amount[0]] = amount
 	}

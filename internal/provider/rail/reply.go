@@ -37,15 +37,17 @@ func (p *Reply) scope() *scope {
 // A ReplyError is the provider's refusal of a read.
 type ReplyError struct {
 	*Reply
-	// Code is the provider's own, if it gave one.
-	Code    string
+	// Absent says that the provider has no such object.
+	Absent  bool
 	message string
 }
 
 func (e *ReplyError) Error() string { return e.message }
 
 func (r *Rail) replyError(reply *Reply) error {
-	return &ReplyError{reply, reply.scope().first(r.Error.Code), r.explain(reply)}
+	s := reply.scope()
+	absent := reply.Status == http.StatusNotFound && r.Error.Absent.holds(s) && s.first(slices.Concat(r.Error.Code, r.Error.Message)) != ""
+	return &ReplyError{reply, absent, r.explain("it", reply)}
 }
 
 // Strip returns a reply's body with null in place of each secret. If the rail has

@@ -76,9 +76,9 @@ func (q *Request) interpret(ids []string) error {
 		return err
 	}
 	r, rt := q.rail, q.route
-	q.Operation = cmp.Or(rt.Operation, q.method+" "+q.path)
+	q.Operation = rt.operation(q.method, q.path)
 	q.Type, q.Place = r.Name+"."+q.Operation, placeName(q.method, q.path, q.Account, rt.Case)
-	q.Tagged = r.findable(rt) && (rt.Tag == nil || q.tagFits())
+	q.Tagged = r.Findable(rt) && (rt.Tag == nil || q.tagFits())
 	if key := r.keyOf(rt); key.At != "" {
 		q.KeyLife = time.Duration(key.Life)
 		given := strings.Trim(q.first(List{key.At}), `"`)

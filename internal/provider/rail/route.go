@@ -138,12 +138,16 @@ func (rt *Route) allows(body any, ignored List) bool {
 // Priced reports whether the route's requests can have an amount.
 func (rt *Route) Priced() bool { return !rt.Unpriced && len(rt.Amount)+len(rt.Default) > 0 }
 
+func (rt *Route) operation(method, path string) string { return cmp.Or(rt.Operation, method+" "+path) }
+
 func (r *Rail) keyOf(rt *Route) *Key { return cmp.Or(rt.Key, &r.Key) }
 
 // A Place is where a request went. A claim gives it as its context's operation, in
 // the form "POST /v1/refunds?account=self", so that a lookup knows where to look.
 type Place struct {
 	Route *Route
+	// Type is the action type that the gateway gives such a request.
+	Type string
 	// Values are those of the {names} in the route's pattern.
 	Values map[string]string
 	// Account is "" for the credential's own. AnyAccount says that none was stated.
@@ -175,7 +179,7 @@ func (r *Rail) Place(operation string) (_ Place, ok bool) {
 	}
 	for _, rt := range r.Routes {
 		if values, ok := rt.matches(method, path); ok && rt.Mode == Guard && rt.Case == query.Get("case") {
-			p.Route, p.Values = rt, values
+			p.Route, p.Values, p.Type = rt, values, r.Name+"."+rt.operation(method, path)
 			return p, true
 		}
 	}
@@ -218,14 +222,14 @@ func (r *Rail) describeGuard(rt *Route) []string {
 	if r.keyOf(rt).At == "" {
 		notes = append(notes, "no idempotency key")
 	}
-	if !r.findable(rt) {
+	if !r.Findable(rt) {
 		notes = append(notes, "cannot be looked up")
 	}
 	return notes
 }
 
-// findable reports whether a lookup can show that a request had no effect.
-func (r *Rail) findable(rt *Route) bool {
+// Findable reports whether a lookup can show that a request had no effect.
+func (r *Rail) Findable(rt *Route) bool {
 	k := r.Kinds[rt.Kind]
 	switch {
 	case k == nil:

@@ -12,15 +12,6 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// The codes of unknown outcomes that change when an action can be called missing.
-const (
-	// Stored500 is an error that the provider keeps under the key. It may still
-	// complete the request for as long.
-	Stored500 = "stored_500"
-	// AwaitsApproval is a request that the provider will carry out if a person approves it.
-	AwaitsApproval = "approval_required"
-)
-
 // A Meaning is one row of a table of replies. The first row that fits decides.
 type Meaning struct {
 	// Status holds codes such as "402" or "5xx".
@@ -31,6 +22,7 @@ type Meaning struct {
 	// Means is "refused" (this request had no effect), "declined" (the key's stored
 	// answer is a failure), "exists" (an earlier request took effect) or "unknown".
 	Means string `json:"means"`
+	// Code replaces the provider's. The reconciler heeds stored_500 and approval_required.
 	Code  string `json:"code"`
 	About string `json:"about"`
 }
@@ -41,6 +33,9 @@ type ErrorShape struct {
 	Code    List `json:"code"`
 	Message List `json:"message"`
 	ID      List `json:"id"`
+	// Absent holds of a 404 that says that there is no such object. By default that
+	// is one with a code or a message: any other may come from a wrong address.
+	Absent When `json:"absent"`
 }
 
 // Sent says how often a request was sent.
@@ -76,7 +71,7 @@ func (r *Rail) sort(rt *Route, reply *Reply, sent Sent) (v Verdict) {
 	if row == nil && reply.ok() {
 		return r.sortSuccess(rt, reply, s.body)
 	}
-	v.Code, v.ProviderID, v.Reason = clip(s.first(r.Error.Code), 100), clip(s.first(r.Error.ID), 200), r.explain(reply)
+	v.Code, v.ProviderID, v.Reason = clip(s.first(r.Error.Code), 100), clip(s.first(r.Error.ID), 200), r.explain(r.Name, reply)
 	if row == nil {
 		return v
 	}
@@ -158,11 +153,11 @@ func (r *Rail) kindIn(rt *Route, tree any) *Kind {
 
 // explain puts an error reply into words. The message of a 401 may quote part of
 // the credential, and is left out.
-func (r *Rail) explain(reply *Reply) string {
+func (r *Rail) explain(who string, reply *Reply) string {
 	if reply.Status == http.StatusUnauthorized {
-		return r.Name + " does not accept the API key"
+		return who + " does not accept the API key"
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s answered %d: %s", r.Name, reply.Status, clip(reply.scope().first(r.Error.Message), 1000)), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("%s answered %d: %s", who, reply.Status, clip(reply.scope().first(r.Error.Message), 1000)), ": ")
 }
 
 func clip(s string, limit int) string { return strings.ToValidUTF8(s[:min(len(s), limit)], "") }

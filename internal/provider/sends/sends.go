@@ -25,3 +25,14 @@ func (c *Counter) None() bool { return c.tried.Load() > 0 && c.connected.Load() 
 
 // One says that exactly one request can have been sent.
 func (c *Counter) One() bool { return c.connected.Load() == 1 }
+
+// Times returns 0 if [Counter.None], 1 if [Counter.One], and otherwise 2.
+func (c *Counter) Times() int {
+	switch {
+	case c.None():
+		return 0
+	case c.One():
+		return 1
+	}
+	return 2
+}

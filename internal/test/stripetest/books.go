@@ -3,9 +3,6 @@ package stripetest
 import (
 	"cmp"
 	"fmt"
-	"net/http"
-	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,31 +10,50 @@ import (
 
 // The kinds of object, by their paths.
 const (
-	Intents = "payment_intents"
-	Charges = "charges"
-	Refunds = "refunds"
+	Intents       = "payment_intents"
+	Charges       = "charges"
+	Refunds       = "refunds"
+	Transfers     = "transfers"
+	Reversals     = "reversals"
+	Payouts       = "payouts"
+	Invoices      = "invoices"
+	InvoiceItems  = "invoiceitems"
+	CreditNotes   = "credit_notes"
+	Subscriptions = "subscriptions"
+	Customers     = "customers"
+	// Topups are a kind that the rail does not know.
+	Topups = "topups"
 )
 
-// searchLag is Stripe's worst: a search says nothing of the last hour.
-const searchLag = time.Hour
-
-var prefixes = map[string]string{Intents: "pi_", Charges: "ch_", Refunds: "re_"}
+var prefixes = map[string]string{Intents: "pi_", Charges: "ch_", Refunds: "re_", Transfers: "tr_", Reversals: "trr_", Payouts: "po_",
+	Invoices: "in_", InvoiceItems: "ii_", CreditNotes: "cn_", Subscriptions: "sub_", Customers: "cus_", Topups: "tu_"}
 
 type members = map[string]any
 
 // An Object is one entry in the books. A PaymentIntent also shows as its charge.
 type Object struct {
 	Kind, ID string
-	// Status is "succeeded", "pending" or "failed".
-	Status                string
-	Created               time.Time
-	Amount, Refunded      int64
-	Currency, Destination string
-	// Ref and Key are its tag. Reverses is what a refund refunds.
+	// Account is the connected account that has it, if any.
+	Account string
+	// Status is "succeeded", "pending", "failed" or "canceled"; for a payment also
+	// "unconfirmed" or "held", and for an invoice "draft" or "open".
+	Status  string
+	Created time.Time
+	// Amount is in Stripe's units. Captured is how much of a hold has been taken.
+	Amount, Captured, Refunded      int64
+	Currency, Customer, Destination string
+	// Ref and Key are its tag, and Metadata the rest. Reverses is what a refund refunds.
 	Ref, Key, Reverses string
+	Metadata           map[string]string
 	// Converted, if set, is the amount in EUR.
 	Converted           int64
 	Disputed, Available bool
+	// Dispute is the status of its dispute, by default "lost".
+	Dispute string
+	// Manual says that confirming it only holds the money. AutoAdvance is an invoice's.
+	Manual, AutoAdvance bool
+
+	requestKey string
 }
 
 // Add puts an object in the books by other means than a request. The default is a
@@ -49,24 +65,44 @@ func (f *Fake) Add(o Object) *Object {
 }
 
 func (f *Fake) add(o Object) *Object {
-	o.Kind, o.Status, o.Currency = cmp.Or(o.Kind, Intents), cmp.Or(o.Status, "succeeded"), cmp.Or(o.Currency, "usd")
+	o.Kind, o.Status, o.Currency = cmp.Or(o.Kind, Intents), cmp.Or(o.Status, "succeeded"), strings.ToLower(cmp.Or(o.Currency, "usd"))
 	o.ID = fmt.Sprint(prefixes[o.Kind], len(f.Objects)+1)
 	if o.Created.IsZero() {
 		o.Created = f.now()
 	}
-	if paid := f.find(o.Reverses); paid != nil {
+	if paid := f.find(o.Reverses); paid != nil && o.Status != "failed" {
 		paid.Refunded += o.Amount
 	}
 	f.Objects = append(f.Objects, &o)
 	return &o
 }
 
+// find returns the object with an id, or the PaymentIntent whose charge has it.
 func (f *Fake) find(id string) *Object {
-	_, digits, _ := strings.Cut(id, "_")
+	prefix, digits, _ := strings.Cut(id, "_")
 	if n, _ := strconv.Atoi(digits); n >= 1 && n <= len(f.Objects) {
-		return f.Objects[n-1]
+		if o := f.Objects[n-1]; o.ID == id || prefix == "ch" && o.shows(Charges) {
+			return o
+		}
 	}
 	return nil
+}
+
+func (o *Object) shows(kind string) bool {
+	return o.Kind == kind || o.Kind == Intents && kind == Charges && o.Status != "unconfirmed"
+}
+
+// idAs returns the id that the object has as one kind.
+func (o *Object) idAs(kind string) string { return prefixes[kind] + o.number() }
+
+func (o *Object) number() string { return o.ID[strings.IndexByte(o.ID, '_')+1:] }
+
+// received is how much of a payment has been taken.
+func (o *Object) received() int64 {
+	if o.Status == "succeeded" {
+		return cmp.Or(o.Captured, o.Amount)
+	}
+	return o.Captured
 }
 
 // Paid returns what has succeeded, by the action_ref in its tag.
@@ -76,99 +112,9 @@ func (f *Fake) Paid() map[string][]Object {
 	f.catchUp()
 	paid := map[string][]Object{}
 	for _, o := range f.Objects {
-		if o.Status == "succeeded" {
+		if o.Status == "succeeded" && o.Kind != Customers && o.Kind != InvoiceItems {
 			paid[o.Ref] = append(paid[o.Ref], *o)
 		}
 	}
 	return paid
-}
-
-func (o *Object) shows(kind string) bool {
-	return o.Kind == kind || o.Kind == Intents && kind == Charges
-}
-
-func (f *Fake) get(w http.ResponseWriter, form url.Values, kind, id string) {
-	expand := strings.TrimPrefix(form.Get("expand[0]"), "data.")
-	if id != "" && id != "search" {
-		if o := f.find(id); o != nil && o.shows(kind) {
-			reply(w, http.StatusOK, o.render(kind, expand))
-		} else {
-			reply(w, http.StatusNotFound, problem("invalid_request_error", "resource_missing"))
-		}
-		return
-	}
-	from, _ := strconv.ParseInt(form.Get("created[gte]"), 10, 64)
-	to, _ := strconv.ParseInt(form.Get("created[lte]"), 10, 64)
-	limit, _ := strconv.Atoi(form.Get("limit"))
-	query, after := form.Get("query"), f.find(form.Get("starting_after"))
-	if strings.Count(query, " OR ") >= 10 {
-		reply(w, http.StatusBadRequest, problem("invalid_request_error", ""))
-		return
-	}
-	data, more := []members{}, false
-	for _, o := range slices.Backward(f.Objects) {
-		switch at := o.Created.Unix(); {
-		case after != nil:
-			if o == after {
-				after = nil
-			}
-		case !o.shows(kind) || at < from || to != 0 && at > to:
-		case id == "search" && (f.now().Sub(o.Created) < searchLag || !o.answers(query)):
-		case id == "" && len(data) == min(cmp.Or(limit, 10), 100):
-			more = true
-		default:
-			data = append(data, o.render(kind, expand))
-		}
-	}
-	reply(w, http.StatusOK, members{"object": "list", "data": data, "has_more": more})
-}
-
-func (o *Object) answers(query string) bool {
-	return strings.Contains(query, `metadata["counterfoil_action_ref"]:"`+o.Ref+`"`) || strings.Contains(query, `metadata["counterfoil_key"]:"`+o.Key+`"`)
-}
-
-// render gives the object as one kind, with a path of its members expanded.
-func (o *Object) render(kind, expand string) members {
-	number, paid := o.ID[3:], o.Status == "succeeded"
-	m := members{"id": prefixes[kind] + number, "object": strings.TrimSuffix(kind, "s"), "status": o.Status, "created": o.Created.Unix(),
-		"amount": o.Amount, "currency": o.Currency, "metadata": members{"counterfoil_action_ref": o.Ref, "counterfoil_key": o.Key}}
-	if o.Destination != "" {
-		m["transfer_data"] = members{"destination": o.Destination}
-	}
-	if kind == Intents {
-		if m["latest_charge"] = "ch_" + number; strings.HasPrefix(expand, "latest_charge") {
-			m["latest_charge"] = o.render(Charges, strings.TrimPrefix(expand, "latest_charge."))
-		}
-		switch m["client_secret"] = o.ID + "_secret"; o.Status {
-		case "succeeded":
-			m["amount_received"] = o.Amount
-		case "pending":
-			m["status"] = "processing"
-		default:
-			m["status"], m["last_payment_error"] = "requires_payment_method", members{"type": "card_error"}
-		}
-		return m
-	}
-	if o.Kind == Intents {
-		m["payment_intent"] = o.ID
-	}
-	if !paid {
-		return m
-	}
-	m["captured"], m["amount_captured"], m["amount_refunded"], m["disputed"] = true, o.Amount, o.Refunded, o.Disputed
-	if m["balance_transaction"] = "txn_" + number; expand == "balance_transaction" {
-		m["balance_transaction"] = o.balance()
-	}
-	return m
-}
-
-func (o *Object) balance() members {
-	m := members{"id": "txn_" + o.ID[3:], "object": "balance_transaction", "amount": o.Amount, "currency": o.Currency, "fee": 30, "status": "pending"}
-	if o.Converted != 0 {
-		m["amount"], m["currency"] = o.Converted, "eur"
-	}
-	if o.Available {
-		m["status"] = "available"
-	}
-	return m
 }

@@ -1,16 +1,15 @@
 // Package stripetest is a stateful stand-in for Stripe, on a clock that the test
 // sets. It has what stripe-mock lacks: idempotency keys that are stored, in use
-// and pruned, search that lags, and requests that go wrong in chosen ways.
+// and pruned, search that lags, connected accounts, approvals, and requests that go
+// wrong in chosen ways. It was written from Stripe's documents, not from its replies.
 package stripetest
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -25,7 +24,7 @@ const (
 	keyLifetime = 24 * time.Hour
 )
 
-// A Fault is what goes wrong with one POST.
+// A Fault is what goes wrong with one write.
 type Fault int
 
 // The faults. Only Declines and the two Stored500s are kept under the key.
@@ -40,6 +39,8 @@ const (
 	Stored500           // 500, and nothing comes of it
 	Stored500Paid       // 500, and it takes effect 20 hours later
 	Processing          // 200, and it succeeds an hour later
+	NeedsApproval       // 403, and it takes effect on [Fake.Approve]
+	ApprovalLost        // the same, but the connection is reset
 )
 
 // A Fake is the server. Lock it to touch its fields while requests may arrive.
@@ -48,23 +49,32 @@ type Fake struct {
 	sync.Mutex
 	// Objects are the books, oldest first.
 	Objects []*Object
-	// Faults are used up, one for each POST.
+	// Accounts are the connected accounts, which Stripe-Account may name.
+	Accounts []string
+	// Forbidden are the kinds, by their paths, that the key may not read.
+	Forbidden []string
+	// Faults are used up, one for each write.
 	Faults []Fault
 	// Intercept, if set, may answer a GET in place of the books.
 	Intercept func(http.ResponseWriter, *http.Request) (answered bool)
 	// Calls counts requests by method and path, such as "GET /v1/charges".
 	Calls map[string]int
 
-	now     func() time.Time
-	keys    map[string]*stored
-	delayed []delayed
+	now       func() time.Time
+	keys      map[string]*stored // by account and key
+	delayed   []delayed
+	approvals []*approval
 }
 
 type stored struct {
 	at      time.Time
 	request string
-	status  int // 0 while it runs
-	body    any
+	answer  // its status is 0 while it runs
+}
+
+type answer struct {
+	status int
+	body   any
 }
 
 type delayed struct {
@@ -94,11 +104,18 @@ func Client(address string) *sdk.Client {
 		EnableTelemetry: new(false), LeveledLogger: &sdk.LeveledLogger{Level: sdk.LevelNull}})))
 }
 
-// Fail sets the faults for the next POSTs.
+// Fail sets the faults for the next writes.
 func (f *Fake) Fail(faults ...Fault) {
 	f.Lock()
 	defer f.Unlock()
 	f.Faults = faults
+}
+
+// PruneKeys forgets every idempotency key, as a day's passing does.
+func (f *Fake) PruneKeys() {
+	f.Lock()
+	defer f.Unlock()
+	clear(f.keys)
 }
 
 func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -107,16 +124,24 @@ func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.catchUp()
 	f.Calls[r.Method+" "+r.URL.Path]++
 	w.Header().Set("Date", f.now().UTC().Format(http.TimeFormat))
-	kind, id, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/v1/"), "/")
-	switch err := r.ParseForm(); {
+	err := r.ParseForm()
+	c := &call{Fake: f, form: r.Form, account: r.Header.Get("Stripe-Account"), key: r.Header.Get("Idempotency-Key"), method: r.Method}
+	path := append(strings.SplitN(strings.TrimPrefix(r.URL.Path, "/v1/"), "/", 4), "", "", "")
+	c.kind, c.id, c.verb, c.inner = path[0], path[1], path[2], path[3]
+	switch {
 	case r.Header.Get("Authorization") != "Bearer "+Key:
-		reply(w, http.StatusUnauthorized, problem("invalid_request_error", ""))
-	case err != nil || prefixes[kind] == "":
-		reply(w, http.StatusNotFound, problem("invalid_request_error", ""))
-	case r.Method == http.MethodPost:
-		f.post(w, r, kind)
-	case f.Intercept == nil || !f.Intercept(w, r):
-		f.get(w, r.Form, kind, id)
+		problem(http.StatusUnauthorized, "invalid_request_error", "").write(w)
+	case err != nil:
+		invalid("", "").write(w)
+	case c.account != "" && !slices.Contains(f.Accounts, c.account):
+		problem(http.StatusForbidden, "invalid_request_error", "account_invalid").write(w)
+	case r.Method != http.MethodGet:
+		c.post(w)
+	case f.Intercept != nil && f.Intercept(w, r):
+	case r.URL.Path == "/v2/core/approval_requests":
+		f.listApprovals(r.Header.Get("Stripe-Version")).write(w)
+	default:
+		c.get().write(w)
 	}
 }
 
@@ -133,77 +158,99 @@ func (f *Fake) catchUp() {
 	f.delayed = later
 }
 
-func (f *Fake) post(w http.ResponseWriter, r *http.Request, kind string) {
+func (f *Fake) after(d time.Duration, do func(time.Time)) {
+	f.delayed = append(f.delayed, delayed{f.now().Add(d), do})
+}
+
+// post applies the next fault and the rules of idempotency keys to a write.
+func (c *call) post(w http.ResponseWriter) {
 	fault := None
-	if len(f.Faults) > 0 {
-		fault, f.Faults = f.Faults[0], f.Faults[1:]
+	if len(c.Faults) > 0 {
+		fault, c.Faults = c.Faults[0], c.Faults[1:]
 	}
 	if fault == Dropped {
 		panic(http.ErrAbortHandler)
 	}
-	key, request := r.Header.Get("Idempotency-Key"), kind+"?"+r.PostForm.Encode()
-	s := f.keys[key]
+	key, request := c.account+" "+c.key, fmt.Sprint(c.method, c.kind, c.id, c.verb, c.form.Encode())
+	s := c.keys[key]
 	switch {
 	case fault == RateLimited:
-		reply(w, http.StatusTooManyRequests, problem("invalid_request_error", "rate_limit"))
-		return
-	case s == nil || key == "" || f.now().Sub(s.at) >= keyLifetime:
-		s = &stored{at: f.now(), request: request}
-		f.keys[key] = s
-		f.execute(s, fault, kind, r.PostForm)
+		s = &stored{answer: problem(http.StatusTooManyRequests, "invalid_request_error", "rate_limit")}
+	case s == nil || c.key == "" || c.now().Sub(s.at) >= keyLifetime:
+		s = &stored{at: c.now(), request: request}
+		c.keys[key] = s
+		if c.execute(s, fault); s.status/100 == 4 && s.status != http.StatusPaymentRequired {
+			delete(c.keys, key) // it did not start to run
+		}
 	case s.request != request:
-		reply(w, http.StatusBadRequest, problem("idempotency_error", ""))
-		return
+		s = &stored{answer: problem(http.StatusBadRequest, "idempotency_error", "")}
 	case s.status == 0:
-		reply(w, http.StatusConflict, problem("invalid_request_error", "idempotency_key_in_use"))
-		return
+		s = &stored{answer: problem(http.StatusConflict, "invalid_request_error", "idempotency_key_in_use")}
 	default:
 		w.Header().Set("Idempotent-Replayed", "true")
 	}
 	switch {
-	case fault == ReplyLost || s.status == 0:
+	case fault == ReplyLost || fault == ApprovalLost || s.status == 0:
 		panic(http.ErrAbortHandler)
 	case fault == Gateway504:
 		http.Error(w, "<html>Gateway Timeout</html>", http.StatusGatewayTimeout)
 	default:
-		reply(w, s.status, s.body)
+		s.write(w)
 	}
 }
 
-func (f *Fake) execute(s *stored, fault Fault, kind string, form url.Values) {
-	amount, _ := strconv.ParseInt(form.Get("amount"), 10, 64)
-	create := func(at time.Time, status string) *Object {
-		return f.add(Object{Kind: kind, Status: status, Created: at, Amount: amount, Currency: form.Get("currency"),
-			Ref: form.Get("metadata[counterfoil_action_ref]"), Key: form.Get("metadata[counterfoil_key]"),
-			Destination: form.Get("transfer_data[destination]"), Reverses: cmp.Or(form.Get("payment_intent"), form.Get("charge"))})
+func (c *call) execute(s *stored, fault Fault) {
+	if c.awaitsApproval() {
+		s.answer = invalid("", "")
+		return
 	}
-	succeed := func(at time.Time) { s.status, s.body = http.StatusOK, create(at, "succeeded").render(kind, "") }
-	after := func(d time.Duration, do func(time.Time)) { f.delayed = append(f.delayed, delayed{f.now().Add(d), do}) }
 	switch fault {
 	case Slow:
-		after(10*time.Minute, succeed)
+		c.after(10*time.Minute, func(at time.Time) { s.answer = c.run(at, "succeeded") })
 	case Declines:
-		create(f.now(), "failed")
-		s.status, s.body = http.StatusPaymentRequired, problem("card_error", "card_declined")
+		s.answer = c.run(c.now(), "failed")
 	case Stored500, Stored500Paid:
-		if s.status, s.body = http.StatusInternalServerError, problem("api_error", ""); fault == Stored500Paid {
-			after(20*time.Hour, func(at time.Time) { create(at, "succeeded") })
+		if s.answer = problem(http.StatusInternalServerError, "api_error", ""); fault == Stored500Paid {
+			c.after(20*time.Hour, func(at time.Time) { c.run(at, "succeeded") })
 		}
 	case Processing:
-		o := create(f.now(), "pending")
-		s.status, s.body = http.StatusOK, o.render(kind, "")
-		after(time.Hour, func(time.Time) { o.Status = "succeeded" })
+		s.answer = c.run(c.now(), "pending")
+	case NeedsApproval, ApprovalLost:
+		s.answer = c.askApproval()
 	default:
-		succeed(f.now())
+		s.answer = c.run(c.now(), "succeeded")
 	}
 }
 
-func problem(kind, code string) any {
-	return members{"error": members{"type": kind, "code": code, "message": fmt.Sprint("the fake says ", kind, " ", code)}}
+func problem(status int, kind, code string) answer {
+	e := members{"type": kind, "message": fmt.Sprint("the fake says ", kind, " ", code)}
+	if code != "" {
+		e["code"] = code
+	}
+	return answer{status, members{"error": e}}
 }
 
-func reply(w http.ResponseWriter, status int, body any) {
+// with adds a member to an error.
+func (a answer) with(name string, value any) answer {
+	a.body.(members)["error"].(members)[name] = value
+	return a
+}
+
+func invalid(code, param string) answer {
+	a := problem(http.StatusBadRequest, "invalid_request_error", code)
+	if param != "" {
+		a.with("param", param)
+	}
+	return a
+}
+
+func noObject() answer {
+	return problem(http.StatusNotFound, "invalid_request_error", "resource_missing")
+}
+func noRoute() answer { return problem(http.StatusNotFound, "invalid_request_error", "") }
+
+func (a answer) write(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body)
+	w.WriteHeader(a.status)
+	_ = json.NewEncoder(w).Encode(a.body)
 }
