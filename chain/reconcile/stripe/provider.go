@@ -62,6 +62,9 @@ func Provider(client *sdk.Client) reconcile.Provider {
 
 // errorReply returns the reply that an error of stripe-go's was made from, or nil.
 func errorReply(err error) *rail.Reply {
+	if e, answered := errors.AsType[*sdk.V2RawError](err); answered {
+		return &rail.Reply{Status: e.HTTPStatusCode}
+	}
 	e, answered := errors.AsType[*sdk.Error](err)
 	if !answered {
 		return nil

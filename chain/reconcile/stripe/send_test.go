@@ -122,8 +122,10 @@ func TestRequestShapes(t *testing.T) {
 	_, _ = sendIntent(ctx, a, 5, client.V1PaymentIntents.Create)
 	_, _ = stripe.Send(ctx, a, &sdk.ChargeCreateParams{Amount: new(int64(5)), Currency: new("usd")}, client.V1Charges.Create)
 	_, _ = stripe.Send(ctx, a, &sdk.RefundCreateParams{PaymentIntent: new("pi_1")}, client.V1Refunds.Create)
+	_, _ = stripe.SendOut(ctx, a, &sdk.TransferCreateParams{Amount: new(int64(5)), Currency: new("usd"), Destination: new("acct_1")}, client.V1Transfers.Create)
+	_, _ = stripe.SendOut(ctx, a, &sdk.PayoutCreateParams{Amount: new(int64(5)), Currency: new("usd")}, client.V1Payouts.Create)
 	var queries []reconcile.Query
-	for _, id := range []string{"", "pi_1", "ch_1", "re_1"} {
+	for _, id := range []string{"", "pi_1", "ch_1", "re_1", "tr_1", "po_1"} {
 		queries = append(queries, reconcile.Query{FirstKey: "k", Since: time.Now(),
 			Action: receipt.Action{Ref: "r", State: receipt.Succeeded, Tagged: true, ProviderID: id, Intent: receipt.Intent{Payment: &receipt.Payment{}}}})
 	}
@@ -134,7 +136,10 @@ func TestRequestShapes(t *testing.T) {
 			t.Errorf("query %d: %+v", i, e)
 		}
 	}
-	if len(seen) != 11 { // three kinds to create, list and retrieve, and two to search
-		t.Errorf("the requests were %v", seen)
+	for _, kind := range strings.Fields("payment_intents/pi_1 charges/ch_1 refunds/re_1 transfers/tr_1 payouts/po_1 payment_intents charges refunds transfers " +
+		"payouts invoices invoiceitems credit_notes subscriptions accounts payment_intents/search charges/search") {
+		if !seen["GET /v1/"+kind] {
+			t.Errorf("%s was not read", kind)
+		}
 	}
 }

@@ -50,7 +50,10 @@ func TestWebhook(t *testing.T) {
 	deliver(event("payment_intent.succeeded", strings.Repeat("0", 64)), "whsec_new", 0, 200, receipt.Unknown)
 
 	fake.Lock()
-	fake.Intercept = func(w http.ResponseWriter, _ *http.Request) bool {
+	fake.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/v1/charges" {
+			return false
+		}
 		fake.Intercept = nil
 		w.WriteHeader(http.StatusBadGateway)
 		return true

@@ -3,6 +3,7 @@ package lookup
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -47,7 +48,7 @@ func (x *stripe) begin(ctx context.Context, all []*sought) {
 		return
 	}
 	since := slices.MinFunc(open, func(a, b *sought) int { return a.Since.Compare(b.Since) }).Since
-	x.approvals = x.readApprovals(ctx, since.Add(-approvalsReach))
+	x.approvals, x.approvalsErr = x.readApprovals(ctx, since.Add(-approvalsReach))
 	for _, s := range open {
 		// With none in sight, the key may not be the one that made the request.
 		last := s.Action.Expires.Add(time.Duration(x.rail.FlightTime) + skew)
@@ -56,7 +57,9 @@ func (x *stripe) begin(ctx context.Context, all []*sought) {
 	}
 }
 
-func (x *stripe) readApprovals(ctx context.Context, since time.Time) (all approvals) {
+// readApprovals returns an error only for a failure that may pass. Most accounts
+// have no approvals, and no such list.
+func (x *stripe) readApprovals(ctx context.Context, since time.Time) (all approvals, _ error) {
 	target := approvalsPath + "?limit=100&created[gte]=" + url.QueryEscape(since.UTC().Format(time.RFC3339))
 	for range maxApprovalsPages {
 		var page struct {
@@ -64,16 +67,18 @@ func (x *stripe) readApprovals(ctx context.Context, since time.Time) (all approv
 			Next string `json:"next_page_url"`
 		}
 		reply, err := x.read(ctx, target, http.Header{"Stripe-Version": {approvalsVersion}})
-		if err != nil || reply.Status != http.StatusOK || json.Unmarshal(reply.Body, &page) != nil {
+		if err == nil && (reply.Status >= http.StatusInternalServerError || reply.Status == http.StatusTooManyRequests) {
+			return nil, fmt.Errorf("it answered %d when asked for its approval requests", reply.Status)
+		} else if err != nil || reply.Status != http.StatusOK || json.Unmarshal(reply.Body, &page) != nil {
 			break
 		}
 		if all, target = append(all, page.Data...), page.Next; target == "" {
-			return all
+			return all, nil
 		} else if !strings.HasPrefix(target, approvalsPath+"?") {
 			break
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // openIn returns the id of a request that was made in a span and can still run, or "".

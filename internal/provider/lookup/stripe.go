@@ -27,7 +27,8 @@ var errTooMany = fmt.Errorf("there are more than %d", maxAccounts)
 // refunds and disputes.
 type stripe struct {
 	*lookup
-	approvals approvals
+	approvals    approvals
+	approvalsErr error
 }
 
 // each lists one of the kinds that the extension needs. A copy of the rail may lack it.
@@ -65,9 +66,10 @@ func (x *stripe) accounts(ctx context.Context) (ids []string, err error) {
 // can only add to what the lists showed.
 func (x *stripe) lastResort(ctx context.Context, unfound []*sought) {
 	for _, s := range unfound {
+		s.Err = x.approvalsErr
 		x.approvals.doubt(s, x.rail)
 	}
-	unfound = filter(unfound, func(s *sought) bool { return s.Unlisted == "" })
+	unfound = filter(unfound, func(s *sought) bool { return s.Unlisted == "" && s.Err == nil })
 	for batch := range slices.Chunk(filter(unfound, func(s *sought) bool { return len(s.found) == 0 && slices.Contains(s.accounts, "") }), searchBatch) {
 		failAll(batch, x.searchTags(ctx, batch))
 	}
