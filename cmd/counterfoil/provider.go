@@ -17,6 +17,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/provider/command"
+	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -47,6 +48,7 @@ func providerFlag(name, env, usage string) *cli.StringFlag {
 func providerFlags() []cli.Flag {
 	flags := []cli.Flag{
 		providerFlag("provider", "COUNTERFOIL_RECONCILE", "the `NAMES` to ask"),
+		providerFlag("upstream", "COUNTERFOIL_RECONCILE_UPSTREAM", "a rail's API `URL`"),
 		providerFlag("exec", "COUNTERFOIL_RECONCILE_EXEC", "ask with `CMD`"),
 		providerFlag("flight-time", "COUNTERFOIL_FLIGHT_TIME", "`TIME` in flight"),
 		providerFlag("lookup-lag", "COUNTERFOIL_LOOKUP_LAG", "`TIME` to show up"),
@@ -76,24 +78,16 @@ func settingsOf(c *cli.Context) settings {
 // readProviders returns the providers that were named or, if none was, those that
 // are ready. One that nobody named is asked only about payments that name it.
 func readProviders(get settings) (providers []reconcile.Provider, err error) {
-	names, exec := commaList(strings.ToLower(get("provider"))), get("exec")
-	slices.Sort(names)
-	names = slices.Compact(names)
-	var others []string
-	for _, name := range names {
-		if _, known := providerKinds[name]; !known {
-			others = append(others, name)
+	names, exec := commaList(get("provider")), get("exec")
+	for i, name := range names {
+		if !isRail(name, true) { // a file's name keeps its case
+			names[i] = strings.ToLower(name)
 		}
 	}
-	switch {
-	case exec == "" && len(others) > 0:
-		return nil, fmt.Errorf("the providers built in are %s; to ask %.40q, give --exec",
-			strings.Join(slices.Sorted(maps.Keys(providerKinds)), ", "), others[0])
-	case exec != "" && len(others) == 0:
-		others = []string{"exec"}
-	}
-	for _, name := range others {
-		providers = append(providers, command.Provider(name, exec))
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if providers, err = outsideProviders(get, names, exec); err != nil {
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(providerKinds)) {
 		kind, named := providerKinds[name], slices.Contains(names, name)
@@ -106,12 +100,42 @@ func readProviders(get settings) (providers []reconcile.Provider, err error) {
 		}
 		if covers := p.Covers; !named {
 			p.Covers = func(a *receipt.Action) bool {
-				return a.Intent.Payment != nil && a.Intent.Payment.Provider != "" && (covers == nil || covers(a))
+				return (a.Intent.Payment == nil || a.Intent.Payment.Provider != "") && (covers == nil || covers(a))
 			}
 		}
 		providers = append(providers, p)
 	}
 	return providers, setTimings(get, providers)
+}
+
+// outsideProviders returns the providers that are not among providerKinds: rails, and
+// the command of --exec for every other name.
+func outsideProviders(get settings, names []string, exec string) (providers []reconcile.Provider, _ error) {
+	var others []string
+	for _, name := range names {
+		if _, known := providerKinds[name]; known {
+			continue
+		} else if !isRail(name, exec != "") {
+			others = append(others, name)
+			continue
+		}
+		p, err := railProvider(get, name)
+		if err != nil {
+			return nil, err
+		}
+		providers = append(providers, p)
+	}
+	switch {
+	case exec == "" && len(others) > 0:
+		builtIn := slices.Compact(slices.Sorted(slices.Values(append(rail.Names(), slices.Collect(maps.Keys(providerKinds))...))))
+		return nil, fmt.Errorf("the providers built in are %s; to ask %.40q, give --exec, or the path of a rail file", strings.Join(builtIn, ", "), others[0])
+	case exec != "" && len(others) == 0:
+		others = []string{"exec"}
+	}
+	for _, name := range others {
+		providers = append(providers, command.Provider(name, exec))
+	}
+	return providers, nil
 }
 
 // setTimings applies settings such as "15m" or "stripe=15m,bank=72h".
@@ -139,7 +163,7 @@ func setTimings(get settings, providers []reconcile.Provider) error {
 				}
 			}
 			// A misspelt name would leave a shorter wait than was meant.
-			if _, known := providerKinds[folded(name)]; !used && !known {
+			if _, known := providerKinds[folded(name)]; !used && !known && !slices.Contains(rail.Names(), folded(name)) {
 				return fmt.Errorf("--%s names %.40q, which is not among the providers", flag, name)
 			}
 		}

@@ -36,9 +36,10 @@ With no REF it looks at every pending, unknown and disputed action, and at
 those lately found missing. --task and --since take in ended payments too.
 NEXT says what a run should do at that step: replay, retry, wait or stop.
 
-Stripe needs STRIPE_API_KEY. For a provider that is not built in, CMD gets
-the action as JSON and prints {"time":...,"records":[...]}. A TIME for a
-provider is like 15m, or stripe=15m,bank=72h. See docs/reconcile.md.
+A provider is a built-in rail or a rail file, with its key in STRIPE_API_KEY
+or COUNTERFOIL_RAIL_SECRET. For any other, CMD gets the action as JSON and
+prints {"time":...,"records":[...]}. A TIME for a provider is like 15m, or
+stripe=15m,bank=72h. See docs/reconcile.md.
 
 Exits 0 if nothing is left unknown or disputed, 1 if something is, and 2 if
 it could not look.
@@ -115,12 +116,14 @@ func remedyFor(r *reconcile.Result) string {
 		return "pending: run this again later"
 	}
 	return cmp.Or(map[string]string{
-		"too_early":     "too early to call missing: run this again after the time shown",
-		"untagged":      "not tagged, and so not found: a person must look",
-		"lookup_failed": "not looked up: mend the cause shown, and run this again",
-		"no_clock":      `not found, but the command must print "time" to prove that`,
-		"no_provider":   "not looked up: --provider must give the name that they were claimed with, and for your own also --exec",
-		"other_account": "not found, in what may be the wrong account: check the key, or a person must look",
+		"too_early":                "too early to call missing: run this again after the time shown",
+		"untagged":                 "not tagged, and so not found: a person must look",
+		"lookup_failed":            "not looked up: mend the cause shown, and run this again",
+		"no_clock":                 `not found, but the command must print "time" to prove that`,
+		"no_provider":              "not looked up: --provider must give the name that they were claimed with, and for your own also --exec",
+		"not_listed":               "not found, but not every place could be read: mend the cause shown, or a person must look",
+		reconcile.ApprovalRequired: "waiting for approval at the provider: decide it there, and run this again",
+		"other_account":            "not found, in what may be the wrong account: check the key, or a person must look",
 	}[r.Code], "undecided at the provider: run this again later")
 }
 

@@ -61,10 +61,12 @@ func riskOf(a *receipt.Action, seen reconcile.Result) string {
 		return ""
 	case seen.ProviderID != "":
 		return fmt.Sprintf("%s holds %s for it, with the status %q", seen.Provider, seen.ProviderID, seen.ProviderStatus)
-	case seen.Code == "too_early":
+	case seen.Code == "too_early" || seen.Code == reconcile.ApprovalRequired:
 		return seen.Reason
-	case seen.Code == "lookup_failed" || seen.Code == "other_account":
+	case seen.Code == "lookup_failed" || seen.Code == "other_account" || seen.Code == "not_listed":
 		return Unchecked(seen.Reason)
+	case a.Code == reconcile.ApprovalRequired:
+		return "the provider will carry it out if a person approves it there"
 	case time.Now().Before(until):
 		return "the provider could still be processing it until " + timeline.When(until)
 	case a.State == receipt.Unknown && a.ProviderID != "":

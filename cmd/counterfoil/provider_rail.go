@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/provider/lookup"
+	"github.com/counterfoil/counterfoil/internal/provider/rail"
+)
+
+var stripeKind = providerKind{
+	flags: []*cli.StringFlag{providerFlag("stripe-url", "COUNTERFOIL_STRIPE_URL", "another API `URL`")},
+	ready: func(settings) bool { return strings.TrimSpace(os.Getenv("STRIPE_API_KEY")) != "" },
+	build: func(get settings) (reconcile.Provider, error) { return railProvider(get, "stripe") },
+}
+
+// isRail reports whether an item of --provider is a rail. With --exec only a file is:
+// a command may have been answering for a name since before it was built in.
+func isRail(item string, exec bool) bool {
+	return strings.ContainsAny(item, `/\`) || strings.HasSuffix(folded(item), ".json") || !exec && slices.Contains(rail.Names(), folded(item))
+}
+
+// railProvider returns the provider for a built-in rail or a rail file.
+func railProvider(get settings, nameOrFile string) (reconcile.Provider, error) {
+	r, err := rail.Load(nameOrFile)
+	if err != nil {
+		return reconcile.Provider{}, err
+	}
+	// A setting that names no rail must not reach one that it was not meant for.
+	named := commaList(get("provider"))
+	alone := len(named) == 1 && get("exec") == ""
+	secret, err := providerSecret(r, alone)
+	if err != nil {
+		return reconcile.Provider{}, err
+	}
+	address, err := providerAddress(get, r, len(named) <= 1)
+	if err != nil {
+		return reconcile.Provider{}, err
+	}
+	client, err := r.Connect(address, secret, nil)
+	if err != nil {
+		return reconcile.Provider{}, err
+	}
+	return lookup.Provider(client), nil
+}
+
+// providerSecret reads a rail's credential. It has no flag, because other users can
+// read a command line.
+func providerSecret(r *rail.Rail, alone bool) (string, error) {
+	variables := []string{r.Credential.Variable, "COUNTERFOIL_" + strings.ToUpper(strings.ReplaceAll(r.Name, "-", "_")) + "_SECRET"}
+	if alone {
+		variables = append(variables, "COUNTERFOIL_RAIL_SECRET")
+	}
+	for _, name := range variables {
+		if secret := strings.TrimSpace(os.Getenv(name)); secret != "" {
+			return secret, nil
+		}
+	}
+	return "", fmt.Errorf("set %s to a key that can read the records of %s", cmp.Or(variables...), r.Name)
+}
+
+// providerAddress reads --upstream, which is a URL or a list such as square=URL,paypal=URL.
+func providerAddress(get settings, r *rail.Rail, alone bool) (address string, _ error) {
+	if r.Name == "stripe" {
+		address = strings.TrimSuffix(strings.TrimRight(get("stripe-url"), "/"), "/v1")
+	}
+	for _, item := range commaList(get("upstream")) {
+		switch name, url, named := strings.Cut(item, "="); {
+		case named && !strings.Contains(name, ":"):
+			if folded(name) == r.Name {
+				address = strings.TrimSpace(url)
+			}
+		case alone:
+			address = item
+		default:
+			return "", errors.New("with several providers, --upstream must name each, as in square=https://connect.squareupsandbox.com")
+		}
+	}
+	if address == "" && r.Upstream == "" {
+		return "", fmt.Errorf("the rail %s has no address of its own; give --upstream", r.Name)
+	}
+	return address, nil
+}
