@@ -19,3 +19,8 @@ test("the kit's chain cases, read in small pieces", async () => {
   }
   assert.deepEqual(wrong, []);
 });
+
+test("a packet of tiny values is given up before it is parsed", async () => {
+  const report = await verify(Buffer.from(`{"counterfoil_packet":1,"receipts":[${"0,".repeat(2e6)}0]}`), { keys: [] });
+  assert.equal(report.code, "unreadable");
+});

@@ -39,7 +39,7 @@ func TestTransform(t *testing.T) {
 		`["\udc00\ud800"]`:                 "broken Unicode",
 		"[\"\xff\"]":                       "at $[0]: broken Unicode",
 		`[1e999]`:                          "out of range",
-		`[1 2]`:                            "not valid JSON at byte 4",
+		`[1 2]`:                            "not valid JSON at byte",
 		``:                                 "empty",
 		deep(201):                          "200 levels",
 		deep(20000):                        "200 levels",

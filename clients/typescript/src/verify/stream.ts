@@ -103,6 +103,8 @@ export class Objects {
   #depth = 0;
   #quoted = false;
   #escaped = false;
+  #broken = false;
+  #last = 0;
   #size = 0;
   #values = 0;
   #limit = MiB;
@@ -120,9 +122,13 @@ export class Objects {
   /** Reports whether the byte ends an object. */
   #push(byte: number): boolean {
     if (byte === 10) this.#at++;
+    const space = byte === 32 || byte === 10 || byte === 13 || byte === 9;
+    // A line that ends inside a string is cut short if nothing follows it.
+    this.#broken ||= this.#quoted && byte === 10;
+    need(!this.#broken || space, "malformed", "a string holds a line break");
     if (!this.#depth) {
       this.line = this.#at;
-      if (byte === 32 || byte === 10 || byte === 13 || byte === 9) {
+      if (space) {
         need(++this.#size <= MiB, "too_large", "more than 1 MiB of white space");
         return false;
       }
@@ -134,11 +140,10 @@ export class Objects {
     this.#held[this.#size++] = byte;
     if (this.#escaped) this.#escaped = false;
     else if (byte === 0x22) this.#quoted = !this.#quoted;
-    else if (this.#quoted) {
-      need(byte >= 32, "malformed", "a string holds a line break or a control character");
-      this.#escaped = byte === 0x5c;
-    } else if (byte === 0x7b) this.#depth++;
+    else if (this.#quoted) this.#escaped = byte === 0x5c;
+    else if (byte === 0x7b) need(!this.#depth++ || ":,[".includes(String.fromCharCode(this.#last)), "malformed", "an object is not closed");
     else if (byte === 0x7d) this.#depth--;
+    if (!space) this.#last = byte;
     if (!this.#quoted && (byte === 0x2c || byte === 0x5b || byte === 0x7b)) {
       need(++this.#values <= maxValues, "unreadable", "the packet holds more values than this verifier can take; use counterfoil-verify");
     }
