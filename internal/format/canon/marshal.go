@@ -23,7 +23,7 @@ func JSON(v any) ([]byte, error) {
 		return nil, err
 	}
 	if err := (inspector{replaced: hasReplacement(data)}).value(reflect.ValueOf(v)); err != nil {
-		return nil, fmt.Errorf("at $%.1000s", err)
+		return nil, fmt.Errorf("at $%.1000w", err)
 	}
 	return data, nil
 }
