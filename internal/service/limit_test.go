@@ -103,9 +103,9 @@ func TestOneTokenCannotStarveAnother(t *testing.T) {
 }
 
 func TestStalledTransfersLoseTheirRoom(t *testing.T) {
+	stallAfter(t, 3*time.Second)
 	r := newRig(t, Config{})
 	claim, result := r.paid("bot", 15<<20)
-	stallAfter(t, 2*time.Second)
 	r.stallUpload("bot")
 	unread := r.begin("bot", "POST /v1/claims", fmt.Sprintf("Content-Length: %d\r\n", len(claim)), claim)
 	r.awaitFull(r.server.pools.uploads, "bot")

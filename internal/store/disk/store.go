@@ -141,7 +141,7 @@ func (s *Store) load(fresh bool) (err error) {
 		if s.db, err = openDatabase(filepath.Join(s.dir, badgerDir), reach, false); err != nil {
 			return err
 		}
-		if err := s.replay(head); err != nil {
+		if err := cmp.Or(s.replay(head), s.awaitSync()); err != nil { // the index may have grown
 			return err
 		}
 		s.db.SetDiscardTs(s.at.commit)

@@ -2,6 +2,7 @@ package fair
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"testing"
@@ -74,7 +75,7 @@ func TestListenerClosesIdleStrangersFirst(t *testing.T) {
 		c.idleSince = c.idleSince.Add(-grace)
 	}
 	connect()
-	if _, err := stranger.Read(make([]byte, 1)); err != io.EOF || admitted(strangers) || !admitted(known) || !admitted(busy) {
+	if _, err := stranger.Read(make([]byte, 1)); !errors.Is(err, io.EOF) || admitted(strangers) || !admitted(known) || !admitted(busy) {
 		t.Errorf("the wrong connection was closed (%v)", err)
 	}
 }
