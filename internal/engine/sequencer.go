@@ -130,6 +130,10 @@ func (w *writer) sequence() {
 	defer tick.Stop()
 	for {
 		var jobs []*job
+		var due <-chan time.Time // a writer with no counts to write is not woken
+		if len(w.counters) > 0 {
+			due = tick.C
+		}
 		select {
 		case j, open := <-w.queue:
 			if !open {
@@ -137,10 +141,7 @@ func (w *writer) sequence() {
 				return
 			}
 			jobs, _ = w.waiting(j, maxBatch)
-		case <-tick.C:
-			if len(w.counters) == 0 {
-				continue
-			}
+		case <-due:
 		}
 		for b := w.build(ctx, jobs); b != nil; {
 			b = w.advance(ctx, b)
