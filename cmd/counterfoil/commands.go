@@ -34,6 +34,7 @@ const ditto = ""
 func commandGroups() []group {
 	return []group{
 		{agents, []entry{
+			{gatewayCommand(), "guard a provider's API; its SDK needs only a new URL"},
 			{runCommand(), "run a command once; a retry gets its recorded output"},
 			{claimCommand(), "ask whether to act; record what came of it"},
 			{settleCommand(), ditto},

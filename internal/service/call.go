@@ -67,7 +67,7 @@ func (s *Server) mount(pattern string, access Access, answer route) {
 // ServeHTTP never redirects: to `curl -f`, a redirect is a success.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if p := r.URL.EscapedPath(); p != "/" && path.Clean("/"+p) != p {
-		s.run(w, r, "/", noRoute)
+		s.fallback(w, r)
 		return
 	}
 	s.mux.ServeHTTP(w, r)

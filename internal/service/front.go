@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -29,7 +30,7 @@ func NewFront(log *chain.Log, config Config, front Front) *Server {
 	s.mux = http.NewServeMux()
 	s.mount("GET /health", Anyone, (*call).health)
 	s.mount("GET /metrics", Readers, (*call).metrics)
-	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+	s.fallback = func(w http.ResponseWriter, r *http.Request) {
 		s.run(w, r, frontRoute, func(c *call) error {
 			err := c.passTo(front)
 			if err == nil {
@@ -43,7 +44,8 @@ func NewFront(log *chain.Log, config Config, front Front) *Server {
 			front.Reject(c, e)
 			return nil
 		})
-	})
+	}
+	s.mux.Handle("/", s.fallback)
 	return s
 }
 
@@ -58,7 +60,7 @@ func (c *call) passTo(front Front) (err error) {
 	if c.Role != token.Agent || c.Agent == "" {
 		return api.Errorf(api.Forbidden, "this call needs an agent's token, not an %s's", c.Role)
 	}
-	if err := s.throttle(bucket{name: c.Name, claims: true}); err != nil {
+	if err := cmp.Or(s.throttle(bucket{name: c.Name, claims: true}), c.admit()); err != nil {
 		return err
 	}
 	body, err := c.body()

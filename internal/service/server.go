@@ -53,15 +53,16 @@ type Server struct {
 	Reconciler *reconcile.Reconciler
 	Webhook    http.Handler
 
-	config  Config
-	tokens  token.File
-	mux     *http.ServeMux
-	loops   []func(context.Context)
-	meters  meters
-	owners  owners
-	pulse   pulse
-	buckets sync.Map // bucket to *rate.Limiter
-	pools   pools
+	config   Config
+	tokens   token.File
+	mux      *http.ServeMux
+	fallback http.HandlerFunc // for a path that the mux would redirect
+	loops    []func(context.Context)
+	meters   meters
+	owners   owners
+	pulse    pulse
+	buckets  sync.Map // bucket to *rate.Limiter
+	pools    pools
 
 	stopping context.Context
 	stop     context.CancelFunc
@@ -74,6 +75,7 @@ func New(log *chain.Log, config Config) *Server {
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.registerMetrics()
 	s.mountRoutes()
+	s.fallback = func(w http.ResponseWriter, r *http.Request) { s.run(w, r, "/", noRoute) }
 	return s
 }
 

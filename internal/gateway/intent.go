@@ -1,0 +1,171 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// Tool is the context's tool in every claim of a gateway.
+const Tool = "counterfoil-gateway"
+
+// args are an action's arguments: all that the request asked for.
+type args struct {
+	Params json.RawMessage `json:"params,omitempty"`
+	Text   json.RawMessage `json:"text,omitempty"`
+}
+
+// describe derives the intent from the call.
+func (x *exchange) describe() (err error) {
+	c := x.call
+	x.intent = chain.Intent{Agent: x.caller.Agent, Type: c.Type, Args: args{c.Params, c.Text}, Payment: c.Payment,
+		Mandate: x.request.Header.Get(mandateHeader), Lease: x.config.Lease, Tagged: c.Tagged, Actor: x.caller.Actor(""),
+		Context: receipt.Context{Task: x.request.Header.Get(taskHeader), Tool: Tool, Operation: c.Place, Step: stepOf(c),
+			InputsDigest: digest(c.Type, c.Account, c.Parties, c.Params)}}
+	scope := rules.RailScope{Parties: partiesOf(x.config.Rail.Name(), c), Rest: c.Payment != nil && !c.Stated}
+	if c.ID != "" { // it holds for one operation, so an order can be charged and then refunded
+		x.intent.ID, scope.ID = c.Type+":"+c.ID, plain(c.ID)
+	}
+	if c.OwnKey != "" {
+		x.intent.Context.Event = rules.KeyEvent + digest(x.config.Rail.Name(), c.Account, c.OwnKey)[:32]
+	}
+	if c.Prior != nil && c.Payment != nil {
+		scope.Money = rules.MoneyOf(c.Payment)
+		if x.intent.Payment, err = x.undrawn(); x.isDrawn() {
+			x.intent.Mandate = "" // one with a currency covers only payments
+		}
+	}
+	for i := 0; i < len(c.Reverses) && x.intent.Reverses == "" && err == nil; i++ {
+		x.intent.Reverses, err = x.paymentWith(c.Reverses[i])
+	}
+	x.intent.Scope = scope.String()
+	x.like = engine.Likeness{KeyEvent: x.intent.Context.Event, Unpriced: c.Unpriced,
+		Alone:  c.ID == "" || c.Prior != nil, // an amount must not change under a confirm or a capture
+		Intent: receipt.Intent{Agent: x.intent.Agent, Type: c.Type, Scope: x.intent.Scope, ID: x.intent.ID, Payment: x.intent.Payment}}
+	return err
+}
+
+// stepOf names the bytes of a request, so that another gateway can tell that it has the same.
+func stepOf(c *Call) string { return prefixed("request:", c.Bytes) }
+
+// digest quotes its parts, so that none can run into the next.
+func digest(parts ...any) string { return canon.Sum(fmt.Appendf(nil, "%q", parts)) }
+
+func (x *exchange) argsDigest() string {
+	sum, _ := receipt.Digest(x.intent.Args) // the claim reports arguments that have none
+	return sum
+}
+
+// partiesOf names whom a call is about. Calls that name nobody share only their operation.
+func partiesOf(rail string, c *Call) string {
+	var names []string
+	for _, party := range c.Parties {
+		names = append(names, plain(party))
+	}
+	who := cmp.Or(strings.Join(names, ","), "("+plain(c.Operation)+")")
+	if len(who) > 200 {
+		who = "~" + digest(who)[:24]
+	}
+	if c.Account != "" {
+		who = plain(c.Account) + "/" + who
+	}
+	return rail + "/" + who
+}
+
+// plain returns an id as it is, and a digest of other text, such as an e-mail
+// address: a scope is signed in clear and for good.
+func plain(name string) string {
+	const idBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
+	if name != "" && len(name) <= 64 && strings.Trim(name, idBytes) == "" {
+		return name
+	}
+	return "~" + digest(name)[:24]
+}
+
+// standInID names a request that has no business id by its money, and by the last such
+// success of that money, whose window has passed. Racing requests derive the same name
+// however they are worded, and so does a restored log. Should a request that was found
+// missing land after its rewording, the shared name makes that a dispute.
+func (x *exchange) standInID(paid []engine.Precedent) string {
+	var last engine.Precedent
+	for i := range paid {
+		if !hasID(&paid[i]) && paid[i].Seq > last.Seq {
+			last = paid[i]
+		}
+	}
+	return "auto:" + digest(x.call.Type, x.intent.Scope, rules.MoneyOf(x.call.Payment), last.Intent.ID)[:32]
+}
+
+func hasID(e *engine.Precedent) bool { return scopeOf(e).ID != "" }
+
+func scopeOf(e *engine.Precedent) rules.RailScope {
+	scope, _ := rules.ParseRailScope(e.Intent.Scope)
+	return scope
+}
+
+// paymentWith returns the action_ref of the payment that has a provider's id, or "".
+func (x *exchange) paymentWith(providerID string) (string, error) {
+	return x.engine.Owner(x.ctx, receipt.Intent{Payment: &receipt.Payment{Provider: x.config.Rail.Name()}}, providerID)
+}
+
+// undrawn returns the part of the call's payment that has not drawn on a budget yet.
+// An object that can be paid without the gateway drew when it was made.
+func (x *exchange) undrawn() (*receipt.Payment, error) {
+	whole := x.call.Payment
+	ref, err := x.paymentWith(x.call.Prior.ID)
+	if err != nil || ref == "" {
+		return whole, err
+	}
+	made, err := x.log.Action(x.ctx, ref)
+	if err != nil || made.State != receipt.Succeeded || made.Intent.Agent != x.caller.Agent ||
+		made.Intent.Payment.Currency != whole.Currency || made.Intent.Payment.Payee != whole.Payee {
+		return whole, err
+	}
+	more := new(big.Int).Sub(number(whole.Amount), number(x.call.Prior.Amount))
+	if more.Sign() <= 0 {
+		return nil, nil
+	}
+	if made.Grant != nil {
+		// Small increases must not add up to a payment that would be denied, or need approval.
+		budget, err := x.engine.Account(x.ctx, made.Grant.Mandate)
+		if err != nil || exceeds(whole.Amount, budget.Limits.MaxAmount) || exceeds(whole.Amount, budget.Limits.ApproveAbove) {
+			return whole, err
+		}
+	}
+	return x.paymentOf(more.String()), nil
+}
+
+// isDrawn reports whether all of the call's money has drawn on a budget before.
+func (x *exchange) isDrawn() bool { return x.call.Payment != nil && x.intent.Payment == nil }
+
+// paymentOf returns the call's payment with another amount.
+func (x *exchange) paymentOf(amount string) *receipt.Payment {
+	p := *x.call.Payment
+	p.Amount = amount
+	return &p
+}
+
+func exceeds(amount, limit string) bool { return limit != "" && number(amount).Cmp(number(limit)) > 0 }
+
+// number reads an amount. None is zero.
+func number(amount string) *big.Int {
+	n, _ := new(big.Int).SetString(amount, 10)
+	return cmp.Or(n, new(big.Int))
+}
+
+// lessDrawn returns a confirmed amount without the part of the whole that was not claimed.
+func lessDrawn(confirmed, whole, claimed string) string {
+	n := number(confirmed)
+	if n.Sub(n, number(whole)).Add(n, number(claimed)).Sign() < 0 {
+		return "0"
+	}
+	return n.String()
+}

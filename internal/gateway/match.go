@@ -1,0 +1,96 @@
+package gateway
+
+import (
+	"cmp"
+
+	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A ruling is what a request gets.
+type ruling int
+
+const (
+	ownAction ruling = iota
+	replay           // it is the earlier action, whether that is done or open
+	identical        // a replay, although it could as well be a second payment
+	wait             // the earlier action is open, and could be the same money
+	conflict
+	usedID   // a conflict that the log sees for itself
+	unpriced // no amount can be held against the agent's budget
+)
+
+// A match is a ruling and the action that it rests on.
+type match struct {
+	ruling  ruling
+	earlier *engine.Precedent
+	reason  string // for a conflict
+}
+
+// match applies the table "Which requests are the same" of docs/gateway.md, row by row.
+func (x *exchange) match(p *engine.Precedents) match {
+	if e := p.Named; e != nil && e.State != receipt.Failed {
+		if x.hasParamsOf(e) {
+			return match{ruling: replay, earlier: e}
+		}
+		return match{ruling: usedID, earlier: e}
+	}
+	// A key that is also the business id holds for one operation, as that does.
+	if e := p.Keyed; e != nil && (x.call.ID != x.call.OwnKey || e.Intent.Type == x.call.Type) {
+		return x.matchKey(e)
+	}
+	if e := p.Open; e != nil {
+		if x.isIdentical(e) {
+			return match{ruling: replay, earlier: e}
+		}
+		return match{ruling: wait, earlier: e}
+	}
+	var alike *engine.Precedent
+	for i := range p.Paid {
+		switch e := &p.Paid[i]; {
+		case !x.isInWindow(e):
+		case x.isIdentical(e):
+			return match{ruling: identical, earlier: e}
+		case alike == nil:
+			alike = e
+		}
+	}
+	switch {
+	case alike != nil:
+		return match{conflict, alike, sameMoney(&alike.Action)}
+	case p.Budgeted:
+		return match{ruling: unpriced}
+	}
+	return match{}
+}
+
+func (x *exchange) matchKey(e *engine.Precedent) match {
+	switch {
+	case !x.hasParamsOf(e) || x.call.ID != "" && hasID(e) && e.Intent.ID != x.intent.ID:
+		return match{conflict, e, "this idempotency key was used for a request with other parameters; do not send it, and ask a person"}
+	case !x.isInWindow(e):
+		return match{conflict, e, "this idempotency key was used for a request that is done, too long ago to take this for its retry; " +
+			"do not send it, and ask a person"}
+	}
+	return match{ruling: replay, earlier: e}
+}
+
+// hasParamsOf reports whether at most the free text differs.
+func (x *exchange) hasParamsOf(e *engine.Precedent) bool {
+	return e.Inputs == x.intent.Context.InputsDigest
+}
+
+// isIdentical reports whether a request has no id, no own key and every parameter of an action.
+func (x *exchange) isIdentical(e *engine.Precedent) bool {
+	return x.call.ID == "" && x.call.OwnKey == "" && x.hasParamsOf(e) && e.Intent.ArgsDigest == x.argsDigest()
+}
+
+// isInWindow is true for as long as no caller has been given the success.
+func (x *exchange) isInWindow(e *engine.Precedent) bool {
+	return e.State != receipt.Succeeded || e.Given.IsZero() || x.engine.Now().Before(e.Given.Add(x.config.Window))
+}
+
+func sameMoney(a *receipt.Action) string {
+	return "this could be a repeat of " + cmp.Or(a.ProviderID, "an earlier request") +
+		", which is already done with the same amount and parties; nothing was sent. If it is really another, ask a person"
+}

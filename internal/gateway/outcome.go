@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// An outcome is what an agent is told.
+type outcome struct {
+	reply  *rail.Reply
+	status chain.Status // "" for a call that is not guarded
+	ref    string
+	// provisional says that the log may soon give a better answer, so ask it again.
+	provisional bool
+}
+
+func (o outcome) write(w http.ResponseWriter) {
+	if o.reply.Header == nil {
+		o.reply.Header = http.Header{}
+	}
+	for name, value := range map[string]string{statusHeader: string(o.status), refHeader: o.ref} {
+		if o.reply.Header.Del(name); value != "" {
+			o.reply.Header.Set(name, value)
+		}
+	}
+	o.reply.Write(w)
+}
+
+var refusals = map[chain.Status]rail.Refusal{
+	chain.Pending: rail.Waiting, chain.Unknown: rail.Unknown, chain.Conflict: rail.Conflict, chain.Denied: rail.Denied,
+}
+
+// refuse puts the verdict and the action in the message too, since some SDKs show nothing else.
+func (x *exchange) refuse(status chain.Status, ref, code, reason string) outcome {
+	message := fmt.Sprintf("Counterfoil %s: %s", status, reason)
+	if ref != "" {
+		message += " (action " + ref + ")"
+	}
+	return outcome{reply: x.config.Rail.Refuse(refusals[status], code, message), status: status, ref: ref}
+}
+
+// askAgain is the outcome of a call that was overtaken while it was being judged.
+func (x *exchange) askAgain(ref string) outcome {
+	out := x.refuse(chain.Pending, ref, "already_open", "a request like this one is under way; wait, and send the same request again")
+	out.provisional = true
+	return out
+}
+
+func (x *exchange) invalid(err error) outcome {
+	return outcome{reply: x.config.Rail.Refuse(rail.Invalid, "bad_request", "Counterfoil sent nothing: "+err.Error()), status: chain.Denied}
+}
+
+// unavailable keeps the cause from the agent: it may name files, hosts and other agents' actions.
+func (x *exchange) unavailable(what string, err error) outcome {
+	x.Server.Logger.Error(what, "error", err)
+	return outcome{reply: x.config.Rail.Refuse(rail.Unavailable, api.Unavailable, "Counterfoil: "+what+"; wait, and send the same request again"),
+		status: chain.Pending}
+}
+
+// unanswered is the outcome of an error from the log.
+func (x *exchange) unanswered(err error) outcome {
+	if e, ok := errors.AsType[*receipt.Error](err); ok && (e.Code == "bad_receipt" || e.Code == "too_large") {
+		return x.invalid(err)
+	}
+	return x.unavailable("the log could not answer, so nothing was sent", err)
+}

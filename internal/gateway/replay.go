@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// replay answers the retry of a success.
+func (x *exchange) replay(a *receipt.Action, identical bool) outcome {
+	switch {
+	case !identical:
+		return x.give(a, "")
+	case !x.config.RefuseIdentical:
+		return x.give(a, rules.IdenticalStep)
+	}
+	// This refusal is the only way in which a caller can hear of the success, so it starts the window.
+	if !x.hasHungUp() {
+		x.reclaim(a, "")
+	}
+	return x.refuse(chain.Conflict, a.Ref, "conflict", sameMoney(a))
+}
+
+// deliver gives the agent the success of its own request, whose reply was lost.
+func (x *exchange) deliver(a *receipt.Action) outcome {
+	out := x.give(a, "")
+	if out.status == chain.Skip {
+		out.status = chain.Proceed
+	}
+	return out
+}
+
+// give returns an ordinary reply of the provider. It is fetched afresh, since a stored
+// status goes stale and a stored reply has no secrets. Only once there is something to
+// give is the replay recorded, because that may start the window.
+func (x *exchange) give(a *receipt.Action, step string) outcome {
+	ctx, cancel := context.WithTimeout(x.ctx, lookTime)
+	defer cancel()
+	reply, err := x.call.Fetch(ctx, a.ProviderID)
+	fresh := err == nil && reply.Status/100 == 2
+	stored := a.ResultDigest != "" && !a.ResultOmitted
+	if x.hasHungUp() || !fresh && !stored && !errors.Is(err, errors.ErrUnsupported) {
+		return x.refuse(chain.Pending, a.Ref, "already_succeeded", "this request is already done"+prefixed(", as ", a.ProviderID)+
+			", but the provider's reply cannot be fetched now; wait, and send the same request again")
+	}
+	answer, err := x.reclaim(a, step)
+	switch {
+	case answer.Status == "":
+		return x.unanswered(err)
+	case answer.Status != chain.Skip:
+		return x.askAgain(a.Ref)
+	case !fresh:
+		reply = storedReply(&answer)
+	}
+	return outcome{reply: reply, status: chain.Skip, ref: a.Ref}
+}
+
+// storedReply has only the provider's id if the reconciler found the success, or it was erased.
+func storedReply(answer *chain.Answer) *rail.Reply {
+	body := answer.Result
+	if body == nil {
+		body, _ = json.Marshal(map[string]string{"id": answer.ProviderID})
+	}
+	return &rail.Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}
+}
+
+// reclaim claims an earlier action's own intent, so that the log records the retry.
+func (x *exchange) reclaim(a *receipt.Action, step string) (chain.Answer, error) {
+	in := &a.Intent
+	answer, err := x.log.Claim(x.ctx, chain.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID, ArgsDigest: in.ArgsDigest,
+		Payment: in.Payment, Reverses: in.Reverses, Tagged: a.Tagged, Actor: x.intent.Actor,
+		Context: receipt.Context{Task: x.intent.Context.Task, Tool: Tool, Operation: x.call.Place, Step: step}})
+	if answer.Status == chain.Proceed { // it has failed just now, and this request has yet to be judged afresh
+		x.abandon(answer.Claim)
+	}
+	return answer, err
+}
