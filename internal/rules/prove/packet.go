@@ -48,7 +48,20 @@ type prover struct {
 	source Source
 	size   int64
 	items  []packet.Item
+	bytes  int // the least that they will take in the packet
 }
+
+// fits stops the work as soon as the packet cannot be encoded. An action can have any
+// number of receipts, and all would otherwise be held in memory first.
+func (p *prover) fits() error {
+	if p.bytes > packet.MaxSize {
+		return wire.Fault("too_large", "the packet is past the limit of 80 MiB; use an export")
+	}
+	return nil
+}
+
+// encodedHash is the size of a hash in a proof: its base64, in quotes.
+const encodedHash = 46
 
 func (p *prover) gather(ref string) error {
 	decisive, err := p.addHistory(ref)
@@ -79,6 +92,11 @@ func (p *prover) gather(ref string) error {
 				it.AnchorProofs[fmt.Sprint(a.Size)], err = p.state.Inclusion(seq, a.Size)
 			}
 		}
+		p.bytes += encodedHash * len(it.Proof)
+		for _, proof := range it.AnchorProofs {
+			p.bytes += encodedHash * len(proof)
+		}
+		err = cmp.Or(err, p.fits())
 	}
 	return err
 }
@@ -104,9 +122,10 @@ func (p *prover) add(seqs []int64, wanted func(*receipt.Receipt) bool) (err erro
 		}
 		err = p.source(seqs[i], seqs[i]+1, "", func(e *wire.Entry) {
 			if wanted(&e.Receipt) {
-				p.items = append(p.items, packet.Item{Entry: e})
+				p.items, p.bytes = append(p.items, packet.Item{Entry: e}), p.bytes+len(e.Bytes)
 			}
 		})
+		err = cmp.Or(err, p.fits())
 	}
 	return err
 }
