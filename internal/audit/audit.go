@@ -178,6 +178,7 @@ type dossier struct {
 	Sender   Voucher   // who reports the outcomes of its latest attempt, unless that is the agent
 	Vouchers []Voucher // of its present state; see Audit.Vouchers
 	Under    []int64   // the loosenings that were in force for its latest attempt
+	Compared bool      // it has succeeded once already, and was then compared with the others
 	Raised   []Code    // the exceptions that are raised only once for an action
 }
 

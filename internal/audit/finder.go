@@ -107,7 +107,11 @@ type alike struct{ First, Last sighting }
 // findLookAlike compares attempts' times, not those of the reports: a reconciler may
 // find one of two twins days later.
 func (a *Audit) findLookAlike(s *step) {
-	if s.after.State != receipt.Succeeded || s.before.State == receipt.Succeeded || s.after.Intent.Payment == nil {
+	switch was, is := s.before.State == receipt.Succeeded, s.after.State == receipt.Succeeded; {
+	case was == is, s.after.Intent.Payment == nil, s.dossier.Compared:
+		return
+	case was:
+		s.dossier.Compared, s.changed = true, true
 		return
 	}
 	this := sighting{s.after.Ref, cmp.Or(s.dossier.Retried, s.after.Created)}
@@ -116,7 +120,7 @@ func (a *Audit) findLookAlike(s *step) {
 	same := recall[alike](a, key(today))
 	for _, other := range []sighting{same.Last, same.First, recall[alike](a, key(today-1)).Last, recall[alike](a, key(today+1)).First} {
 		if apart := this.Time.Sub(other.Time).Abs(); other.Ref != "" && other.Ref != this.Ref && apart <= day {
-			a.raiseOnce(s, LooksAlike, other.Ref, "the same payee and amount as another success, "+timeline.Span(apart)+" apart")
+			a.raiseAt(s, LooksAlike, other.Ref, "the same payee and amount as another success, "+timeline.Span(apart)+" apart")
 			break
 		}
 	}

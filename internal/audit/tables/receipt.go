@@ -10,14 +10,14 @@ import (
 )
 
 type receiptRow struct {
-	*receipt.Receipt
+	receipt.Receipt
 	hash  string
 	about audit.Subject
 }
 
 func (t *Tables) addReceipt(e *wire.Entry, action *receipt.Action) {
-	r := &e.Receipt
-	row := &receiptRow{Receipt: r, hash: e.ID}
+	row := &receiptRow{Receipt: e.Receipt, hash: e.ID} // a copy, since the entry will be reused
+	r := &row.Receipt
 	switch {
 	case r.Intent != nil:
 		row.about = audit.SubjectOf(r.Intent, r.Time)

@@ -1,63 +1,16 @@
-// Package tables writes an audit as CSV files, for a spreadsheet or a database.
-// docs/tables.md lists their columns, which may only ever gain new ones at the end.
 package tables
 
 import (
 	"bufio"
-	"cmp"
-	"context"
 	"encoding/csv"
 	"io"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/cell"
 	"github.com/counterfoil/counterfoil/internal/money"
-	"github.com/counterfoil/counterfoil/receipt"
 )
-
-// Tables are the files of one audit.
-type Tables struct {
-	audit  *audit.Audit
-	filter audit.Filter
-
-	actions    *table[*actionRow]
-	receipts   *table[*receiptRow]
-	approvals  *table[*approvalRow]
-	mandates   *table[*orderRow]
-	exceptions *table[*exceptionRow]
-}
-
-// Names are those of the files.
-var Names = []string{"actions.csv", "receipts.csv", "approvals.csv", "mandates.csv", "exceptions.csv"}
-
-// Start begins the tables before the export is read. files has a writer for each of Names.
-func Start(a *audit.Audit, f audit.Filter, files map[string]io.Writer) *Tables {
-	t := &Tables{audit: a, filter: f,
-		actions:    newTable(files["actions.csv"], actionColumns),
-		receipts:   newTable(files["receipts.csv"], receiptColumns),
-		approvals:  newTable(files["approvals.csv"], approvalColumns),
-		mandates:   newTable(files["mandates.csv"], orderColumns),
-		exceptions: newTable(files["exceptions.csv"], exceptionColumns),
-	}
-	a.Watch(t.addReceipt)
-	return t
-}
-
-// Finish writes the rest once the export has passed, and returns the rows in each file.
-func (t *Tables) Finish(ctx context.Context) (rows map[string]int64, err error) {
-	err = cmp.Or(
-		t.audit.EachAction(func(a *receipt.Action) error { t.addAction(a); return ctx.Err() }),
-		t.audit.EachKept(t.addApproval, receipt.KindApproval),
-		t.audit.EachKept(t.addOrder, receipt.KindMandate, receipt.KindControl),
-		t.audit.EachException(t.filter, func(x *audit.Exception) error { t.addException(x); return ctx.Err() }),
-		t.actions.flush(), t.receipts.flush(), t.approvals.flush(), t.mandates.flush(), t.exceptions.flush(),
-	)
-	return map[string]int64{"actions.csv": t.actions.rows, "receipts.csv": t.receipts.rows, "approvals.csv": t.approvals.rows,
-		"mandates.csv": t.mandates.rows, "exceptions.csv": t.exceptions.rows}, err
-}
 
 // A column has a name, and makes a row's cell.
 type column[R any] struct {
@@ -115,34 +68,60 @@ func minorColumn[R any](name string, value func(R) (amount, currency string)) co
 	}}
 }
 
+// batchSize is how many rows go to a table's goroutine at a time.
+const batchSize = 128
+
+// A table makes its cells on a goroutine of its own, because the replay is serial and
+// is what the verifier waits for. A row must not change once it has been added.
 type table[R any] struct {
-	csv     *csv.Writer
-	columns []column[R]
-	record  []string
+	batch   []R
+	batches chan []R
+	written chan error
 	rows    int64
 }
 
 func newTable[R any](w io.Writer, columns []column[R]) *table[R] {
-	t := &table[R]{csv: csv.NewWriter(bufio.NewWriterSize(w, 128<<10)), columns: columns}
-	for _, c := range columns {
-		t.record = append(t.record, c.name)
-	}
-	t.record[0] = "\ufeff" + t.record[0] // the byte order mark makes Excel read UTF-8
-	_ = t.csv.Write(t.record)            // the error sticks
+	t := &table[R]{batches: make(chan []R, 2), written: make(chan error, 1)}
+	go func(batches <-chan []R) { t.written <- writeRows(w, columns, batches) }(t.batches)
 	return t
 }
 
-func (t *table[R]) add(row R) {
-	for i, c := range t.columns {
-		t.record[i] = c.cell(row)
+func writeRows[R any](w io.Writer, columns []column[R], batches <-chan []R) error {
+	out := csv.NewWriter(bufio.NewWriterSize(w, 128<<10))
+	record := make([]string, len(columns))
+	for i, c := range columns {
+		record[i] = c.name
 	}
-	_ = t.csv.Write(t.record)
-	t.rows++
+	record[0] = "\ufeff" + record[0] // the byte order mark makes Excel read UTF-8
+	_ = out.Write(record)            // the error sticks
+	for batch := range batches {
+		for _, row := range batch {
+			for i, c := range columns {
+				record[i] = c.cell(row)
+			}
+			_ = out.Write(record)
+		}
+	}
+	out.Flush()
+	return out.Error()
 }
 
-func (t *table[R]) flush() error {
-	t.csv.Flush()
-	return t.csv.Error()
+func (t *table[R]) add(row R) {
+	if t.rows, t.batch = t.rows+1, append(t.batch, row); len(t.batch) == batchSize {
+		t.batches <- t.batch
+		t.batch = make([]R, 0, batchSize)
+	}
+}
+
+// end writes the last rows, and waits for the goroutine. A second call does nothing.
+func (t *table[R]) end() error {
+	if t.batches == nil {
+		return nil
+	}
+	t.batches <- t.batch
+	close(t.batches)
+	t.batches = nil
+	return <-t.written
 }
 
 // orZero lets a column read the members of what a row may lack.

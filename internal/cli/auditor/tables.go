@@ -36,7 +36,11 @@ func startTables(r *run) error {
 		for _, file := range files {
 			defer file.Discard()
 		}
-		if all == nil || !r.mayWrite("tables", res) {
+		if all == nil {
+			return nil
+		}
+		if !r.mayWrite("tables", res) {
+			_ = all.Close() // the files are discarded
 			return nil
 		}
 		rows, err := all.Finish(r.Context.Context)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"slices"
 )
 
 // memoryLimit is how much a Buffer holds before it turns to a file.
@@ -18,6 +19,9 @@ type Buffer struct {
 	stuck    bool
 	written  int64  // bytes in the file
 	tail     []byte // what follows them
+
+	window   []byte // the part of the file that was read last
+	windowAt int64
 }
 
 // Size returns how many bytes have been written.
@@ -61,14 +65,24 @@ func (b *Buffer) trim() {
 	}
 }
 
-// read returns n bytes of the record at offset. They are good until the next append.
+// readAhead is the least that is read from the file at once. It costs little more than
+// a few bytes would, and often holds the records that are wanted next.
+const readAhead = 8 << 10
+
+// read returns n bytes of the record at offset. They are good until the next call.
 func (b *Buffer) read(offset int64, n int) ([]byte, error) {
 	if offset >= b.written {
 		return b.tail[offset-b.written:][:n], nil
 	}
-	data := make([]byte, n)
-	_, err := b.file.ReadAt(data, offset)
-	return data, err
+	if offset < b.windowAt || offset+int64(n) > b.windowAt+int64(len(b.window)) {
+		size := max(n, int(min(readAhead, b.written-offset)))
+		b.window, b.windowAt = slices.Grow(b.window[:0], size)[:size], offset
+		if _, err := b.file.ReadAt(b.window, offset); err != nil {
+			b.window = nil
+			return nil, err
+		}
+	}
+	return b.window[offset-b.windowAt:][:n], nil
 }
 
 // Close removes the temporary file.
