@@ -1,189 +1,220 @@
 package statement
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/counterfoil/counterfoil/internal/money"
 )
 
 // A role is what a column means.
-type role string
+type role int
 
-// The roles that --column can name.
 const (
-	colID       role = "id"
-	colAmount   role = "amount"
-	colMinor    role = "minor"  // the amount, in minor units
-	colCredit   role = "credit" // money in, where the amount is only money out
-	colCurrency role = "currency"
-	colDate     role = "date"
-	colFee      role = "fee"
-	colStatus   role = "status"
-	colType     role = "type"
-	colRef      role = "action_ref"
+	colID role = iota
+	colAmount
+	colMinor  // the amount, in minor units
+	colCredit // money in, where the amount is only money out
+	colDirection
+	colCurrency
+	colDate
+	colPayee
+	colFee
+	colStatus
+	colType
+	colRef
+
+	// --column cannot name the rest.
+	colText     // free text, which may quote an id
+	colOtherIDs // one on a line
+	colParents  // the ids of the payment that the row is a refund, a fee or a part of
+	colTime
+	colZone
+	colAccount // the payee's
+	colEmail
+	colOtherAmount // before or after an exchange
+	colOtherCurrency
+	colFeeCurrency
+	colRefunded
+	colBalance
+	colDoubt // no column: why the row cannot be taken for a payment
+	colAside // no column: why the row is not compared
+	roles
 )
 
-// The roles that only Stripe's reports have.
-const (
-	colSource         role = "source"
-	colIntent         role = "intent"
-	colCharge         role = "charge"
-	colRefundRef      role = "refund_ref"
-	colFacingAmount   role = "facing_amount" // what the customer paid, before an exchange
-	colFacingCurrency role = "facing_currency"
-	colFeeCurrency    role = "fee_currency"
-	colRefunded       role = "refunded"
-	colCaptured       role = "captured"
-)
-
-var nameable = []role{colID, colAmount, colMinor, colCredit, colCurrency, colDate, colFee, colStatus, colType, colRef}
-
-// usualNames are folded headers, the likeliest first.
-var usualNames = map[role]string{
-	colID:       "providerid id balancetransactionid transactionid paymentid chargeid paymentintentid reference paymentreference endtoendid",
-	colAmount:   "gross amount grossamount debit debitamount paidout moneyout withdrawal withdrawals",
-	colCredit:   "credit creditamount paidin moneyin deposit deposits",
-	colMinor:    "amountminor amountcents",
-	colCurrency: "currency currencycode",
-	colDate:     "createdutc createddateutc timeutc dateutc created createddate createdat date transactiondate bookingdate postingdate posteddate timestamp",
-	colFee:      "fee",
-	colStatus:   "status state",
-	colType:     "reportingcategory type",
-	colRef:      "actionref counterfoilactionrefmetadata paymentmetadatacounterfoilactionref actionrefmetadata paymentmetadataactionref",
-
-	colSource:         "sourceid source",
-	colIntent:         "paymentintentid paymentintent",
-	colCharge:         "chargeid",
-	colRefundRef:      "refundmetadatacounterfoilactionref refundmetadataactionref",
-	colFacingAmount:   "customerfacingamount",
-	colFacingCurrency: "customerfacingcurrency",
-	colFeeCurrency:    "convertedcurrency feecurrency",
-	colRefunded:       "amountrefunded",
-	colCaptured:       "captured",
+var roleNames = [...]string{
+	colID: "id", colAmount: "amount", colMinor: "minor", colCredit: "credit", colDirection: "direction", colCurrency: "currency",
+	colDate: "date", colPayee: "payee", colFee: "fee", colStatus: "status", colType: "type", colRef: "action_ref",
 }
 
-// fold drops what differs between two spellings of a name.
-func fold(name string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsLetter(c) || unicode.IsDigit(c) {
-			return unicode.ToLower(c)
-		}
-		return -1
-	}, name)
+// A record is a row's cells by their roles.
+type record [roles]string
+
+func (r *record) setIDs(ids ...string) {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" })
+	r[colID], r[colOtherIDs], _ = strings.Cut(strings.Join(ids, "\n"), "\n")
 }
 
-func parseNamed(options []string) (map[role]string, error) {
-	named := map[role]string{}
-	for _, option := range options {
-		left, name, ok := strings.Cut(option, "=")
-		r := role(strings.ToLower(strings.TrimSpace(left)))
-		if _, twice := named[r]; twice || !ok || !slices.Contains(nameable, r) {
-			return nil, fmt.Errorf("--column %.64q: write ROLE=HEADER, once for any of %v", option, nameable)
-		}
-		named[r] = name
+// money returns the credit if a row has that in place of a debit.
+func (r *record) money() (amount string, credit bool) {
+	if !hasValue(r[colAmount]) && fold(r[colCredit]) != "" {
+		return r[colCredit], true
 	}
-	if named[colAmount] != "" && named[colMinor] != "" {
+	return r[colAmount], false
+}
+
+func hasValue(amount string) bool { return strings.ContainsAny(amount, "123456789") }
+
+// A naming is one --column. With no header it leaves a role out.
+type naming struct {
+	role   role
+	header string
+}
+
+// parseNamings allows a role more than once only for several files.
+func parseNamings(options []string, several bool) (named []naming, err error) {
+	given := map[role]bool{}
+	for _, option := range options {
+		name, header, ok := strings.Cut(option, "=")
+		r := role(slices.Index(roleNames[:], strings.ToLower(strings.TrimSpace(name))))
+		if !ok || r < 0 || given[r] && !several {
+			return nil, fmt.Errorf("--column %.64q: write ROLE=HEADER, once for any of %v", option, roleNames)
+		}
+		named, given[r] = append(named, naming{r, header}), true
+	}
+	if !several && isNamed(named, colAmount) && isNamed(named, colMinor) {
 		return nil, errors.New("--column: name amount or minor, not both")
 	}
 	return named, nil
 }
 
+func isNamed(named []naming, r role) bool {
+	return slices.ContainsFunc(named, func(n naming) bool { return n.role == r && n.header != "" })
+}
+
 // columns says where each role's cells are.
 type columns struct {
-	at   map[role]int
-	unit string // a currency in the amount's header
+	header, folded []string
+	at             map[role]int
+	named          []naming // those that apply
+	unit           string   // a currency in the amount's header
 	// twice is a header that we need and that two columns share, which makes it ambiguous.
 	twice string
 }
 
-func (c columns) has(r role) bool {
+func (c *columns) has(r role) bool {
 	_, ok := c.at[r]
 	return ok
 }
 
-// of returns the cells of a row by their roles.
-func (c columns) of(cells []string) func(role) string {
-	return func(r role) string {
-		if i, ok := c.at[r]; ok && i < len(cells) {
-			return cells[i]
+func (c *columns) leftOut(r role) bool { return slices.Contains(c.named, naming{r, ""}) }
+
+// unused reports whether a column has no role.
+func (c *columns) unused(i int) bool {
+	for _, at := range c.at {
+		if at == i {
+			return false
 		}
+	}
+	return true
+}
+
+// heading returns the header of a role's column, or "".
+func (c *columns) heading(r role) string {
+	if i, ok := c.at[r]; ok {
+		return c.header[i]
+	}
+	return ""
+}
+
+func cellAt(cells []string, i int) string {
+	if i < 0 || i >= len(cells) {
 		return ""
 	}
+	return cells[i]
 }
 
-// amount returns the credit if a row has that in place of a debit.
-func (c columns) amount(cell func(role) string) string {
-	if c.has(colCredit) && !strings.ContainsAny(cell(colAmount), "123456789") && fold(cell(colCredit)) != "" {
-		return cell(colCredit)
+func newColumns(header []string) *columns {
+	c := &columns{header: header, at: map[role]int{}}
+	for _, name := range header {
+		c.folded = append(c.folded, fold(name))
 	}
-	return cell(colAmount)
+	return c
 }
 
-// inUse blanks the cells that have no role.
-func (c columns) inUse(cells []string) []string {
-	kept := make([]string, len(cells))
-	for _, i := range c.at {
-		if i < len(cells) {
-			kept[i] = cells[i]
+// find gives columns their roles. It reports whether there are an id and an amount,
+// and every column that was named.
+func (c *columns) find(l *layout, named []naming) bool {
+	c.named = named
+	for _, n := range named {
+		if n.header != "" && !c.has(n.role) && !c.place(n.role, fold(n.header)) {
+			return false
 		}
 	}
-	return kept
-}
-
-// findColumns reports whether header has an id, an amount and every named column.
-func findColumns(header []string, named map[role]string) (c columns, ok bool) {
-	c.at = map[role]int{}
-	folded, units := make([]string, len(header)), make([]string, len(header))
-	for i, name := range header {
-		folded[i] = fold(name)
-		if code, ok := strings.CutPrefix(folded[i], "amount"); ok && named[colAmount] == "" {
-			if _, known := money.Decimals(code); known {
-				folded[i], units[i] = "amount", strings.ToUpper(code)
-			}
+	for r := range roles {
+		if !c.has(r) && !c.leftOut(r) && (r != colText || !isNamed(named, colID)) {
+			_ = slices.ContainsFunc(strings.Fields(l.columns[r]), func(name string) bool { return c.place(r, name) })
 		}
 	}
-	for _, r := range slices.Sorted(maps.Keys(usualNames)) {
-		names := usualNames[r]
-		if name, given := named[r]; given {
-			names = fold(name)
-		}
-		for name := range strings.FieldsSeq(names) {
-			if i := slices.Index(folded, name); i >= 0 {
-				if c.at[r] = i; slices.Contains(folded[i+1:], name) && (r == colID || r == colAmount) {
-					c.twice = header[i]
-				}
-				break
-			}
-		}
-		if named[r] != "" && !c.has(r) {
-			return c, false
-		}
-	}
-	if c.has(colMinor) && (named[colMinor] != "" || !c.has(colAmount)) {
+	if c.has(colMinor) && (isNamed(named, colMinor) || !c.has(colAmount)) {
 		c.at[colAmount] = c.at[colMinor]
 	} else {
 		delete(c.at, colMinor)
 	}
 	if !c.has(colAmount) {
-		return c, false
+		return false
 	}
-	if name := folded[c.at[colAmount]]; named[colCredit] == "" && (strings.HasPrefix(name, "gross") || name == "amount" || c.has(colMinor)) {
+	var bare string
+	bare, c.unit = cutUnit(c.heading(colAmount))
+	if !isNamed(named, colCredit) && (c.has(colMinor) || slices.Contains(strings.Fields(signedNames), bare) || c.at[colAmount] == c.at[colCredit] && c.has(colCredit)) {
 		delete(c.at, colCredit) // such an amount has its own sign
 	}
-	c.unit = units[c.at[colAmount]]
-	return c, c.has(colID) || c.has(colSource) && c.has(colType)
+	if !c.has(colDate) {
+		delete(c.at, colTime) // it may hold the date too
+	}
+	// A table of descriptions and amounts with no dates is more likely a summary above the statement.
+	return c.has(colID) || c.has(colText) && (c.has(colDate) || isNamed(named, colAmount))
 }
 
-func missingColumns(widest []string, named map[role]string) error {
+// place gives a role to the first column with a name, and reports whether there is one.
+func (c *columns) place(r role, name string) bool {
+	start, open := strings.CutSuffix(name, "*")
+	for i, folded := range c.folded {
+		fits := folded == name || open && strings.HasPrefix(folded, start)
+		if (r == colAmount || r == colCredit || r == colBalance) && !fits && strings.HasPrefix(folded, name) {
+			bare, _ := cutUnit(c.header[i])
+			fits = bare == name
+		}
+		if fits && !c.has(r) {
+			c.at[r] = i
+		} else if fits && (r == colID || r == colAmount) {
+			c.twice = c.header[i]
+		}
+	}
+	return c.has(r)
+}
+
+var headerUnit = regexp.MustCompile(`^(?:((?i:amount))|(.+?)(?: in)?[\s_(\[]+)([A-Za-z]{3}|[€£$¥])[)\]]?$`)
+
+// cutUnit folds a header such as "Amount (EUR)", and returns its currency apart.
+func cutUnit(header string) (folded, unit string) {
+	if m := headerUnit.FindStringSubmatch(strings.TrimSpace(header)); m != nil {
+		if _, known := money.Decimals(m[3]); known || fold(m[3]) == "" {
+			return fold(cmp.Or(m[1], m[2])), strings.ToUpper(m[3])
+		}
+	}
+	return fold(header), ""
+}
+
+func missingColumns(widest []string, named []naming) error {
 	seen := fmt.Sprintf("the widest row has %.32q", widest[:min(len(widest), 30)])
-	for _, r := range nameable {
-		if name := named[r]; name != "" && !slices.ContainsFunc(widest, func(h string) bool { return fold(h) == fold(name) }) {
-			return fmt.Errorf("no header has the column %.64q; %s", name, seen)
+	for _, n := range named {
+		if n.header != "" && !slices.ContainsFunc(widest, func(h string) bool { return fold(h) == fold(n.header) }) {
+			return fmt.Errorf("no header has the column %.64q; %s", n.header, seen)
 		}
 	}
 	return fmt.Errorf("no header names both an id and an amount; %s: say which they are with --column id=HEADER --column amount=HEADER", seen)

@@ -1,5 +1,5 @@
-// Package statement lists a log's payments for a spreadsheet, and ties them to a
-// provider's statement. docs/statements.md is its manual.
+// Package statement lists a log's payments for a spreadsheet, and ties them to the
+// statements of banks and providers. docs/statements.md is its manual.
 package statement
 
 import (
@@ -18,8 +18,24 @@ type Dated struct {
 // Date takes the time that the provider confirmed, or else that of the last attempt:
 // retried, which is zero for a first one. The time of the last receipt will not do,
 // because a finding may come months later.
+//
+// The confirmed time is only the agent's word. It counts if it lies between the first
+// authorization and the last receipt, so that it cannot move a payment into a period
+// that is closed, or that never comes.
 func Date(a *receipt.Action, retried time.Time) Dated {
-	return Dated{a, cmp.Or(a.Confirmed.Time, retried, a.Created).UTC()}
+	if at := a.Confirmed.Time; !at.IsZero() && !at.Before(earliest(a)) && !at.After(a.Updated) {
+		return Dated{a, at.UTC()}
+	}
+	return Dated{a, cmp.Or(retried, a.Created).UTC()}
+}
+
+// earliest is when an action can first have run. After a restore, that may be before
+// the log's first receipt about it.
+func earliest(a *receipt.Action) time.Time {
+	if !a.Since.IsZero() && a.Since.Before(a.Created) {
+		return a.Since
+	}
+	return a.Created
 }
 
 // Money returns the amount that the provider confirmed, or else the one authorized.

@@ -1,187 +1,175 @@
 package statement
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/audit/statement/sheet"
 	"github.com/counterfoil/counterfoil/internal/system/spill"
 )
 
 const maxRows = 2_000_000
 
-// Options say how to read a statement, and what it is meant to cover.
+// DefaultLag is how many days after a payment a provider may date it, unless told otherwise.
+const DefaultLag = 14
+
+// Options say how to read statements, and what they are meant to cover.
 type Options struct {
-	Columns  []string // ROLE=HEADER
-	Decimal  string   // "point", "comma" or ""
-	Provider string
-	Period   Period
+	Columns   []string // ROLE=HEADER
+	Decimal   string   // "point", "comma" or ""
+	Direction string   // of the log's payments: "out", "in" or ""
+	Paid      []string // further statuses that mean paid
+	Lag       int      // in days, or 0 for DefaultLag
+	Providers []string
+	Period    Period
 	// Zone is that of a date that gives none, or nil for UTC.
 	Zone *time.Location
-	// Listed, if above zero, is how many findings of a kind are kept. All are counted.
+	// Listed, if above zero, is how many findings or lines of a kind are kept. All are counted.
 	Listed int
+	// Results, if set, gets a line for each row and each payment.
+	Results *Results
 }
 
-// A Statement is a provider's record, being tied to the payments of a log. The
-// rows and the payments wait in temporary files.
-type Statement struct {
-	opts    Options
-	layout  Layout
-	columns columns
-	table   table
-	notes   int64 // rows of totals and remarks
-	dates   order
+// A TieOut compares statements with the payments of a log. The rows and the payments
+// wait in temporary files.
+type TieOut struct {
+	opts      Options
+	named     []naming
+	mark      byte
+	direction way
+	several   bool // files
+	downloads []*download
+	table     table
 
-	mark     byte // the decimal mark, if it is known
-	inferred bool // from the file's other amounts
-
-	claims   spill.List
-	claimed  []int32             // for each row, how many payments it was matched to
-	outward  int                 // how many more payments it shows as negative than as positive
-	refunded map[string]*big.Int // by the action_ref of what was refunded
-	tally    Tally
-	nearEdge bool  // a payment with no row is so near the period's edge that another statement may hold it
-	err      error // the first of Add's
+	claims    spill.List
+	claimed   []int32             // for each row, how many payments it was tied to
+	counted   []bool              // and whether it is in the totals
+	refunded  map[string]*big.Int // by the action_ref of what was refunded
+	originals map[string]original // likewise
+	providers map[string]bool     // that the log's payments name, in lower case
+	tally     *Tally
+	err       error // the first of Add's
 }
 
-// Read reads the statement in a file. Close it afterwards.
-func Read(path string, opts Options) (*Statement, error) {
-	named, err := parseNamed(opts.Columns)
-	if err != nil {
+// Read reads the statements in some files. Close the result afterwards.
+func Read(paths []string, opts Options) (*TieOut, error) {
+	t := &TieOut{
+		opts: opts, several: len(paths) > 1, table: table{records: spill.New()}, tally: newTally(opts),
+		refunded: map[string]*big.Int{}, originals: map[string]original{}, providers: map[string]bool{},
+	}
+	if err := t.read(paths); err != nil {
+		t.Close()
 		return nil, err
 	}
-	mark, ok := map[string]byte{"": 0, "point": '.', ".": '.', "comma": ',', ",": ','}[strings.ToLower(opts.Decimal)]
-	if !ok {
-		return nil, fmt.Errorf("--decimal must be point or comma, not %.32q", opts.Decimal)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err == nil && info.Size() > 2*maxSheet { // in any encoding
-		return nil, fmt.Errorf("%s: %w", path, errLongSheet)
-	}
-	st := &Statement{opts: opts, mark: mark, inferred: mark == 0, dates: order{true, true},
-		table: table{records: spill.New()}, refunded: map[string]*big.Int{}, tally: newTally(opts)}
-	if err = st.read(file, named); err == nil {
-		err = st.checkAmounts()
-	}
-	if err != nil {
-		st.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	st.claimed = make([]int32, st.table.size)
-	return st, nil
+	t.claimed, t.counted = make([]int32, t.table.size), make([]bool, t.table.size)
+	return t, nil
 }
 
 // Close removes the temporary files.
-func (st *Statement) Close() {
-	st.table.records.Close()
-	st.claims.Close()
+func (t *TieOut) Close() {
+	t.table.records.Close()
+	t.claims.Close()
 }
 
-func (st *Statement) read(file *os.File, named map[role]string) error {
-	s, err := openSheet(file, func(header []string) (ok bool) {
-		st.columns, ok = findColumns(header, named)
-		return ok
-	})
-	switch {
-	case errors.Is(err, errNoHeader):
-		return missingColumns(s.header, named)
-	case err != nil:
-		return err
-	case st.columns.twice != "":
-		return fmt.Errorf("line %d: two columns are named %.64q; rename one", s.skipped, st.columns.twice)
+func (t *TieOut) parseOptions() (err error) {
+	var known bool
+	if t.mark, known = map[string]byte{"": 0, "point": '.', ".": '.', "comma": ',', ",": ','}[strings.ToLower(t.opts.Decimal)]; !known {
+		return fmt.Errorf("--decimal must be point or comma, not %.32q", t.opts.Decimal)
 	}
-	if st.layout, err = layoutOf(s.header, st.columns); err != nil {
-		return err
+	if t.direction, known = map[string]way{"": 0, "out": outward, "in": inward}[strings.ToLower(t.opts.Direction)]; !known {
+		return fmt.Errorf("--direction must be out or in, not %.32q", t.opts.Direction)
 	}
-	if st.columns.has(colDate) && strings.HasSuffix(fold(s.header[st.columns.at[colDate]]), "utc") {
-		st.opts.Zone = nil
-	}
-	marks := map[byte]bool{}
-	err = s.each(func(line int, cells []string) error {
-		for _, r := range []role{colAmount, colCredit, colFee, colRefunded} {
-			if n, err := money.Parse(st.columns.of(cells)(r), 0); err == nil && n.Mark != 0 {
-				marks[n.Mark] = true
-			}
+	for _, word := range t.opts.Paid {
+		if s := statuses[fold(word)]; s != unfamiliar && s != moved {
+			return fmt.Errorf("--paid: %.40q is known to mean something else", word)
 		}
-		return st.addRow(line, cells)
-	})
-	for mark := range marks {
-		if st.inferred && len(marks) == 1 { // the amounts that show a mark all agree
-			st.mark = mark
+	}
+	t.named, err = parseNamings(t.opts.Columns, t.several)
+	return err
+}
+
+func (t *TieOut) read(paths []string) error {
+	if err := t.parseOptions(); err != nil {
+		return err
+	}
+	var seen []os.FileInfo
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		switch {
+		case err != nil:
+			return err
+		case info.Size() > 2*sheet.MaxSize: // in any encoding
+			err = sheet.ErrTooLong
+		case slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }):
+			err = errors.New("the file is given twice")
+		default:
+			err = t.readFile(path)
 		}
+		if seen = append(seen, info); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	for _, n := range t.named {
+		if !slices.ContainsFunc(t.downloads, func(d *download) bool { return slices.Contains(d.named, n) }) {
+			return fmt.Errorf("--column: no statement of an unknown layout has the column %.64q", n.header)
+		}
+	}
+	return nil
+}
+
+func (t *TieOut) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	err = sheet.Reader{
+		Accept: func(header []string) bool {
+			_, _, ok := t.choose(sheet.CSV, header)
+			return ok
+		},
+		Use:  func(s *sheet.Sheet) error { return t.readSheet(path, s) },
+		Note: func(note string) { t.tally.hint(path + ": " + note) },
+	}.Read(file)
+	if missing, ok := errors.AsType[*sheet.NoHeaderError](err); ok && t.several {
+		return missingColumns(missing.Widest, nil)
+	} else if ok {
+		return missingColumns(missing.Widest, t.named)
 	}
 	return err
 }
 
-var (
-	totalLabel = regexp.MustCompile(`(?i)^(grand |sub-? ?)?(totals?|totaal|totale|totaux|sum|summe|gesamt(summe)?|suma|summa|合計)( ?\(.*\)| (?-i:[A-Z]{3}))? ?:?$`)
-	scientific = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
-)
-
-// remark reports whether a row is a total, or a line of text with no amount.
-func remark(cells []string, id, amount string) bool {
-	first := cells[slices.IndexFunc(cells, filled)]
-	if totalLabel.MatchString(first) && (id == "" || id == first) || totalLabel.MatchString(id) {
-		return true
-	}
-	return fold(amount) == "" && fold(id) == "" && !strings.Contains(amount, "#") || amount == "" && strings.ContainsAny(id, " :#")
-}
-
-// intactID refuses an id that a spreadsheet has rounded.
-func intactID(id string) error {
-	if scientific.MatchString(id) {
-		return fmt.Errorf("the id %q has lost digits to a spreadsheet: use the file as the provider gave it, or import that column as text", id)
-	}
-	return nil
-}
-
-func (st *Statement) addRow(line int, cells []string) error {
-	if cell := st.columns.of(cells); remark(cells, cmp.Or(cell(colID), cell(colSource)), st.columns.amount(cell)) {
-		st.notes++
-		return nil
-	}
-	if st.table.size == maxRows {
-		return errors.New("a statement may have at most 2,000,000 rows")
-	}
-	r := st.newRow(cells)
-	for _, id := range r.ids {
-		if err := intactID(id); err != nil {
-			return err
-		}
-	}
-	st.dates.note(r.date)
-	return st.table.add(line, st.columns.inUse(cells), r.keys)
-}
-
-// checkAmounts finds a bad amount before the log is read. It drops a last row
-// that has no id or date, and is the sum of the others.
-func (st *Statement) checkAmounts() error {
-	var sum big.Rat
-	for n := range st.table.size {
-		r, err := st.load(n)
+// load reads rows back from the table.
+func (t *TieOut) load(numbers ...int) (rows []*row, err error) {
+	for _, n := range numbers {
+		d := t.downloads[slices.IndexFunc(t.downloads, func(d *download) bool { return n < d.end })]
+		r, err := t.table.row(d, n)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("%s: %w", d.name, err)
 		}
-		value, _ := new(big.Rat).SetString(cmp.Or(r.amount.Value, "0"))
-		if r.amount.Negative {
-			value.Neg(value)
+		if r.status == unfamiliar && slices.ContainsFunc(t.opts.Paid, func(word string) bool { return strings.EqualFold(word, r.cells[colStatus]) }) {
+			r.status = moved
 		}
-		if n >= 2 && n == st.table.size-1 && len(r.keys) == 0 && r.date == "" && value.Cmp(&sum) == 0 {
-			st.table.size--
-			st.notes++
-		}
-		sum.Add(&sum, value)
+		rows = append(rows, r)
 	}
-	return nil
+	return rows, nil
+}
+
+// find returns the rows that have any of some keys, in their order.
+func (t *TieOut) find(keys ...string) ([]*row, error) {
+	var numbers []int
+	for _, key := range keys {
+		found, err := t.table.find(key)
+		if err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, found...)
+	}
+	slices.Sort(numbers)
+	return t.load(slices.Compact(numbers)...)
 }

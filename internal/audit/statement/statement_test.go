@@ -33,7 +33,7 @@ func compare(t *testing.T, file string, opts Options, log ...Dated) (*Tally, err
 	if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	st, err := Read(path, opts)
+	st, err := Read([]string{path}, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func expect(t *testing.T, file string, opts Options, log []Dated, summary string
 		return
 	}
 	said := strings.Join(tally.Remarks(), "\n")
-	for _, g := range tally.Groups() {
+	for _, g := range tally.Lists() {
 		for _, f := range g.Findings {
 			said += "\n" + g.Title + ": " + f.String()
 		}

@@ -3,35 +3,65 @@ package statement
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 )
 
 // A Tally is what a comparison found.
 type Tally struct {
-	Layout  Layout `json:"layout"`
+	Layout  string `json:"layout"`
 	Period  Period `json:"period,omitzero"`
 	Rows    int    `json:"rows"`
 	Matched int    `json:"matched"`
 
-	// The lists may be cut short; Groups has their counts.
+	// The lists may be cut short; Lists has their counts.
 	OnlyInStatement []Finding `json:"only_in_statement"`
 	OnlyInLog       []Finding `json:"only_in_log"`
 	Differing       []Finding `json:"differing"`
 	Duplicates      []Finding `json:"duplicates"`
+	// Uncovered are the payments through providers whose statement was not given.
+	Uncovered []Finding `json:"uncovered"`
 
-	// SetAside counts what was not compared, by the reason in plain words.
-	SetAside map[string]int64 `json:"set_aside"`
-	Hints    []string         `json:"hints,omitzero"`
+	// SetAside counts what was not compared, by the reason in plain words. Asides says what it was.
+	SetAside   map[string]int64 `json:"set_aside"`
+	Asides     []*Aside         `json:"set_aside_details"`
+	Totals     []Total          `json:"totals"`
+	Statements []Source         `json:"statements"`
+	Hints      []string         `json:"hints,omitzero"`
 
-	counts map[*[]Finding]int
+	listed int
+	counts map[result]int
+	totals totals
+	asides map[[2]string]*Aside // by reason and file
 }
 
-func newTally(opts Options) Tally {
-	return Tally{Period: opts.Period, OnlyInStatement: []Finding{}, OnlyInLog: []Finding{}, Differing: []Finding{}, Duplicates: []Finding{},
-		SetAside: map[string]int64{}, counts: map[*[]Finding]int{}}
+// A Source is a statement that was read.
+type Source struct {
+	File   string `json:"file"`
+	Layout string `json:"layout"`
+	Rows   int    `json:"rows"`
+	// Columns gives the header of each role, for a file of no known layout.
+	Columns map[string]string `json:"columns,omitzero"`
+}
+
+// Reading says which columns were compared, or returns "" for a known layout.
+func (s Source) Reading() string {
+	var found []string
+	for _, name := range roleNames {
+		if header, ok := s.Columns[name]; ok {
+			found = append(found, fmt.Sprintf("%s=%.40s", name, strings.TrimSpace(header)))
+		}
+	}
+	return strings.Join(found, ", ")
+}
+
+func newTally(opts Options) *Tally {
+	return &Tally{
+		Period: opts.Period, OnlyInStatement: []Finding{}, OnlyInLog: []Finding{}, Differing: []Finding{}, Duplicates: []Finding{},
+		Uncovered: []Finding{}, SetAside: map[string]int64{}, Asides: []*Aside{},
+		listed: opts.Listed, counts: map[result]int{}, totals: totals{}, asides: map[[2]string]*Aside{},
+	}
 }
 
 // A Finding is a payment or a row that does not agree with the other side.
@@ -40,6 +70,7 @@ type Finding struct {
 	Ref        string `json:"action_ref,omitzero"`
 	Agent      string `json:"agent_id,omitzero"`
 	Scope      string `json:"scope,omitzero"`
+	File       string `json:"file,omitzero"`  // of the first line, if there are several statements
 	Lines      []int  `json:"lines,omitzero"` // of the statement
 	// The rest is for people.
 	Date   string `json:"date,omitzero"`
@@ -47,59 +78,49 @@ type Finding struct {
 	Detail string `json:"detail,omitzero"`
 }
 
-// found adds a finding to one of the tally's lists.
-func (st *Statement) found(list *[]Finding, c *claim, rows []*row, detail string) {
-	if st.tally.counts[list]++; st.opts.Listed > 0 && len(*list) == st.opts.Listed {
-		return
-	}
-	f := Finding{Detail: detail}
-	if c != nil {
-		f = Finding{c.ProviderID, c.Ref, c.Agent, c.Scope, nil, c.Time.In(cmp.Or(st.opts.Zone, time.UTC)).Format(time.DateTime), c.Amount.String(), detail}
-	} else {
-		f.Date, f.Amount = rows[0].date, st.show(rows[0].amount)
-	}
-	for _, r := range rows {
-		if f.Lines = append(f.Lines, r.line); f.ProviderID == "" && len(r.ids) > 0 {
-			f.ProviderID = r.ids[0]
-		}
-	}
-	*list = append(*list, f)
-}
-
 func (f Finding) String() string {
-	parts := []string{fmt.Sprintf("%.80s", cmp.Or(f.ProviderID, "(no id)")), f.Amount, fmt.Sprintf("%.40s", f.Date)}
+	parts := []string{fmt.Sprintf("%.80s", cmp.Or(f.ProviderID, "(no id)")), f.Amount, fmt.Sprintf("%.60s", f.Date)}
 	if f.Ref != "" {
 		parts = append(parts, fmt.Sprintf("action %.12s (%.40s, %.40s)", f.Ref, f.Agent, f.Scope))
 	}
-	if len(f.Lines) > 0 {
-		parts = append(parts, "line "+strings.ReplaceAll(strings.Trim(fmt.Sprint(f.Lines[:min(len(f.Lines), 10)]), "[]"), " ", ", "))
-	}
-	return strings.Join(slices.DeleteFunc(append(parts, fmt.Sprintf("%.300s", f.Detail)), func(s string) bool { return s == "" }), "  ")
+	parts = append(parts, place(f.File, f.Lines, len(f.Lines)), fmt.Sprintf("%.300s", f.Detail))
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "  ")
 }
 
-const (
-	// bookingLag is how long a bank may take to book a payment.
-	bookingLag = 4 * 24 * time.Hour
-	// zoneSpread is how far behind a statement's clock can be.
-	zoneSpread = 12 * time.Hour
-)
+// place names the first few of count lines.
+func place(file string, lines []int, count int) string {
+	const most = 10
+	if len(lines) == 0 {
+		return ""
+	}
+	var numbers []string
+	for _, line := range lines[:min(len(lines), most)] {
+		numbers = append(numbers, strconv.Itoa(line))
+	}
+	if count > len(numbers) {
+		numbers = append(numbers, "…")
+	}
+	return strings.TrimSpace(file + " line " + strings.Join(numbers, ", "))
+}
 
-// hints names the likely causes that are no fault of the payments.
-func (st *Statement) hints() (hints []string) {
-	t := &st.tally
-	starts := func(list []Finding, prefix string) bool {
-		return slices.ContainsFunc(list, func(f Finding) bool { return strings.HasPrefix(f.ProviderID, prefix) })
+func (t *Tally) list(r result) *[]Finding {
+	return map[result]*[]Finding{
+		onlyInStatement: &t.OnlyInStatement, duplicated: &t.Duplicates, differing: &t.Differing, onlyInLog: &t.OnlyInLog, uncovered: &t.Uncovered,
+	}[r]
+}
+
+func (t *Tally) add(r result, finding func() Finding) {
+	if t.counts[r]++; t.listed <= 0 || t.counts[r] <= t.listed {
+		*t.list(r) = append(*t.list(r), finding())
 	}
-	if starts(t.OnlyInLog, "pi_") && starts(t.OnlyInStatement, "ch_") && (!st.columns.has(colIntent) || st.layout == anyCSV) {
-		hints = append(hints, "the log has PaymentIntent ids and the statement only charge ids: download it with the PaymentIntent column")
+}
+
+// hint names a likely cause that is no fault of the payments, once.
+func (t *Tally) hint(text string) {
+	const most = 100
+	if text != "" && len(t.Hints) < most && !slices.Contains(t.Hints, text) {
+		t.Hints = append(t.Hints, text)
 	}
-	if len(t.OnlyInLog) > 0 && t.Period == (Period{}) {
-		hints = append(hints, "if the statement covers less than the whole log, give its period with --from and --to")
-	}
-	if st.nearEdge {
-		hints = append(hints, "a payment near an end of the period has no row: use a statement that runs a few days past each end, and give its --zone")
-	}
-	return hints
 }
 
 // A Group is the findings of one kind.
@@ -109,16 +130,22 @@ type Group struct {
 	Findings []Finding // the first of them
 }
 
-// Groups returns the kinds of which there are findings, the gravest first.
-func (t *Tally) Groups() []Group {
-	group := func(title string, list *[]Finding) Group { return Group{title, t.counts[list], *list} }
-	return slices.DeleteFunc([]Group{
-		group("only in the statement", &t.OnlyInStatement), group("duplicated", &t.Duplicates),
-		group("differing", &t.Differing), group("only in the log", &t.OnlyInLog),
-	}, func(g Group) bool { return g.Count == 0 })
+// Groups returns the kinds of disagreement that were found, the gravest first.
+func (t *Tally) Groups() []Group { return t.groups(onlyInStatement, duplicated, differing, onlyInLog) }
+
+// Lists returns the Groups, and then the payments that no statement covered.
+func (t *Tally) Lists() []Group { return append(t.Groups(), t.groups(uncovered)...) }
+
+func (t *Tally) groups(kinds ...result) (groups []Group) {
+	for _, r := range kinds {
+		if t.counts[r] > 0 {
+			groups = append(groups, Group{string(r), t.counts[r], *t.list(r)})
+		}
+	}
+	return groups
 }
 
-// Summary counts the matches and the findings.
+// Summary counts the matches and the disagreements.
 func (t *Tally) Summary() string {
 	parts := []string{fmt.Sprintf("%d matched", t.Matched)}
 	for _, g := range t.Groups() {
@@ -129,8 +156,13 @@ func (t *Tally) Summary() string {
 
 // Remarks says what was set aside, and gives the hints.
 func (t *Tally) Remarks() (lines []string) {
-	for _, reason := range slices.Sorted(maps.Keys(t.SetAside)) {
-		lines = append(lines, fmt.Sprintf("set aside: %s (%d)", reason, t.SetAside[reason]))
+	for _, a := range t.Asides {
+		var sums []string
+		for _, s := range a.Sums {
+			sums = append(sums, s.shown)
+		}
+		parts := []string{fmt.Sprintf("set aside: %s (%d)", a.Reason, a.Count), strings.Join(sums, " and "), place(a.File, a.Lines, a.Count)}
+		lines = append(lines, strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "  "))
 	}
 	for _, hint := range t.Hints {
 		lines = append(lines, "hint: "+hint)

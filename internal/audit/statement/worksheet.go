@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/audit/cell"
+	"github.com/counterfoil/counterfoil/internal/audit/statement/sheet"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -53,41 +54,42 @@ type Decision struct {
 // ReadWorksheet returns the rows that have a status, and counts those that have
 // none. Columns may be moved, added or, but for action_ref and status, left out.
 func ReadWorksheet(file io.Reader) (decisions []Decision, undecided int, err error) {
-	var names []string
-	s, err := openSheet(file, func(header []string) bool {
-		names = names[:0]
-		for _, name := range header {
-			names = append(names, fold(name))
+	lines := map[string]int{}
+	use := func(s *sheet.Sheet) error {
+		names := newColumns(s.Header).folded
+		if !isWorksheet(s.Header) {
+			return errNoWorksheet
 		}
-		return slices.Contains(names, "actionref") && slices.Contains(names, "status")
-	})
-	if errors.Is(err, errNoHeader) {
-		return nil, 0, errors.New("no header names both action_ref and status; start from 'counterfoil list --csv'")
-	} else if err != nil {
-		return nil, 0, err
-	}
-	at := columns{at: map[role]int{}}
-	for _, name := range []role{"action_ref", "revision", "status", "provider_id", "reason"} {
-		if i := slices.Index(names, fold(string(name))); i >= 0 {
-			if at.at[name] = i; slices.Contains(names[i+1:], names[i]) {
-				return nil, 0, fmt.Errorf("line %d: two columns are named %s; rename one", s.skipped, name)
+		for _, name := range []string{"action_ref", "revision", "status", "provider_id", "reason"} {
+			if i := slices.Index(names, fold(name)); i >= 0 && slices.Contains(names[i+1:], names[i]) {
+				return fmt.Errorf("line %d: two columns are named %s; rename one", s.Line, name)
 			}
 		}
+		return s.Each(func(line int, cells []string) error {
+			at := func(name string) string { return cellAt(cells, slices.Index(names, name)) }
+			d := Decision{line, strings.ToLower(at("actionref")), strings.ToLower(at("revision")),
+				receipt.Status(strings.ToLower(at("status"))), at("providerid"), at("reason")}
+			if d.Status != "" {
+				decisions = append(decisions, d)
+				return d.check(lines)
+			} else if syntax.IsHex(d.Ref, 64) {
+				undecided++
+			}
+			return nil
+		})
 	}
-	lines := map[string]int{}
-	err = s.each(func(line int, cells []string) error {
-		cell := at.of(cells)
-		d := Decision{line, strings.ToLower(cell("action_ref")), strings.ToLower(cell("revision")),
-			receipt.Status(strings.ToLower(cell("status"))), cell("provider_id"), cell("reason")}
-		if d.Status != "" {
-			decisions = append(decisions, d)
-			return d.check(lines)
-		} else if syntax.IsHex(d.Ref, 64) {
-			undecided++
-		}
-		return nil
-	})
+	err = sheet.Reader{Accept: isWorksheet, Use: use}.Read(file)
+	if _, missing := errors.AsType[*sheet.NoHeaderError](err); missing {
+		err = errNoWorksheet
+	}
 	return decisions, undecided, err
+}
+
+var errNoWorksheet = errors.New("no header names both action_ref and status; start from 'counterfoil list --csv'")
+
+func isWorksheet(header []string) bool {
+	names := newColumns(header).folded
+	return slices.Contains(names, "actionref") && slices.Contains(names, "status")
 }
 
 // check takes the lines on which each action and provider id has been met.

@@ -84,6 +84,30 @@ func TestBooks(t *testing.T) {
 	}
 }
 
+func TestSeveralStatements(t *testing.T) {
+	inBooks(t)
+	const july = "<OFX><CURDEF>USD<STMTTRN><DTPOSTED>20260701<TRNAMT>-42.00<FITID>p2</STMTTRN><STMTTRN><TRNTYPE>FEE<TRNAMT>-1.50<FITID>f</STMTTRN></OFX>"
+	if err := os.WriteFile("july.ofx", []byte(july), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const both = "log --key key --against june.csv --against july.ofx "
+	verifying(t, both+"--tie-out out.csv --html out.html", 0, "set aside: rows of type fee (1)  -$1.50  july.ofx line 2")
+	fileHolds(t, "out.csv", "matched,,july.ofx,1,p2,'2026-07-01,-42.00,USD,,,,2026-07-01 00:30:00,succeeded,-42.00,USD,,p2,,bot,'=p2,", "differing")
+	fileHolds(t, "out.html", `<td class="n">-1.50</td>`, "tie_out")
+	verifying(t, both+"--json", 0, `{"reason":"rows of type fee","file":"july.ofx","count":1,"sums":[{"amount":"-1.50","currency":"USD"}],"lines":[2]}`)
+	verifying(t, both+"--direction in", 1, "the other way")
+
+	verifying(t, "edited --key key --against june.csv --tie-out out.csv", 1, "--tie-out wrote nothing")
+	for flags, want := range map[string]string{
+		"--tie-out july.ofx": "which is an input", "--provider bank --tie-out out.csv": `no payment in the log names "bank"`,
+		"--lag 0": "from 1 to 366", "--direction up": "out or in", "--against=": "is empty",
+	} {
+		verifying(t, both+flags, 2, want)
+	}
+	fileHolds(t, "out.csv", "july.ofx", "differing")
+	verifying(t, "log --key key --tie-out out.csv", 2, "give it with --against")
+}
+
 func TestOtherFormats(t *testing.T) {
 	inBooks(t)
 	verifying(t, "acta --json", 3, `"format":"acta"`)

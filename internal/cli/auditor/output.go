@@ -32,8 +32,8 @@ func newOutputAt(r *run, flag, path string) (*outfile.File, error) {
 		}
 		return err == nil && info != nil && os.SameFile(info, other)
 	}
-	inputs := append(r.Args().Slice(), r.String("against"))
-	for _, name := range []string{"key", "checkpoint", "witness", "tsa-root", "cosigner"} {
+	inputs := r.Args().Slice()
+	for _, name := range []string{"against", "key", "checkpoint", "witness", "tsa-root", "cosigner"} {
 		inputs = append(inputs, r.StringSlice(name)...)
 	}
 	if flag != "save" { // which may replace the state that it went on from

@@ -39,7 +39,7 @@ func startPage(r *run) error {
 			page.Figures = figures
 		}
 		for _, s := range res.sections {
-			if len(s.lines) > 0 && !slices.Contains([]string{"statement", "csv", "tables", "saved"}, s.member) {
+			if len(s.lines) > 0 && !slices.Contains([]string{"statement", "tie_out", "csv", "tables", "saved"}, s.member) {
 				page.Notes = append(page.Notes, report.Note{Title: s.title, Lines: s.lines})
 			}
 		}

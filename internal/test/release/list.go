@@ -30,6 +30,12 @@ func Hold(t testing.TB, path string, lines []string) {
 		t.Fatal(err)
 	}
 	promised := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+	// A flag that may now be repeated can still be given once.
+	for _, line := range promised {
+		if strings.HasSuffix(line, " string") && slices.Contains(lines, line+"slice") {
+			lines = append(slices.Clip(lines), line)
+		}
+	}
 	gone, added := without(promised, lines), without(lines, promised)
 	if len(gone) > 0 {
 		t.Errorf("%s promises these, which are gone or have changed:\n- %s", filepath.Base(path), strings.Join(gone, "\n- "))

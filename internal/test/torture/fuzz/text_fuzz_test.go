@@ -80,7 +80,7 @@ func FuzzStatement(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "statement.csv")
 	summary := func(t *testing.T, data []byte) string {
 		must(t, os.WriteFile(path, data, 0o600))
-		st, err := statement.Read(path, statement.Options{})
+		st, err := statement.Read([]string{path}, statement.Options{})
 		if err != nil {
 			return "refused"
 		}
