@@ -97,8 +97,8 @@ func adjustSquare(r *record, cell func(string) string) {
 
 var wirePayee = regexp.MustCompile(`A/C: ?(.+?)( (REF|IMAD|TRN|SSN):|$)`)
 
-func adjustChase(r *record, _ func(string) string) {
-	if m := wirePayee.FindStringSubmatch(r[colText]); m != nil {
+func adjustChase(r *record, cell func(string) string) {
+	if m := wirePayee.FindStringSubmatch(cell("description")); m != nil {
 		r[colPayee] = m[1]
 	}
 }
