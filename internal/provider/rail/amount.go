@@ -65,14 +65,16 @@ func (q *Request) price() error {
 		return nil // only the object can tell
 	}
 	amounts, less := q.texts(rt.Amount), []string(nil)
-	if q.Stated = len(amounts) > 0; !q.Stated {
-		if i := slices.IndexFunc(rt.Amount, func(path string) bool { return inBody(path) && len(walk(q.body, path)) > 0 }); i >= 0 {
-			return fmt.Errorf("the parameter %s is empty", rt.Amount[i])
+	for _, path := range slices.Concat(rt.Amount, rt.Plus) {
+		if slices.ContainsFunc(walk(q.body, path), func(v any) bool { _, isObject := v.(members); return isObject || v == "" }) {
+			return fmt.Errorf("the parameter %s is empty, or is no number", path)
 		}
+	}
+	if q.Stated = len(amounts) > 0; !q.Stated {
 		amounts, less = q.texts(rt.Default), q.texts(rt.Less)
 	}
 	currency, err := q.currency()
-	if err != nil || rt.Unpriced || len(amounts) == 0 || currency == "" {
+	if err != nil || rt.Unpriced || len(amounts) == 0 || currency == "" || q.lacksAnAmount() {
 		return err
 	}
 	for _, source := range rt.Plus {
@@ -96,6 +98,17 @@ func (q *Request) price() error {
 		}
 	}
 	return err
+}
+
+// lacksAnAmount reports whether only some items of a list have an amount. The
+// provider may know a price for the others.
+func (q *Request) lacksAnAmount() bool {
+	for _, source := range slices.Concat(q.route.Amount, q.route.Default) {
+		if amounts, end := q.all(source), strings.LastIndex(source, "[]"); len(amounts) > 0 {
+			return end >= 0 && len(amounts) < len(q.all(source[:end+len("[]")]))
+		}
+	}
+	return false
 }
 
 // currency returns the one currency that all of the route's sources agree on. A

@@ -157,6 +157,23 @@ func (c *Client) do(ctx context.Context, method, target string, header http.Head
 	return reply, nil
 }
 
+// setBodyOnce keeps net/http from resending a write unasked, which it does if the
+// request has an Idempotency-Key and a body that it can rewind.
+func (c *Client) setBodyOnce(req *http.Request, body []byte) {
+	if _, direct := c.transport.(*http.Transport); len(body) > 0 || !direct {
+		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		return
+	}
+	// An empty body like that would be sent in chunks, which some servers refuse.
+	// So hide the header instead: net/http looks for it in this letter case only.
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, ok := req.Header[name]; ok {
+			req.Header[strings.ToLower(name)] = values
+			delete(req.Header, name)
+		}
+	}
+}
+
 func (c *Client) exchange(ctx context.Context, method, target string, header http.Header, body []byte) (*Reply, error) {
 	var sent sends.Counter
 	req, err := http.NewRequestWithContext(sent.Watch(ctx), method, c.upstream+target, nil)
@@ -164,12 +181,7 @@ func (c *Client) exchange(ctx context.Context, method, target string, header htt
 		return nil, fmt.Errorf("%w: its path is not valid", ErrNotSent)
 	}
 	if req.Header = header; method != http.MethodGet && method != http.MethodHead {
-		// net/http resends a request that has an Idempotency-Key if it can rewind
-		// the body. It cannot rewind this one.
-		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-		if len(body) == 0 {
-			req.TransferEncoding = []string{"identity"}
-		}
+		c.setBodyOnce(req, body)
 	}
 	res, err := c.transport.RoundTrip(req)
 	if err != nil && sent.None() {

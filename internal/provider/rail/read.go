@@ -17,6 +17,9 @@ import (
 // ErrUnlisted is the cause of refusing a write that the rail does not allow.
 var ErrUnlisted = errors.New("the rail does not allow this request")
 
+// ErrUnreadable is the cause of refusing a request that does not fit its object.
+var ErrUnreadable = errors.New("the request cannot be read")
+
 const (
 	idHeader  = "Counterfoil-Id"
 	maxPath   = 1024
@@ -214,7 +217,8 @@ func (q *Request) findRoute() error {
 // checkSpelling refuses a request that has one of the parameters that the route
 // reads in the query or in another letter case. Some servers would accept it there.
 func (q *Request) checkSpelling(rt *Route) error {
-	for _, source := range append(rt.sources(), q.rail.keyOf(rt).At) {
+	tag := cmp.Or(rt.Tag, &Tag{})
+	for _, source := range append(rt.sources(), q.rail.keyOf(rt).At, tag.Key, tag.Ref) {
 		if !inBody(source) || source == "" {
 			continue
 		}

@@ -117,7 +117,8 @@ func (q *Request) findObject() error {
 type Getter func(ctx context.Context, account, target string) (*Reply, error)
 
 // Resolve reads the object that the request is about, if there is one, and derives
-// from it what the request leaves out. The provider's refusal is a [*ReplyError].
+// from it what the request leaves out. The provider's refusal is a [*ReplyError],
+// and the sender's fault is [ErrUnreadable].
 func (q *Request) Resolve(ctx context.Context, get Getter) error {
 	if q.Object == "" {
 		return nil
@@ -142,7 +143,10 @@ func (q *Request) Resolve(ctx context.Context, get Getter) error {
 	} else if q.route.Reverses {
 		q.Reverses = []string{q.Object}
 	}
-	return q.derive()
+	if err := q.derive(); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return nil
 }
 
 // derive sets all that can depend on the object.

@@ -107,21 +107,21 @@ func (rt *Route) matches(method, path string) (values map[string]string, ok bool
 }
 
 func matchPath(pattern, path string) (values map[string]string, ok bool) {
-	want, got := strings.Split(pattern, "/"), strings.Split(path, "/")
-	values = map[string]string{}
-	for i, segment := range want {
+	for {
+		want, restOfPattern, moreWanted := strings.Cut(pattern, "/")
+		got, restOfPath, more := strings.Cut(path, "/")
 		switch {
-		case i >= len(got):
-			return nil, false
-		case segment == "*":
+		case want == "*":
 			return values, true
-		case strings.HasPrefix(segment, "{"):
-			values[strings.Trim(segment, "{}")] = got[i]
-		case segment != got[i]:
+		case more != moreWanted || want != got && !strings.HasPrefix(want, "{"):
 			return nil, false
+		case strings.HasPrefix(want, "{"):
+			values = with(values, strings.Trim(want, "{}"), got)
+		}
+		if pattern, path = restOfPattern, restOfPath; !more {
+			return values, true
 		}
 	}
-	return values, len(want) == len(got)
 }
 
 // allows reports whether a body has no other parameters than Only and ignored.
