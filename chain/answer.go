@@ -72,6 +72,12 @@ type Answer struct {
 	// Limit is the one that denied the claim; Request, the approval that it awaits.
 	Limit   *receipt.Limit `json:"limit,omitzero"`
 	Request string         `json:"request,omitzero"`
+
+	// Would, with Proceed from a trial log, is what a real log would have answered
+	// instead. Code and Reason then say why.
+	Would Status `json:"would,omitzero"`
+	// ToSign, with the code "sign_again", is the intent that the agent must sign, for Attempt.
+	ToSign *receipt.Intent `json:"to_sign,omitzero"`
 }
 
 // MarshalJSON gives the result as "result" if it is JSON or text, and as
@@ -101,5 +107,6 @@ func answerOf(a *engine.Answer) Answer {
 		Claim: a.Claim, Attempt: a.Attempt, Amount: a.Amount, Expires: a.Expires,
 		Result: a.Result, ResultDigest: a.ResultDigest, ResultOmitted: a.ResultOmitted,
 		ProviderID: a.ProviderID, Confirmed: a.Confirmed, Settled: a.Settled, ReversedAmount: a.ReversedAmount, ReversedBy: a.ReversedBy,
-		Code: a.Code, Reason: a.Reason, Fields: a.Fields, BlockedBy: a.BlockedBy, Limit: a.Limit, Request: a.Request}
+		Code: a.Code, Reason: a.Reason, Fields: a.Fields, BlockedBy: a.BlockedBy, Limit: a.Limit, Request: a.Request,
+		Would: Status(a.Would), ToSign: a.ToSign}
 }

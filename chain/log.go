@@ -67,6 +67,13 @@ type Options struct {
 	Reconcile func(ctx context.Context, log *Log, ref string) error
 	// Clock replaces time.Now.
 	Clock func() time.Time
+
+	// AgentKey, an Ed25519 key, signs each claim and outcome as the agent's own. Once the
+	// log trusts a key for an agent, it takes none of that agent's that are not signed.
+	AgentKey crypto.Signer
+	// Watch makes a new log a trial log, for good: every claim proceeds, and the log
+	// records what it would have answered. Its export is never valid.
+	Watch bool
 }
 
 // A Log is an open log. It is safe for concurrent use.
@@ -79,7 +86,7 @@ func (o *Options) engine() engine.Options {
 		return engine.Options{}
 	}
 	out := engine.Options{Name: o.Name, Signer: o.Signer, KeyFile: o.KeyFile, Passphrase: o.Passphrase, Token: o.Token,
-		Checkpoints: o.Checkpoints, Actor: o.Actor, Redact: o.Redact, Clock: o.Clock}
+		Checkpoints: o.Checkpoints, Actor: o.Actor, Redact: o.Redact, Clock: o.Clock, AgentKey: o.AgentKey, Watch: o.Watch}
 	if reconcile := o.Reconcile; reconcile != nil {
 		out.Reconcile = func(ctx context.Context, log *engine.Log, ref string) error { return reconcile(ctx, (*Log)(log), ref) }
 	}

@@ -15,9 +15,26 @@ import (
 // Version becomes the next. owner, if not nil, is a key that the log was told to
 // trust, and endorses it.
 //
-// To revoke a mandate or freeze an agent, [Log.Append] a control receipt.
+// To freeze an agent or trust a key, [Log.Append] a control receipt.
 func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer) (receipt.Account, error) {
 	return l.engine().Issue(ctx, m, owner)
+}
+
+// Delegate issues a child of m.Parent as that mandate's agent, to whom it must give leave
+// with MayDelegate. An empty m.Agent is that agent itself: give the child a Task, or it binds
+// all that the agent does. With no ID, the same parent, agent and task name the same child,
+// so a retry gives no second allowance.
+//
+// For a sub-agent named "AGENT/…" it also returns a token, which a service on this log
+// takes as that sub-agent's. Issuing the child again replaces the token.
+func (l *Log) Delegate(ctx context.Context, m receipt.Mandate) (account receipt.Account, token string, err error) {
+	return l.engine().Delegate(ctx, m, "")
+}
+
+// Revoke ends a mandate, and all below it. An agent's token may end those that it issued.
+func (l *Log) Revoke(ctx context.Context, id string) error {
+	_, err := l.Append(ctx, receipt.Receipt{Kind: receipt.KindControl, Control: "revoke", Target: id})
+	return err
 }
 
 // Mandates yields each mandate with what is spent, held and left, newest first.

@@ -20,6 +20,11 @@ type Account struct {
 	// What has been drawn in the current period.
 	PeriodUsed string `json:"period_used,omitzero"`
 	PeriodUses int64  `json:"period_uses,omitzero"`
+
+	// By is the agent that issued the current version, if no operator did.
+	By string `json:"by_agent,omitzero"`
+	// EndedBy is the nearest ancestor that is revoked or has expired.
+	EndedBy string `json:"ended_by,omitzero"`
 }
 
 // A Request is a claim that needs approval.
@@ -38,6 +43,27 @@ type Request struct {
 	Expires  time.Time `json:"expires,omitzero"`
 	// ApprovalSeq is the seq of the decision's receipt.
 	ApprovalSeq int64 `json:"approval_seq,omitzero"`
+
+	// LooksLike is the action_ref of the payment that this one looks like, if that is why it waits.
+	LooksLike string `json:"looks_like,omitzero"`
+	// Quorum is nil where one approval under the grant's own mandate is all that is needed.
+	Quorum *Quorum `json:"quorum,omitzero"`
+}
+
+// A Quorum is the progress of a request that needs several approvals, or an ancestor's.
+type Quorum struct {
+	// Mandates are those whose approvers must agree.
+	Mandates []string `json:"mandates"`
+	// Missing is how many more approvals it needs at least, as of the last decision.
+	Missing   int        `json:"missing"`
+	Approvals []Approval `json:"approvals,omitzero"` // oldest first
+}
+
+// An Approval is one approver's consent to a request.
+type Approval struct {
+	ID       string    `json:"approval"` // the hash of its receipt
+	Approver string    `json:"approver"`
+	Expires  time.Time `json:"expires"`
 }
 
 // A TrackRecord sums up an agent, from the chain alone.
@@ -52,6 +78,11 @@ type TrackRecord struct {
 	Replays   int64   `json:"replays"`
 	Frozen    bool    `json:"frozen,omitzero"`
 	Totals    []Total `json:"totals,omitzero"`
+	// Signs says that its claims and outcomes must be signed, by one of Keys.
+	Signs bool     `json:"signs,omitzero"`
+	Keys  []string `json:"keys,omitzero"`
+	// StartedBy is the agent that started this one, by giving it its first mandate.
+	StartedBy string `json:"started_by,omitzero"`
 }
 
 // A Total adds up payments in one currency.

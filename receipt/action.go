@@ -55,6 +55,13 @@ type Action struct {
 
 	Replays  int64 `json:"replays,omitzero"`
 	Refusals int64 `json:"refusals,omitzero"`
+
+	// ClaimKey and OutcomeKey are the agent's keys that signed the latest attempt, and
+	// the last outcome of it. Each is empty if that was not signed.
+	ClaimKey   string `json:"claim_key,omitzero"`
+	OutcomeKey string `json:"outcome_key,omitzero"`
+	// Reruns counts the times that a trial log let it run where a real one would not have.
+	Reruns int64 `json:"reruns,omitzero"`
 }
 
 // Amount returns the amount that was authorized, or "" if it is no payment.

@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 
@@ -15,11 +16,13 @@ func (r *Receipt) Check() error {
 	if r.Kind == "" {
 		return &Error{"bad_receipt", "kind must not be empty"}
 	}
-	if r.V != 1 || !known {
+	if r.V < 1 || r.V > newestVersion || !known || r.V == 1 && r.Kind == KindRerun {
 		return &Error{"unsupported", fmt.Sprintf("a receipt of version %d and kind %.40q needs a newer Counterfoil", r.V, r.Kind)}
 	}
 	var c syntax.Checker
-	shape.checkMembers(r, &c)
+	if shape.checkMembers(r, &c); r.V != r.Version() {
+		c.Failf("v must be %d: a receipt is of version 2 if and only if it uses something that version 1 lacks", r.Version())
+	}
 	if c.Err == nil {
 		c.Hex("prev", r.Prev)
 		c.NeedTime("time", r.Time)
@@ -38,7 +41,9 @@ func (r *Receipt) Check() error {
 	case c.Err != nil:
 		return &Error{"bad_receipt", c.Err.Error()}
 	case r.Preimage != nil:
-		return r.checkRef()
+		return cmp.Or(r.checkRef(), r.checkSignature())
+	case r.Signature != nil:
+		return r.checkSignature()
 	case r.Endorsement != nil:
 		return r.checkEndorsement()
 	}
@@ -78,7 +83,12 @@ func checkClaim(r *Receipt, c *syntax.Checker) {
 	c.Time("expires", r.Expires)
 	c.Hex("secret_digest", r.SecretDigest)
 	c.Hex("blocked_by", r.BlockedBy)
-	syntax.OneOf(c, "answer", r.Answer, "PENDING", "UNKNOWN", "CONFLICT", "DENIED")
+	if r.Kind != KindRerun || r.Answer != "SKIP" {
+		syntax.OneOf(c, "answer", r.Answer, "PENDING", "UNKNOWN", "CONFLICT", "DENIED")
+	}
+	if r.Kind == KindAuthorization && ((r.Answer == "") != (r.Code == "") || r.Answer == "" && (r.BlockedBy != "" || r.Limit != nil)) {
+		c.Failf("in an authorization, answer and code go together, and blocked_by and limit only with them")
+	}
 	if r.Count > 1<<31-1 {
 		c.Failf("count must be below 2^31")
 	}

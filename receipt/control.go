@@ -10,7 +10,7 @@ func checkControl(r *Receipt, c *syntax.Checker) {
 	case "trust", "distrust": // a key
 		c.Need("target", r.Target)
 		c.Hex("target", r.Target)
-		syntax.OneOf(c, "role", r.Role, "owner", "cosigner")
+		syntax.OneOf(c, "role", r.Role, "owner", "cosigner", "agent")
 		hasRole = true
 	case "require", "waive", "seal", "lift": // the whole log
 		if r.Target != "" {
@@ -21,6 +21,14 @@ func checkControl(r *Receipt, c *syntax.Checker) {
 	}
 	if hasRole != (r.Role != "") {
 		c.Failf("a role goes with trust and distrust, and only with them")
+	}
+	c.Text("agent_id", r.Agent)
+	c.Text("by_agent", r.By)
+	if (r.Role == "agent") != (r.Agent != "") {
+		c.Failf("agent_id goes with the role agent, and only with it")
+	}
+	if r.By != "" && r.Control != "revoke" {
+		c.Failf("the only control that an agent can give is revoke")
 	}
 }
 

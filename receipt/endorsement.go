@@ -27,7 +27,7 @@ func (r *Receipt) Endorse(logName string, key crypto.Signer) error {
 	if err != nil {
 		return err
 	}
-	r.V, r.Name = 1, logName
+	r.V, r.Name = r.Version(), logName
 	signature, err := signer.Sign(r.statement())
 	if err != nil {
 		return err
@@ -42,13 +42,17 @@ func (r *Receipt) statement() []byte {
 }
 
 func (r *Receipt) checkEndorsement() error {
-	key, _ := hex.DecodeString(r.Endorsement.Key)
-	signature, _ := base64.StdEncoding.DecodeString(r.Endorsement.Sig)
-	if !syntax.IsHex(r.Endorsement.Key, 64) || base64.StdEncoding.EncodeToString(signature) != r.Endorsement.Sig ||
-		!sig.Verify(key, r.statement(), signature) {
+	if !signedBy(r.Endorsement.Key, r.Endorsement.Sig, r.statement()) {
 		return &Error{"bad_endorsement", "the endorsement is not a good signature over this " + string(r.Kind)}
 	}
 	return nil
+}
+
+// signedBy checks a signature in base64 under a key in hex.
+func signedBy(hexKey, base64Sig string, statement []byte) bool {
+	key, _ := hex.DecodeString(hexKey)
+	signature, _ := base64.StdEncoding.DecodeString(base64Sig)
+	return syntax.IsHex(hexKey, 64) && base64.StdEncoding.EncodeToString(signature) == base64Sig && sig.Verify(key, statement, signature)
 }
 
 func checkCosignature(r *Receipt, c *syntax.Checker) {

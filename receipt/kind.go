@@ -32,6 +32,7 @@ const (
 	KindAnchor        Kind = "anchor"        // outside evidence of a checkpoint
 	KindRestore       Kind = "restore"       // the log goes on from a backup
 	KindPresumption   Kind = "presumption"   // an action that a restored log may have forgotten
+	KindRerun         Kind = "rerun"         // a trial log lets an action run again
 )
 
 // A shape lists the optional members that a kind needs and those it may have,
@@ -59,10 +60,10 @@ const (
 )
 
 var shapes = map[Kind]shape{
-	KindGenesis:       shaped("name key", "", nil),
-	KindAuthorization: shaped(attemptMembers, "context reason_digest tagged secret_digest grant admission", checkClaim),
+	KindGenesis:       shaped("name key", "watch", nil),
+	KindAuthorization: shaped(attemptMembers, "context reason_digest tagged secret_digest grant admission agent_signature answer code blocked_by limit", checkClaim),
 	KindDispatch:      shaped("action_ref authorization dispatch", "", checkDispatch),
-	KindOutcome:       shaped("action_ref authorization status", effectMembers, checkOutcome),
+	KindOutcome:       shaped("action_ref authorization status", effectMembers+" agent_signature", checkOutcome),
 	KindFinding:       shaped("action_ref saw status", effectMembers+" lookup", checkFinding),
 	KindReplay:        shaped("action_ref count", "context", checkClaim),
 	KindRefusal:       shaped("answer code count intent", "action_ref blocked_by context limit", checkClaim),
@@ -70,12 +71,13 @@ var shapes = map[Kind]shape{
 	KindClearing:      shaped("action_ref", "order_id delivery_id provider_id confirmed reason_digest", checkFollowUp),
 	KindCosignature:   shaped("name endorsement action_ref outcome role", "", checkCosignature),
 	KindErasure:       shaped("", "action_ref target code", checkErasure),
-	KindMandate:       shaped("mandate", "name endorsement reason_digest", checkMandate),
-	KindRequest:       shaped("intent grant", "context reason_digest admission", checkClaim),
+	KindMandate:       shaped("mandate", "name endorsement reason_digest by_agent secret_digest", checkMandate),
+	KindRequest:       shaped("intent grant", "context reason_digest admission blocked_by", checkClaim),
 	KindApproval:      shaped("name endorsement request target status expires", "reason_digest", checkApproval),
-	KindControl:       shaped("control", "target role reason_digest", checkControl),
+	KindControl:       shaped("control", "target role reason_digest agent_id by_agent", checkControl),
 	KindRotation:      shaped("name endorsement key", "", checkRotation),
 	KindAnchor:        shaped("anchor", "", checkAnchor),
 	KindRestore:       shaped("", "name lost reason_digest", checkRestore),
 	KindPresumption:   shaped(attemptMembers, "context reason_digest tagged grant", checkClaim),
+	KindRerun:         shaped("action_ref answer code", "context", checkClaim),
 }

@@ -1,6 +1,8 @@
 package receipt
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
@@ -51,6 +53,24 @@ type Mandate struct {
 	Tiers []Tier `json:"tiers,omitzero"`
 	// Source names the document that the mandate was imported from.
 	Source string `json:"source,omitzero"`
+
+	// Parent makes this a child: a claim under it must fit, and draws on, every ancestor too.
+	Parent string `json:"parent,omitzero" since:"2"`
+	// MayDelegate lets the agent issue children of this mandate: to itself, to the
+	// agents in Delegates, and to new agents whose names begin with its own and a slash.
+	MayDelegate bool     `json:"may_delegate,omitzero" since:"2"`
+	Delegates   []string `json:"delegates,omitzero" since:"2"`
+
+	// HoldSimilarMS holds a payment that looks like another under this mandate, which is
+	// open or succeeded less than that many milliseconds ago. It does if one of the fields
+	// in SimilarBy ("payee", "scope", "task") is equal or absent, and the amounts differ
+	// by at most SimilarMargin percent of the larger. Issue takes "20" and "payee" by default.
+	HoldSimilarMS int64    `json:"hold_similar_ms,omitzero" since:"2"`
+	SimilarMargin string   `json:"similar_margin,omitzero" since:"2"`
+	SimilarBy     []string `json:"similar_by,omitzero" since:"2"`
+
+	// Approvals is how many different Approvers must approve, if that is more than one.
+	Approvals int `json:"approvals,omitzero" since:"2"`
 }
 
 // An Issuer is an outside party whose verdicts admit actions.
@@ -80,6 +100,17 @@ type Grant struct {
 	Amount   string `json:"amount,omitzero"`
 	Tier     int    `json:"tier,omitzero"`     // the score of the tier that applied
 	Approval string `json:"approval,omitzero"` // the hash of the approval
+	// OtherApprovals are the hashes of those before it, where several were needed.
+	// Ancestors are the mandates above this one, nearest first. Both are nil if there are
+	// none; they are pointers so that grants can be compared with ==.
+	OtherApprovals *[]string   `json:"other_approvals,omitzero" since:"2"`
+	Ancestors      *[]Ancestor `json:"ancestors,omitzero" since:"2"`
+}
+
+// An Ancestor is a mandate above the one in a grant, at the version that applied.
+type Ancestor struct {
+	Mandate string `json:"mandate_id"`
+	Version int    `json:"version"`
 }
 
 // A Limit is the one that a claim ran into.
@@ -127,14 +158,52 @@ func checkMandate(r *Receipt, c *syntax.Checker) {
 		c.Failf("a mandate with amounts, payees, payers, providers, tiers or an issuer needs a currency")
 	case (m.Period != "") != (m.PeriodBudget != "" || m.PeriodUses > 0):
 		c.Failf("period goes with period_budget or period_uses")
-	case approvals != (len(m.Approvers) > 0):
-		c.Failf("approvers go with approve_above, approve_all or approve_after_dispute")
+	case approvals != (len(m.Approvers) > 0) && (approvals || m.HoldSimilarMS == 0):
+		c.Failf("approvers go with approve_above, approve_all, approve_after_dispute or the look-alike rule")
 	case !m.Expires.IsZero() && !m.Starts.Before(m.Expires):
 		c.Failf("a mandate must start before it expires")
 	case m.Issuer != nil && (len(m.Issuer.Keys) == 0 || m.Currency != "USD"):
 		c.Failf("an issuer needs a key, and a mandate in USD: its verdicts are in dollars")
 	case (r.Endorsement == nil) != (r.Name == ""):
 		c.Failf("name and endorsement go together")
+	}
+	checkDelegation(r, c)
+	m.checkHolds(c)
+}
+
+func checkDelegation(r *Receipt, c *syntax.Checker) {
+	m := r.Mandate
+	c.Text("parent", m.Parent)
+	c.Each("delegates", m.Delegates, c.Text)
+	c.Text("by_agent", r.By)
+	c.Hex("secret_digest", r.SecretDigest)
+	switch {
+	case len(m.Delegates) > 0 && !m.MayDelegate:
+		c.Failf("delegates go with may_delegate")
+	case r.By != "" && (m.Parent == "" || r.Endorsement != nil):
+		c.Failf("an agent can issue only a child of its own mandate, with no owner's endorsement")
+	case r.SecretDigest != "" && r.By == "":
+		c.Failf("only a mandate that an agent issues has a secret_digest")
+	}
+}
+
+// maxSimilar is a hundred years, which still fits a time.Duration.
+const maxSimilar = 100 * 366 * 24 * 60 * 60 * 1000
+
+// checkHolds covers the terms that hold a payment for people to look at.
+func (m *Mandate) checkHolds(c *syntax.Checker) {
+	distinct := func(list []string) int { return len(slices.Compact(slices.Sorted(slices.Values(list)))) }
+	if m.SimilarMargin != "" && (strings.ContainsFunc(m.SimilarMargin, func(r rune) bool { return r < '0' || r > '9' }) || m.SimilarMargin[0] == '0' && m.SimilarMargin != "0") {
+		c.Failf("similar_margin must be a whole percentage, not %.20q", m.SimilarMargin)
+	}
+	c.Each("similar_by", m.SimilarBy, func(what, field string) { syntax.OneOf(c, what, field, "payee", "scope", "task") })
+	switch {
+	case (m.HoldSimilarMS != 0) != (len(m.SimilarBy) > 0) || (m.HoldSimilarMS != 0) != (m.SimilarMargin != ""):
+		c.Failf("hold_similar_ms, similar_margin and similar_by go together")
+	case m.HoldSimilarMS < 0 || m.HoldSimilarMS > maxSimilar || len(m.SimilarMargin) > 2 && m.SimilarMargin != "100" || distinct(m.SimilarBy) != len(m.SimilarBy):
+		c.Failf("the look-alike rule takes up to 100 years, a margin of 0 to 100 percent, and each field once")
+	case m.Approvals != 0 && (m.Approvals < 2 || m.Approvals > min(distinct(m.Approvers), 16)):
+		c.Failf("approvals must be from 2 to 16, and no more than the number of different approvers, which is %d", distinct(m.Approvers))
 	}
 }
 
@@ -159,6 +228,17 @@ func checkGrant(r *Receipt, c *syntax.Checker) {
 		}
 		c.Amount("grant.amount", g.Amount)
 		c.Hex("grant.approval", g.Approval)
+		if g.OtherApprovals != nil && len(*g.OtherApprovals) == 0 || g.Ancestors != nil && len(*g.Ancestors) == 0 {
+			c.Failf("grant.other_approvals and grant.ancestors must be left out when they are empty")
+		}
+		if g.OtherApprovals != nil {
+			c.Each("grant.other_approvals", *g.OtherApprovals, c.Hex)
+		}
+		for i := 0; g.Ancestors != nil && i < len(*g.Ancestors); i++ {
+			if c.Need("an ancestor's mandate_id", (*g.Ancestors)[i].Mandate); (*g.Ancestors)[i].Version < 1 {
+				c.Failf("an ancestor's version must be above zero")
+			}
+		}
 	}
 	if l := r.Limit; l != nil {
 		c.Need("limit.mandate_id", l.Mandate)

@@ -6,6 +6,7 @@
 package receipt
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
@@ -60,7 +61,8 @@ type Receipt struct {
 	Context        Context   `json:"context,omitzero"`
 	// Tagged promises that the provider's record will carry the action_ref.
 	Tagged bool `json:"tagged,omitzero"`
-	// SecretDigest lets the same call ask again for an answer that was lost.
+	// SecretDigest lets the same call ask again for an answer that was lost. In a
+	// mandate it is that of the token of the sub-agent that the mandate starts.
 	SecretDigest string `json:"secret_digest,omitzero"`
 	Grant        *Grant `json:"grant,omitzero" canon:"closed"`
 	// Admission is the verdict of a mandate's issuer, as a compact JWS.
@@ -80,7 +82,8 @@ type Receipt struct {
 	// Code is a short cause, for programs.
 	Code string `json:"code,omitzero"`
 
-	// Replay and refusal.
+	// Replay and refusal. In a trial log, an authorization or a rerun has the Answer
+	// that a real log would have given. In a request, BlockedBy is what it looks like.
 	Answer    string `json:"answer,omitzero"`
 	BlockedBy string `json:"blocked_by,omitzero"`
 	Count     int64  `json:"count,omitzero"`
@@ -95,7 +98,7 @@ type Receipt struct {
 	Role    string `json:"role,omitzero"`
 
 	// Control is "revoke" (a mandate); "release", "freeze" or "unfreeze" (an agent);
-	// "trust" or "distrust" (a key, in the Role "owner" or "cosigner"); or "require",
+	// "trust" or "distrust" (a key, in the Role "owner", "cosigner" or "agent"); or "require",
 	// "waive", "seal" or "lift". Target is what it applies to. In an approval the
 	// target is a fingerprint, and Request is the hash of the request.
 	Control string `json:"control,omitzero"`
@@ -107,6 +110,15 @@ type Receipt struct {
 	Anchor   *Anchor   `json:"anchor,omitzero"`
 	// Lost, in a restore, is a checkpoint that the log can no longer extend.
 	Lost string `json:"lost,omitzero"`
+
+	// Signature is the agent's own, on an authorization or an outcome.
+	Signature *AgentSignature `json:"agent_signature,omitzero" canon:"closed" since:"2"`
+	// Agent, in a control that trusts or distrusts a key in the Role "agent", is whose key it is.
+	Agent string `json:"agent_id,omitzero" since:"2"`
+	// By is the agent that issued or revoked a mandate, where that was not an operator.
+	By string `json:"by_agent,omitzero" since:"2"`
+	// Watch, in a genesis, makes a trial log, which enforces nothing.
+	Watch bool `json:"watch,omitzero" since:"2"`
 }
 
 // MarshalJSON returns the RFC 8785 form.
@@ -118,8 +130,12 @@ func (r *Receipt) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
+	var versioned struct {
+		V int `json:"v"`
+	}
+	_ = canon.Decode(canonical, &versioned) // decoding the whole finds the same fault
 	*r = Receipt{}
-	return canon.Decode(canonical, r)
+	return canon.DecodeVersion(canonical, r, cmp.Or(versioned.V, newestVersion))
 }
 
 // Context says what led to a claim. It is signed, but it is no part of the

@@ -36,6 +36,9 @@ type replay struct {
 	gaps  []string // what could not be checked in this input
 
 	receipts int64
+
+	disowned error           // for the first receipt that lacks a signature by its agent's keys
+	signed   map[string]bool // the agents in AgentKeys that have had a receipt
 }
 
 func (p *replay) step(c *chunk, i int) error {
@@ -89,13 +92,14 @@ func (p *replay) apply(e *wire.Entry) error {
 		return err
 	}
 	p.passed(e)
-	return nil
+	return p.disowned
 }
 
 func (p *replay) passed(e *wire.Entry) {
 	r := &e.Receipt
 	p.receipts++
 	p.noteEra()
+	p.checkAgent(r)
 	if r.Lost != "" {
 		loss := memory.Loss{Seq: r.Seq, Checkpoint: r.Lost}
 		p.past.Losses = append(p.past.Losses, loss)

@@ -3,6 +3,7 @@ package verify
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
@@ -18,7 +19,7 @@ type Verdict string
 const (
 	Valid      Verdict = "valid"      // under the auditor's key
 	Invalid    Verdict = "invalid"    // changed, cut short, against the rules, or by another key
-	Consistent Verdict = "consistent" // with itself; no key was given, so anyone could have made it
+	Consistent Verdict = "consistent" // with itself; but no key was given, or it is a trial log
 	Unchecked  Verdict = "unchecked"  // it could not be read, or is in a newer format
 )
 
@@ -52,6 +53,9 @@ type Report struct {
 	Agents       int64                 `json:"agents,omitzero"`
 	Accounts     []receipt.Account     `json:"accounts,omitzero"`
 	TrackRecords []receipt.TrackRecord `json:"track_records,omitzero"`
+
+	// Trial says that the log enforced nothing.
+	Trial bool `json:"trial,omitzero"`
 
 	// Packet is set if the input is a packet that is valid or consistent. The
 	// figures above then cover its receipts alone.
@@ -99,7 +103,7 @@ func verdictOf(e *Error) Verdict {
 	switch {
 	case e == nil:
 		return Valid
-	case e.Code == "no_key":
+	case e.Code == "no_key" || e.Code == "trial_log":
 		return Consistent
 	case e.Code == "unreadable" || e.Code == "unsupported":
 		return Unchecked
@@ -111,7 +115,7 @@ func (p *replay) report(err error) *Report {
 	head := &p.state.Head
 	r := &Report{
 		Name: head.Name, Receipts: p.receipts, First: p.past.Began, Last: head.Time,
-		Replays: head.Replays, Refusals: head.Refusals, ClockStepsBack: p.past.StepsBack, Checkpoints: p.matched,
+		Replays: head.Replays, Refusals: head.Refusals, ClockStepsBack: p.past.StepsBack, Checkpoints: p.matched, Trial: head.Trial,
 		Actions: map[receipt.Status]int64{
 			receipt.Succeeded: head.Succeeded, receipt.Failed: head.Failed,
 			receipt.Pending: 0, receipt.Unknown: 0, receipt.Disputed: 0,
@@ -130,6 +134,8 @@ func (p *replay) report(err error) *Report {
 		r.Packet, r.NotChecked = p.shown, p.notChecked()
 		if len(p.opts.Keys) == 0 {
 			err = wire.Fault("no_key", "the file agrees with itself, but no key was given, so anyone could have made it")
+		} else if head.Trial {
+			err = wire.Fault("trial_log", "this is a trial log: it let every claim proceed, so it is no evidence that anything was enforced")
 		}
 	}
 	r.Error, _ = errors.AsType[*Error](atLine(0, err))
@@ -171,7 +177,7 @@ func (p *replay) notChecked() (gaps []string) {
 			gaps = append(gaps, fmt.Sprintf("that this is the log you meant: your key is named %.100q, and one key can sign many logs", key.Name))
 		}
 	}
-	gaps = append(gaps, p.gaps...)
+	gaps = slices.Concat(gaps, p.gaps, p.agentGaps())
 	bodies := "arguments and results, of which an export holds only digests"
 	if p.shown != nil {
 		bodies = "arguments and results that the packet holds only as digests"

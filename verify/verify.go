@@ -10,6 +10,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -26,6 +27,9 @@ type Options struct {
 	// Checkpoints were taken from the log earlier, and each must match a prefix of
 	// the export. One is a signed note, or an export or its last line.
 	Checkpoints [][]byte
+	// AgentKeys, by agent_id, are keys that the auditor has from the agents themselves.
+	// Each authorization and outcome of such an agent must be signed by one of its keys.
+	AgentKeys map[string][]keys.Public
 	// Progress, if set, is called now and then with the number of receipts that
 	// have passed. Calls come from another goroutine, one at a time.
 	Progress func(receipts int64)
@@ -57,7 +61,7 @@ func Read(ctx context.Context, r io.Reader, opts Options) (*Report, error) {
 	p.hold(opts.Checkpoints)
 	err := known.Begin()
 	if err == nil {
-		err = p.firstFault(p.run(ctx, r))
+		err = cmp.Or(p.firstFault(p.run(ctx, r)), p.disowned)
 	}
 	if err == nil {
 		err = p.listActions(ctx)

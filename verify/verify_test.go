@@ -129,7 +129,7 @@ func TestEachKeyMustHaveSigned(t *testing.T) {
 
 func TestNewerFormatHidesNoForgery(t *testing.T) {
 	for _, newer := range []func(*receipt.Receipt){
-		func(r *receipt.Receipt) { r.V = 2 },
+		func(r *receipt.Receipt) { r.V = 3 },
 		func(r *receipt.Receipt) { r.Kind = "future" },
 	} {
 		for at := range 3 {
@@ -144,7 +144,7 @@ func TestNewerFormatHidesNoForgery(t *testing.T) {
 		}
 	}
 	newer := forge.Genesis("shop", otherKey, noon)
-	newer.V = 2
+	newer.V = 3
 	expect(t, read(t, forge.New(otherKey, newer).Export(), trusting), verify.Invalid, "wrong_key", 1)
 }
 

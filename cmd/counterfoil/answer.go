@@ -35,6 +35,9 @@ func ask(c *cli.Context, in chain.Intent, claim func(*chain.Log, chain.Intent) (
 		}
 		return err
 	})
+	if answer.Would != "" {
+		tell(c, "%s", answer.Reason)
+	}
 	return answer, err
 }
 

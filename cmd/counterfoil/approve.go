@@ -93,7 +93,10 @@ func decide(c *cli.Context, status receipt.Status) error {
 			return err
 		}
 		args, err := log.Body(c.Context, request.Fingerprint, request.Intent.ArgsDigest)
-		return cmp.Or(err, writeRequest(w, &request, args))
+		if err = cmp.Or(err, writeRequest(w, &request, args)); err != nil || request.LooksLike == "" {
+			return err
+		}
+		return writeLookAlike(c, log, w, &request)
 	})
 	if err != nil {
 		return err
@@ -110,10 +113,14 @@ func decide(c *cli.Context, status receipt.Status) error {
 	}
 	return withLog(c, func(log *chain.Log) error {
 		err := log.Decide(c.Context, request, chain.Decision{Status: status, Expires: expires, Approver: approver, Reason: c.String("reason")})
-		if err == nil {
-			tell(c, "%s until %s", status, when(expires))
+		if err != nil {
+			return err
 		}
-		return err
+		tell(c, "%s until %s", status, when(expires))
+		if after, _ := (*engine.Log)(log).Request(c.Context, request.ID); after.State == receipt.Pending {
+			tell(c, "it still waits: %s", progress(&after))
+		}
+		return nil
 	})
 }
 
@@ -127,7 +134,7 @@ func writeRequest(w io.Writer, r *receipt.Request, args []byte) error {
 	for _, row := range [][2]string{
 		{"Request", r.ID}, {"State", string(r.State)}, {"Asked", when(r.Time)}, {"Agent", in.Agent}, {"Type", in.Type}, {"Scope", in.Scope},
 		{"ID", in.ID}, {"Payment", asked(r)}, {"Payer", pay.Payer}, {"Provider", pay.Provider}, {"Reverses", in.Reverses},
-		{"Arguments", string(args)}, {"Mandate", r.Grant.Mandate + " (" + r.Grant.Reason + ")"},
+		{"Arguments", string(args)}, {"Mandate", r.Grant.Mandate + " (" + r.Grant.Reason + ")"}, {"Approvals", progress(r)},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(&out, "%-10s %s\n", row[0], text.Safe(row[1]))
@@ -135,6 +142,31 @@ func writeRequest(w io.Writer, r *receipt.Request, args []byte) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+func progress(r *receipt.Request) string {
+	if q := r.Quorum; q != nil {
+		return fmt.Sprintf("%d given, and %d more needed from the approvers of %s", len(q.Approvals), q.Missing, strings.Join(q.Mandates, " and "))
+	}
+	return ""
+}
+
+// writeLookAlike prints a request beside the payment that it looks like.
+func writeLookAlike(c *cli.Context, log *chain.Log, w io.Writer, r *receipt.Request) error {
+	other, err := log.Action(c.Context, r.LooksLike)
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	_, _ = fmt.Fprintf(table, "\nIt looks like payment %s. Approve only if both are meant.\n\n\tTHIS REQUEST\tTHE EARLIER PAYMENT\n", other.Ref)
+	theirs := &receipt.Request{Intent: other.Intent, Grant: receipt.Grant{Amount: other.Amount()}}
+	for _, row := range [][3]string{
+		{"Payment", asked(r), asked(theirs)}, {"Agent", r.Intent.Agent, other.Intent.Agent}, {"Scope", r.Intent.Scope, other.Intent.Scope},
+		{"ID", r.Intent.ID, other.Intent.ID}, {"Asked", when(r.Time), when(other.Created)}, {"State", string(r.State), string(other.State)},
+	} {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", row[0], cell(row[1]), cell(row[2]))
+	}
+	return table.Flush()
 }
 
 // confirmed asks whether to sign. If stdin is not a terminal, the answer is yes.

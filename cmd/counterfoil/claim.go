@@ -32,7 +32,7 @@ Example:
     ./pay.sh > paid.json &&
     counterfoil settle "$(echo "$answer" | jq -r .claim)" \
       --status succeeded --result paid.json`,
-		Flags:  append(intentFlags(), waitFlag()),
+		Flags:  append(intentFlags(), waitFlag(), agentKeyFlag(claimGroup)),
 		Action: claimAction,
 	}
 }

@@ -26,9 +26,15 @@ Example:
 }
 
 func mandateTrustCommand() *cli.Command {
-	trust := controlCommand("trust", "KEY", "accept mandates from an owner's key, or a cosigner's word", "distrust")
-	trust.Description = "After --undo, what the key has already signed stands."
-	trust.Flags = append(trust.Flags, &cli.StringFlag{Name: "role", Value: "owner", Usage: "the key's `ROLE`: owner or cosigner"})
+	trust := controlCommand("trust", "KEY", "trust the key of an owner, a cosigner or an agent", "distrust")
+	trust.Description = `An owner's key can endorse mandates, and a cosigner's vouches for outcomes. Once
+an agent has had a key, each of its claims and outcomes must be signed by one.
+After --undo, what the key has already signed stands.
+
+Example:
+  counterfoil mandate trust billing.pub --role agent --agent billing`
+	trust.Flags = append(trust.Flags, &cli.StringFlag{Name: "role", Value: "owner", Usage: "the key's `ROLE`: owner, cosigner or agent"},
+		&cli.StringFlag{Name: "agent", Usage: "with --role agent, that agent's `NAME`"})
 	return trust
 }
 
@@ -54,7 +60,10 @@ func controlCommand(name, operand, usage, opposite string) *cli.Command {
 				if err != nil || len(found) != 1 {
 					return cmp.Or(err, shell.Usage(c, "give one key at a time, not %d", len(found)))
 				}
-				draft.Target, draft.Role = found[0], folded(c.String("role"))
+				draft.Target, draft.Role, draft.Agent = found[0], folded(c.String("role")), c.String("agent")
+				if (draft.Role == "agent") != (draft.Agent != "") {
+					return shell.Usage(c, "--role agent and --agent NAME go together")
+				}
 			}
 			return withLog(c, func(log *chain.Log) error { return control(c, log, draft, operand == "AGENT") })
 		},
@@ -72,7 +81,9 @@ func control(c *cli.Context, log *chain.Log, draft receipt.Receipt, ofAgent bool
 		draft.ReasonDigest = canon.Sum(reason)
 	}
 	signed, err := log.Append(c.Context, draft, reason)
-	if err == nil {
+	if err == nil && signed.Kind == "" {
+		tell(c, "nothing to do: that is how it stands")
+	} else if err == nil {
 		tell(c, "receipt %d: %s", signed.Seq, strings.TrimSpace(draft.Control+" "+draft.Target))
 	}
 	return err

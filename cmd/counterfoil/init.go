@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
@@ -11,13 +13,14 @@ import (
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
 func initCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "init",
 		Usage:     "make a log, and print its public key",
-		UsageText: "counterfoil init [--log DIR] [--name NAME] [--key FILE]",
+		UsageText: "counterfoil init [--name NAME] [--key FILE] [--watch | --from LOG]",
 		Description: `Makes a log in a new or empty folder: --log, COUNTERFOIL_LOG, or one in your
 state folder. No other command makes one, because an empty log would allow
 every action again. Keep it on a disk that lasts.
@@ -26,33 +29,45 @@ The private key is new, or a copy of --key. To keep it out of the log's
 folder, give --signer instead, now and to every later command. An encrypted
 key takes its passphrase from COUNTERFOIL_PASSPHRASE or the terminal.
 
+--watch makes a trial log, for good: it lets every claim proceed, and records
+what it would have stopped. To go on to a real log, make that with --from, which
+seals the trial log and takes over its actions, mandates and tokens.
+
 Examples:
   counterfoil init > log.pub
   counterfoil init --log /srv/payments --name example.com/pay --key id_ed25519`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "name", Usage: "the `NAME` of the log and its key", DefaultText: "random"},
 			&cli.StringFlag{Name: "key", Usage: "an Ed25519 private key, as a PKCS#8 or OpenSSH `FILE`"},
+			&cli.BoolFlag{Name: "watch", Usage: "make a trial log, which enforces nothing"},
+			&cli.StringFlag{Name: "from", Usage: "take over from the trial `LOG`"},
 		},
 		Action: initAction,
 	}
 }
 
 func initAction(c *cli.Context) error {
-	if err := cmp.Or(operands(c), notEmpty(c, "name", "key")); err != nil {
+	if err := cmp.Or(operands(c), notEmpty(c, "name", "key", "from")); err != nil {
 		return err
 	}
 	if c.IsSet("key") && c.String("signer") != "" {
 		return shell.Usage(c, "give --key (copied into the log) or --signer (kept outside it), not both")
 	}
+	if c.Bool("watch") && c.IsSet("from") {
+		return shell.Usage(c, "--from makes a real log, so it cannot go with --watch")
+	}
 	dir, opts, err := logOptions(c)
 	if err != nil {
 		return err
 	}
-	opts.Name, opts.KeyFile = c.String("name"), c.String("key")
+	opts.Name, opts.KeyFile, opts.Watch = c.String("name"), c.String("key"), c.Bool("watch")
 	var log *engine.Log
 	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
-		opts.Passphrase = passphrase
-		log, err = engine.Create(c.Context, dir, opts)
+		if opts.Passphrase = passphrase; c.IsSet("from") {
+			log, err = takeOver(c, dir, opts)
+		} else {
+			log, err = engine.Create(c.Context, dir, opts)
+		}
 		return err
 	})
 	if errors.Is(err, store.ErrExists) {
@@ -64,7 +79,40 @@ func initAction(c *cli.Context) error {
 	if closeLog(c, (*chain.Log)(log)); err != nil {
 		return err
 	}
-	tell(c, "made a log in %s; auditors need its public key", shownPlace(dir))
+	if opts.Watch {
+		tell(c, "made a trial log in %s, which stops nothing; 'counterfoil status' shows what it would have", shownPlace(dir))
+	} else {
+		tell(c, "made a log in %s; auditors need its public key", shownPlace(dir))
+	}
 	_, err = fmt.Fprintln(c.App.Writer, key)
 	return err
+}
+
+// takeOver makes a real log from the trial log that --from names, and opens it.
+func takeOver(c *cli.Context, place string, opts engine.Options) (*engine.Log, error) {
+	from := c.String("from")
+	trial, err := engine.Open(c.Context, from, engine.Options{Signer: opts.Signer, Passphrase: opts.Passphrase, Token: opts.Token, Actor: person(c)})
+	if err != nil {
+		return nil, fmt.Errorf("--from: %w", err)
+	}
+	defer closeLog(c, (*chain.Log)(trial))
+	opts.Actor = person(c)
+	made, err := engine.Adopt(c.Context, place, opts, trial)
+	if err != nil {
+		return nil, err
+	}
+	tell(c, "the trial log is sealed, and answers no more claims; point every caller at the new log")
+	tell(c, "budgets go on from what the trial left of them, but the present period's starts afresh")
+	for _, ref := range made.LeftOut {
+		tell(c, "warning: action %s was not copied: it shares its id with another, or reverses one that failed. A retry of it is refused for that reason", ref)
+	}
+	if store.Scheme(from) == "" && store.Scheme(place) == "" {
+		if tokens, err := os.ReadFile(filepath.Join(from, tokenFile)); err == nil {
+			if err := atomicfile.Write(filepath.Join(place, tokenFile), tokens); err != nil {
+				tell(c, "warning: the tokens were not copied: %v", err)
+			}
+		}
+	}
+	opts.KeyFile = "" // the new log has its copy
+	return engine.Open(c.Context, place, opts)
 }

@@ -38,6 +38,47 @@ Example:
 	}
 }
 
+func mandateDelegateCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "delegate",
+		Usage:     "as an agent, give a run or a sub-agent a part of your mandate",
+		UsageText: "counterfoil mandate delegate --parent ID --task ID|--agent NAME [FLAGS]",
+		Description: `The parent must have --may-delegate. The child is for one of your tasks, for an
+agent that the parent lists, or for a new one named YOU/something, whose token is
+printed as "token". The same call again gives no second allowance, and replaces
+the token. End it with 'counterfoil mandate revoke'.
+
+Example:
+  counterfoil mandate delegate --parent team --agent planner/hotels --budget 30000`,
+		Flags:  append([]cli.Flag{&cli.StringFlag{Name: "agent", Usage: "the `NAME` of the sub-agent"}}, limitFlags()...),
+		Action: delegate,
+	}
+}
+
+func delegate(c *cli.Context) error {
+	if err := cmp.Or(need(c, "parent"), notEmpty(c, c.LocalFlagNames()...), noResidue(c, "agent", "currency")); err != nil {
+		return err
+	}
+	if !c.IsSet("agent") && !c.IsSet("task") {
+		return shell.Usage(c, "give --agent or --task; a child with neither would bind all that you do, for good")
+	}
+	m, err := mandateFromFlags(c)
+	if err != nil {
+		return err
+	}
+	return withLog(c, func(log *chain.Log) (err error) {
+		var out struct {
+			receipt.Account
+			Token string `json:"token,omitzero"`
+		}
+		m.Agent = c.String("agent")
+		if out.Account, out.Token, err = log.Delegate(c.Context, m); err != nil {
+			return err
+		}
+		return shell.JSON(c.App.Writer, out)
+	})
+}
+
 func mandateImportCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "import",
@@ -62,7 +103,7 @@ func grantFlags() []cli.Flag {
 }
 
 func limitFlags() []cli.Flag {
-	const covers, limits, people = "What it covers:", "Limits:", "Other parties:"
+	const covers, limits, people, alike, nest = "What it covers:", "Limits:", "Other parties:", "Look-alikes:", "Parent and children:"
 	one := func(group, name, usage string) cli.Flag {
 		return &cli.StringFlag{Category: group, Name: name, Usage: usage}
 	}
@@ -87,6 +128,16 @@ func limitFlags() []cli.Flag {
 		&cli.BoolFlag{Category: people, Name: "approve-all", Usage: "every action needs approval"},
 		&cli.BoolFlag{Category: people, Name: "approve-after-dispute", Usage: "every action needs approval after a dispute"},
 		one(people, "issuer", "each payment needs a verdict from the issuer `DID`"), many(people, "issuer-key", "that issuer's public `KEY`"),
+		&cli.IntFlag{Category: people, Name: "approvals", Value: 1, Base: 10, Usage: "`N` different approvers must agree"},
+
+		&cli.DurationFlag{Category: alike, Name: "hold-similar", Usage: "hold a payment like one of the last `TIME`"},
+		&cli.StringFlag{Category: alike, Name: "similar-margin", DefaultText: "20", Usage: "amounts within this `PERCENT` are alike"},
+		&cli.StringSliceFlag{Category: alike, Name: "similar-by", DefaultText: "payee", Usage: "a `FIELD` to compare: payee, scope, task"},
+
+		one(nest, "parent", "draw on the mandate with this `ID` too"),
+		&cli.BoolFlag{Category: nest, Name: "may-delegate", Usage: "the agent may issue children of it"},
+		many(nest, "delegate", "another `AGENT` to which it may"),
+
 		one(people, "subject", "the issuer's `DID` for the agent, if not its name"),
 	}
 }
@@ -104,7 +155,11 @@ func runImport(c *cli.Context) error {
 // issue records the mandate that read returns, if check, which may be nil, lets it.
 func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error), check func(*chain.Log) error) error {
 	// An empty value, as from an unset shell variable, must not mean "no limit".
-	if err := cmp.Or(need(c, "agent"), notEmpty(c, c.LocalFlagNames()...), noResidue(c, "agent", "currency")); err != nil {
+	err := cmp.Or(notEmpty(c, c.LocalFlagNames()...), noResidue(c, "agent", "currency"))
+	if !c.IsSet("parent") { // whose agent is the default
+		err = cmp.Or(need(c, "agent"), err)
+	}
+	if err != nil {
 		return err
 	}
 	m, err := read(c)
@@ -170,6 +225,19 @@ func mandateFromFlags(c *cli.Context) (receipt.Mandate, error) {
 		Uses: c.Int64("uses"), MaxOpen: c.Int64("max-open"),
 		Period: folded(c.String("period")), PeriodBudget: c.String("period-budget"), PeriodUses: c.Int64("period-uses"),
 		ApproveAbove: c.String("approve-above"), ApproveAll: c.Bool("approve-all"), ApproveAfterDispute: c.Bool("approve-after-dispute"),
+		Parent: c.String("parent"), MayDelegate: c.Bool("may-delegate") || c.IsSet("delegate"), Delegates: c.StringSlice("delegate"),
+		HoldSimilarMS: c.Duration("hold-similar").Milliseconds(), SimilarMargin: strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(c.String("similar-margin")), "%")),
+	}
+	for _, field := range listFlag(c, "similar-by") {
+		m.SimilarBy = append(m.SimilarBy, folded(field))
+	}
+	if (c.IsSet("hold-similar") || c.IsSet("similar-margin") || c.IsSet("similar-by")) && m.HoldSimilarMS <= 0 {
+		return m, shell.Usage(c, "the look-alike rule needs --hold-similar, with a time above zero such as 1h")
+	}
+	if c.IsSet("approvals") {
+		if m.Approvals = c.Int("approvals"); m.Approvals < 1 || !c.IsSet("approver") {
+			return m, shell.Usage(c, "--approvals must be above zero, and needs that many keys as --approver")
+		}
 	}
 	for _, name := range []string{"uses", "max-open", "period-uses"} {
 		if c.IsSet(name) && c.Int64(name) < 1 {

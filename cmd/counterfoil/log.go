@@ -120,6 +120,13 @@ const maxSmallFile = 128 << 10
 // signerKey is the key in the --signer file. It is read once, since that may be a pipe.
 var signerKey crypto.Signer
 
+// agentKey is what --agent-key holds, likewise.
+var agentKey crypto.Signer
+
+func agentKeyFlag(category string) cli.Flag {
+	return &cli.StringFlag{Category: category, Name: "agent-key", EnvVars: []string{"COUNTERFOIL_AGENT_KEY"}, Usage: "sign as the agent, with the key in `FILE`"}
+}
+
 // logOptions reads the flags that every command has.
 func logOptions(c *cli.Context) (dir string, opts engine.Options, err error) {
 	if dir, err = logDir(c); err != nil {
@@ -130,7 +137,15 @@ func logOptions(c *cli.Context) (dir string, opts engine.Options, err error) {
 			return "", opts, err
 		}
 	}
-	opts = engine.Options{Signer: signerKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}
+	if c.IsSet("agent-key") && agentKey == nil {
+		if err := notEmpty(c, "agent-key"); err != nil { // or it would go unsigned in silence
+			return "", opts, err
+		}
+		if agentKey, err = shell.PrivateKey(c, "agent-key"); err != nil {
+			return "", opts, err
+		}
+	}
+	opts = engine.Options{Signer: signerKey, AgentKey: agentKey, Actor: c.String("actor"), Token: os.Getenv("COUNTERFOIL_TOKEN")}
 	if c.IsSet("extends") {
 		checkpoint, err := text.ReadFile(c.String("extends"), maxSmallFile)
 		if err != nil {

@@ -29,12 +29,13 @@ Example:
   counterfoil mandate issue --agent billing --currency USD --budget 50000
   counterfoil mandate list`,
 		Subcommands: []*cli.Command{
+			mandateDelegateCommand(),
 			mandateImportCommand(),
 			mandateIssueCommand(),
 			mandateListCommand(),
 			controlCommand("release", "AGENT", "let an agent act without a mandate again", ""),
 			controlCommand("require", "", "demand a mandate of every agent", "waive"),
-			controlCommand("revoke", "ID", "end a mandate; its agent still needs one", ""),
+			controlCommand("revoke", "ID", "end a mandate and all below it; its agent still needs one", ""),
 			mandateTrustCommand(),
 		},
 	}
@@ -80,7 +81,7 @@ func listMandates(c *cli.Context) error {
 
 func writeAccounts(w io.Writer, accounts []receipt.Account) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "MANDATE\tVERSION\tAGENT\tSTATE\tBUDGET\tSPENT\tHELD\tLEFT\tUSES\tEXPIRES")
+	_, _ = fmt.Fprintln(table, "MANDATE\tVERSION\tAGENT\tSTATE\tBUDGET\tSPENT\tHELD\tLEFT\tUSES\tEXPIRES\tPARENT")
 	for _, a := range accounts {
 		m, uses, expires := &a.Mandate, fmt.Sprint(a.Uses), "-"
 		sum := func(amount string) string {
@@ -95,8 +96,8 @@ func writeAccounts(w io.Writer, accounts []receipt.Account) error {
 		if !m.Expires.IsZero() {
 			expires = when(m.Expires)
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", text.Safe(m.ID), m.Version, cell(m.Agent),
-			timeline.Standing(&a, time.Now()), sum(a.Budget), sum(a.Spent), sum(a.Held), sum(a.Left), uses, expires)
+		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", text.Safe(m.ID), m.Version, cell(m.Agent),
+			timeline.Standing(&a, time.Now()), sum(a.Budget), sum(a.Spent), sum(a.Held), sum(a.Left), uses, expires, cell(m.Parent))
 	}
 	return table.Flush()
 }

@@ -39,6 +39,7 @@ Examples:
   counterfoil mcp --agent support --rules stripe \
     --header 'Authorization: Bearer ${STRIPE_KEY}' https://mcp.stripe.com`,
 		Flags: []cli.Flag{
+			agentKeyFlag(""),
 			&cli.StringFlag{Name: "agent", Value: "mcp", Usage: "the `NAME` of who acts"},
 			&cli.StringFlag{Name: "scope", Usage: "the `THING` acted on", DefaultText: "from COMMAND or URL"},
 			&cli.StringFlag{Name: "rules", Usage: "a `FILE` of rules for the tools, or stripe"},

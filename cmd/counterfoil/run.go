@@ -55,7 +55,7 @@ Examples:
   # A daily job: the date in its id makes each day a new action.
   counterfoil run --agent cron --type report.send --scope finance \
     --id "report-$(date +%F)" -- ./send-report.sh`,
-		Flags: append(intentFlags(), waitFlag(),
+		Flags: append(intentFlags(), waitFlag(), agentKeyFlag(claimGroup),
 			&cli.BoolFlag{Category: commandGroup, Name: "stdin", Usage: "pass stdin on, and make it part of the action", DisableDefaultText: true},
 			&cli.StringSliceFlag{Category: commandGroup, Name: "failed-exit", Usage: "exit `CODES` that mean nothing took effect"},
 			&cli.StringSliceFlag{Category: commandGroup, Name: "declined-exit", Usage: "exit `CODES` that mean the provider declined"}),

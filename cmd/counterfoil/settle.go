@@ -27,7 +27,7 @@ Settling twice alike is harmless, and a late outcome is still recorded.
 Example:
   counterfoil settle "$claim" --status succeeded --result charge.json \
     --provider-id ch_3Nx --amount 4200 --currency USD --fee 152`,
-		Flags:  outcomeFlags("the `STATUS`, as above (required)", "what happened, in free `TEXT`"),
+		Flags:  append(outcomeFlags("the `STATUS`, as above (required)", "what happened, in free `TEXT`"), agentKeyFlag("")),
 		Action: settleAction,
 	}
 }

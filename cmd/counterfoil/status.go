@@ -60,7 +60,7 @@ func statusAction(c *cli.Context) error {
 				Overdue int `json:"overdue"`
 			}{s, overdue})
 		}
-		return cmp.Or(writeSummary(w, s), writeIdentical(w, s))
+		return cmp.Or(writeTrial(w, s), writeSummary(w, s), writeIdentical(w, s))
 	})
 	if err == nil && overdue > 0 {
 		return shell.Exit(1, fmt.Errorf("%d waiting for %s or more; see 'counterfoil show' and 'counterfoil approve'", overdue, timeline.Span(limit)))
@@ -95,5 +95,22 @@ func writeIdentical(w io.Writer, s *alert.Summary) error {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", timeline.Span(s.Time.Sub(i.Since)),
 			cell(money.Format(i.Amount, i.Currency)), cell(i.Agent), cell(i.Scope), i.Ref)
 	}
+	return table.Flush()
+}
+
+func writeTrial(w io.Writer, s *alert.Summary) error {
+	if !s.Trial {
+		return nil
+	}
+	if len(s.Stopped) == 0 {
+		_, err := fmt.Fprint(w, "This is a trial log, which stops nothing. A real one would have stopped nothing so far.\n\n")
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprint(table, "This is a trial log, which stops nothing. A real one would have:\n\nDONE THIS\tCLAIMS\tWORTH\tANSWER\tBECAUSE\n")
+	for _, t := range s.Stopped {
+		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", t.Effect, t.Claims, cell(money.Format(t.Amount, t.Currency)), t.Answer, cell(t.Code))
+	}
+	_, _ = fmt.Fprintln(table)
 	return table.Flush()
 }

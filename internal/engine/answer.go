@@ -31,6 +31,8 @@ type Answer struct {
 	BlockedBy      string            `json:"blocked_by,omitzero"`
 	Limit          *receipt.Limit    `json:"limit,omitzero"`
 	Request        string            `json:"request,omitzero"`
+	Would          string            `json:"would,omitzero"`
+	ToSign         *receipt.Intent   `json:"to_sign,omitzero"`
 }
 
 func newAnswer(ruling rules.Ruling) Answer {

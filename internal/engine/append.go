@@ -39,7 +39,7 @@ var SystemUser = sync.OnceValue(func() string {
 
 // loggedOnly are the kinds that the log writes by itself, and no caller may draft.
 var loggedOnly = []receipt.Kind{receipt.KindGenesis, receipt.KindAuthorization, receipt.KindReplay, receipt.KindRefusal,
-	receipt.KindRequest, receipt.KindPresumption}
+	receipt.KindRequest, receipt.KindPresumption, receipt.KindRerun}
 
 func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]byte) (out api.Appended, err error) {
 	if slices.Contains(loggedOnly, draft.Kind) {
@@ -55,7 +55,7 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 	// The rules must see what the verifier will: a private copy, with times cut
 	// to milliseconds.
 	var copied receipt.Receipt
-	draft.V, draft.Seq, draft.Prev, draft.Time = 1, 0, "", time.Unix(0, 0)
+	draft.V, draft.Seq, draft.Prev, draft.Time = draft.Version(), 0, "", time.Unix(0, 0)
 	if encoded := canon.Append(nil, draft); !canon.Exact(encoded, &copied) {
 		return out, unencodable(encoded)
 	}
@@ -84,6 +84,10 @@ func unencodable(encoded []byte) error {
 func detach(out *api.Appended) {
 	r, a := &out.Receipt, &out.Action
 	a.Intent.Payment, a.Grant, a.Dispatch = clone(a.Intent.Payment), clone(a.Grant), clone(a.Dispatch)
+	if g := a.Grant; g != nil && (g.Ancestors != nil || g.OtherApprovals != nil) {
+		a.Grant = new(receipt.Grant)
+		canon.Exact(canon.Append(nil, g), a.Grant)
+	}
 	a.Cosigners, a.ReversedBy = slices.Clone(a.Cosigners), slices.Clone(a.ReversedBy)
 	if r.Kind != "" && r.Kind != receipt.KindOutcome { // the state keeps no pointer of an outcome's
 		encoded := canon.Append(nil, r)
@@ -114,7 +118,9 @@ func (b *batch) append(r receipt.Receipt, bodies []store.Body) (out api.Appended
 	if r.Ref == "" {
 		return out, nil
 	}
-	out.Action, err = b.state.Action(r.Ref, b.now)
+	if out.Action, err = b.state.Action(r.Ref, b.now); b.state.Head.Trial && r.Kind == receipt.KindOutcome {
+		asReported(&out.Action, &r)
+	}
 	return out, err
 }
 

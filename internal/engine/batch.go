@@ -56,7 +56,7 @@ func (b *batch) answer(err error) {
 
 // add links a draft to the chain, if the rules allow it.
 func (b *batch) add(r *receipt.Receipt, bodies ...store.Body) (*wire.Entry, error) {
-	r.V, r.Seq, r.Prev, r.Time = 1, b.state.Head.Size, b.state.Head.Prev(), b.now
+	r.V, r.Seq, r.Prev, r.Time = r.Version(), b.state.Head.Size, b.state.Head.Prev(), b.now
 	e, err := wire.Encode(r)
 	next := b.signer
 	if err == nil && r.Kind == receipt.KindRotation { // never hand the log to a key that is not at hand

@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/backup"
@@ -68,7 +66,7 @@ func CarryOver(ctx context.Context, place string, o Options, from string) (out R
 			if err != nil || a.State == receipt.Failed {
 				return err
 			}
-			return p.carry(ctx, signer, &o, &a, e.Receipt.Preimage)
+			return p.carry(ctx, signer, &o, carried{action: &a, preimage: e.Receipt.Preimage, context: receipt.Context{Task: a.Task, Event: CarriedOver}})
 		})
 	})
 	return out, err
@@ -121,7 +119,7 @@ func (p *replay) beginAfter(ctx context.Context, signer *sig.Signer, o *Options,
 		since = old.Head.Hold.Since
 	}
 	first := receipt.Receipt{Kind: receipt.KindGenesis, Actor: o.Actor, Key: hex.EncodeToString(signer.Public()),
-		Name: cmp.Or(o.Name, "counterfoil/"+strings.ToLower(rand.Text()[:16]))}
+		Name: o.newName()}
 	if err := p.write(ctx, signer, since, &first); err != nil {
 		return err
 	}
@@ -130,12 +128,19 @@ func (p *replay) beginAfter(ctx context.Context, signer *sig.Signer, o *Options,
 	return p.write(ctx, signer, o.now(), &receipt.Receipt{Kind: receipt.KindRestore, Actor: o.Actor, ReasonDigest: digest}, reason...)
 }
 
+// A carried is an action of an old log, with such of its bodies as are at hand.
+type carried struct {
+	action       *receipt.Action
+	preimage     *receipt.Preimage
+	context      receipt.Context
+	args, result []byte
+}
+
 // carry presumes an action, and finds that it succeeded if it had. The presumption
 // is not tagged: a lookup would not reach back far enough to call it missing.
-func (p *replay) carry(ctx context.Context, signer *sig.Signer, o *Options, a *receipt.Action, preimage *receipt.Preimage) error {
-	now := o.now()
-	r := receipt.Receipt{Actor: o.Actor, Intent: &a.Intent, Preimage: preimage, Time: now, Expires: now.Add(time.Minute),
-		Context: receipt.Context{Task: a.Task, Event: CarriedOver}}
+func (p *replay) carry(ctx context.Context, signer *sig.Signer, o *Options, from carried) error {
+	a, now := from.action, o.now()
+	r := receipt.Receipt{Actor: o.Actor, Intent: &a.Intent, Preimage: from.preimage, Time: now, Expires: now.Add(time.Minute), Context: from.context}
 	ruling, err := p.state.Claim(&r)
 	if err != nil && !errors.Is(err, ErrNoAction) {
 		return err
@@ -144,12 +149,15 @@ func (p *replay) carry(ctx context.Context, signer *sig.Signer, o *Options, a *r
 		p.leftOut = append(p.leftOut, a.Ref)
 		return nil
 	}
-	if err := p.write(ctx, signer, now, &r); err != nil || a.State != receipt.Succeeded {
+	var args, bodies []store.Body
+	keep(&args, from.args)
+	keep(&bodies, from.result)
+	r.Grant = nil // it drew on the old log's mandate
+	if err := p.write(ctx, signer, now, &r, args...); err != nil || a.State != receipt.Succeeded {
 		return err
 	}
-	var reason []store.Body
-	digest := keep(&reason, fmt.Appendf(nil, "it had succeeded in the old log, as of receipt %s", a.Revision))
+	digest := keep(&bodies, fmt.Appendf(nil, "it had succeeded in the old log, as of receipt %s", a.Revision))
 	return p.write(ctx, signer, now, &receipt.Receipt{Kind: receipt.KindFinding, Actor: o.Actor, Ref: r.Ref, Saw: p.state.Head.Hash,
 		Status: receipt.Succeeded, Code: CarriedOver, ProviderID: a.ProviderID, Confirmed: a.Confirmed,
-		ResultDigest: a.ResultDigest, ResultOmitted: a.ResultDigest != "", ReasonDigest: digest}, reason...)
+		ResultDigest: a.ResultDigest, ResultOmitted: a.ResultDigest != "" && from.result == nil, ReasonDigest: digest}, bodies...)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -31,7 +32,7 @@ func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
 		}
 		last := !time.Now().Before(giveUp)
 		req.quiet, req.recheck = !last || !reconciled, !looked
-		answer, err := l.backend.claim(ctx, req)
+		answer, err := l.claimSigned(ctx, req)
 		blocker := cmp.Or(answer.BlockedBy, answer.Ref)
 		switch {
 		case err != nil:
@@ -42,7 +43,7 @@ func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
 				return answer, nil
 			}
 			looked = true
-		case answer.Status == rules.Proceed || answer.Status == rules.Skip || !req.quiet:
+		case answer.Status == rules.Proceed || answer.Status == rules.Skip || answer.Code == signAgain || !req.quiet:
 			return answer, nil
 		case !reconciled && blocker != "" && (answer.Status == rules.Pending || answer.Status == rules.Unknown || answer.Code == "paused"):
 			_ = l.reconcile(ctx, l, blocker) // the log gives the answer either way
@@ -113,7 +114,10 @@ func (w *writer) addResult(ctx context.Context, answer *Answer) (err error) {
 
 func (b *batch) claim(req *Request) (Answer, error) {
 	r := req.draft
-	r.Time, r.Expires = b.now, b.now.Add(req.lease)
+	r.Time, r.Expires, r.Signature = b.now, b.now.Add(req.lease), clone(req.given.Signature)
+	if r.Signature != nil && r.Signature.Log != b.state.Head.FirstName {
+		return Answer{}, wire.Fault("bad_agent_signature", "the agent signed for the log %.80q, and this is %q", r.Signature.Log, b.state.Head.FirstName)
+	}
 	ruling, err := b.state.Claim(&r)
 	switch {
 	case err != nil:
@@ -125,12 +129,17 @@ func (b *batch) claim(req *Request) (Answer, error) {
 			b.repeats = append(b.repeats, newCounter(req.refusal(ruling), req.fingerprint))
 		}
 		return newAnswer(ruling), nil
-	case req.recheck && r.Attempt > 1 && ruling.Action.Code == string(receipt.Missing):
+	case req.recheck && !b.state.Head.Trial && r.Attempt > 1 && ruling.Action.Code == string(receipt.Missing):
 		// The payment may have landed since it was found missing, and its key may be gone.
 		return Answer{Status: rules.Unknown, Code: unconfirmedMissing, Ref: r.Ref, IdempotencyKey: ruling.Action.IdempotencyKey, Attempt: ruling.Action.Attempt}, nil
 	}
+	if r.Kind == receipt.KindRerun {
+		return b.rerun(&r, req, ruling)
+	}
 	e, err := b.add(&r, req.bodies...)
-	if err != nil {
+	if wire.Code(err) == "bad_agent_signature" {
+		return toSign(&r), nil
+	} else if err != nil {
 		return Answer{}, err
 	}
 	if r.Kind == receipt.KindRequest {
@@ -141,5 +150,5 @@ func (b *batch) claim(req *Request) (Answer, error) {
 	if ruling.Action = &action; r.Kind == receipt.KindPresumption {
 		return newAnswer(ruling), err
 	}
-	return proceed(&action, req.fingerprint), err
+	return letThrough(proceed(&action, req.fingerprint), ruling), err
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
@@ -36,15 +37,18 @@ type Options struct {
 	Redact      func([]byte) []byte
 	Reconcile   func(ctx context.Context, log *Log, ref string) error
 	Clock       func() time.Time
+	AgentKey    crypto.Signer
+	Watch       bool
 }
 
 // A Log is an open log. It is safe for concurrent use.
 type Log struct {
-	backend backend
-	opts    Options
-	keys    *keyring
-	folder  *disk.Folder // if the log is in one
-	flights sync.Map     // fingerprint to *Flight
+	backend   backend
+	opts      Options
+	keys      *keyring
+	folder    *disk.Folder           // if the log is in one
+	flights   sync.Map               // fingerprint to *Flight
+	firstName atomic.Pointer[string] // for which an agent signs; see name
 	// reconcile is asked about an action that blocks a claim. It is opts.Reconcile
 	// and, where another process holds the folder, that process's too.
 	reconcile func(context.Context, *Log, string) error

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/rand"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -16,7 +18,7 @@ import (
 )
 
 var (
-	askAccount  = question[string, Budget]{name: "account", answer: (*view).account}
+	askAccount  = question[string, Budget]{name: "account", answer: (*view).account, route: (*remote).account}
 	askBudgets  = question[span, []Budget]{name: "budgets", answer: (*view).budgets}
 	askMandates = question[int64, mandatePage]{name: "mandates", answer: (*view).mandates, route: (*remote).mandates}
 	askRequests = question[none, []receipt.Request]{name: "requests", route: (*remote).requests,
@@ -27,17 +29,20 @@ var (
 
 // Issue records a mandate, and returns it with its account.
 func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer) (receipt.Account, error) {
-	if m.Currency = syntax.Currency(m.Currency); m.ID == "" {
-		m.ID = "m-" + strings.ToLower(rand.Text()[:12])
+	m.ID = cmp.Or(m.ID, NewMandateID())
+	return l.IssueDraft(ctx, receipt.Receipt{Mandate: &m}, owner)
+}
+
+// NewMandateID makes one up.
+func NewMandateID() string { return "m-" + strings.ToLower(rand.Text()[:12]) }
+
+// IssueDraft is Issue for a draft that may say who issues it. It fills in the terms that have a default.
+func (l *Log) IssueDraft(ctx context.Context, draft receipt.Receipt, owner crypto.Signer) (receipt.Account, error) {
+	m := new(*draft.Mandate)
+	draft.Kind, draft.Mandate = receipt.KindMandate, m
+	if err := l.complete(ctx, m); err != nil {
+		return receipt.Account{}, err
 	}
-	if m.Version == 0 {
-		last, err := l.Account(ctx, m.ID)
-		if err != nil && wire.Code(err) != "no_mandate" {
-			return receipt.Account{}, err
-		}
-		m.Version = last.Mandate.Version + 1
-	}
-	draft := receipt.Receipt{Kind: receipt.KindMandate, Mandate: &m}
 	if owner != nil {
 		if err := l.endorse(ctx, &draft, owner); err != nil {
 			return receipt.Account{}, err
@@ -48,6 +53,32 @@ func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer)
 	}
 	issued, err := l.Account(ctx, m.ID)
 	return issued.Account, err
+}
+
+func (l *Log) complete(ctx context.Context, m *receipt.Mandate) error {
+	if m.Currency = syntax.Currency(m.Currency); m.Parent != "" {
+		parent, err := l.Account(ctx, m.Parent)
+		if err != nil {
+			return fmt.Errorf("parent: %w", err)
+		}
+		m.Agent, m.Currency = cmp.Or(m.Agent, parent.Mandate.Agent), cmp.Or(m.Currency, parent.Mandate.Currency)
+	}
+	if m.Approvals == 1 && len(m.Approvers) > 0 { // which version 1 can say
+		m.Approvals = 0
+	}
+	if m.HoldSimilarMS != 0 {
+		if m.SimilarMargin = cmp.Or(m.SimilarMargin, "20"); len(m.SimilarBy) == 0 {
+			m.SimilarBy = []string{"payee"}
+		}
+	}
+	if m.Version != 0 {
+		return nil
+	}
+	last, err := l.Account(ctx, m.ID)
+	if m.Version = last.Mandate.Version + 1; wire.Code(err) == "no_mandate" {
+		return nil
+	}
+	return err
 }
 
 // endorse signs a draft for this log and no other.

@@ -45,6 +45,10 @@ func Create(ctx context.Context, place string, o Options) (*Log, error) {
 	return Open(ctx, place, o)
 }
 
+func (o *Options) newName() string {
+	return cmp.Or(o.Name, "counterfoil/"+strings.ToLower(rand.Text()[:16]))
+}
+
 // genesis returns the first batch of a new log.
 func genesis(o *Options) (*store.Batch, error) {
 	signer, err := sig.NewSigner(o.Signer)
@@ -56,8 +60,7 @@ func genesis(o *Options) (*store.Batch, error) {
 		return nil, err
 	}
 	b := &batch{state: state, signer: signer, now: o.now()}
-	name := cmp.Or(o.Name, "counterfoil/"+strings.ToLower(rand.Text()[:16]))
-	_, err = b.add(&receipt.Receipt{Kind: receipt.KindGenesis, Actor: o.Actor, Name: name, Key: hex.EncodeToString(signer.Public())})
+	_, err = b.add(&receipt.Receipt{Kind: receipt.KindGenesis, Actor: o.Actor, Name: o.newName(), Watch: o.Watch, Key: hex.EncodeToString(signer.Public())})
 	if err != nil {
 		return nil, err
 	}

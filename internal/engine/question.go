@@ -24,6 +24,8 @@ type question[A, R any] struct {
 	// agent, if set, names the only agent of whom the answer tells. That agent's own
 	// token may then ask, as well as an auditor's and an operator's.
 	agent func(A) string
+	// anyone says that every token may ask.
+	anyone bool
 }
 
 // questions are those that another process may ask.
@@ -34,6 +36,8 @@ var questions = []interface{ blank() *inquiry }{
 	askAccount, askBudgets, askMandates, askRequests, askRequest, // mandate.go
 	askRoot, askConsistency, askAnchors, askAnchorOver, // tree.go
 	askPrecedents, askIdentical, // precedent.go
+	askTrial, askStopped, // trial.go
+	askBearer, // delegate.go
 	askPacket, // prove.go
 }
 
@@ -54,10 +58,11 @@ type inquiry struct {
 	answer     func(*view) error
 	route      func(*remote, context.Context) error // or nil
 	agent      func() string                        // or nil
+	anyone     bool
 }
 
 func (q question[A, R]) inquire(arg *A, reply *R) *inquiry {
-	in := &inquiry{name: q.name, arg: arg, reply: reply}
+	in := &inquiry{name: q.name, arg: arg, reply: reply, anyone: q.anyone}
 	in.answer = func(v *view) (err error) {
 		*reply, err = q.answer(v, *arg)
 		return err
@@ -152,8 +157,10 @@ func (l *Log) Reply(ctx context.Context, message []byte, allow func(agent string
 	if in.agent != nil {
 		agent = in.agent()
 	}
-	if err := allow(agent); err != nil {
-		return nil, err
+	if !in.anyone {
+		if err := allow(agent); err != nil {
+			return nil, err
+		}
 	}
 	return in.reply, l.backend.ask(ctx, in)
 }

@@ -211,7 +211,7 @@ func (p *replay) recordRestore(ctx context.Context, o *Options, from *Restoratio
 
 // write signs a new receipt and replays it.
 func (p *replay) write(ctx context.Context, signer *sig.Signer, now time.Time, r *receipt.Receipt, bodies ...store.Body) error {
-	r.V, r.Seq, r.Prev, r.Time = 1, p.state.Head.Size, p.state.Head.Prev(), now
+	r.V, r.Seq, r.Prev, r.Time = r.Version(), p.state.Head.Size, p.state.Head.Prev(), now
 	e, err := wire.Encode(r)
 	if err == nil {
 		e.Sig, err = signer.Sign(e.Message())

@@ -43,9 +43,11 @@ func (v *view) reversed(in receipt.Intent) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
+	case first == "" && alike == "" && v.state.Head.Trial: // which stops no claim
+		return "", nil
 	case first == "" && alike == "":
 		return "", wire.Fault("no_action", "reverses: %.80q is neither an action_ref nor the provider id of an action that succeeded", in.Reverses)
-	case first != "" && alike != "" && first != alike:
+	case first != "" && alike != "" && first != alike && !v.state.Head.Trial:
 		return "", wire.Fault("bad_receipt", "reverses: several actions have the provider id %.80q; give the action_ref", in.Reverses)
 	}
 	return cmp.Or(first, alike), nil

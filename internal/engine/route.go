@@ -60,6 +60,10 @@ func (r *remote) trackRecord(ctx context.Context, agent string) (receipt.TrackRe
 	return fetch[receipt.TrackRecord](ctx, r, "/v1/track-record?agent_id="+url.QueryEscape(agent))
 }
 
+func (r *remote) account(ctx context.Context, id string) (Budget, error) {
+	return fetch[Budget](ctx, r, "/v1/mandate?id="+url.QueryEscape(id))
+}
+
 func (r *remote) mandates(ctx context.Context, _ int64) (mandatePage, error) {
 	all, err := fetchAll[receipt.Account](ctx, r, "/v1", "mandates")
 	return mandatePage{Mandates: all}, err

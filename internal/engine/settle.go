@@ -19,6 +19,7 @@ type Outcome struct {
 	Confirmed    receipt.Confirmed
 	Code, Reason string
 	Actor        string
+	Signature    *receipt.AgentSignature
 }
 
 // Settle records the outcome of the attempt that a claim id names.
@@ -33,7 +34,10 @@ func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Acti
 	// An outcome is too important to refuse for its reason.
 	o.Reason = strings.ToValidUTF8(o.Reason[:min(len(o.Reason), syntax.MaxText)], "?")
 	draft, bodies := l.draft(o)
-	draft.Kind, draft.Claim = receipt.KindOutcome, claim
+	draft.Kind, draft.Claim, draft.Signature = receipt.KindOutcome, claim, o.Signature
+	if err := l.sign(ctx, &draft); err != nil {
+		return receipt.Action{}, err
+	}
 	out, err := l.Append(ctx, draft, bodies...)
 	return out.Action, err
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -35,27 +36,52 @@ func (s *State) updateAccount(before, after *action) {
 	if from == to {
 		return
 	}
-	move := func(period string) {
-		key := draws.byText(after.Public.Grant.Mandate, period)
+	move := func(id, period string) {
+		key := draws.byText(id, period)
 		d, _ := get[draw](s, key)
 		put(s, key, draw{shift(d.Spent, from.Spent, to.Spent), shift(d.Held, from.Held, to.Held),
 			d.Uses - from.Uses + to.Uses, d.Open - from.Open + to.Open})
 	}
-	if move(""); after.Period != "" {
-		move(after.Period)
+	for _, on := range slices.Concat([]drawnOn{{after.Public.Grant.Mandate, after.Period}}, after.Above) {
+		if move(on.Mandate, ""); on.Period != "" {
+			move(on.Mandate, on.Period)
+		}
 	}
 }
 
-// periodOf names the period that an authorization draws on, if there is one.
-func (s *State) periodOf(r *receipt.Receipt) string {
+// A drawnOn is an account that an attempt draws on, in its period if it has one.
+type drawnOn struct{ Mandate, Period string }
+
+// placeUnder notes the accounts that a new attempt draws on, and the look-alike rules that watch it.
+func (s *State) placeUnder(a *action, r *receipt.Receipt) {
+	a.Period, a.Above, a.Watchers = "", nil, nil
 	if r.Grant == nil {
-		return ""
+		return
 	}
 	m := peek[mandate](s, mandates.byText(r.Grant.Mandate))
 	if m == nil {
-		return ""
+		return
 	}
-	return periodAt(m.Terms.Period, r.Time)
+	for i, each := range s.lineage(m) {
+		t := &each.Terms
+		if period := periodAt(t.Period, r.Time); i == 0 {
+			a.Period = period
+		} else {
+			a.Above = append(a.Above, drawnOn{t.ID, period})
+		}
+		if t.HoldSimilarMS > 0 && r.Intent.Payment != nil {
+			a.Watchers = append(a.Watchers, watcher{t.ID, t.HoldSimilarMS, t.SimilarBy})
+		}
+	}
+}
+
+// blameAncestors lets approve_after_dispute hold for a mandate whichever sub-agent had the dispute.
+func (s *State) blameAncestors(a *action, seq int64) {
+	for _, on := range a.Above {
+		m := need[mandate](s, mandates.byText(on.Mandate))
+		m.LastDispute = seq
+		put(s, mandates.byText(on.Mandate), m)
+	}
 }
 
 func periodAt(period string, t time.Time) string {
@@ -88,7 +114,7 @@ func periodAt(period string, t time.Time) string {
 func (s *State) account(m *mandate, now time.Time) receipt.Account {
 	d, _ := get[draw](s, draws.byText(m.Terms.ID, ""))
 	a := receipt.Account{Mandate: m.Terms, Seq: m.Seq, Owner: m.Owner, Revoked: m.Revoked,
-		Spent: plus(d.Spent, ""), Held: plus(d.Held, ""), Uses: d.Uses, Open: d.Open}
+		Spent: plus(d.Spent, ""), Held: plus(d.Held, ""), Uses: d.Uses, Open: d.Open, By: m.By, EndedBy: endedBy(s.lineage(m)[1:], now)}
 	if a.Budget = limitsOf(&m.Terms, s.agent(m.Terms.Agent)).Budget; a.Budget != "" {
 		a.Left = shift(a.Budget, d.used(), "")
 	}

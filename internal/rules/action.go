@@ -42,6 +42,14 @@ type action struct {
 	// Seqs are the newest receipts about the action; Pages full lists came before.
 	Seqs  []int64
 	Pages int
+
+	// Of the latest attempt; see placeUnder.
+	Above    []drawnOn
+	Watchers []watcher
+	// Succeeded is the log's latest time when it last became succeeded, if it has watchers.
+	Succeeded time.Time
+	// OpenReruns are the reruns in a trial log that may have taken effect.
+	OpenReruns int64
 }
 
 type outcome struct {
@@ -121,6 +129,9 @@ func (s *State) update(r *receipt.Receipt, fn func(*action) error) error {
 func (s *State) save(before, a *action, seq int64) {
 	a.Blamed = a.Blamed || a.Public.State == receipt.Disputed
 	if before.Public.State != a.Public.State {
+		if s.watch(before, a); a.Public.State == receipt.Disputed {
+			s.blameAncestors(a, seq)
+		}
 		s.Head.tally(before.Public.State, -1)
 		s.Head.tally(a.Public.State, +1)
 		s.updateMarker(&before.Public, &a.Public)

@@ -27,7 +27,7 @@ func (s *State) admit(m *receipt.Mandate, r *receipt.Receipt, fingerprint string
 		return nil, "", Ruling{Answer: Denied, Code: "not_admitted", Limit: &receipt.Limit{Mandate: m.ID, Name: "issuer"},
 			Reason: fmt.Sprintf("mandate %s needs a verdict from %s, and %v; wait, or ask a person", m.ID, m.Issuer.ID, err)}
 	}
-	return []ceiling{{"issuer", v.Limit}, {"issuer", v.Amount}}, nonce, Ruling{}
+	return []ceiling{{m.ID, "issuer", v.Limit}, {m.ID, "issuer", v.Amount}}, nonce, Ruling{}
 }
 
 func verdictFor(m *receipt.Mandate, r *receipt.Receipt) (*admission.Verdict, error) {

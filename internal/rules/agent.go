@@ -25,6 +25,15 @@ type agent struct {
 	BoundAll      bool
 	Asked         bool // it has had a request for approval
 	LastDispute   int64
+	HasTaskChild  bool // it has had a child mandate that names a task
+	// Late says that it appeared after the log's first receipt of version 2. There may be
+	// millions of such sub-agents, so those that ask for approval are listed apart.
+	Late bool
+}
+
+// accepts reports whether a claim or an outcome of the agent may have this signature, or nil for none.
+func (a *agent) accepts(signature *receipt.AgentSignature) bool {
+	return !a.Record.Signs || signature != nil && slices.Contains(a.Record.Keys, signature.Key)
 }
 
 func dayKey(t time.Time) string { return days.nth("", t.Unix()/(24*60*60)) }
@@ -41,9 +50,11 @@ func (s *State) changeAgent(name string, fn func(*agent)) {
 	key := agents.byText(name)
 	a, found := get[agent](s, key)
 	if !found {
-		a.Record.Agent = strings.Clone(name)
+		a.Record.Agent, a.Late = strings.Clone(name), s.Head.Version == 2
 		put(s, agentList.nth("", s.Head.Agents), a.Record.Agent)
-		s.Head.Agents++
+		if s.Head.Agents++; a.Late {
+			s.Head.LateAgents++
+		}
 	}
 	fn(&a)
 	s.keep(key, &a)
@@ -76,7 +87,7 @@ func withTotal(totals []receipt.Total, currency string, fn func(*receipt.Total))
 // bind notes that an agent has had a mandate, and the scale of what it grants.
 func (s *State) bind(m *receipt.Mandate) {
 	s.changeAgent(m.Agent, func(a *agent) {
-		if m.Currency == "" {
+		if a.HasTaskChild = a.HasTaskChild || m.Parent != "" && m.Task != ""; m.Currency == "" {
 			a.BoundAll = true
 			return
 		}
@@ -176,7 +187,7 @@ func (s *State) TrackRecord(name string) (receipt.TrackRecord, error) {
 		return receipt.TrackRecord{}, s.finish(wire.Fault("no_action", "the log has nothing about the agent %.80q", name))
 	}
 	r := a.Record
-	r.Totals = slices.Clone(r.Totals)
+	r.Totals, r.Keys = slices.Clone(r.Totals), slices.Clone(r.Keys)
 	for i := range r.Totals {
 		if r.Totals[i].Score = score(r.Totals[i]); i == 0 || r.Totals[i].Score < r.Score {
 			r.Score = r.Totals[i].Score

@@ -67,3 +67,11 @@ func Spent(a *receipt.Action) string {
 	}
 	return paid(a)
 }
+
+// Left returns what an account has left of a budget, but not below zero, or "" for no budget.
+func Left(budget string, a *receipt.Account) string {
+	if budget == "" {
+		return ""
+	}
+	return remaining(budget, plus(a.Spent, a.Held))
+}

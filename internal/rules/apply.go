@@ -10,7 +10,7 @@ import (
 // a *receipt.Error and the state is as it was.
 func (s *State) Apply(e *wire.Entry) error {
 	head, open := s.Head, s.open
-	s.listsChanged = false
+	s.listsChanged, s.now = false, e.Receipt.Time
 	err := s.apply(e)
 	if err == nil {
 		s.moveOldestMarker()
@@ -44,7 +44,21 @@ func (s *State) apply(e *wire.Entry) error {
 	case s.Head.Sealed && r.Kind != receipt.KindRestore:
 		return wire.Fault("sealed", "the log is sealed: it has moved, and takes nothing more")
 	}
+	if err := s.checkSigner(r); err != nil {
+		return err
+	}
+	if r.V == 2 {
+		s.Head.Version = 2
+	}
 	return rulesFor[r.Kind](s, e)
+}
+
+// checkSigner demands that an agent's signature was made for this log.
+func (s *State) checkSigner(r *receipt.Receipt) error {
+	if r.Signature != nil && r.Signature.Log != s.Head.FirstName {
+		return wire.Fault("bad_agent_signature", "the agent signed for the log %.80q, not for this one", r.Signature.Log)
+	}
+	return nil
 }
 
 var rulesFor = map[receipt.Kind]func(*State, *wire.Entry) error{
@@ -67,6 +81,7 @@ var rulesFor = map[receipt.Kind]func(*State, *wire.Entry) error{
 	receipt.KindAnchor:        (*State).anchor,
 	receipt.KindRestore:       (*State).restore,
 	receipt.KindPresumption:   (*State).authorize,
+	receipt.KindRerun:         (*State).rerun,
 }
 
 // repeated is the fault for a receipt that says again what the log already holds.
@@ -77,7 +92,7 @@ func repeated(r *receipt.Receipt) error {
 
 func (s *State) begin(e *wire.Entry) error {
 	r := &e.Receipt
-	s.Head = Head{Name: r.Name, FirstName: r.Name, FirstKey: r.Key}
+	s.Head = Head{Name: r.Name, FirstName: r.Name, FirstKey: r.Key, Version: s.Head.Version, Trial: r.Watch}
 	return s.adopt(r.Key)
 }
 

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"reflect"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
@@ -22,10 +23,17 @@ func (s *State) justify(r *receipt.Receipt, fingerprint string) (Ruling, error) 
 		err = wire.Fault("bad_attempt", "the log wrote a %s for a claim that it had to answer with PROCEED", r.Kind)
 	case ruling.Writes != r.Kind:
 		err = wire.Fault(ruling.Code, "the log wrote this %s for a claim that it had to answer with %s: %s", r.Kind, ruling.Answer, cause)
-	case (r.Grant == nil) != (ruling.grant == nil) || r.Grant != nil && *r.Grant != *ruling.grant, (r.Admission == "") != (ruling.nonce == ""):
+	case !sameGrant(r.Grant, ruling.grant), (r.Admission == "") != (ruling.nonce == ""):
 		err = wire.Fault("bad_grant", "the grant is not the one that the agent's mandate gives")
 	}
 	return ruling, err
+}
+
+func sameGrant(a, b *receipt.Grant) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return *a == *b || reflect.DeepEqual(a, b)
 }
 
 // noActionYet is what an action was before its first attempt.
@@ -33,6 +41,9 @@ var noActionYet action
 
 // authorize begins an attempt: a real one, or one that a restore may have lost.
 func (s *State) authorize(e *wire.Entry) error {
+	if e.Receipt.Answer != "" {
+		return s.letThrough(e)
+	}
 	ruling, err := s.justify(&e.Receipt, wire.Fingerprint(&e.Receipt))
 	if err != nil {
 		return err
@@ -85,7 +96,8 @@ func (s *State) beginAttempt(a *action, e *wire.Entry) {
 	a.Declined, a.Dispatched, a.Secret, a.Reports = false, false, r.SecretDigest, nil
 	p.State, p.Attempt, p.Claim, p.Expires = receipt.Pending, r.Attempt, e.ID, r.Expires
 	p.IdempotencyKey, p.Task, p.Tagged = r.IdempotencyKey, r.Context.Task, r.Tagged
-	p.Code, p.Grant, a.Period, a.Vouched = "", r.Grant, s.periodOf(r), false
+	p.Code, p.Grant, p.ClaimKey, p.OutcomeKey, a.Vouched = "", r.Grant, keyOf(r.Signature), "", false
+	s.placeUnder(a, r)
 	if s.Head.Hold != nil {
 		a.Checked = r.Seq
 	}

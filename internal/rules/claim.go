@@ -45,12 +45,13 @@ type Ruling struct {
 	Limit   *receipt.Limit
 	Request string
 	// Writes is the kind of receipt that the claim calls for, if that is not a
-	// replay or a refusal: an authorization, a presumption or a request.
+	// replay or a refusal: an authorization, a presumption, a request or a rerun.
 	Writes receipt.Kind
 
 	own   *action
 	grant *receipt.Grant
-	nonce string // the key under which to spend an admission
+	asks  []*receipt.Mandate // whose approvers a request is for
+	nonce string             // the key under which to spend an admission
 }
 
 // Claim rules on a draft authorization: its time, intent, context and, if the
@@ -69,7 +70,13 @@ func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
 	}
 	r.Ref = canon.Digest(r.Preimage)
 	ruling, err := s.judge(r, fingerprint)
+	if s.Head.Trial && !ruling.repeats(r) {
+		ruling, fingerprint, err = s.overrule(r, ruling, fingerprint, err)
+	}
 	own := ruling.own
+	if r.Signature != nil && ruling.Writes != receipt.KindAuthorization {
+		r.Signature = nil
+	}
 	r.Kind, r.Grant = ruling.Writes, ruling.grant
 	if ruling.nonce == "" {
 		r.Admission = "" // no mandate asked for it, and nobody has checked it
@@ -78,21 +85,28 @@ func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
 		r.Expires, r.SecretDigest = s.Head.Hold.Time.Add(r.Expires.Sub(r.Time)), ""
 	}
 	switch {
+	case r.Kind == receipt.KindRerun:
+		*r = receipt.Receipt{Kind: r.Kind, Actor: r.Actor, Ref: own.Public.Ref, Context: r.Context, Answer: r.Answer, Code: r.Code}
 	case r.Kind == receipt.KindRequest:
 		*r = receipt.Receipt{Kind: r.Kind, Actor: r.Actor, Intent: r.Intent, Context: r.Context,
-			ReasonDigest: r.ReasonDigest, Grant: r.Grant, Admission: r.Admission}
+			ReasonDigest: r.ReasonDigest, Grant: r.Grant, Admission: r.Admission, BlockedBy: ruling.BlockedBy}
 	case r.Kind != "" && own == nil:
 		r.Attempt, r.IdempotencyKey = 1, receipt.IdempotencyKey(fingerprint, 0)
 	case r.Kind != "":
 		r.Attempt, r.IdempotencyKey = own.Public.Attempt+1, receipt.IdempotencyKey(fingerprint, own.Declines)
 		r.Ref, r.Preimage = own.Public.Ref, own.preimage()
-	case ruling.Code == "already_open":
-		ruling.Repeat = own.Secret != "" && own.Secret == r.SecretDigest
+	default:
+		ruling.Repeat = ruling.repeats(r)
 	}
 	if err = s.finish(err); err != nil {
 		return Ruling{}, err
 	}
 	return ruling, nil
+}
+
+// repeats reports whether the claim is the very call that was last told to proceed.
+func (ruling *Ruling) repeats(r *receipt.Receipt) bool {
+	return ruling.Code == "already_open" && ruling.own.Secret != "" && ruling.own.Secret == r.SecretDigest
 }
 
 // checkResidue refuses a name that still has a part of its file: the same row of a

@@ -16,7 +16,7 @@ import (
 
 // records has a value of each type that is stored.
 var records = []any{storedHead{}, action{}, attempt{}, identity{}, []*marker{}, agent{}, []receipt.Total{}, mandate{}, draw{},
-	receipt.Request{}, []waiter{}, Anchored{}, trail{}, []int64{}, []string{}, "", false}
+	receipt.Request{}, []waiter{}, Anchored{}, trail{}, queue{}, []Stopped{}, []int64{}, []string{}, "", false}
 
 // fill gives every field a value, or about half of them if sparse, and names each as it goes.
 func fill(v reflect.Value, path string, random *rand.Rand, sparse bool, name func(string)) {
@@ -103,7 +103,7 @@ func TestRecordsReadBackAndBadBytesDoNot(t *testing.T) {
 }
 
 func TestANewerLayoutIsRecognised(t *testing.T) {
-	for data, code := range map[string]string{string(rune(Layout+1)) + "anything": "unsupported", string(rune(Layout)) + "anything": "", "": ""} {
+	for data, code := range map[string]string{string(rune(Layout+1)) + "anything": "unsupported", string(rune(Layout)) + "anything": "", "\x02\x00": "", "": ""} {
 		if _, err := Load(func(string) ([]byte, error) { return []byte(data), nil }); err == nil || wire.Code(err) != code {
 			t.Errorf("%q: %v", data, err)
 		}

@@ -1,8 +1,11 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // trusted reports whether a key has a role: "owner", "cosigner" or, for one that
@@ -19,13 +22,21 @@ func (s *State) control(e *wire.Entry) error {
 		if !found {
 			return noMandate(r.Target)
 		}
+		if r.By != "" && r.By != m.By {
+			return wire.Fault("bad_mandate", "an agent can revoke only a mandate that it issued")
+		}
 		m.Revoked = true
 		put(s, mandates.byText(r.Target), m)
 	case "release":
-		s.changeAgent(r.Target, func(a *agent) { a.BoundPayments, a.BoundAll = false, false })
+		s.changeAgent(r.Target, func(a *agent) {
+			a.BoundPayments, a.BoundAll, a.Record.Signs = false, false, len(a.Record.Keys) > 0
+		})
 	case "freeze", "unfreeze":
 		s.changeAgent(r.Target, func(a *agent) { a.Record.Frozen = r.Control == "freeze" })
 	case "trust", "distrust":
+		if r.Agent != "" {
+			return s.trustAgentKey(r)
+		}
 		put(s, trusts.byText(r.Role, r.Target), r.Control == "trust")
 	case "require", "waive":
 		s.Head.Required = r.Control == "require"
@@ -37,6 +48,27 @@ func (s *State) control(e *wire.Entry) error {
 		}
 		s.Head.Hold = nil
 	}
+	return nil
+}
+
+// maxAgentKeys bounds the keys that one agent has at a time.
+const maxAgentKeys = 64
+
+// trustAgentKey adds or withdraws a key. An agent whose last key is withdrawn can do
+// nothing, and is not free to act unsigned: the key may have been stolen with its token.
+func (s *State) trustAgentKey(r *receipt.Receipt) error {
+	keys, trust := s.agent(r.Agent).Record.Keys, r.Control == "trust"
+	switch {
+	case slices.Contains(keys, r.Target) == trust:
+		return repeated(r)
+	case trust && len(keys) >= maxAgentKeys:
+		return wire.Fault("too_large", "an agent can have %d keys at a time; withdraw one", maxAgentKeys)
+	case trust:
+		keys = append(slices.Clone(keys), r.Target)
+	default:
+		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == r.Target })
+	}
+	s.changeAgent(r.Agent, func(a *agent) { a.Record.Signs, a.Record.Keys = true, keys })
 	return nil
 }
 

@@ -10,7 +10,11 @@ import (
 // takes on trust what depends on mandates, restores and other actions.
 func (s *State) Excerpt(e *wire.Entry) error {
 	r := &e.Receipt
-	err := s.excerpt(e)
+	s.excerpted, s.now = true, r.Time
+	err := s.checkSigner(r)
+	if err == nil {
+		err = s.excerpt(e)
+	}
 	if err == nil {
 		s.Head.Size, s.Head.Time = r.Seq+1, r.Time
 	}
@@ -45,6 +49,9 @@ func (s *State) authorizeAlone(e *wire.Entry) error {
 	r.Grant, r.Admission = nil, ""
 	if other := r.Intent.Reverses; other != "" && other != r.Ref {
 		put(s, actions.byDigest(other), action{})
+	}
+	if r.Answer != "" {
+		return s.letThrough(e)
 	}
 	if r.Kind == receipt.KindPresumption {
 		s.Head.Hold = &Hold{Seq: r.Seq}

@@ -64,6 +64,11 @@ func (s *State) cosign(e *wire.Entry) error {
 func (s *State) dispatch(e *wire.Entry) error {
 	r := &e.Receipt
 	return s.update(r, func(a *action) error {
+		if s.Head.Trial {
+			if at, _ := get[attempt](s, attempts.byDigest(r.Claim)); at.Rerun && at.Ref == r.Ref {
+				return nil // evidence only
+			}
+		}
 		switch p := &a.Public; {
 		case r.Claim != p.Claim || a.stateAt(r.Time) != receipt.Pending:
 			return wire.Fault("bad_dispatch", "only the attempt that is pending can send")

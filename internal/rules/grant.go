@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -14,10 +15,13 @@ const (
 	AnchorType = "log.anchor"
 )
 
-// permit applies the freeze, the pause and the mandate to a claim that could
-// otherwise proceed. An empty answer allows it.
+// permit applies the agent's keys, the freeze, the pause and the mandate to a claim that
+// could otherwise proceed. An empty answer allows it.
 func (s *State) permit(r *receipt.Receipt, own *action, fingerprint string) Ruling {
 	a := s.agent(r.Intent.Agent)
+	if r.Kind != receipt.KindRequest && !a.accepts(r.Signature) { // a request holds no signature
+		return Ruling{Answer: Denied, Code: "unsigned", Reason: "this agent's claims must be signed by one of its keys, and this one is not; ask a person"}
+	}
 	if a.Record.Frozen {
 		return Ruling{Answer: Denied, Code: "frozen", Reason: "this agent is frozen; stop, and ask a person"}
 	}
@@ -34,27 +38,40 @@ func (s *State) permit(r *receipt.Receipt, own *action, fingerprint string) Ruli
 	if m == nil {
 		return denial
 	}
-	limits := limitsOf(&m.Terms, a)
-	grant := &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "within_limits", Tier: limits.Score}
-	caps, nonce, denial := s.admit(&m.Terms, r, fingerprint)
+	return s.grant(s.lineage(m), r, own, fingerprint)
+}
+
+// grant rules on a claim under a mandate and its ancestors, all of which cover it.
+func (s *State) grant(line []*mandate, r *receipt.Receipt, own *action, fingerprint string) (ruling Ruling) {
+	for _, m := range line[1:] {
+		if s.agent(m.Terms.Agent).Record.Frozen {
+			return Ruling{Answer: Denied, Code: "frozen", Limit: &receipt.Limit{Mandate: m.Terms.ID, Name: "agent_id"},
+				Reason: fmt.Sprintf("the agent of mandate %s, on which this one draws, is frozen; stop, and ask a person", m.Terms.ID)}
+		}
+	}
+	var caps []ceiling
+	for _, m := range line {
+		attested, nonce, denial := s.admit(&m.Terms, r, fingerprint)
+		if denial.Answer != "" {
+			return denial
+		}
+		caps, ruling.nonce = append(caps, attested...), cmp.Or(nonce, ruling.nonce)
+	}
+	amount, denial := s.fit(line, caps, r, own)
 	if denial.Answer != "" {
 		return denial
 	}
-	amount, denial := s.fit(&m.Terms, limits, caps, r, own)
-	if denial.Answer != "" {
-		return denial
-	}
+	t := &line[0].Terms
+	ruling.grant = &receipt.Grant{Mandate: t.ID, Version: t.Version, Reason: "within_limits", Tier: s.limits(t).Score, Ancestors: ancestorsOf(line)}
 	if r.Intent.Payment != nil && r.Intent.Payment.UpTo {
-		grant.Amount = amount
+		ruling.grant.Amount = amount
 	}
-	ruling := Ruling{grant: grant, nonce: nonce}
-	switch t := &m.Terms; {
-	case t.ApproveAll:
-		s.approve(t, "approve_all", r, fingerprint, &ruling)
-	case t.ApproveAfterDispute && a.LastDispute > m.Seq:
-		s.approve(t, "approve_after_dispute", r, fingerprint, &ruling)
-	case limits.ApproveAbove != "" && less(limits.ApproveAbove, amount):
-		s.approve(t, "approve_above", r, fingerprint, &ruling)
+	doubts, denial := s.doubts(line, r, own, amount)
+	if denial.Answer != "" {
+		return denial
+	}
+	if len(doubts) > 0 {
+		s.approve(doubts, r, fingerprint, &ruling)
 	}
 	return ruling
 }
@@ -71,19 +88,24 @@ func (s *State) choose(r *receipt.Receipt, a *agent) (*mandate, Ruling) {
 	case r.Grant != nil:
 		ids = []string{r.Grant.Mandate}
 	case !exempt && (s.Head.Required || a.BoundAll || a.BoundPayments && in.Payment != nil):
-		ids, _ = get[[]string](s, rosters.byText(in.Agent))
+		ids, _ = get[[]string](s, rosterKey(in.Agent, ""))
+		if a.HasTaskChild && r.Context.Task != "" {
+			forTask, _ := get[[]string](s, rosterKey(in.Agent, r.Context.Task))
+			// A child whose new version names a task is in both lists.
+			ids = append(slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(forTask, id) }), forTask...)
+		}
 	default:
 		return nil, Ruling{}
 	}
 	var covering []*mandate
 	var nearest *receipt.Limit
 	for _, id := range ids {
-		if m := peek[mandate](s, mandates.byText(id)); m == nil {
+		if m := peek[mandate](s, mandates.byText(id)); m == nil || m.Terms.Agent != in.Agent {
 			continue
-		} else if why := uncovered(m, r, a); why == "" {
+		} else if why := s.uncovered(m, r); why == nil {
 			covering = append(covering, m)
-		} else if why != "agent_id" {
-			nearest = &receipt.Limit{Mandate: id, Name: why}
+		} else {
+			nearest = why
 		}
 	}
 	if len(covering) > 1 { // one that is used up is no rival, but still explains a denial
@@ -97,6 +119,8 @@ func (s *State) choose(r *receipt.Receipt, a *agent) (*mandate, Ruling) {
 		return covering[0], Ruling{}
 	case len(covering) > 1:
 		return deny(nil, "%d mandates cover this action, and the claim names none of them", len(covering))
+	case nearest != nil && nearest.Name == "child":
+		return deny(nearest, "a child of mandate %s binds this action, and does not cover it or has ended", nearest.Mandate)
 	case nearest != nil:
 		return deny(nearest, "mandate %s does not cover this action (%s)", nearest.Mandate, nearest.Name)
 	}
@@ -105,8 +129,10 @@ func (s *State) choose(r *receipt.Receipt, a *agent) (*mandate, Ruling) {
 
 // Limits returns those of a mandate at the tier that its agent has earned.
 func (s *State) Limits(m *receipt.Mandate) (receipt.Tier, error) {
-	return limitsOf(m, s.agent(m.Agent)), s.finish(nil)
+	return s.limits(m), s.finish(nil)
 }
+
+func (s *State) limits(m *receipt.Mandate) receipt.Tier { return limitsOf(m, s.agent(m.Agent)) }
 
 // limitsOf returns the limits that the agent's score has earned.
 func limitsOf(m *receipt.Mandate, a *agent) receipt.Tier {
@@ -128,52 +154,69 @@ func limitsAt(m *receipt.Mandate, earned int) receipt.Tier {
 }
 
 // A ceiling is what one limit leaves for the next payment.
-type ceiling struct{ name, left string }
+type ceiling struct{ mandate, name, left string }
 
-// fit returns the amount that the limits allow, clamped if the claim asks for that.
-func (s *State) fit(m *receipt.Mandate, limits receipt.Tier, caps []ceiling, r *receipt.Receipt, own *action) (string, Ruling) {
-	deny := func(name, left string) (string, Ruling) {
-		allows := map[bool]string{true: "asks for at least", false: "leaves"}[name == "min_amount"]
-		return "", Ruling{Answer: Denied, Code: "over_limit", Limit: &receipt.Limit{Mandate: m.ID, Name: name, Left: left},
-			Reason: fmt.Sprintf("the limit %s of mandate %s %s %s; wait, or ask a person", name, m.ID, allows, left)}
-	}
+func overLimit(c ceiling) Ruling {
+	allows := map[bool]string{true: "asks for at least", false: "leaves"}[c.name == "min_amount"]
+	return Ruling{Answer: Denied, Code: "over_limit", Limit: &receipt.Limit{Mandate: c.mandate, Name: c.name, Left: c.left},
+		Reason: fmt.Sprintf("the limit %s of mandate %s %s %s; wait, or ask a person", c.name, c.mandate, allows, c.left)}
+}
+
+// room returns the ceilings that one mandate sets on the next payment, unless it allows no more actions.
+func (s *State) room(m *receipt.Mandate, now time.Time) (caps []ceiling, denial Ruling) {
 	total, _ := get[draw](s, draws.byText(m.ID, ""))
 	var period draw
 	if m.Period != "" {
-		period, _ = get[draw](s, draws.byText(m.ID, periodAt(m.Period, r.Time)))
+		period, _ = get[draw](s, draws.byText(m.ID, periodAt(m.Period, now)))
 	}
 	for _, c := range [...]struct {
 		name        string
 		limit, used int64
 	}{{"uses", m.Uses, total.Uses}, {"period_uses", m.PeriodUses, period.Uses}, {"max_open", m.MaxOpen, total.Open}} {
 		if c.limit > 0 && c.used >= c.limit {
-			return deny(c.name, "0")
+			return nil, overLimit(ceiling{m.ID, c.name, "0"})
+		}
+	}
+	limits := s.limits(m)
+	for _, c := range [...][3]string{
+		{"max_amount", limits.MaxAmount, ""}, {"budget", limits.Budget, total.used()}, {"period_budget", limits.PeriodBudget, period.used()},
+	} {
+		if c[1] != "" {
+			caps = append(caps, ceiling{m.ID, c[0], remaining(c[1], c[2])})
+		}
+	}
+	return caps, Ruling{}
+}
+
+// fit returns the amount that all the mandates allow, clamped if the claim asks for that.
+func (s *State) fit(line []*mandate, caps []ceiling, r *receipt.Receipt, own *action) (string, Ruling) {
+	var floor ceiling // the highest min_amount
+	for _, m := range line {
+		more, denial := s.room(&m.Terms, r.Time)
+		if denial.Answer != "" {
+			return "", denial
+		}
+		if caps = append(caps, more...); less(floor.left, m.Terms.MinAmount) {
+			floor = ceiling{m.Terms.ID, "min_amount", m.Terms.MinAmount}
 		}
 	}
 	pay := r.Intent.Payment
 	if pay == nil {
 		return "", Ruling{}
 	}
-	for _, c := range [...][3]string{
-		{"max_amount", limits.MaxAmount, ""}, {"budget", limits.Budget, total.used()}, {"period_budget", limits.PeriodBudget, period.used()},
-	} {
-		if c[1] != "" {
-			caps = append(caps, ceiling{c[0], remaining(c[1], c[2])})
-		}
-	}
 	amount, clamp := pay.Amount, pay.UpTo
 	if own != nil && own.Fixed { // the first authorization fixed it
 		amount, clamp = own.Public.Amount(), false
 	}
-	if less(amount, m.MinAmount) {
-		return deny("min_amount", m.MinAmount)
+	if less(amount, floor.left) {
+		return "", overLimit(floor)
 	}
 	for _, c := range caps {
 		if !less(c.left, amount) {
 			continue
 		}
-		if !clamp || less(c.left, larger(m.MinAmount, "1")) {
-			return deny(c.name, c.left)
+		if !clamp || less(c.left, larger(floor.left, "1")) {
+			return "", overLimit(c)
 		}
 		amount = c.left
 	}

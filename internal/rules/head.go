@@ -14,8 +14,10 @@ import (
 const (
 	headKey = "head"
 	// Layout goes up with any new kind of receipt or change to a record, so that
-	// an older writer never appends to a log that it cannot fully read.
-	Layout = 1
+	// an older writer never appends to a log that it cannot fully read. A log is
+	// stored as layout 1 until its first receipt of version 2; the fields that
+	// layout 2 adds are zero until then, and so take no bytes.
+	Layout = 2
 )
 
 // A storedHead follows the layout, a uvarint, under headKey.
@@ -60,7 +62,17 @@ type Head struct {
 	Agents    int64 `json:"agents,omitzero"`
 	Mandates  int64 `json:"mandates,omitzero"`
 	Anchors   int64 `json:"anchors,omitzero"`
+
+	// Version is 2 from the log's first receipt of that version on, and else 0.
+	Version int `json:"version,omitzero"`
+	// Trial says that the log enforces nothing.
+	Trial bool `json:"trial,omitzero"`
+	// LateAgents appeared under version 2, and Askers are those of them that have had a request.
+	LateAgents int64 `json:"late_agents,omitzero"`
+	Askers     int64 `json:"askers,omitzero"`
 }
+
+func (h *Head) layout() uint64 { return uint64(max(h.Version, 1)) }
 
 // Prev returns the prev of the next receipt.
 func (h *Head) Prev() string {
@@ -86,7 +98,7 @@ func (s *State) loadHead() error {
 	case data == nil:
 	case version > Layout:
 		return wire.Fault("unsupported", "the log was written by a newer Counterfoil; upgrade to use it")
-	case version != Layout || !decode(data[n:], &stored):
+	case !decode(data[max(n, 0):], &stored) || version != stored.Head.layout():
 		return errBadHead
 	}
 	s.Head, s.open = stored.Head, stored.Open
@@ -103,5 +115,5 @@ func (s *State) appendHead(dst []byte) []byte {
 	for _, hash := range s.tree.Hashes() {
 		stored.Frontier = append(stored.Frontier, string(hash))
 	}
-	return encode(binary.AppendUvarint(dst, Layout), &stored)
+	return encode(binary.AppendUvarint(dst, s.Head.layout()), &stored)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // A table is one sort of record, and the first byte of its keys. Keys that begin
-// with anything but a capital letter are free for a store's own use, but for headKey.
+// with anything but a capital letter or a digit are free for a store's own use, but for headKey.
 type table byte
 
 const (
@@ -40,6 +40,13 @@ const (
 	trails       table = 'S' // by field and value
 	blockLists   table = 'U' // by trail
 	blocks       table = 'B' // by trail and number
+
+	// Only a log with a receipt of version 2 has these.
+	shadows    table = '1' // by mandate and task
+	queues     table = '2' // by mandate, currency, field and value
+	queuePages table = '3' // by queue and number
+	askerList  table = '4' // by number
+	stoppedKey       = "5" // a trial log's one list
 )
 
 var tableNames = map[table]string{
@@ -47,7 +54,7 @@ var tableNames = map[table]string{
 	openActions: "open", agents: "agent", agentList: "agents", days: "day", mandates: "mandate", mandateList: "mandates",
 	rosters: "roster", draws: "draw", nonces: "nonce", requests: "request", requestIDs: "requested", waitingLists: "waiting",
 	trusts: "trust", anchorList: "anchors", nodes: "tree", trails: "trail", blockLists: "blocks", blocks: "block",
-	lateReports: "report",
+	lateReports: "report", shadows: "shadow", queues: "queue", queuePages: "queued", askerList: "askers",
 }
 
 const (
@@ -97,8 +104,8 @@ func KeyName(key string) string {
 	}
 	t, rest := table(key[0]), key[1:]
 	switch t {
-	case actions, attempts, fingerprints, requests, requestIDs, pages, nodes, blockLists, blocks:
-	case openActions, agentList, days, mandateList, anchorList:
+	case actions, attempts, fingerprints, requests, requestIDs, pages, nodes, blockLists, blocks, queuePages:
+	case openActions, agentList, days, mandateList, anchorList, askerList:
 		if len(rest) == 8 {
 			return fmt.Sprint(tableNames[t], "/", binary.BigEndian.Uint64([]byte(rest)))
 		}

@@ -14,6 +14,8 @@ type attempt struct {
 	Ref string
 	// Reports move here from the action when a later attempt begins.
 	Reports []string
+	// Rerun says that the claim id is a rerun's, and Closed that it has had a definite outcome.
+	Rerun, Closed bool
 }
 
 func noAuthorization(claim string) error {
@@ -68,6 +70,9 @@ func (s *State) settle(e *wire.Entry) error {
 		return noAuthorization(r.Claim)
 	}
 	return s.update(r, func(a *action) error {
+		if !s.Head.Trial && !s.agent(a.Public.Intent.Agent).accepts(r.Signature) {
+			return wire.Fault("unsigned", "the outcomes of the agent %.80q must be signed by one of its keys, and this one is not", a.Public.Intent.Agent)
+		}
 		latest, reports := r.Claim == a.Public.Claim, &at.Reports
 		if latest {
 			reports = &a.Reports
@@ -75,9 +80,13 @@ func (s *State) settle(e *wire.Entry) error {
 		if !s.report(reports, r) {
 			return repeated(r)
 		}
-		a.revise(e)
-		a.keepForCosigning(e)
-		if latest {
+		if a.keepForCosigning(e); at.Rerun {
+			s.settleRerun(a, &at, e)
+			put(s, attempts.byDigest(r.Claim), at)
+			return nil
+		}
+		if a.revise(e); latest {
+			a.Public.OutcomeKey = keyOf(r.Signature)
 			s.settleLatest(a, r)
 			return nil
 		}
@@ -106,6 +115,8 @@ func (s *State) settleLatest(a *action, r *receipt.Receipt) {
 	case failure && p.State != receipt.Failed && (a.inFlight(r.Time) || a.Dispatched && !p.Dispatch.Expires.IsZero()):
 		// Whoever held the signed payment could settle it, and the caller would not hear.
 		p.State, p.Code = receipt.Unknown, "dispatched"
+	case failure && p.State != receipt.Failed && a.OpenReruns > 0:
+		p.State, p.Code = receipt.Unknown, "rerun"
 	case failure:
 		if r.Status == receipt.Declined && !a.Declined {
 			a.Declines, a.Declined = a.Declines+1, true
@@ -181,4 +192,11 @@ func (a *action) confirm(r *receipt.Receipt) {
 func forgetEffect(a *receipt.Action) {
 	a.ProviderID, a.Confirmed, a.ResultDigest, a.ResultOmitted = "", receipt.Confirmed{}, "", false
 	a.Matched = false
+}
+
+func keyOf(signature *receipt.AgentSignature) string {
+	if signature == nil {
+		return ""
+	}
+	return signature.Key
 }

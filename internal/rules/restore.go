@@ -55,6 +55,6 @@ func (s *State) held(r *receipt.Receipt, own *action, ruling *Ruling) {
 		return // the writer found none, and no verdict depends on its search
 	}
 	if m, _ := s.choose(r, s.agent(r.Intent.Agent)); m != nil {
-		ruling.grant = &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "presumed"}
+		ruling.grant = &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "presumed", Ancestors: ancestorsOf(s.lineage(m))}
 	}
 }

@@ -7,6 +7,7 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/transparency-dev/merkle/compact"
 
@@ -46,7 +47,11 @@ type State struct {
 	err       error          // from source, during the call under way
 	scratch   []byte
 
-	listsChanged bool // by the receipt being applied
+	excerpted bool // it has the receipts of one action only; see Excerpt
+
+	// Of the receipt being applied.
+	now          time.Time
+	listsChanged bool
 }
 
 type cell struct {

@@ -31,6 +31,11 @@ type Caller struct {
 	Name  string
 	Role  token.Role
 	Agent string
+	// MayReverse are the other agents whose actions it may refund or undo.
+	MayReverse []string
+	// Ended is the mandate of a sub-agent's token, once that has ended. Claims must
+	// name it, so that the token can still retry and settle, but start nothing.
+	Ended string
 }
 
 // Actor returns what a receipt says of who asked. The caller's own word follows
@@ -93,9 +98,9 @@ func (s *Server) identify(r *http.Request) (Caller, error) {
 	}
 	t, found, err := s.tokens.Find(secret)
 	if err == nil && !found {
-		err = api.Errorf(api.Unauthorized, "the token is not known, or has been revoked")
+		return s.subAgent(r.Context(), secret)
 	}
-	return Caller{t.Name, t.Role, t.Agent}, err
+	return Caller{Name: t.Name, Role: t.Role, Agent: t.Agent, MayReverse: t.MayReverse}, err
 }
 
 // checkOrigin keeps web pages out. A page can also point its own name at

@@ -1,16 +1,19 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service/token"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // maxShown is the largest result that an answer gives twice: as bytes and as a value.
@@ -55,11 +58,10 @@ func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
 	if in.Agent == rules.OwnAgent && c.Role != token.Operator {
 		return answer, api.Errorf(api.Forbidden, "the agent %q is the log's own", rules.OwnAgent)
 	}
-	if in.Reverses != "" {
-		if _, err := c.action(in.Reverses); err != nil {
-			return answer, fmt.Errorf("reverses: %w", err)
-		}
+	if err := c.mayReverse(&in); err != nil {
+		return answer, err
 	}
+	in.Mandate = cmp.Or(c.Ended, in.Mandate)
 	ctx := c.ctx
 	c.download.Exact = true                        // a replay has one result
 	if in.Actor = c.Actor(in.Actor); in.Wait > 0 { // a wait must not hold up a shutdown
@@ -72,12 +74,45 @@ func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
 	switch {
 	case answer.Status == "":
 		return answer, err
+	case answer.Status == chain.Proceed && c.ctx.Err() != nil && in.Secret == "":
+		// The caller left during the commit, and with no secret can never hear this answer.
+		_, _ = c.server.Log.Settle(context.WithoutCancel(ctx), answer.Claim, chain.Outcome{Status: receipt.Failed, Code: "caller_gone"})
+		return chain.Answer{}, c.ctx.Err()
 	case answer.Status == chain.Proceed:
 		c.server.owners.add(answer.Claim, in.Agent)
 	case ctx.Err() != nil:
 		return answer, api.Errorf(api.Unavailable, "the service is stopping; ask again")
 	}
+	if len(answer.ReversedBy) > 0 {
+		shown, _ := c.view(receipt.Action{ReversedBy: answer.ReversedBy}, nil)
+		answer.ReversedBy = shown.ReversedBy
+	}
 	c.ref = answer.Ref
 	c.server.meters.claims.WithLabelValues(string(answer.Status)).Inc()
 	return answer, nil
+}
+
+// mayReverse checks that the caller may refund or undo what an intent reverses. An action
+// that it may not reads as one that does not exist.
+func (c *call) mayReverse(in *chain.Intent) error {
+	if in.Reverses == "" {
+		return nil
+	}
+	ref, err := c.log().Reversed(c.ctx, receipt.Intent{Type: in.Type, Payment: in.Payment, Reverses: in.Reverses})
+	var a receipt.Action
+	if err == nil && ref != "" {
+		a, err = c.server.Log.Action(c.ctx, ref)
+	}
+	switch agent := a.Intent.Agent; {
+	case err == nil && (c.sees(agent) || slices.Contains(c.MayReverse, agent)):
+		return nil
+	case err != nil && !errors.Is(err, chain.ErrNoAction):
+		return err
+	}
+	if trial, err := c.log().Trial(c.ctx); trial || err != nil { // which stops no claim
+		in.Reverses = ""
+		return err
+	}
+	return api.Errorf("no_action", "reverses: no action that this token may reverse has the action_ref or provider id %.80q; "+
+		"for another agent's, an operator gives leave with 'token create --may-reverse'", in.Reverses)
 }

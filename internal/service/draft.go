@@ -21,16 +21,17 @@ var operatorsKinds = []receipt.Kind{receipt.KindFinding, receipt.KindMandate, re
 	receipt.KindApproval, receipt.KindCosignature, receipt.KindAnchor}
 
 type outcome struct {
-	Status       receipt.Status    `json:"status"`
-	Result       json.RawMessage   `json:"result"`
-	Binary       []byte            `json:"result_base64"`
-	ResultDigest string            `json:"result_digest"`
-	ProviderID   string            `json:"provider_id"`
-	Confirmed    receipt.Confirmed `json:"confirmed"`
-	Code         string            `json:"code"`
-	Reason       string            `json:"reason"`
-	Revision     string            `json:"revision"`
-	Actor        string            `json:"actor"`
+	Status       receipt.Status          `json:"status"`
+	Result       json.RawMessage         `json:"result"`
+	Binary       []byte                  `json:"result_base64"`
+	ResultDigest string                  `json:"result_digest"`
+	ProviderID   string                  `json:"provider_id"`
+	Confirmed    receipt.Confirmed       `json:"confirmed"`
+	Code         string                  `json:"code"`
+	Reason       string                  `json:"reason"`
+	Revision     string                  `json:"revision"`
+	Actor        string                  `json:"actor"`
+	Signature    *receipt.AgentSignature `json:"agent_signature"`
 }
 
 // readOutcome returns an outcome or a finding; only a finding has a revision.
@@ -40,7 +41,7 @@ func (c *call) readOutcome(finding bool) (o chain.Outcome, revision string, err 
 		return o, "", err
 	}
 	o = chain.Outcome{Status: sent.Status, Result: sent.Result, ResultDigest: sent.ResultDigest, ProviderID: sent.ProviderID,
-		Confirmed: sent.Confirmed, Code: sent.Code, Reason: sent.Reason, Actor: c.Actor(sent.Actor)}
+		Confirmed: sent.Confirmed, Code: sent.Code, Reason: sent.Reason, Actor: c.Actor(sent.Actor), Signature: sent.Signature}
 	if sent.Binary != nil {
 		o.Result = sent.Binary
 	}
@@ -166,6 +167,10 @@ func (c *call) append(r receipt.Receipt, bodies ...[]byte) (out api.Appended, er
 	case slices.Contains(api.AgentsKinds, r.Kind):
 	case !slices.Contains(operatorsKinds, r.Kind):
 		return out, api.Errorf(api.Forbidden, "a receipt of kind %.40q cannot be sent over HTTP", r.Kind)
+	case c.Role == token.Agent && delegates(&r):
+		if err := c.signAsAgent(&r); err != nil {
+			return out, err
+		}
 	case c.Role != token.Operator:
 		return out, c.may(Operators)
 	}

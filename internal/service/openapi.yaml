@@ -231,6 +231,43 @@ paths:
                 required: [mandates]
                 properties: {mandates: {type: array, items: {$ref: "#/components/schemas/Account"}}}
         default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: issueMandate
+      summary: Issue a mandate; or, as an agent, a child of your own
+      description: >
+        An agent's token needs `parent`, a mandate of its own with `may_delegate`. With no `id`, the same
+        `parent`, `agent_id` and `task` name the same child, so a retry gives no second allowance.
+      x-role: agent
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: true, description: "The terms, as in docs/format.md and docs/version-2.md. `id` and `version` may be left out"}
+      responses:
+        "200": {description: The account, content: {application/json: {schema: {$ref: "#/components/schemas/Account"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/mandates/revoke:
+    post:
+      operationId: revokeMandate
+      summary: End a mandate and all below it. An agent may end those that it issued
+      x-role: agent
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: false, required: [id], properties: {id: {type: string}, reason: {type: string}}}
+      responses:
+        "200": {description: The account, content: {application/json: {schema: {$ref: "#/components/schemas/Account"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/mandate:
+    get:
+      operationId: getMandate
+      summary: Read one mandate, with what is spent, held and left
+      x-role: reader
+      parameters: [{name: id, in: query, required: true, schema: {type: string}}]
+      responses:
+        "200": {description: The account, content: {application/json: {schema: {$ref: "#/components/schemas/Account"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/requests:
     get:
       operationId: listRequests
@@ -493,6 +530,17 @@ components:
         timestamp: {type: string, description: To get the same action_ref as another implementation}
         secret: {type: string, description: "Random for each call, and the same when that call is sent again"}
         actor: {type: string, description: Recorded after the token's name}
+        agent_signature: {$ref: "#/components/schemas/AgentSignature"}
+    AgentSignature:
+      type: object
+      additionalProperties: false
+      required: [key, sig, log]
+      description: The agent's own, as docs/version-2.md defines it. Sign a claim for attempt 1; if that is not the one due, the answer has the code `sign_again`.
+      properties:
+        key: {$ref: "#/components/schemas/Hash"}
+        sig: {type: string, format: byte}
+        log: {type: string, description: "The log's first name: what precedes the first + in /v1/key"}
+        named: {type: boolean, description: The signature covers the claim's mandate_id}
     Payment:
       type: object
       additionalProperties: false
@@ -547,6 +595,8 @@ components:
           required: [mandate_id, name]
           properties: {mandate_id: {type: string}, name: {type: string}, left: {type: string}}
         request: {$ref: "#/components/schemas/Hash"}
+        would: {type: string, enum: [SKIP, PENDING, UNKNOWN, CONFLICT, DENIED], description: "With PROCEED from a trial log, what a real one would have answered"}
+        to_sign: {$ref: "#/components/schemas/Intent"}
     Outcome:
       type: object
       additionalProperties: false
@@ -563,6 +613,7 @@ components:
         reason: {type: string, description: "Free text, kept beside the chain"}
         revision: {$ref: "#/components/schemas/Hash"}
         actor: {type: string}
+        agent_signature: {$ref: "#/components/schemas/AgentSignature"}
     Confirmed:
       type: object
       additionalProperties: false
@@ -618,6 +669,10 @@ components:
         amount: {$ref: "#/components/schemas/Amount"}
         tier: {type: integer}
         approval: {$ref: "#/components/schemas/Hash"}
+        other_approvals: {type: array, items: {$ref: "#/components/schemas/Hash"}}
+        ancestors:
+          type: array
+          items: {type: object, required: [mandate_id, version], properties: {mandate_id: {type: string}, version: {type: integer}}}
     Action:
       type: object
       required: [action_ref, state, intent, seq, created, revision, updated, attempt, claim, expires, idempotency_key]
@@ -656,6 +711,9 @@ components:
         erased: {$ref: "#/components/schemas/Time"}
         replays: {type: integer}
         refusals: {type: integer}
+        claim_key: {$ref: "#/components/schemas/Hash"}
+        outcome_key: {$ref: "#/components/schemas/Hash"}
+        reruns: {type: integer, description: "In a trial log, how often it ran where a real one would have stopped it"}
     Receipt:
       type: object
       additionalProperties: true
@@ -689,6 +747,11 @@ components:
         open: {type: integer}
         period_used: {$ref: "#/components/schemas/Amount"}
         period_uses: {type: integer}
+        budget: {$ref: "#/components/schemas/Amount"}
+        limits: {type: object, additionalProperties: true, description: "For one mandate: its limits at the tier that the agent has earned"}
+        by_agent: {type: string, description: "The agent that issued it, if no operator did"}
+        ended_by: {type: string, description: The nearest ancestor that is revoked or has expired}
+        token: {type: string, description: "When a child starts a sub-agent: that sub-agent's token, shown once"}
     Request:
       type: object
       required: [request, fingerprint, seq, time, intent, grant, state]
@@ -704,6 +767,19 @@ components:
         approval_seq: {type: integer}
         approver: {$ref: "#/components/schemas/Hash"}
         expires: {$ref: "#/components/schemas/Time"}
+        looks_like: {$ref: "#/components/schemas/Hash"}
+        quorum:
+          type: object
+          required: [mandates, missing]
+          description: Present where several approvals, or an ancestor's, are needed
+          properties:
+            mandates: {type: array, items: {type: string}}
+            missing: {type: integer}
+            approvals:
+              type: array
+              items:
+                type: object
+                properties: {approval: {$ref: "#/components/schemas/Hash"}, approver: {$ref: "#/components/schemas/Hash"}, expires: {$ref: "#/components/schemas/Time"}}
     Reconciled:
       type: object
       required: [action, verdict, recorded, next]
@@ -759,6 +835,9 @@ components:
         disputes: {type: integer}
         replays: {type: integer}
         frozen: {type: boolean}
+        signs: {type: boolean, description: Its claims and outcomes must be signed by one of its keys}
+        keys: {type: array, items: {$ref: "#/components/schemas/Hash"}}
+        started_by: {type: string}
         totals:
           type: array
           items:

@@ -26,6 +26,8 @@ var routes = []struct {
 	{"POST /v1/actions/{ref}/clearing", Agents, followUp(receipt.KindClearing)},
 	{"POST /v1/actions/{ref}/finding", Operators, (*call).resolve},
 	{"POST /v1/actions/{ref}/reconcile", Operators, (*call).reconcile},
+	{"POST /v1/mandates", Agents, (*call).issue},
+	{"POST /v1/mandates/revoke", Agents, (*call).revoke},
 	{"POST /v1/receipts", Agents, (*call).draft},
 	{"POST /v1/webhooks/stripe", Anyone, (*call).webhook},
 
@@ -36,6 +38,7 @@ var routes = []struct {
 	{"GET /v1/actions/{ref}/packet", Readers, inTurn((*call).packet)},
 	{"GET /v1/ledger", Readers, (*call).ledger},
 	{"GET /v1/mandates", Readers, inTurn((*call).mandates)},
+	{"GET /v1/mandate", Readers, (*call).mandate},
 	{"GET /v1/requests", Readers, inTurn((*call).requests)},
 	{"GET /v1/track-record", Readers, (*call).trackRecord},
 	{"GET /v1/key", Readers, (*call).key},

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"strconv"
 	"time"
@@ -13,7 +14,7 @@ import (
 // Append would write for it. It is safe on any input. When it reports false, v
 // is half filled.
 func Exact(data []byte, v any) bool {
-	d := decoder{rest: string(data), exact: true}
+	d := decoder{rest: string(data), exact: true, version: math.MaxInt}
 	value, fields := open(v)
 	return d.value(value, fields, true) == nil && d.rest == ""
 }
@@ -21,15 +22,19 @@ func Exact(data []byte, v any) bool {
 // Decode fills the zero value that v points to from the output of Transform.
 // Unlike encoding/json it matches names by exact case, and refuses null, a
 // missing member and an optional member that is empty. It skips unknown members.
-func Decode(canonical []byte, v any) error {
-	d := decoder{rest: string(canonical)}
+func Decode(canonical []byte, v any) error { return DecodeVersion(canonical, v, math.MaxInt) }
+
+// DecodeVersion is Decode that takes the members of later versions for unknown ones.
+func DecodeVersion(canonical []byte, v any, version int) error {
+	d := decoder{rest: string(canonical), version: version}
 	value, fields := open(v)
 	return d.value(value, fields, false)
 }
 
 type decoder struct {
-	rest  string
-	exact bool
+	rest    string
+	exact   bool
+	version int
 }
 
 func (d *decoder) take(prefix string) bool {
@@ -144,7 +149,7 @@ func (d *decoder) object(v reflect.Value, fields []field, closed bool) error {
 			return errors.New("must be an object")
 		}
 		at := 0
-		for at < len(fields) && (len(d.rest) < 2 || d.rest[1] != fields[at].label[1] || !d.take(fields[at].label)) {
+		for at < len(fields) && (len(d.rest) < 2 || d.rest[1] != fields[at].label[1] || fields[at].since > d.version || !d.take(fields[at].label)) {
 			at++
 		}
 		if at == len(fields) {

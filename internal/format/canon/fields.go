@@ -3,6 +3,7 @@ package canon
 import (
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ type field struct {
 	index    int
 	optional bool    // tagged omitzero: absent when zero, and never written as zero
 	closed   bool    // tagged canon:"closed": unknown members inside it are refused
+	since    int     // tagged since:"N": the version of the format that added it
 	inner    []field // of the struct that it holds, points to or lists
 }
 
@@ -45,7 +47,8 @@ func fieldsOf(t reflect.Type) (plan []field) {
 	for f := range t.Fields() {
 		name, option, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name != "" && name != "-" {
-			plan = append(plan, field{name, `"` + name + `":`, f.Index[0], option == "omitzero", f.Tag.Get("canon") == "closed", fieldsOf(f.Type)})
+			since, _ := strconv.Atoi(f.Tag.Get("since"))
+			plan = append(plan, field{name, `"` + name + `":`, f.Index[0], option == "omitzero", f.Tag.Get("canon") == "closed", since, fieldsOf(f.Type)})
 		}
 	}
 	slices.SortFunc(plan, func(a, b field) int { return strings.Compare(a.name, b.name) })

@@ -38,6 +38,12 @@ func Summarize(items []Item) map[string]string {
 	if r.Kind == receipt.KindPresumption {
 		s["decision"] = "presumed"
 	}
+	if r.Answer != "" {
+		s["decision"] = "watched"
+	}
+	if r.Signature != nil {
+		s["agent_key"] = r.Signature.Key
+	}
 	summarizeReports(s, items[last], items[last+1:])
 	maps.DeleteFunc(s, func(_, value string) bool { return value == "" })
 	return s
@@ -91,13 +97,19 @@ func AsGrantor(e *wire.Entry) Grantor {
 	return Grantor{Kind: e.Receipt.Kind, ID: e.ID}
 }
 
-// Grantors lists the mandate and the approval that a grant names. g may be nil.
+// Grantors lists the mandates and the approvals that a grant names. g may be nil.
 func Grantors(g *receipt.Grant) (named []Grantor) {
-	if g != nil {
-		named = append(named, Grantor{receipt.KindMandate, g.Mandate, g.Version})
+	if g == nil {
+		return nil
 	}
-	if g != nil && g.Approval != "" {
-		named = append(named, Grantor{Kind: receipt.KindApproval, ID: g.Approval})
+	named = append(named, Grantor{receipt.KindMandate, g.Mandate, g.Version})
+	for _, above := range *cmp.Or(g.Ancestors, new([]receipt.Ancestor)) {
+		named = append(named, Grantor{receipt.KindMandate, above.Mandate, above.Version})
+	}
+	for _, id := range slices.Concat(*cmp.Or(g.OtherApprovals, new([]string)), []string{g.Approval}) {
+		if id != "" {
+			named = append(named, Grantor{Kind: receipt.KindApproval, ID: id})
+		}
 	}
 	return named
 }

@@ -132,6 +132,9 @@ func (e *Entry) parseExact(line []byte) bool {
 	if !hasSig || !e.setSig(rest[len(rest)-sigChars:]) || e.setBytes(canonical) != nil || !canon.Exact(canonical, &e.Receipt) {
 		return false
 	}
+	if r := &e.Receipt; r.V == 1 && r.Version() > 1 { // to version 1 those members are unknown
+		return false
+	}
 	e.Fault = e.Receipt.Check()
 	return true
 }
@@ -154,7 +157,7 @@ func decodeReceipt(canonical []byte, r *receipt.Receipt) error {
 	if err := canon.Decode(canonical, &version); err != nil {
 		return Fault("bad_receipt", "%v", err)
 	}
-	decodeErr := canon.Decode(canonical, r)
+	decodeErr := canon.DecodeVersion(canonical, r, version.V)
 	r.V, r.Kind = version.V, version.Kind
 	err := r.Check()
 	if decodeErr != nil && Code(err) != "unsupported" {

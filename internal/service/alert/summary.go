@@ -58,6 +58,9 @@ type Summary struct {
 	// Identical are a gateway's replays of the last week that could have been second payments,
 	// newest first. They wait for nobody. Since is the time of an action's latest.
 	Identical []Item `json:"identical_replays,omitzero"`
+	// Trial says that the log enforces nothing, and Stopped what a real one would have stopped.
+	Trial   bool            `json:"trial,omitzero"`
+	Stopped []rules.Stopped `json:"would_have_stopped,omitzero"`
 }
 
 // Read returns a log's summary. Its cost follows the open actions and the agents,
@@ -68,6 +71,11 @@ func Read(ctx context.Context, log *chain.Log) (*Summary, error) {
 		return nil, err
 	}
 	s := &Summary{Log: head.Name, Time: (*engine.Log)(log).Now().UTC(), Items: []Item{}, AtStake: Sums{}}
+	if s.Trial = head.Trial; s.Trial {
+		if s.Stopped, err = (*engine.Log)(log).Stopped(ctx); err != nil {
+			return nil, err
+		}
+	}
 	open := chain.Query{States: []receipt.Status{receipt.Pending, receipt.Unknown, receipt.Disputed}}
 	for a, err := range log.List(ctx, open) {
 		if err != nil {
@@ -141,8 +149,13 @@ func Why(r *receipt.Request) string {
 		"approve_above":         "asks for approval of an amount this large",
 		"approve_all":           "asks for approval of every action",
 		"approve_after_dispute": "asks for approval since the agent had a dispute",
+		"looks_alike":           "asks for approval of a payment that looks like another",
 	}[r.Grant.Reason]
-	return "mandate " + r.Grant.Mandate + " " + cmp.Or(why, "asks for approval ("+r.Grant.Reason+")")
+	mandate := r.Grant.Mandate
+	if r.Quorum != nil { // it may be an ancestor that asks
+		mandate = r.Quorum.Mandates[0]
+	}
+	return "mandate " + mandate + " " + cmp.Or(why, "asks for approval ("+r.Grant.Reason+")")
 }
 
 // Sums are amounts in minor units, by currency.

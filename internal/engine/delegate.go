@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// A sub-agent's token is this prefix, its mandate's id, a dot and a secret. The mandate's
+// receipt holds the token's digest, so every service on the log accepts it at once.
+const subTokenPrefix = "cfm_"
+
+// Delegate issues a child as the agent of its parent, who must have leave to do so. If it
+// starts a sub-agent, it returns a token for it too, in place of any earlier one.
+func (l *Log) Delegate(ctx context.Context, m receipt.Mandate, actor string) (_ receipt.Account, token string, err error) {
+	if m.Parent == "" {
+		return receipt.Account{}, "", invalid(errors.New("an agent can issue only a child of its own mandate, so the parent is needed"))
+	}
+	parent, err := l.Account(ctx, m.Parent)
+	if err != nil {
+		return receipt.Account{}, "", fmt.Errorf("parent: %w", err)
+	}
+	draft := receipt.Receipt{Mandate: &m, By: parent.Mandate.Agent, Actor: actor}
+	if m.Agent = cmp.Or(m.Agent, draft.By); m.ID == "" {
+		// The same call again must not give a second allowance.
+		m.ID = "m-" + canon.Sum(fmt.Appendf(nil, "%q %q %q", m.Parent, m.Agent, m.Task))[:16]
+	}
+	if strings.HasPrefix(m.Agent, draft.By+"/") && !slices.Contains(parent.Mandate.Delegates, m.Agent) {
+		token = subTokenPrefix + base64.RawURLEncoding.EncodeToString([]byte(m.ID)) + "." + strings.ToLower(rand.Text())
+		draft.SecretDigest = canon.Sum([]byte(token))
+	}
+	account, err := l.IssueDraft(ctx, draft, nil)
+	if err != nil {
+		return receipt.Account{}, "", err
+	}
+	return account, token, nil
+}
+
+// A Bearer is who holds a sub-agent's token.
+type Bearer struct {
+	Agent   string `json:"agent_id"` // empty if the token is none
+	Mandate string `json:"mandate_id"`
+	Ended   bool   `json:"ended,omitzero"`
+}
+
+type heldToken struct {
+	Mandate string `json:"mandate_id"`
+	Digest  string `json:"digest"`
+}
+
+var askBearer = question[heldToken, Bearer]{name: "bearer", answer: func(v *view, t heldToken) (Bearer, error) {
+	agent, ended, err := v.state.Bearer(t.Mandate, t.Digest, v.now)
+	return Bearer{agent, t.Mandate, ended}, err
+}}
+
+// Bearer returns the sub-agent that a token stands for.
+func (l *Log) Bearer(ctx context.Context, token string) (Bearer, error) {
+	rest, ours := strings.CutPrefix(token, subTokenPrefix)
+	encoded, _, _ := strings.Cut(rest, ".")
+	id, err := base64.RawURLEncoding.DecodeString(encoded)
+	if !ours || err != nil {
+		return Bearer{}, nil
+	}
+	return askBearer.of(ctx, l, heldToken{string(id), canon.Sum([]byte(token))})
+}

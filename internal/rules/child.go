@@ -1,0 +1,140 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/receipt"
+)
+
+// maxDepth bounds a mandate and its ancestors together, and so the work of one claim.
+const maxDepth = 16
+
+// lineage returns a mandate and its ancestors, nearest first. They must not be changed.
+func (s *State) lineage(m *mandate) []*mandate {
+	line := []*mandate{m}
+	for m.Terms.Parent != "" {
+		// An excerpt holds no mandates. In a whole log every parent is there.
+		if m = peek[mandate](s, mandates.byText(m.Terms.Parent)); m == nil {
+			break
+		}
+		line = append(line, m)
+	}
+	return line
+}
+
+// endedBy returns the nearest of some mandates that is revoked or has expired, or "".
+func endedBy(line []*mandate, now time.Time) string {
+	for _, m := range line {
+		if m.Revoked || expired(&m.Terms, now) {
+			return m.Terms.ID
+		}
+	}
+	return ""
+}
+
+func ancestorsOf(line []*mandate) *[]receipt.Ancestor {
+	if len(line) < 2 {
+		return nil
+	}
+	var above []receipt.Ancestor
+	for _, m := range line[1:] {
+		above = append(above, receipt.Ancestor{Mandate: m.Terms.ID, Version: m.Terms.Version})
+	}
+	return &above
+}
+
+// mayIssueChild says why a child, or a new version of one, cannot be issued. A child may
+// state wider limits than its ancestors: theirs apply all the same, and can change later.
+func (s *State) mayIssueChild(child, old *mandate, now time.Time) error {
+	t := &child.Terms
+	parent := peek[mandate](s, mandates.byText(t.Parent))
+	if parent == nil {
+		return noMandate(t.Parent)
+	}
+	line := s.lineage(parent)
+	switch ended := endedBy(line, now); {
+	case ended != "":
+		return wire.Fault("bad_mandate", "mandate %.80q has ended, and can have no more children", ended)
+	case len(line) >= maxDepth:
+		return wire.Fault("bad_mandate", "a mandate can have %d ancestors at most", maxDepth-1)
+	case t.Currency != parent.Terms.Currency:
+		return wire.Fault("bad_mandate", "a child has the currency of its parent, which is %s", cmp.Or(parent.Terms.Currency, "none"))
+	case child.By != "":
+		return s.mayDelegate(child, old, parent)
+	}
+	// The log's operator must not pass on to another agent what an owner granted to one.
+	for _, above := range line {
+		if above.Owner != "" && above.Owner != child.Owner && above.Terms.Agent != t.Agent {
+			return wire.Fault("bad_mandate", "an owner endorsed mandate %.80q, so a child for another agent needs the same endorsement", above.Terms.ID)
+		}
+	}
+	return nil
+}
+
+// mayDelegate judges a child that an agent issues. A mandate binds its agent, so one
+// that could be issued to a stranger could block the stranger.
+func (s *State) mayDelegate(child, old, parent *mandate) error {
+	t, p := &child.Terms, &parent.Terms
+	switch {
+	case p.Agent != child.By || !p.MayDelegate:
+		return wire.Fault("bad_mandate", "mandate %.80q does not let the agent %.80q issue children", p.ID, child.By)
+	case s.agent(child.By).Record.Frozen:
+		return wire.Fault("frozen", "the agent %.80q is frozen, and can issue nothing", child.By)
+	case old != nil && old.By != child.By:
+		return wire.Fault("bad_mandate", "mandate %.80q is not this agent's to change", t.ID)
+	case slices.ContainsFunc(t.Delegates, func(name string) bool { return !slices.Contains(p.Delegates, name) }):
+		return wire.Fault("bad_mandate", "a child can list only delegates that its parent lists")
+	case s.starts(child.By, t.Agent):
+	case t.Agent != child.By && !slices.Contains(p.Delegates, t.Agent):
+		return wire.Fault("bad_mandate", "%.80q may issue a child only to itself, to a delegate of mandate %.80q, or to a new agent named %.80q",
+			child.By, p.ID, child.By+"/…")
+	case child.Secret != "":
+		return wire.Fault("bad_mandate", "an agent can give a token only to a sub-agent that it starts")
+	}
+	return nil
+}
+
+// starts reports whether a name is under an agent's own, and is new or that agent's doing.
+func (s *State) starts(by, name string) bool {
+	rest, under := strings.CutPrefix(name, by+"/")
+	a := s.agent(name)
+	return under && rest != "" && (a == &stranger || a.Record.StartedBy == by)
+}
+
+// shadow keeps the claims that a child binds from falling back on its ancestors, for good.
+// A million children cost a claim nothing: it looks up its own task, and no more.
+func (s *State) shadow(child *mandate) {
+	t := &child.Terms
+	for _, above := range s.lineage(child)[1:] {
+		if above.Terms.Agent != t.Agent {
+			continue
+		}
+		put(s, shadows.byText(above.Terms.ID, t.Task), true)
+		if !above.Shadowed {
+			marked := *above
+			marked.Shadowed = true
+			put(s, mandates.byText(above.Terms.ID), marked)
+		}
+	}
+}
+
+// shadowed reports whether a child of m binds a claim, which then cannot fall under m itself.
+func (s *State) shadowed(m *mandate, r *receipt.Receipt) bool {
+	return m.Shadowed && slices.ContainsFunc([]string{"", r.Context.Task}, func(task string) bool {
+		bound, _ := get[bool](s, shadows.byText(m.Terms.ID, task))
+		return bound
+	})
+}
+
+// Bearer returns the agent that a sub-agent's token stands for, given the id of its mandate
+// and the token's digest, and whether that mandate has ended. The agent is "" for a wrong token.
+func (s *State) Bearer(id, digest string, now time.Time) (agent string, ended bool, err error) {
+	if m := peek[mandate](s, mandates.byText(id)); m != nil && m.Secret != "" && m.Secret == digest {
+		agent, ended = m.Terms.Agent, endedBy(s.lineage(m), now) != ""
+	}
+	return agent, ended, s.finish(nil)
+}
