@@ -1,0 +1,3 @@
+needs duckdb
+. "$TESTDATA/audit.sh"
+counterfoil export --output log.jsonl.gz
