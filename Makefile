@@ -25,6 +25,7 @@ lint:
 	"$(LINT)" run --build-tags torture $(PACKAGES)
 
 demo: build
+	PATH="$(CURDIR)/bin:$$PATH" go run ./internal/tools/demo
 	PATH="$(CURDIR)/bin:$$PATH" sh internal/tools/demo/demo.sh
 
 bench:
@@ -35,6 +36,7 @@ fixtures:
 
 torture:
 	go test -tags torture -count=1 -timeout 2h -v ./internal/test/torture -long -seed $(SEED) | sh internal/test/torture/brief.sh
+	go test -count=1 -timeout 2h -v ./internal/test/simulation -faults 100000 -kills 100 -seed $(SEED) | sh internal/test/torture/brief.sh
 	sh internal/test/torture/fuzz/each.sh $(FUZZTIME)
 
 dist:
