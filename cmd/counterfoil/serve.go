@@ -50,8 +50,8 @@ SIGINT or SIGTERM stops it after the calls under way. The API is described
 at /v1/openapi.yaml.
 
 --sidecar is for a program that starts its own service: it listens on a free
-loopback port, prints the URL with a one-off token that acts as any agent,
-and exits when its stdin closes.
+loopback port, prints the URL with one-off tokens for any agent and for an
+operator, and exits when its stdin closes.
 
 Example:
   counterfoil token create billing --role agent > billing.token
@@ -127,6 +127,7 @@ func serveConfig(c *cli.Context) (config service.Config, address string, err err
 	sidecar, level := c.Bool("sidecar"), slog.LevelInfo
 	if sidecar { // its parent may never read stderr
 		config.SidecarToken, address, level = token.NewSecret(), "127.0.0.1:0", slog.LevelError
+		config.SidecarOperatorToken = token.NewSecret() // its parent can read the key anyway
 	}
 	if (sidecar || config.Open) && !c.IsSet("rate") {
 		config.Rate = 0
@@ -192,7 +193,8 @@ func announce(c *cli.Context, config *service.Config, at *net.TCPAddr) error {
 	}
 	config.Logger.Info("listening", "url", url, "open", config.Open, "version", c.App.Version)
 	return shell.JSON(c.App.Writer, struct {
-		URL   string `json:"url"`
-		Token string `json:"token,omitzero"`
-	}{url, config.SidecarToken})
+		URL      string `json:"url"`
+		Token    string `json:"token,omitzero"`
+		Operator string `json:"operator_token,omitzero"`
+	}{url, config.SidecarToken, config.SidecarOperatorToken})
 }

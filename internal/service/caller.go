@@ -96,6 +96,9 @@ func (s *Server) identify(r *http.Request) (Caller, error) {
 	if subtle.ConstantTimeCompare([]byte(secret), []byte(s.config.SidecarToken)) == 1 {
 		return Caller{Role: token.Agent}, nil
 	}
+	if subtle.ConstantTimeCompare([]byte(secret), []byte(s.config.SidecarOperatorToken)) == 1 {
+		return Caller{Role: token.Operator}, nil
+	}
 	t, found, err := s.tokens.Find(secret)
 	if err == nil && !found {
 		return s.subAgent(r.Context(), secret)

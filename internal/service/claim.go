@@ -50,13 +50,19 @@ func (c *call) claim() error {
 	return c.json(http.StatusConflict, &out)
 }
 
+// claimant returns the agent for whom the caller claims, given the one that it names, if any.
+func (c *call) claimant(named string) (string, error) {
+	agent, err := c.as(named)
+	if agent == rules.OwnAgent && c.Role != token.Operator {
+		return "", api.Errorf(api.Forbidden, "the agent %q is the log's own", rules.OwnAgent)
+	}
+	return agent, err
+}
+
 // ask claims an intent for the caller. Its error means that there is no answer.
 func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
-	if in.Agent, err = c.as(in.Agent); err != nil {
+	if in.Agent, err = c.claimant(in.Agent); err != nil {
 		return answer, err
-	}
-	if in.Agent == rules.OwnAgent && c.Role != token.Operator {
-		return answer, api.Errorf(api.Forbidden, "the agent %q is the log's own", rules.OwnAgent)
 	}
 	if err := c.mayReverse(&in); err != nil {
 		return answer, err

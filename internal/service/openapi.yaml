@@ -161,6 +161,153 @@ paths:
       responses:
         "200": {description: What came of it, content: {application/json: {schema: {$ref: "#/components/schemas/Reconciled"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/actions/{ref}/query:
+    parameters: [{$ref: "#/components/parameters/ref"}]
+    get:
+      operationId: getQuery
+      summary: Learn what to look for in the provider's records
+      x-role: reader
+      responses:
+        "200":
+          description: Match on the action_ref or on `first_key`
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [action, first_key, since]
+                properties:
+                  action: {$ref: "#/components/schemas/Action"}
+                  first_key: {type: string}
+                  since: {$ref: "#/components/schemas/Time"}
+                  amount: {$ref: "#/components/schemas/Amount"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/actions/{ref}/evidence:
+    parameters: [{$ref: "#/components/parameters/ref"}]
+    post:
+      operationId: weighEvidence
+      summary: Have the reconciler judge what you found in the provider's records
+      description: |
+        An operator's evidence is recorded as a finding. An agent's is recorded as an outcome of
+        its own attempt, if it is `matched` or `missing`. Do not retry unless `next` is `retry`.
+      x-role: agent
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [provider, revision]
+              description: Give either `records` or `error`.
+              properties:
+                provider: {type: string}
+                revision: {$ref: "#/components/schemas/Hash"}
+                records: {type: array, items: {type: object}, description: "As `--exec` prints them, with amounts as strings"}
+                time: {$ref: "#/components/schemas/Time"}
+                error: {type: string, description: Why the records could not all be read}
+                flight_time_ms: {type: integer, minimum: 0, default: 900000}
+                lookup_lag_ms: {type: integer, minimum: 0, default: 60000}
+                key_lifetime_ms: {type: integer, minimum: 0, default: 86400000}
+                took_ms: {type: integer, minimum: 0, description: How long ago the lookup began}
+      responses:
+        "200": {description: What came of it, content: {application/json: {schema: {$ref: "#/components/schemas/Reconciled"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/find:
+    post:
+      operationId: find
+      summary: Read the action that a claim would name, and claim nothing
+      x-role: reader
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Claim"}}}}
+      responses:
+        "200":
+          description: "`action` is null if there is none"
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [action]
+                properties: {action: {nullable: true, allOf: [{$ref: "#/components/schemas/Action"}]}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rails/{name}/sort:
+    parameters: [{name: name, in: path, required: true, description: A built-in rail, schema: {type: string}}]
+    post:
+      operationId: sortReply
+      summary: Learn what a provider's reply proves
+      description: It stores nothing. If no reply came, leave out `status`, `headers` and `body`.
+      x-role: agent
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                sends: {type: integer, minimum: 0, description: "This attempt's requests that can have arrived. Left out, several"}
+                attempt: {type: integer}
+                status: {type: integer}
+                headers: {type: object, additionalProperties: {type: string}}
+                body: {type: string}
+      responses: &sorted
+        "200": {description: What to settle with, content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tools/describe:
+    post:
+      operationId: describeTool
+      summary: Learn how MCP rules treat a tool
+      x-role: agent
+      requestBody: &toolCall
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [rules, tool]
+              description: "`agent_id`, `scope`, `context` and `mandate_id` stand where the tool's rule gives none."
+              properties:
+                rules: {type: string, description: "The text of a rules file, of at most 256 KiB, or `stripe`"}
+                tool: {type: object, description: "As MCP lists it: `name`, `inputSchema` and any `annotations`"}
+                arguments: {type: object}
+                agent_id: {type: string}
+                scope: {type: string}
+                context: {$ref: "#/components/schemas/Context"}
+                mandate_id: {type: string}
+                wait_ms: {type: integer, minimum: 0}
+                lease_ms: {type: integer, minimum: 1}
+                secret: {type: string}
+                text: {type: string, description: "For sorting: the tool's reply"}
+                is_error: {type: boolean}
+      responses:
+        "200":
+          description: Its mode, and the schema to show the model
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [mode, input_schema]
+                properties:
+                  mode: {type: string, enum: [pass, always, once]}
+                  input_schema: {type: object, additionalProperties: true}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tools/claim:
+    post:
+      operationId: claimTool
+      summary: Claim a tool call by MCP rules
+      description: On PROCEED, run the tool with the answer's `arguments`. Give the model any `note`.
+      x-role: agent
+      requestBody: *toolCall
+      responses:
+        "200": {description: PROCEED, content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
+        "409": {description: Do not run it, content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tools/sort:
+    post:
+      operationId: sortTool
+      summary: Learn what a tool's reply proves, by MCP rules
+      x-role: agent
+      requestBody: *toolCall
+      responses: *sorted
   /v1/webhooks/stripe:
     post:
       operationId: stripeEvent
@@ -589,6 +736,8 @@ components:
         code: {type: string, description: "Why it may not proceed, such as awaiting_approval"}
         reason: {type: string}
         fields: {type: array, items: {type: string}, description: "Those that differ, in a CONFLICT"}
+        arguments: {type: object, additionalProperties: true, description: "For a tool call, what to run it with"}
+        note: {type: string, description: "For a tool call, words for the model"}
         blocked_by: {$ref: "#/components/schemas/Hash"}
         limit:
           type: object

@@ -37,6 +37,8 @@ type Config struct {
 	Open bool
 	// SidecarToken, if set, is a secret that acts as any agent.
 	SidecarToken string
+	// SidecarOperatorToken, if set, is a secret that acts as an operator.
+	SidecarOperatorToken string
 	// Rate is the calls a second allowed to each token; zero sets no limit.
 	Rate float64
 	// TLS, if set, is used by Serve.
@@ -53,16 +55,17 @@ type Server struct {
 	Reconciler *reconcile.Reconciler
 	Webhook    http.Handler
 
-	config   Config
-	tokens   token.File
-	mux      *http.ServeMux
-	fallback http.HandlerFunc // for a path that the mux would redirect
-	loops    []func(context.Context)
-	meters   meters
-	owners   owners
-	pulse    pulse
-	buckets  sync.Map // bucket to *rate.Limiter
-	pools    pools
+	config     Config
+	tokens     token.File
+	mux        *http.ServeMux
+	fallback   http.HandlerFunc // for a path that the mux would redirect
+	loops      []func(context.Context)
+	meters     meters
+	toolGuards toolGuards
+	owners     owners
+	pulse      pulse
+	buckets    sync.Map // bucket to *rate.Limiter
+	pools      pools
 
 	stopping context.Context
 	stop     context.CancelFunc

@@ -45,6 +45,9 @@ func (g *Guard) ReplayNote(ctx context.Context, c *Call, answer chain.Answer) st
 	if len(answer.Result) == 0 {
 		note += " Its result was not kept."
 	}
+	if answer.ReversedAmount != "" || len(answer.ReversedBy) > 0 {
+		note += " Note: " + answer.Reason + "."
+	}
 	if c.Clamped(answer) {
 		note += " Note that " + c.ClampNote(answer) + "."
 	}
