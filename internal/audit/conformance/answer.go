@@ -11,6 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
@@ -18,10 +19,11 @@ import (
 
 // A Question has either an intent to name or a file to verify.
 type Question struct {
-	Intent      *Claim   `json:"intent,omitzero"`
-	File        string   `json:"file,omitzero"`
-	Keys        []string `json:"keys,omitzero"`
-	Checkpoints []string `json:"checkpoints,omitzero"`
+	Intent      *Claim              `json:"intent,omitzero"`
+	File        string              `json:"file,omitzero"`
+	Keys        []string            `json:"keys,omitzero"`
+	Checkpoints []string            `json:"checkpoints,omitzero"`
+	AgentKeys   map[string][]string `json:"agent_keys,omitzero"`
 }
 
 // A Claim is an intent as a caller gives it.
@@ -104,6 +106,12 @@ func (q *Question) verify(ctx context.Context) ([]byte, error) {
 			return nil, err
 		}
 		opts.Keys = append(opts.Keys, loaded...)
+	}
+	opts.AgentKeys = map[string][]keys.Public{}
+	for agent, list := range q.AgentKeys {
+		for _, key := range list {
+			opts.AgentKeys[agent] = append(opts.AgentKeys[agent], keys.Public{Key: rules.PublicKey(key)})
+		}
 	}
 	for _, note := range q.Checkpoints {
 		opts.Checkpoints = append(opts.Checkpoints, []byte(note))
