@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/counterfoil/counterfoil/internal/money"
 )
 
@@ -202,7 +204,7 @@ var headerUnit = regexp.MustCompile(`^(?:((?i:amount))|(.+?)(?: in)?[\s_(\[]+)([
 
 // cutUnit folds a header such as "Amount (EUR)", and returns its currency apart.
 func cutUnit(header string) (folded, unit string) {
-	if m := headerUnit.FindStringSubmatch(strings.TrimSpace(header)); m != nil {
+	if m := headerUnit.FindStringSubmatch(strings.TrimSpace(width.Fold.String(header))); m != nil {
 		if _, known := money.Decimals(m[3]); known || fold(m[3]) == "" {
 			return fold(cmp.Or(m[1], m[2])), strings.ToUpper(m[3])
 		}

@@ -94,6 +94,10 @@ func (o order) times(cell string, zone *time.Location) (times []time.Time) {
 	switch n, _ := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64); {
 	case 36526 <= n && n < 73051: // a spreadsheet's count of days, in this century
 		times = append(times, inZone(time.Unix(int64((n-25569)*86400+0.5), 0).UTC(), cell, zone))
+	case 2e7 < n && n < 2.1e7 && times == nil: // 20261225, which a spreadsheet took for a number
+		if t, err := time.Parse("20060102", strconv.FormatFloat(n, 'f', -1, 64)); err == nil {
+			times = append(times, inZone(t, cell, zone))
+		}
 	case 1e9 <= n && n < 4e9:
 		times = append(times, time.Unix(int64(n), 0))
 	case 1e12 <= n && n < 4e12:

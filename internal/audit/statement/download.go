@@ -193,13 +193,16 @@ var guesses = []struct {
 	{colDate, looksLikeDate},
 }
 
+// notGuessed are the headers of cells that only look the part: a debit card, the country IN, a due date.
+var notGuessed = regexp.MustCompile(`card|funding|method|country|due|expir|birth`)
+
 // readUnused looks for what the columns with no role say about a row. A role that is
 // guessed from the first row holds only if every row bears it out.
 func (d *download) readUnused(r *record, cells []string) {
 	for _, g := range guesses {
 		if d.rows == 1 && !d.has(g.role) && !d.leftOut(g.role) && (g.role != colCurrency || d.unit == "") && (g.role != colDirection || !d.has(colCredit)) {
 			for i, cell := range cells {
-				if !d.has(g.role) && i < len(d.header) && d.unused(i) && g.fits(cell) {
+				if !d.has(g.role) && i < len(d.header) && d.unused(i) && g.fits(cell) && !notGuessed.MatchString(d.folded[i]) {
 					d.at[g.role], d.guessed[g.role], r[g.role] = i, true, cell
 				}
 			}
@@ -236,7 +239,8 @@ func (d *download) isRemark(r *record, cells []string) bool {
 	id, first := cmp.Or(r[colID], r[colText], r[colParents]), cmp.Or(cells...)
 	dated := func() bool { return len(d.clock.readings(r)) > 0 || slices.ContainsFunc(cells, looksLikeDate) }
 	switch amount, _ := r.money(); {
-	case totalLabel.MatchString(first) && (id == "" || id == first) || totalLabel.MatchString(id):
+	// A spreadsheet's total row may add up the ids too, if they are numbers.
+	case totalLabel.MatchString(first) && (id == "" || id == first || r[colType] == "" && d.provider != "") || totalLabel.MatchString(id):
 		return !dated()
 	case amount == "" && strings.ContainsAny(id, " :#"):
 		// If it could be a payment's row, its amount may be in a column that we did not find.

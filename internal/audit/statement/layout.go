@@ -67,7 +67,7 @@ var layouts = []*layout{
 		marks: []string{"transferwiseid", "wiseid"},
 		columns: map[role]string{
 			colID: "transferwiseid wiseid", colAmount: "amount", colCurrency: "currency", colFee: "totalfees", colDate: "datetime date",
-			colType: "transactiondetailstype", colDirection: "transactiontype", colPayee: "payeename", colAccount: "payeeaccountnumber",
+			colStatus: "status", colType: "transactiondetailstype", colDirection: "transactiontype", colPayee: "payeename", colAccount: "payeeaccountnumber",
 			colOtherAmount: "exchangetoamount", colOtherCurrency: "exchangeto",
 		},
 	},
@@ -103,7 +103,7 @@ var layouts = []*layout{
 		marks: []string{"details postingdate description checkorslip", "transactiondate postdate description category type"},
 		columns: map[role]string{
 			colID: "checkorslip", colText: "description", colAmount: "amount", colDate: "postingdate transactiondate",
-			colType: "type", colDirection: "details",
+			colStatus: "status", colType: "type", colDirection: "details",
 		},
 	},
 	{
@@ -134,9 +134,9 @@ var stripePayments = &layout{
 }
 
 var stripeColumns = map[role]string{
-	colID: "id balancetransactionid chargeid paymentintentid sourceid source", colAmount: "gross amount", colMinor: anyTable.columns[colMinor],
-	colCurrency: "currency", colFee: "fee", colFeeCurrency: "convertedcurrency", colRefunded: "amountrefunded",
-	colDate: "createdutc createddateutc created createddate", colStatus: "status", colType: "reportingcategory type", colRef: anyTable.columns[colRef],
+	colID: anyTable.columns[colID] + " sourceid source", colAmount: signedNames, colMinor: anyTable.columns[colMinor],
+	colCurrency: anyTable.columns[colCurrency], colFee: "fee", colFeeCurrency: "convertedcurrency feecurrency", colRefunded: "amountrefunded",
+	colDate: anyTable.columns[colDate], colStatus: "status", colType: "reportingcategory type", colRef: anyTable.columns[colRef],
 }
 
 var wiseOwn = wordsOf("fee conversion moneyadded balanceinterest balancecashback accrualcharge")

@@ -76,6 +76,8 @@ QFQ1,order-1,2026-06-11 14:00:00,CEST,Refunded,REF1,GBP,4.00,,EUR,4.60,,
 	log := []Dated{paid("QFQ1", "2000", "GBP"), paid("REF1", "400", "GBP")}
 	expect(t, file, Options{}, log, "2 matched", "type fee (1)  -€0.22", "merchantpayout (1)  -€18.08")
 	expect(t, file, Options{}, []Dated{paid("CAP1", "2000", "GBP")}, "1 matched, 1 only in the statement", "REF1  -£4.00")
+	expect(t, file+"Total,,,,,2,,4.00,20.00,,22.90,22.90,0.40\n", Options{}, log, "2 matched", "totals or remarks (1)")
+	edited(t, file, "QFQ1", `"8,815,000,000,000,001"`, append(log[1:], paid("8815000000000001", "2000", "GBP")), "2 matched")
 	edited(t, file, "Refunded", "Chargeback", log[:1], "1 matched, 1 only in the statement", "Chargeback")
 	edited(t, file, "Refunded", "RefundedReversed", log, "1 matched, 1 differing")
 	edited(t, file, ",,20.00", ",20.00,", log, "1 matched, 1 differing", "the other way")

@@ -79,6 +79,7 @@ func TestDirection(t *testing.T) {
 		expect(t, in, Options{Direction: "in"}, rent, oneMatched)
 		expect(t, out, Options{Direction: "in"}, rent, oneDiffers, "the other way")
 	}
+	expect(t, "id,amount,Card Funding\nRENT0610,800,credit\n", Options{}, rent, oneMatched)
 	stops(t, "id,amount,direction\nRENT0610,800,sideways\n", Options{}, rent, `the column "direction" has "sideways"`)
 	expect(t, "id,debit,credit\nRENT0610,800,800\n", Options{}, rent, oneDiffers, "both a debit and a credit")
 	expect(t, "id,debit,credit\nRENT0610,-800,\nx,5,\ny,5,\n", Options{}, rent, "0 matched, 2 only in the statement, 1 differing", "sign and its direction")
@@ -109,7 +110,7 @@ func either(file string) (left, right string) {
 
 func TestDateOfATiedRow(t *testing.T) {
 	row := func(header, date string) string { return "id,amount," + header + "\nRENT0610,-800," + date + "\n" }
-	for _, date := range []string{"", "2026-06-09", "15.06.26", "06/24/2026", "10-Jun-26", "Wed 10 Jun 2026 08:00:00 PDT", "46183"} {
+	for _, date := range []string{"", "2026-06-09", "15.06.26", "06/24/2026", "10-Jun-26", "Wed 10 Jun 2026 08:00:00 PDT", "46183", "20260610.0"} {
 		expect(t, row("date", date), Options{}, rent, oneMatched)
 	}
 	for _, date := range []string{"2026-07-10", "2026-06-01", "2025-06-10", "01/02/2026"} {
@@ -161,7 +162,7 @@ func TestPayee(t *testing.T) {
 
 func TestCurrency(t *testing.T) {
 	for _, file := range []string{
-		"id,Amount ({EUR|USD})\nRENT0610,800\n", "id;Betrag ({€|£})\nRENT0610;800\n", "id;Betrag;Waehrung\nRENT0610;800;{EUR|CHF}\n",
+		"id,Amount ({EUR|USD})\nRENT0610,800\n", "id;Betrag（{€|£}）\nRENT0610;800\n", "id;Betrag;Waehrung\nRENT0610;800;{EUR|CHF}\n",
 		"id,amount,Valuuta\nRENT0610,800,{EUR|SEK}\n", "id,Debit {EUR|GBP},Credit {EUR|GBP}\nRENT0610,800,\n",
 	} {
 		same, other := either(file)

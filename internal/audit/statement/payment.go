@@ -23,11 +23,14 @@ type Dated struct {
 // authorization and the last receipt, so that it cannot move a payment into a period
 // that is closed, or that never comes.
 func Date(a *receipt.Action, retried time.Time) Dated {
-	if at := a.Confirmed.Time; !at.IsZero() && !at.Before(earliest(a)) && !at.After(a.Updated) {
+	if at := a.Confirmed.Time; !at.IsZero() && !at.Before(earliest(a)) && !at.After(a.Updated.Add(clockSkew)) {
 		return Dated{a, at.UTC()}
 	}
 	return Dated{a, cmp.Or(retried, a.Created).UTC()}
 }
+
+// clockSkew lets a provider's clock run a little ahead of the log's.
+const clockSkew = time.Minute
 
 // earliest is when an action can first have run. After a restore, that may be before
 // the log's first receipt about it.

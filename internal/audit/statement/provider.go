@@ -71,7 +71,7 @@ func adjustWise(r *record, cell func(string) string) {
 // adjustAdyen reads the settlement details report. Psp Reference is the payment's in
 // every row, and Modification Reference that of its capture, refund or chargeback.
 func adjustAdyen(r *record, cell func(string) string) {
-	if r[colAmount] == "" && r[colCredit] == "" { // fees and payouts have only a net amount
+	if r[colAmount] == "" && r[colCredit] == "" && fold(r[colType]) != "settled" { // fees and payouts have only a net amount
 		r[colAmount], r[colCredit], r[colCurrency] = cell("netdebitnc"), cell("netcreditnc"), cell("netcurrency")
 	}
 	if fold(r[colType]) == "settled" {

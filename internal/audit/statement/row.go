@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -150,9 +151,14 @@ func quotedIDs(description string) (ids []string) {
 	return ids
 }
 
+var grouped = regexp.MustCompile(`^[1-9]\d{0,2}((,\d{3})+|(\.\d{3}){4,}|(\pZ\d{3})+)$`) // but no IP address
+
 // key is the form in which ids are compared. Spreadsheets drop a number's leading
-// zeros and add a point to it, and hex has no case.
+// zeros, add a point to it or set off its thousands, and hex has no case.
 func key(id string) string {
+	if len(id) >= len("1,234,567") && id[0] <= '9' && grouped.MatchString(id) {
+		id = fold(id)
+	}
 	if digits := strings.TrimSuffix(id, ".0"); digits != "" && strings.Trim(digits, "0123456789") == "" {
 		return money.Trim(digits)
 	}

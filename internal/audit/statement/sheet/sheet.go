@@ -91,8 +91,11 @@ func (r Reader) Read(file io.Reader) error {
 		r.Note = func(string) {}
 	}
 	raw := bufio.NewReader(file)
-	if magic, _ := raw.Peek(4); string(magic) == "PK\x03\x04" { // an error comes again below
+	switch magic, _ := raw.Peek(4); string(magic) { // an error comes again below
+	case "PK\x03\x04":
 		return r.readWorkbook(raw)
+	case "\xd0\xcf\x11\xe0":
+		return errors.New("this is an old .xls workbook, or one with a password; save it as CSV, or as .xlsx with none")
 	}
 	in := bufio.NewReaderSize(&lineFeeds{in: text.NewReader(raw)}, maxTitleBytes)
 	head, err := in.Peek(maxTitleBytes)

@@ -109,6 +109,7 @@ func TestLimits(t *testing.T) {
 		{with("<row>" + strings.Repeat("<c/>", maxElementParts+1)), "an XML element is past the limit"},
 		{with(`<row><c r="ZZZZZZZZZZZZZZZ4"><v>1</v></c></row>`), "16,384 columns"},
 		{with(`<row><c t="s"><v>9</v></c></row>`), "not a whole .xlsx"},
+		{[]byte("\xd0\xcf\x11\xe0"), "an old .xls"},
 		{[]byte("<OFX><MEMO>" + strings.Repeat("x", 1<<20)), "past the limit of 64 KiB"},
 		{[]byte(`<?xml version="1.0"?><Document><CstmrCdtTrfInitn/></Document>`), "neither CAMT.053 nor OFX"},
 		{[]byte(`<!DOCTYPE d [<!ENTITY e "1">]><Document><BkToCstmrStmt><Ntry>&e;</Ntry></BkToCstmrStmt></Document>`), "invalid character entity"},
