@@ -59,11 +59,12 @@ type Options struct {
 	// an outcome, before it is digested and stored. A replay gets what it returns.
 	Redact func([]byte) []byte
 	// Reconcile, if set, is called with the action that blocks a claim by being
-	// pending or unknown, or that was found missing and is about to be retried.
+	// pending or unknown, that was found missing and is about to be retried, or that
+	// is tagged, has failed and is about to be corrected with other content.
 	// The claim is then made again. Package reconcile has one that asks the provider.
-	// An error refuses the retry of what was missing: the claim is answered Unknown.
+	// An error refuses such a retry or correction: the claim is answered Unknown.
 	// The holder of a folder also calls its own for the claims of other processes.
-	// Through a service, only the service's own is called before such a retry.
+	// Through a service, only the service's own is called before one.
 	Reconcile func(ctx context.Context, log *Log, ref string) error
 	// Clock replaces time.Now.
 	Clock func() time.Time

@@ -19,10 +19,11 @@ import (
 // A batch is the receipts that will share one commit. Its state runs ahead of
 // the store, so nothing read from it may be told to a caller before the commit.
 type batch struct {
-	state  *rules.State
-	keys   *keyring
-	signer *sig.Signer // of the next receipt
-	now    time.Time
+	state    *rules.State
+	keys     *keyring
+	failures *recentFailures
+	signer   *sig.Signer // of the next receipt
+	now      time.Time
 
 	entries []*wire.Entry
 	signers []*sig.Signer

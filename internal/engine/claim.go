@@ -16,9 +16,6 @@ const (
 	longestPause = time.Second
 )
 
-// unconfirmedMissing is the code of a retry that waits for the provider to be asked again.
-const unconfirmedMissing = "missing_unconfirmed"
-
 // Ask puts a claim to the log, and again while it should wait or a provider has
 // been asked. A nil error says only that there is an answer, not that it is PROCEED.
 func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
@@ -26,6 +23,7 @@ func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
 	// looked says that the provider was asked about this very action, and not only
 	// about another that paused it.
 	looked := reconciled
+	var note string // why no provider was asked
 	for pause := firstPause; ; {
 		if req.window > 0 {
 			req.window = min(req.given.RepeatAfter+max(l.Now().Sub(req.began), 0), maxWindow)
@@ -38,15 +36,17 @@ func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
 		case err != nil:
 			return Answer{}, err
 		case !looked && answer.Code == unconfirmedMissing:
-			if err := l.reconcile(ctx, l, answer.Ref); err != nil {
-				answer.Reason = "it was found missing, but that cannot be confirmed now (" + err.Error() + "); try again later, or ask a person"
-				return answer, nil
+			if refusal, refused, err := l.confirmFailures(ctx, req.draft.Intent, answer); refused || err != nil {
+				return refusal, err
 			}
 			looked = true
-		case answer.Status == rules.Proceed || answer.Status == rules.Skip || answer.Code == signAgain || !req.quiet:
+		case answer.Status == rules.Proceed || answer.Status == rules.Skip || answer.Code == signAgain:
+			return answer, nil
+		case !req.quiet:
+			answer.Reason += note
 			return answer, nil
 		case !reconciled && blocker != "" && (answer.Status == rules.Pending || answer.Status == rules.Unknown || answer.Code == "paused"):
-			_ = l.reconcile(ctx, l, blocker) // the log gives the answer either way
+			note = unasked(l.reconcile(ctx, l, blocker)) // the log gives the answer either way
 			looked = looked || answer.BlockedBy == ""
 		case !last && (answer.Status == rules.Pending || answer.Code == "awaiting_approval"):
 			select {
@@ -129,9 +129,10 @@ func (b *batch) claim(req *Request) (Answer, error) {
 			b.repeats = append(b.repeats, newCounter(req.refusal(ruling), req.fingerprint))
 		}
 		return newAnswer(ruling), nil
-	case req.recheck && !b.state.Head.Trial && r.Attempt > 1 && ruling.Action.Code == string(receipt.Missing):
-		// The payment may have landed since it was found missing, and its key may be gone.
-		return Answer{Status: rules.Unknown, Code: unconfirmedMissing, Ref: r.Ref, IdempotencyKey: ruling.Action.IdempotencyKey, Attempt: ruling.Action.Attempt}, nil
+	case r.Kind != receipt.KindRequest && !b.state.Head.Trial:
+		if answer, held, err := b.unconfirmed(req, &r, ruling.Action); held || err != nil {
+			return answer, err
+		}
 	}
 	if r.Kind == receipt.KindRerun {
 		return b.rerun(&r, req, ruling)

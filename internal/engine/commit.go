@@ -152,7 +152,7 @@ func (w *writer) recover(ctx context.Context, b *batch) error {
 // begin starts a batch, whose err says if it cannot be used. After losing a race for the head it
 // takes the lock first, for as long as others go on writing, so that it cannot starve.
 func (w *writer) begin(ctx context.Context) *batch {
-	b := &batch{keys: w.keys, committed: make(chan struct{})}
+	b := &batch{keys: w.keys, failures: &w.failures, committed: make(chan struct{})}
 	if shared, ok := w.Store.(store.Shared); ok && w.contended && !w.unsure {
 		size, err := shared.Lock(ctx)
 		if b.locked, w.unsure = err == nil, err != nil; err != nil || w.state == nil || w.state.Head.Size != size {

@@ -38,6 +38,7 @@ type writer struct {
 	unsure    bool         // the store must reload
 	contended bool         // other writers are moving the head
 	counters  counters
+	failures  recentFailures
 }
 
 // A job is one call. It is run again if its batch could not be committed as it was.
@@ -52,7 +53,7 @@ type job struct {
 }
 
 func startWriter(ctx context.Context, st store.Store, keys *keyring, opts *Options) (*writer, error) {
-	w := &writer{Store: st, opts: opts, keys: keys, counters: counters{}, queue: make(chan *job, maxQueue), stopped: make(chan struct{})}
+	w := &writer{Store: st, failures: recentFailures{source: st}, opts: opts, keys: keys, counters: counters{}, queue: make(chan *job, maxQueue), stopped: make(chan struct{})}
 	if err := w.begin(ctx).err; err != nil {
 		return nil, err
 	}

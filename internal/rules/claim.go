@@ -162,7 +162,7 @@ func (s *State) judge(r *receipt.Receipt, fingerprint string) (Ruling, error) {
 
 func (s *State) conflict(r *receipt.Receipt, own *action, others []*action) Ruling {
 	with := func(a *action, shared string) Ruling {
-		fields := differences(r.Intent, &a.Public.Intent)
+		fields := Differences(r.Intent, &a.Public.Intent)
 		return Ruling{Answer: Conflict, Code: "conflict", Action: new(a.at(r.Time)), Fields: fields, Reason: fmt.Sprintf(
 			"this %s already names an action that differs in %s; do not send it, and ask a person", shared, strings.Join(fields, ", "))}
 	}

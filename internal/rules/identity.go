@@ -33,7 +33,7 @@ func (s *State) related(in *receipt.Intent, fingerprint string) (own *action, ot
 	for i, ref := range refs {
 		switch a := s.named(ref); {
 		case slices.Index(refs, ref) < i:
-		case len(differences(in, &a.Public.Intent)) == 0:
+		case len(Differences(in, &a.Public.Intent)) == 0:
 			own = a
 		case a.Public.State != receipt.Failed:
 			others = append(others, a)
@@ -93,8 +93,8 @@ func (s *State) Named(agent, id string) (string, error) {
 	return found.Ref, s.finish(nil)
 }
 
-// differences names the members in which two intents differ.
-func differences(a, b *receipt.Intent) (names []string) {
+// Differences names the members in which two intents differ.
+func Differences(a, b *receipt.Intent) (names []string) {
 	var p, q receipt.Payment
 	if a.Payment != nil {
 		p = *a.Payment

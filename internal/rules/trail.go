@@ -88,6 +88,19 @@ func (s *State) extend(key string, seq int64) {
 	put(s, key, trail{Spilt: true, First: t.First})
 }
 
+// FailureMark returns a value that changes when an action fails, so that the trail
+// of failures need not be read again until then.
+func (s *State) FailureMark() [2]int64 {
+	t, _ := get[trail](s, trails.byText(ByFailed, ""))
+	if n := len(t.Recent); n > 0 {
+		return [2]int64{int64(n), t.Recent[n-1]}
+	} else if t.Spilt {
+		// It is empty again after every indexRecent failures, which take as many receipts.
+		return [2]int64{-1, s.Head.Size / indexRecent}
+	}
+	return [2]int64{}
+}
+
 // Trail calls fn, until it returns false, with the Seq of each action below end that
 // has ever had a value, newest first. If ok is false, every action must be looked at.
 func (s *State) Trail(field, value string, end int64, fn func(seq int64) bool) (ok bool, err error) {
