@@ -12,6 +12,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/gateway"
 	"github.com/counterfoil/counterfoil/internal/provider/lookup"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
@@ -40,6 +41,7 @@ Example:
 			&cli.StringFlag{Name: "identical", Value: "replay", Usage: "`WHAT`: replay or refuse"},
 			&cli.DurationFlag{Name: "lease", Value: gateway.DefaultLease, Usage: "`TIME` to send in"},
 			tokensFlag(),
+			agentKeyFlag(""),
 		}, listenerFlags(), timingFlags(), []cli.Flag{reconcileEveryFlag()}),
 		Subcommands: []*cli.Command{gatewayCheckCommand(), gatewayCopyCommand()},
 		Action:      gatewayAction,
@@ -73,6 +75,11 @@ func gatewayAction(c *cli.Context) error {
 	defer closeLog(c, log)
 	if err := gateway.CheckAccess(c.Context, log); err != nil {
 		return err
+	}
+	if config.Trial, err = (*engine.Log)(log).Trial(c.Context); err != nil {
+		return err
+	} else if config.Trial {
+		serving.Logger.Warn("this is a trial log: every request goes to the provider as it came, and none is stopped")
 	}
 	g := gateway.New(log, config, serving)
 	if err := serveReconciler(c, g.Server); err != nil {

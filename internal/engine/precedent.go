@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	askPrecedents = question[Likeness, Precedents]{name: "precedents", answer: (*view).precedents,
+	askPrecedents = question[Likeness, Precedents]{name: "precedents", answer: (*view).precedents, headless: true,
 		agent: func(l Likeness) string { return l.Intent.Agent }}
 	askIdentical = question[time.Time, []IdenticalReplay]{name: "identical", answer: (*view).identical}
 )
@@ -151,7 +151,13 @@ func (v *view) precedent(ref string) (*Precedent, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := v.state.LoadHead(); err != nil {
+		return nil, err
+	}
 	given, err := v.firstGiven(&a)
+	if given.IsZero() && first.Receipt.Kind == receipt.KindPresumption && a.ResultDigest != "" {
+		given = a.Updated // it was carried over from another log, whose caller had this result
+	}
 	return &Precedent{Action: a, Inputs: first.Receipt.Context.InputsDigest, Given: given}, err
 }
 

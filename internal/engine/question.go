@@ -26,6 +26,8 @@ type question[A, R any] struct {
 	agent func(A) string
 	// anyone says that every token may ask.
 	anyone bool
+	// headless says that answer loads the head itself, if it needs it.
+	headless bool
 }
 
 // questions are those that another process may ask.
@@ -52,6 +54,7 @@ type view struct {
 
 // An inquiry is a question with its argument and the place for its reply.
 type inquiry struct {
+	headless   bool
 	name       string
 	now        time.Time
 	arg, reply any // pointers
@@ -62,7 +65,7 @@ type inquiry struct {
 }
 
 func (q question[A, R]) inquire(arg *A, reply *R) *inquiry {
-	in := &inquiry{name: q.name, arg: arg, reply: reply, anyone: q.anyone}
+	in := &inquiry{name: q.name, arg: arg, reply: reply, anyone: q.anyone, headless: q.headless}
 	in.answer = func(v *view) (err error) {
 		*reply, err = q.answer(v, *arg)
 		return err
@@ -97,20 +100,27 @@ func (q question[A, R]) at(ctx context.Context, b backend, now time.Time, arg A)
 }
 
 func (w *writer) view(ctx context.Context, now time.Time) (*view, error) {
-	state, err := rules.Load(func(key string) ([]byte, error) { return w.Get(ctx, key) })
+	v := w.headlessView(ctx, now)
+	return v, v.state.LoadHead()
+}
+
+func (w *writer) headlessView(ctx context.Context, now time.Time) *view {
+	state := rules.Headless(func(key string) ([]byte, error) { return w.Get(ctx, key) })
 	if shared, ok := w.Store.(store.Shared); ok {
 		state.ReadAhead(func(keys []string) ([][]byte, error) { return shared.GetMany(ctx, keys) })
 	}
-	return &view{ctx, w, state, now}, err
+	return &view{ctx, w, state, now}
 }
 
 func (w *writer) ask(ctx context.Context, in *inquiry) error {
 	if err := w.Confirm(ctx); err != nil {
 		return err
 	}
-	v, err := w.view(ctx, in.now)
-	if err != nil {
-		return err
+	v := w.headlessView(ctx, in.now)
+	if !in.headless {
+		if err := v.state.LoadHead(); err != nil {
+			return err
+		}
 	}
 	return in.answer(v)
 }

@@ -37,6 +37,8 @@ type exchange struct {
 	call   *Call
 	intent chain.Intent
 	like   engine.Likeness
+	// mayNotReverse says that it would give back a payment that is not this token's to reverse.
+	mayNotReverse bool
 
 	began  time.Time
 	looked map[string]time.Time // when it last asked the provider about an action
@@ -47,6 +49,9 @@ type exchange struct {
 func (x *exchange) run() outcome {
 	if out, ok := x.read(); !ok {
 		return out
+	}
+	if x.config.Trial {
+		return x.watch()
 	}
 	x.began = time.Now()
 	for pause, stale := firstPause, false; ; {
@@ -103,6 +108,10 @@ func (x *exchange) obey(m match, precedents *engine.Precedents) outcome {
 		return x.refuse(chain.Denied, "", "unpriced", "the amount of this request cannot be known beforehand, "+
 			"and this agent's payments are under a mandate; state the amount, or ask a person")
 	}
+	if m.ruling == ownAction && x.mayNotReverse {
+		return x.refuse(chain.Denied, "", "may_not_reverse",
+			"that payment is another agent's; ask a person, who can give this token leave to reverse it")
+	}
 	return x.claim(precedents, m.ruling == usedID)
 }
 
@@ -115,11 +124,7 @@ func (x *exchange) claim(precedents *engine.Precedents, conflictExpected bool) o
 				"an earlier request with this id was found missing, but that cannot be confirmed now; try again later, or ask a person")
 		}
 	}
-	in := x.intent
-	if in.ID == "" {
-		in.ID = x.standInID(precedents.Paid)
-	}
-	claimed := time.Now()
+	in, claimed := x.ownIntent(precedents), time.Now()
 	answer, err := x.log.Claim(x.ctx, in)
 	if answer.Code == "no_mandate" && x.isDrawn() { // every action needs a mandate, and the agent's are for payments
 		in.Payment = x.paymentOf("0")

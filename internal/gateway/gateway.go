@@ -51,6 +51,8 @@ type Config struct {
 	Lease time.Duration
 	// RefuseIdentical makes a conflict of a request that nothing tells apart from a success.
 	RefuseIdentical bool
+	// Trial must say whether the log is a trial log.
+	Trial bool
 }
 
 // A Gateway guards one provider. Its Server takes the calls.
@@ -71,6 +73,9 @@ type Gateway struct {
 // New returns a gateway. Open its log with [Recheck] as Options.Reconcile.
 func New(log *chain.Log, config Config, serving service.Config) *Gateway {
 	config.Window, config.Lease = cmp.Or(config.Window, DefaultWindow), cmp.Or(config.Lease, DefaultLease)
+	if config.Trial {
+		config.Rail = forTrial(config.Rail)
+	}
 	g := &Gateway{config: config, log: log, engine: (*engine.Log)(log), stopping: make(chan struct{})}
 	g.Server = service.NewFront(log, serving, front{g})
 	g.Server.Go(func(ctx context.Context) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -43,14 +44,26 @@ func (x *exchange) describe() (err error) {
 			x.intent.Mandate = "" // one with a currency covers only payments
 		}
 	}
-	for i := 0; i < len(c.Reverses) && x.intent.Reverses == "" && err == nil; i++ {
-		x.intent.Reverses, err = x.paymentWith(c.Reverses[i])
-	}
-	x.intent.Scope = scope.String()
+	x.intent.Scope, x.intent.Mandate = scope.String(), cmp.Or(x.caller.Ended, x.intent.Mandate)
 	x.like = engine.Likeness{KeyEvent: x.intent.Context.Event, Unpriced: c.Unpriced,
 		Alone:  c.ID == "" || c.Prior != nil, // an amount must not change under a confirm or a capture
 		Intent: receipt.Intent{Agent: x.intent.Agent, Type: c.Type, Scope: x.intent.Scope, ID: x.intent.ID, Payment: x.intent.Payment}}
-	return err
+	return cmp.Or(err, x.findReversed())
+}
+
+// findReversed names the payment that the call gives back, if the log has it.
+func (x *exchange) findReversed() error {
+	for _, id := range x.call.Reverses {
+		paid, err := x.paymentWith(id)
+		if err != nil {
+			return err
+		} else if paid != nil {
+			x.intent.Reverses = paid.Ref
+			x.mayNotReverse = paid.Intent.Agent != x.caller.Agent && !slices.Contains(x.caller.MayReverse, paid.Intent.Agent)
+			break
+		}
+	}
+	return nil
 }
 
 // stepOf names the bytes of a request, so that another gateway can tell that it has the same.
@@ -90,6 +103,15 @@ func plain(name string) string {
 	return "~" + digest(name)[:24]
 }
 
+// ownIntent returns the intent for an action of the request's own.
+func (x *exchange) ownIntent(p *engine.Precedents) chain.Intent {
+	in := x.intent
+	if in.ID == "" {
+		in.ID = x.standInID(p.Paid)
+	}
+	return in
+}
+
 // standInID names a request that has no business id by its money, and by the last such
 // success of that money, whose window has passed. Racing requests derive the same name
 // however they are worded, and so does a restored log. Should a request that was found
@@ -111,21 +133,22 @@ func scopeOf(e *engine.Precedent) rules.RailScope {
 	return scope
 }
 
-// paymentWith returns the action_ref of the payment that has a provider's id, or "".
-func (x *exchange) paymentWith(providerID string) (string, error) {
-	return x.engine.Owner(x.ctx, receipt.Intent{Payment: &receipt.Payment{Provider: x.config.Rail.Name()}}, providerID)
+// paymentWith returns the payment that succeeded with a provider's id, or nil.
+func (x *exchange) paymentWith(providerID string) (*receipt.Action, error) {
+	ref, err := x.engine.Owner(x.ctx, receipt.Intent{Payment: &receipt.Payment{Provider: x.config.Rail.Name()}}, providerID)
+	if err != nil || ref == "" {
+		return nil, err
+	}
+	action, err := x.log.Action(x.ctx, ref)
+	return &action, err
 }
 
 // undrawn returns the part of the call's payment that has not drawn on a budget yet.
 // An object that can be paid without the gateway drew when it was made.
 func (x *exchange) undrawn() (*receipt.Payment, error) {
 	whole := x.call.Payment
-	ref, err := x.paymentWith(x.call.Prior.ID)
-	if err != nil || ref == "" {
-		return whole, err
-	}
-	made, err := x.log.Action(x.ctx, ref)
-	if err != nil || made.State != receipt.Succeeded || made.Intent.Agent != x.caller.Agent ||
+	made, err := x.paymentWith(x.call.Prior.ID)
+	if err != nil || made == nil || made.State != receipt.Succeeded || made.Intent.Agent != x.caller.Agent ||
 		made.Intent.Payment.Currency != whole.Currency || made.Intent.Payment.Payee != whole.Payee {
 		return whole, err
 	}

@@ -41,6 +41,16 @@ func TestABusinessIDIsReplayedForEver(t *testing.T) {
 	r.paid(4)
 }
 
+func TestAnotherAgentsPaymentNeedsLeaveToReverse(t *testing.T) {
+	r := newRig(t)
+	paid := r.expect(chain.Proceed, intents, pay42, "Authorization: Bearer "+r.token("billing", token.Agent))
+	same(t, "the code", r.expect(chain.Denied, refunds, "payment_intent="+paid.ID).Error.Code, "may_not_reverse")
+	secret, err := token.Create(r.tokens, token.Token{Name: "support", Role: token.Agent, Agent: "support", MayReverse: []string{"billing"}})
+	must(t, err)
+	refund := r.expect(chain.Proceed, refunds, "payment_intent="+paid.ID, "Authorization: Bearer "+secret)
+	same(t, "reverses", r.log.Current(refund.ref).Intent.Reverses, paid.ref)
+}
+
 func TestAFailedIDCanBeCorrected(t *testing.T) {
 	r := newRig(t)
 	r.provider.Fail(stripetest.Declines)

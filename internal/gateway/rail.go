@@ -111,7 +111,7 @@ func (x *exchange) unread(err error) outcome {
 	if errors.Is(err, rail.ErrUnlisted) {
 		return x.refuse(chain.Denied, "", "unlisted", err.Error())
 	}
-	if _, ok := errors.AsType[Unreadable](err); ok {
+	if _, ok := errors.AsType[Unreadable](err); ok || errors.Is(err, rail.ErrUnreadable) {
 		return x.invalid(err)
 	}
 	return x.unavailable("the provider could not be read", err)

@@ -72,12 +72,16 @@ func storedReply(answer *chain.Answer) *rail.Reply {
 
 // reclaim claims an earlier action's own intent, so that the log records the retry.
 func (x *exchange) reclaim(a *receipt.Action, step string) (chain.Answer, error) {
-	in := &a.Intent
-	answer, err := x.log.Claim(x.ctx, chain.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID, ArgsDigest: in.ArgsDigest,
-		Payment: in.Payment, Reverses: in.Reverses, Tagged: a.Tagged, Actor: x.intent.Actor,
-		Context: receipt.Context{Task: x.intent.Context.Task, Tool: Tool, Operation: x.call.Place, Step: step}})
-	if answer.Status == chain.Proceed { // it has failed just now, and this request has yet to be judged afresh
+	answer, err := x.log.Claim(x.ctx, x.intentOf(a, step))
+	if answer.Status == chain.Proceed { // it has failed just now, or this is a trial; either way nothing is sent under it
 		x.abandon(answer.Claim)
 	}
 	return answer, err
+}
+
+func (x *exchange) intentOf(a *receipt.Action, step string) chain.Intent {
+	in := &a.Intent
+	return chain.Intent{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID, ArgsDigest: in.ArgsDigest,
+		Payment: in.Payment, Reverses: in.Reverses, Tagged: a.Tagged, Actor: x.intent.Actor,
+		Context: receipt.Context{Task: x.intent.Context.Task, Tool: Tool, Operation: x.call.Place, Step: step}}
 }

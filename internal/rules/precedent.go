@@ -195,3 +195,14 @@ func (s *State) IdenticalReplays() ([]IdenticalReplay, error) {
 func (s *State) Budgeted(agent string) (bool, error) {
 	return s.agent(agent).BoundPayments, s.finish(nil)
 }
+
+// Headless is [Load] without the head, which is most of the cost of a short read.
+func Headless(source Source) *State { return &State{source: source, hot: map[string]cell{}} }
+
+// LoadHead completes a headless state. It does nothing to any other.
+func (s *State) LoadHead() error {
+	if s.Head.Size > 0 {
+		return nil
+	}
+	return s.loadHead()
+}
