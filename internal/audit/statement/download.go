@@ -219,7 +219,9 @@ func (d *download) readUnused(r *record, cells []string) {
 		if len(cell) > longestStatus || !d.unused(i) {
 			continue
 		}
-		if word := fold(cell); slices.Contains([]status{open, void, undone}, statuses[word]) && word != "unknown" && word != memo {
+		// The word may be in the cell, or in the header of a column of yes and no.
+		word, header := fold(cell), cellAt(d.folded, i)
+		if yes, isAnswer := answers[word]; unpaid(word) || yes && unpaid(header) || isAnswer && !yes && paidHeaders[header] {
 			r[colDoubt] = fmt.Sprintf("the column %.40q says %s", cellAt(d.header, i), cell)
 		}
 	}

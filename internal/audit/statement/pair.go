@@ -92,6 +92,12 @@ func (t *TieOut) checkStatus(p *pair) {
 	if r.undoes(c) {
 		p.problem(fmt.Sprintf("the row is of the type %.60s", r.cells[colType]))
 	}
+	for word := range strings.FieldsFuncSeq(r.cells[colID]+" "+r.cells[colText], separates) {
+		if statuses[fold(word)] == undone && !c.Refund && !r.from.leftOut(colStatus) {
+			p.problem("its description says " + word)
+			break
+		}
+	}
 	if doubt := r.cells[colDoubt]; doubt != "" {
 		p.problem(doubt)
 	}

@@ -49,6 +49,13 @@ func TestStatus(t *testing.T) {
 	expect(t, row("status", "wired"), Options{Paid: []string{"Wired"}}, rent, oneMatched)
 	stops(t, row("status", "returned"), Options{Paid: []string{"returned"}}, rent, "known to mean something else")
 	expect(t, row("Info", "Umsatz vorgemerkt"), Options{}, rent, oneDiffers, `"Info" says`)
+	expect(t, row("Description", "RETURNED ITEM"), Options{}, rent, oneDiffers, "description says RETURNED")
+	for header, choice := range map[string]string{"Reversed": "{no|yes}", "paid": "{TRUE|FALSE}"} {
+		fine, not := either(row(header, choice))
+		expect(t, fine, Options{}, rent, oneMatched)
+		expect(t, not, Options{}, rent, oneDiffers, header)
+		expect(t, not, Options{Columns: []string{"status="}}, rent, oneMatched)
+	}
 	for _, kind := range []string{"ACH return", "chargeback", "refund", "payout_failure"} {
 		expect(t, row("type", kind), Options{}, rent, oneDiffers)
 	}

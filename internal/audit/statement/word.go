@@ -60,11 +60,22 @@ var statuses = meanings(map[status]string{
 		uncleared vorgemerkt umsatzvorgemerkt ausstehend inbehandeling enattente pendiente`,
 	void: memo + ` failed canceled cancelled declined denied rejected refused blocked expired void voided incomplete requirespaymentmethod
 		requiresconfirmation requiresaction abgelehnt fehlgeschlagen geweigerd geannuleerd mislukt annule refuse rejete rechazado cancelado`,
-	undone: `returned reversed reverted recalled bounced bouncedback chargedback chargeback disputed storniert zuruckgebucht rucklastschrift
+	undone: `returned reversed reversal reverted recalled bounced bouncedback chargedback chargeback disputed storniert zuruckgebucht rucklastschrift
 		gestorneerd teruggeboekt retourne devuelto stornato`,
 	refunded:     "refunded fullyrefunded",
 	partRefunded: "partiallyrefunded partlyrefunded partialrefund",
 })
+
+// unpaid reports whether a word, even outside a status column, says that a row was not paid.
+func unpaid(word string) bool {
+	s := statuses[word]
+	return (s == open || s == void || s == undone) && word != "unknown" && word != "authorized" && word != "authorised" && word != "scheduled" && word != memo
+}
+
+var (
+	answers     = meanings(map[bool]string{true: "true yes y 1 ja", false: "false no n 0 nein"})
+	paidHeaders = wordsOf("paid captured settled booked posted completed")
+)
 
 // A way is the direction of money, as the sign that a bank gives it.
 type way int

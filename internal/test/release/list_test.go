@@ -39,6 +39,16 @@ func TestHold(t *testing.T) {
 	}
 }
 
+func TestAFlagMayBecomeRepeatable(t *testing.T) {
+	t.Setenv("COUNTERFOIL_RECORD_PROMISES", "1")
+	path := filepath.Join(t.TempDir(), "list.txt")
+	must(t, os.WriteFile(path, []byte("p --a string\n"), 0o600))
+	Hold(t, path, []string{"p --a stringslice"})
+	if after, err := os.ReadFile(path); err != nil || string(after) != "p --a string\np --a stringslice\n" {
+		t.Errorf("the list is %q, %v", after, err)
+	}
+}
+
 func TestCommands(t *testing.T) {
 	got := Commands(&cli.App{Name: "p", Commands: []*cli.Command{{Name: "c", Hidden: true, Flags: []cli.Flag{
 		&cli.DurationFlag{Name: "wait", Aliases: []string{"w"}, EnvVars: []string{"WAIT"}, Value: time.Minute, Hidden: true},
