@@ -22,7 +22,9 @@ type Intent struct {
 	ID string
 	// Args is any value that encoding/json marshals, or a json.RawMessage. It is
 	// stored beside the chain. To store nothing, give its [receipt.Digest] as
-	// ArgsDigest instead.
+	// ArgsDigest instead. What JSON would lose is refused, such as a struct with no
+	// exported field or a number with more digits than a double holds. Where a struct
+	// has exported fields, only those count.
 	Args       any
 	ArgsDigest string
 	Payment    *receipt.Payment

@@ -47,11 +47,13 @@ func IdempotencyKey(fingerprint string, declines int) string {
 
 // Digest returns the hex SHA-256 of the RFC 8785 form of a Go value, or of the
 // text in a json.RawMessage. It refuses JSON whose meaning that form would
-// change: duplicate members, broken Unicode and integers beyond 2^53-1.
+// change: duplicate members, broken Unicode, integers beyond 2^53-1 and other
+// numbers with more digits than a double holds. It also refuses a Go value of which
+// encoding/json would keep nothing, such as a struct with no exported field.
 func Digest(v any) (string, error) {
 	data, err := canon.JSON(v)
 	if err == nil {
-		data, err = canon.Transform(data)
+		data, err = canon.TransformLossless(data)
 	}
 	if err != nil {
 		return "", err
