@@ -1,6 +1,7 @@
 # The Python package: lint, types, and the tests against its built wheel and the real binary.
 make build
-export PATH=$PWD/bin:$python_env/bin:$PATH
+go build -o "$CI_TMP/standin/stripe-standin" ./internal/test/stripetest/standin
+export PATH=$PWD/bin:$CI_TMP/standin:$python_env/bin:$PATH
 ruff check --no-cache --config clients/python/pyproject.toml internal/test/multiclient
 cd clients/python
 ruff check --no-cache .
@@ -13,13 +14,13 @@ test -e "$CI_TMP/wheel/counterfoil/py.typed"
 # Without site-packages, so that any dependency would show.
 PYTHONPATH=$CI_TMP/wheel python -S -c 'import counterfoil'
 
-# test_in ENVIRONMENT FILE runs every test file but that one.
+# test_in ENVIRONMENT FLAG... runs the tests, less the files that the flags leave out.
 test_in() {
-	"$1/bin/pytest" -q -p no:cacheprovider -o "pythonpath=$CI_TMP/wheel" --ignore "$2" | tee "$CI_TMP/python.log"
+	"$1/bin/pytest" -q -p no:cacheprovider -o "pythonpath=$CI_TMP/wheel" "${@:2}" | tee "$CI_TMP/python.log"
 	if tail -n 1 "$CI_TMP/python.log" | grep -q skipped; then
 		echo "a Python test was skipped" >&2
 		exit 1
 	fi
 }
-test_in "$python_env" tests/test_openai_agents.py
-test_in "$oldest_python_env" tests/test_langchain.py
+test_in "$python_env" --ignore tests/test_openai_agents.py
+test_in "$oldest_python_env" --ignore tests/test_langchain.py --ignore tests/test_middleware.py

@@ -23,8 +23,9 @@ python3 -c 'import sys; assert sys.version_info >= (3, 10)' 2>/dev/null || apt_i
 
 # These builds of LangChain and OpenAI Agents conflict, so the second gets the oldest Python that we support.
 python_env=$(conda_env python=3.12 pytest=9.1.1 ruff=0.16.9 mypy=1.20.0 flit-core=4.0.2 python-build=1.6.1 \
-	langchain=1.2.13 langchain-core=1.2.20 langgraph=1.1.3 langgraph-prebuilt=1.0.8)
-oldest_python_env=$(conda_env python=3.10 pytest=9.1.1 openai-agents=0.10.5)
+	langchain=1.2.13 langchain-core=1.2.20 langgraph=1.1.3 langgraph-prebuilt=1.0.8 \
+	stripe=14.4.1 cryptography opentelemetry-sdk)
+oldest_python_env=$(conda_env python=3.10 pytest=9.1.1 openai-agents=0.10.5 stripe=14.4.1 cryptography opentelemetry-sdk)
 export COUNTERFOIL_LANGGRAPH_PYTHON=$python_env/bin/python
 
 # Before the Go tests, which list the client's public names with its own compiler.

@@ -53,7 +53,9 @@ class Desk:
 
 @pytest.fixture(autouse=True)
 def environment(monkeypatch):
-    for name in [n for n in os.environ if n.startswith(("COUNTERFOIL_", "STRIPE_", "LANGSMITH_", "LANGCHAIN_"))]:
+    for name in [
+        n for n in os.environ if n.startswith(("COUNTERFOIL_", "STRIPE_", "LANGSMITH_", "LANGCHAIN_", "OTEL_", "TRACE"))
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PYTHONPATH", str(Path(counterfoil.__file__).parents[1]))
 
@@ -92,6 +94,7 @@ class Relay(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.seen.append((self.path, json.loads(body)))
+        self.server.traces.append(self.headers["traceparent"])
         reply = self.server.meddle(self.path, json.loads(body))
         if reply in (None, "drop"):
             upstream = http.client.HTTPConnection(self.server.upstream.removeprefix("http://"))
@@ -118,6 +121,7 @@ def relay(serve):
     with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
         server.upstream, token = serve()
         server.url, server.seen, server.meddle = f"http://127.0.0.1:{server.server_port}", [], lambda *_: None
+        server.traces = []
         server.log = counterfoil.Log(server.url, token=token)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server

@@ -1,6 +1,5 @@
 import asyncio
 import dataclasses
-import datetime
 import decimal
 import enum
 import hashlib
@@ -33,7 +32,7 @@ def never(_):
 def test_a_retry_gets_the_recorded_result(log, desk):
     keys = []
 
-    @log.guard(lambda invoice, cents: intent(f"invoice:{invoice}", payment=Payment(cents, "usd")))
+    @log.guard(lambda invoice, cents: intent(f"invoice:{invoice}", id=str(invoice), payment=Payment(cents, "usd")))
     def pay(invoice, cents, note="thanks"):
         keys.append(cf.current().idempotency_key)
         cf.current().confirm(f"ch_{invoice}", amount=cents, currency="usd", fee=30)
@@ -61,9 +60,10 @@ def test_all_arguments_count_unless_some_are_chosen(log):
         def chosen(self, to, memo):
             sent.append("chosen")
 
-    for memo in ("a", "b"):
-        Mailer().every("x", memo)
-        Mailer().chosen("x", memo)
+    with pytest.warns(cf.CounterfoilWarning, match="Mailer.every"):
+        for memo in ("a", "b"):
+            Mailer().every("x", memo)
+            Mailer().chosen("x", memo)
     assert sent == ["every", "chosen", "every"]
 
 
@@ -238,8 +238,8 @@ def test_arguments_have_the_canonical_digest(log, desk, args, canonical):
 def test_what_json_would_change_is_refused_with_its_path(log, desk):
     loop = []
     loop.append(loop)
-    odd = [float("nan"), float("inf"), 2**53, -(2**53) - 1, 1e16, "\ud83d", {"\ud83d": 1}, {1: 2}, {1}, b"x", loop]
-    for value in [*odd, decimal.Decimal("1.10"), datetime.date(2026, 1, 1), object()]:
+    odd = [float("nan"), float("inf"), 2**53, -(2**53) - 1, 1e16, "\ud83d", {"\ud83d": 1}, {1.5: 2}, loop]
+    for value in [*odd, object()]:
         with pytest.raises(cf.Invalid, match=re.escape("args.cart[1]")):
             log.do(intent(args={"cart": [0, value]}), never)
     for more in [{"payment": Payment(amount, "USD")} for amount in (42.0, True, -1, "4.20")] + [

@@ -1,6 +1,7 @@
 """The real frameworks, driven by a scripted model."""
 
 import asyncio
+import copy
 from typing import Annotated
 
 import pytest
@@ -120,7 +121,8 @@ def test_a_retry_policy_charges_once(rig):
 
 def test_an_interrupt_before_the_key_is_read_lets_the_resume_run(rig, desk):
     agent = rig.agent(rig.tool(lambda: interrupt("pay?") and rig.charge()), asks(call("a")))
-    assert "__interrupt__" in rig.run(agent, "pay")
+    with pytest.warns(cf.CounterfoilWarning, match="done twice"):
+        assert "__interrupt__" in rig.run(agent, "pay")
     assert (rig.charges, desk.states()) == ([], ["failed"])
     assert replies(rig.run(agent, Command(resume="yes"))) == [("a", "success", "paid")]
     assert len(rig.charges) == 1
@@ -131,6 +133,36 @@ def test_an_interrupt_after_the_key_is_read_is_unknown(rig, desk):
     assert "__interrupt__" in rig.run(agent, "pay")
     [(_, status, content)] = replies(rig.run(agent, Command(resume="yes")))
     assert (status, content[:7], len(rig.charges), desk.states()) == ("error", "UNKNOWN", 1, ["unknown"])
+
+
+@pytest.mark.filterwarnings("error::counterfoil.CounterfoilWarning")
+def test_the_documented_way_to_interrupt_sends_one_mail(rig, log):
+    sent = []
+
+    @log.guard(lambda ticket: cf.Intent("support", "mail.send", ticket, id=f"mail-{ticket}"))
+    def send(ticket: str) -> None:
+        sent.append(ticket)
+
+    @tool
+    def pay(ticket: str) -> str:
+        """Asks, mails and asks again."""
+        interrupt("send it?")
+        send(ticket)
+        return interrupt("close the ticket?")
+
+    agent = rig.agent(pay, asks(call("a", ticket="1")))
+    rig.run(agent, "pay")
+    assert "__interrupt__" in rig.run(agent, Command(resume="yes"))
+    assert (replies(rig.run(agent, Command(resume="closed"))), sent) == ([("a", "success", "closed")], ["1"])
+
+
+def test_the_model_hears_that_a_payment_was_refunded(rig, log):
+    pay = rig.tool(rig.charge)
+    pay.invoke(call("a"))
+    [paid] = log.list()
+    log.do(cf.Intent("billing", "refund", "1", payment=cf.Payment(4200, "USD"), reverses=paid.action_ref), str)
+    reply = copy.deepcopy(pay).invoke(call("b"))
+    assert (reply.status, "given back" in reply.content) == ("error", True)
 
 
 def test_a_handled_error_is_no_success_and_pauses_the_re_plan(rig):

@@ -31,7 +31,7 @@ def test_a_new_call_id_charges_once(log):
     charges = []
 
     def intent(invoice, cents):
-        return cf.Intent("billing", "payment.send", invoice, payment=cf.Payment(cents, "USD"))
+        return cf.Intent("billing", "payment.send", invoice, id=invoice, args=None, payment=cf.Payment(cents, "USD"))
 
     @function_tool
     @log.guard(intent)

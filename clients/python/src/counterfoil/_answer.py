@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import base64
-import json
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
+
+from ._result import read_result
 
 Status = Literal["PROCEED", "SKIP", "PENDING", "UNKNOWN", "CONFLICT", "DENIED"]
 
@@ -50,22 +51,29 @@ class Answer:
     request: str | None = None
     """The approval that the claim awaits."""
 
+    claim: str | None = None
+    """From `Log.claim`: what to give `Log.settle`."""
+    first_key: str | None = None
+    expires: str | None = None
+    """When the lease ends, in RFC 3339."""
+    reversed_amount: str | None = None
+    """With "SKIP": how much of the payment has been given back since, in minor units."""
+    reversed_by: list[str] = field(default_factory=list)
+    """With "SKIP": the actions that have refunded or undone it."""
+    would: Status | None = None
+    """From a trial log, with "PROCEED": what a real log would have answered."""
+
 
 def read_answer(reply: dict[str, Any]) -> Answer:
     """Ignores members that it does not know, since the API only ever gains them."""
-    known = {f.name: reply[f.name] for f in fields(Answer) if f.name in reply}
+    known = {f.name: reply[f.name] for f in fields(Answer) if f.name in reply and f.name != "claim"}
     if limit := reply.get("limit"):
         known["limit"] = Limit(limit.get("mandate_id", ""), limit.get("name", ""), limit.get("left"))
     if "result_base64" in reply:
-        known |= {"result": _stored(base64.b64decode(reply["result_base64"])), "has_result": True}
+        known |= {"result": read_result(base64.b64decode(reply["result_base64"])), "has_result": True}
     return Answer(**known)
 
 
-def _stored(data: bytes) -> object:
-    """Another program may have recorded plain text, or bytes."""
-    try:
-        return json.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        return data
-    except (ValueError, RecursionError):
-        return data.decode()
+def reversal(answer: Answer) -> str | None:
+    """Says in words that a replayed action has been refunded or undone since."""
+    return f"action {answer.action_ref}: {answer.reason}" if answer.reversed_by or answer.reversed_amount else None

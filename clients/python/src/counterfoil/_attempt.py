@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import time
 from contextvars import ContextVar
-from datetime import datetime
 from typing import Any
 
 from ._error import Error
+from ._revival import moment
+from ._sends import Sends
 
 running: ContextVar[Attempt] = ContextVar("counterfoil.attempt")
 
@@ -24,7 +24,7 @@ def current() -> Attempt:
 class Attempt:
     """Leave to act, once, until the lease ends."""
 
-    def __init__(self, reply: dict[str, Any], lease: float, within: frozenset[bytes]) -> None:
+    def __init__(self, reply: dict[str, Any], lease: float, within: frozenset[bytes], sends: Sends) -> None:
         self.action_ref: str = reply["action_ref"]
         self.number: int = reply["attempt"]
         self.amount: str | None = reply.get("amount")
@@ -33,8 +33,9 @@ class Attempt:
         self._first_key: str = reply["first_key"]
         self._key_read = False
         self._within = within  # this call's key, and those of the calls that enclose it
+        self._sends = sends
         self._details: dict[str, Any] = {}
-        self._deadline = time.monotonic() + min(lease, _epoch(reply["expires"]) - time.time())
+        self._deadline = time.monotonic() + min(lease, moment(reply["expires"]).timestamp() - time.time())
 
     @property
     def idempotency_key(self) -> str:
@@ -73,11 +74,3 @@ class Attempt:
             "payment_hash": payment_hash,
         }
         self._details |= {name: str(value) for name, value in given.items() if value is not None}
-
-
-def _epoch(stamp: str) -> float:
-    # Before 3.11, fromisoformat reads neither "Z" nor a fraction without its trailing zeros.
-    match = re.fullmatch(r"(.{19})(\.\d+)?(Z|[+-]\d\d:\d\d)", stamp)
-    if not match:
-        raise ValueError(f"{stamp!r} is not an RFC 3339 time")
-    return datetime.fromisoformat(match[1] + match[3].replace("Z", "+00:00")).timestamp() + float(match[2] or 0)

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
+import os
+import warnings
+
 from ._answer import Answer
 
 
 class Error(Exception):
     """The base of all that the guard raises."""
+
+    code: str | None = None
+    """The service's code for an error of its own, such as "stale_finding"."""
 
 
 class Invalid(Error, ValueError):
@@ -15,6 +22,13 @@ class Invalid(Error, ValueError):
 
 class Unavailable(Error):
     """The log could not be reached, or would not answer. The function did not run."""
+
+
+class NotFound(Invalid, Unavailable):
+    """The log has no such action, claim, mandate or body, or it is another agent's.
+
+    To ask again will not help. It is also `Unavailable`, which version 0.1 raised for a wrong `reverses`.
+    """
 
 
 class Refusal(Error):
@@ -30,6 +44,10 @@ class Refusal(Error):
 
 class Skip(Refusal):
     """The action is already done, but the log holds no result for a guarded function to return."""
+
+
+class Reversed(Refusal):
+    """The action was done, but has since been refunded or undone. See `refuse_reversed`."""
 
 
 class Pending(Refusal):
@@ -48,7 +66,13 @@ class Denied(Refusal):
     """The action is paused, past a limit, or awaiting approval."""
 
 
-REFUSALS: dict[str, type[Refusal]] = {"PENDING": Pending, "UNKNOWN": Unknown, "CONFLICT": Conflict, "DENIED": Denied}
+REFUSALS: dict[str, type[Refusal]] = {
+    "SKIP": Skip,
+    "PENDING": Pending,
+    "UNKNOWN": Unknown,
+    "CONFLICT": Conflict,
+    "DENIED": Denied,
+}
 
 
 class Failed(Exception):
@@ -57,3 +81,27 @@ class Failed(Exception):
 
 class Declined(Exception):
     """Raise it for a failure that the provider stored under the key. Only this gives the retry a new key."""
+
+
+class CounterfoilWarning(UserWarning):
+    """A call works, but could act twice or be skipped. `warnings.simplefilter("error", ...)` makes it raise."""
+
+
+def warn(message: str) -> None:
+    """Points at the nearest line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, CounterfoilWarning, stacklevel=level)
+
+
+class Warnings:
+    """Gives each kind of warning once. One that a filter turns into an error is raised every time."""
+
+    def __init__(self) -> None:
+        self._given: set[str] = set()
+
+    def once(self, kind: str, message: str) -> None:
+        if kind not in self._given:
+            warn(message)
+            self._given.add(kind)

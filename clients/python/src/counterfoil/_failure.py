@@ -13,10 +13,10 @@ Errors = type[Exception] | tuple[type[Exception], ...] | Callable[[Exception], b
 _SPENT = "_counterfoil_spent"
 
 
-def status_of(error: BaseException, failed: Errors, declined: Errors, began: int, key_read: bool) -> str:
+def status_of(error: BaseException, failed: Errors, declined: Errors, began: int, acted: bool) -> str:
     """Only a mark makes a failure definite. The error's causes are not searched for one."""
-    if _from_langgraph(error, "GraphInterrupt"):
-        return "unknown" if key_read else "failed"
+    if interrupts(error):
+        return "unknown" if acted else "failed"
     # What was definite for an action inside this one says nothing of what this one did before it.
     if steers(error) or isinstance(error, Error) or vars(error).get(_SPENT, -1) > began:
         return "unknown"
@@ -39,6 +39,10 @@ def spend(error: BaseException) -> None:
 def steers(error: BaseException) -> bool:
     """Tells a cancel, an exit or a graph's jump, which must reach its owner as it is."""
     return not isinstance(error, Exception) or _from_langgraph(error, "GraphBubbleUp")
+
+
+def interrupts(error: BaseException) -> bool:
+    return _from_langgraph(error, "GraphInterrupt")
 
 
 def describe(error: BaseException) -> str:

@@ -56,7 +56,7 @@ class Intent:
     """The arguments that count. Left out, all those of a guarded function count; None means none."""
     payment: Payment | None = None
     reverses: str | None = None
-    """The action_ref of the action that this one refunds or undoes."""
+    """The action_ref of the action that this one refunds or undoes, or that payment's provider id."""
 
     context: Context = Context()
     reason: str | None = None
@@ -72,6 +72,8 @@ class Intent:
     """Promises that the attempt's action_ref and first_key go in the provider's metadata."""
     timestamp: str | None = None
     """Only for a caller who needs the same action_ref as another implementation."""
+    repeat_after: float | None = None
+    """Seconds after a caller was given its success from which the same intent is a new action."""
 
 
 def counting(intent: Intent, arguments: object) -> Intent:
@@ -94,6 +96,8 @@ def present(members: dict[str, Any]) -> dict[str, Any]:
 
 def identity(intent: Intent) -> dict[str, Any]:
     """The members of a claim that make it the action that it is."""
+    if not isinstance(intent, Intent):
+        raise Invalid(f"an Intent was expected, not a {type(intent).__name__}")
     if intent.id == "":
         raise Invalid("id: it is empty; leave it out if the action has none")
     payment = intent.payment
@@ -115,12 +119,15 @@ def circumstances(intent: Intent) -> dict[str, Any]:
     """The members of a claim that may change between retries."""
     if not (0.001 <= intent.lease < float("inf") and intent.wait >= 0):
         raise Invalid("the lease must be a millisecond or more, and the wait must not be negative")
+    if intent.repeat_after is not None and not 0.001 <= intent.repeat_after < float("inf"):
+        raise Invalid("repeat_after must be a millisecond or more; leave it out for never")
     members = {name: getattr(intent, name) for name in ("reason", "admission", "tagged", "timestamp")}
     context = {"policy_id" if name == "policy" else name: value for name, value in vars(intent.context).items()}
     members |= {
         "mandate_id": intent.mandate,
         "context": present(context),
         "lease_ms": round(intent.lease * 1000),
+        "repeat_after_ms": intent.repeat_after and round(intent.repeat_after * 1000),
     }
     claim: dict[str, Any] = plain(present(members), "intent")
     return claim

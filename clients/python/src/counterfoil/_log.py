@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
 import inspect
 import os
 import ssl
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from ._answer import Answer
 from ._attempt import Attempt
 from ._call import Call, Handling
-from ._error import Invalid, Skip
+from ._claim import Claim
+from ._error import Invalid, Skip, Warnings
 from ._failure import Errors
-from ._intent import Intent, counting
+from ._function import Function, is_async, refuse_generator
+from ._intent import Intent
+from ._provider import Lookups, Provider
 from ._service import Service
+from ._writing import _Writing
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Log:
+class Log(_Writing):
     """A log, by its folder or the URL of its database or service. Threads, tasks and forked children may share one.
 
     Given a folder or a database, the first call starts `binary` to serve it, and that process ends with this one.
     `location` defaults to $COUNTERFOIL_LOG, and `token` to $COUNTERFOIL_TOKEN. `timeout` is the seconds
-    allowed for one request.
+    allowed for one request. A claim that meets an open action asks its provider first, if that is in `providers`.
     """
 
     def __init__(
@@ -37,10 +40,14 @@ class Log:
         tls: ssl.SSLContext | None = None,
         timeout: float = 30,
         binary: str | os.PathLike[str] = "counterfoil",
+        providers: Sequence[Provider] = (),
     ) -> None:
         where = os.environ.get("COUNTERFOIL_LOG") or None if location is None else os.fspath(location)
+        self._settings = {"token": token, "tls": tls, "timeout": timeout, "binary": binary, "providers": providers}
         token = os.environ.get("COUNTERFOIL_TOKEN", "") if token is None else token
         self._service = Service(where, token.strip(), tls, timeout, os.fspath(binary))
+        self._lookups = Lookups(self._service, providers)
+        self._warnings = Warnings()
 
     def do(
         self,
@@ -51,6 +58,7 @@ class Log:
         declined: Errors = (),
         encode: Callable[[Any], Any] | None = None,
         decode: Callable[[Any], Any] | None = None,
+        refuse_reversed: bool = False,
     ) -> Answer:
         """Runs `fn` at most once for an intent, whatever crashes, retries or races.
 
@@ -58,20 +66,13 @@ class Log:
         ("SKIP"). `Failed`, `Declined` and the errors that `failed` and `declined` name are raised as they are,
         and the next call proceeds. Any other error is raised as the cause of `Unknown`, and every retry
         raises `Unknown` until the action is resolved. `encode` turns the result into JSON's types, and
-        `decode` turns a replayed one back.
+        `decode` turns a replayed one back; without them a replay has the type that `fn` declares. The replay of
+        an action that has been refunded or undone since warns, or with `refuse_reversed` raises `Reversed`.
         """
-        _refuse_generator(fn)
-        if _is_async(fn):
+        if is_async(fn):
             raise Invalid("the function is async; use ado")
-        call = Call(self._service, intent, Handling(failed, declined, encode, decode))
-        try:
-            if earlier := call.replay(call.claim().result()):
-                return earlier
-            with call.attempt() as start:
-                call.returned(start(fn))
-            return call.conclude(call.settle().result())
-        finally:
-            call.close()
+        handling = _handling(fn, failed, declined, encode, decode, refuse_reversed, self._warnings)
+        return self._call(intent, handling).run(fn)
 
     async def ado(
         self,
@@ -82,18 +83,11 @@ class Log:
         declined: Errors = (),
         encode: Callable[[Any], Any] | None = None,
         decode: Callable[[Any], Any] | None = None,
+        refuse_reversed: bool = False,
     ) -> Answer:
         """Is `do` for asyncio. A task cancelled inside `fn` is recorded as unknown, and stays cancelled."""
-        _refuse_generator(fn)
-        call = Call(self._service, intent, Handling(failed, declined, encode, decode))
-        try:
-            if earlier := call.replay(await asyncio.wrap_future(call.claim())):
-                return earlier
-            with call.attempt() as start:
-                call.returned(await start(fn))
-            return call.conclude(await asyncio.wrap_future(call.settle()))
-        finally:
-            call.close()
+        handling = _handling(fn, failed, declined, encode, decode, refuse_reversed, self._warnings)
+        return await self._call(intent, handling).arun(fn)
 
     def guard(
         self,
@@ -103,34 +97,45 @@ class Log:
         declined: Errors = (),
         encode: Callable[[Any], Any] | None = None,
         decode: Callable[[Any], Any] | None = None,
+        refuse_reversed: bool = False,
     ) -> Callable[[F], F]:
         """Decorates a function, sync or async, so that each call goes through `do`.
 
         `intent` is called with those of the function's arguments that it names. A replay returns the
         recorded result, or raises `Skip` if the log holds none.
         """
-        handling = vars(Handling(failed, declined, encode, decode))
 
         def decorate(fn: F) -> F:
-            _refuse_generator(fn)
-            signature = inspect.signature(fn)
-            intent_for = by_name(intent, signature.parameters)
+            function = Function(fn, intent)
+            handling = _handling(fn, failed, declined, encode, decode, refuse_reversed, function.warnings)
+            hands_back = False  # whether a plain function has been seen to return an awaitable
 
-            def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Intent:
-                bound = signature.bind(*args, **kwargs)
-                bound.apply_defaults()
-                counted = {name: value for name, value in bound.arguments.items() if name not in ("self", "cls")}
-                return counting(intent_for(bound.arguments), counted)
-
-            def guarded(*args: Any, **kwargs: Any) -> Any:
-                return result_of(self.do(describe(args, kwargs), lambda _: fn(*args, **kwargs), **handling))
+            def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+                stated, former = function.describe(args, kwargs)
+                return self._call(stated, handling, former)
 
             async def aguarded(*args: Any, **kwargs: Any) -> Any:
-                return result_of(await self.ado(describe(args, kwargs), lambda _: fn(*args, **kwargs), **handling))
+                return result_of(await call(args, kwargs).arun(lambda _: fn(*args, **kwargs), hands_back))
 
-            return cast(F, functools.wraps(fn)(aguarded if _is_async(fn) else guarded))
+            def guarded(*args: Any, **kwargs: Any) -> Any:
+                nonlocal hands_back
+                if hands_back:
+                    return aguarded(*args, **kwargs)
+                answer = call(args, kwargs).run_either(lambda _: fn(*args, **kwargs))
+                if not inspect.isawaitable(answer):
+                    return result_of(answer)
+                hands_back = True
+                return _awaited_result(answer)
+
+            return cast(F, functools.wraps(fn)(aguarded if is_async(fn) else guarded))
 
         return decorate
+
+    def _call(self, intent: Intent, handling: Handling, former: Intent | None = None) -> Call:
+        return self._call_for(Claim.of(self._service, self._lookups, intent, former), handling)
+
+    def _call_for(self, claim: Claim, handling: Handling) -> Call:
+        return Call(claim, handling)
 
     def close(self) -> None:
         """Drops idle connections and stops any process that it started. A later call starts afresh."""
@@ -142,28 +147,37 @@ class Log:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __copy__(self) -> Log:
+        return self
+
+    def __deepcopy__(self, _: object) -> Log:
+        """A log is a place, not a value: the copy of a tool shares it, with its connections and calls under way."""
+        return self
+
+    def __reduce__(self) -> tuple[Callable[..., Log], tuple[str | None]]:
+        """For another process. A token that came from the environment is read there afresh."""
+        return functools.partial(Log, **self._settings), (self._service.location,)  # type: ignore[arg-type]
+
+
+def _handling(
+    fn: Callable[..., object],
+    failed: Errors,
+    declined: Errors,
+    encode: Callable[[Any], Any] | None,
+    decode: Callable[[Any], Any] | None,
+    refuse_reversed: bool,
+    warnings: Warnings,
+) -> Handling:
+    refuse_generator(fn)
+    typed = None if encode else fn  # what `encode` made is not of the declared type
+    return Handling(failed, declined, encode, decode, typed, refuse_reversed, warnings)
+
+
+async def _awaited_result(answer: Awaitable[Answer]) -> Any:
+    return result_of(await answer)
+
 
 def result_of(answer: Answer) -> Any:
     if not answer.has_result:
         raise Skip(answer)
     return answer.result
-
-
-def by_name(intent: Callable[..., Intent], names: Mapping[str, object] | None) -> Callable[[Mapping[str, Any]], Intent]:
-    """Returns a way to call `intent` with only the arguments that it names, checked against `names` if known."""
-    parameters = inspect.signature(intent).parameters.values()
-    if any(p.kind is p.VAR_KEYWORD for p in parameters):
-        return lambda arguments: intent(**arguments)
-    for p in parameters:
-        if names is not None and p.name not in names and p.default is p.empty:
-            raise Invalid(f"the intent asks for {p.name!r}, but the function's arguments are {', '.join(names)}")
-    return lambda arguments: intent(**{p.name: arguments[p.name] for p in parameters if p.name in arguments})
-
-
-def _is_async(fn: Callable[..., object]) -> bool:
-    return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__)
-
-
-def _refuse_generator(fn: Callable[..., object]) -> None:
-    if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
-        raise Invalid("a generator cannot be guarded, because it returns before it has acted")

@@ -1,4 +1,4 @@
-"""The two requests that a guard makes, each safe to send again."""
+"""Requests to the log's service, each safe to send again."""
 
 from __future__ import annotations
 
@@ -10,13 +10,16 @@ import ssl
 import threading
 import time
 import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, get_args
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from ._answer import Status
-from ._error import Invalid, Unavailable
+from ._error import Error, Invalid, NotFound, Unavailable
 from ._flight import Flights
 from ._sidecar import Sidecar
+from ._trace import trace_headers
 from ._value import dump
 
 # With pauses that double, a claim is tried for a second and a half, and an outcome, whose loss needs a person, for six.
@@ -27,6 +30,16 @@ _TRANSIENT = (429, 500, 502, 503, 504)
 _MAX_IDLE = 16
 _MAX_REQUEST = 24 << 20
 _MAX_REPLY = 64 << 20
+_ABSENT = ("no_action", "no_authorization", "no_mandate", "no_body")
+
+Sink = Callable[[bytes], object]
+
+
+@dataclass(frozen=True)
+class _Reply:
+    code: int
+    data: bytes
+    retry_after: float
 
 
 class Service:
@@ -43,7 +56,8 @@ class Service:
             where = os.path.abspath(os.path.expanduser(where))
         elif where and not re.match(r"(?i)postgres(ql)?://", where):
             self._url = _checked_url(where)
-        self._location = where
+        self.location = where
+        self.variables: Mapping[str, str] = os.environ  # for a sidecar
         self._token, self._tls, self._timeout, self._binary = token, tls, timeout, binary
         self._sidecar: Sidecar | None = None
         self._idle: list[http.client.HTTPConnection] = []
@@ -52,49 +66,74 @@ class Service:
         weakref.finalize(self, _hang_up, self._idle)
         _services.add(self)
 
-    def claim(self, request: dict[str, Any], wait: float) -> dict[str, Any]:
-        code, reply = self._post("/v1/claims", request | {"wait_ms": round(wait * 1000)}, _CLAIM_TRIES, wait)
-        if reply.get("status") not in get_args(Status) or (code == 200) != (reply["status"] == "PROCEED"):
-            raise Unavailable(f"the reply to a claim (HTTP {code}) is not one of the log's answers")
-        return reply
+    def claim(self, request: dict[str, Any], wait: float, path: str = "/v1/claims") -> dict[str, Any]:
+        reply = self._request("POST", path, request | {"wait_ms": round(wait * 1000)}, wait=wait)
+        answer = _object(reply.data)
+        if answer.get("status") not in get_args(Status) or (reply.code == 200) != (answer["status"] == "PROCEED"):
+            raise Unavailable(f"the reply to a claim (HTTP {reply.code}) is not one of the log's answers")
+        return answer
 
     def settle(self, claim: str, outcome: dict[str, Any]) -> dict[str, Any]:
-        return self._post(f"/v1/claims/{quote(claim, safe='')}/outcome", outcome, _SETTLE_TRIES, 0)[1]
+        return _members(self._request("POST", route("claims", claim, "outcome"), outcome, _SETTLE_TRIES))
 
-    def _post(self, path: str, request: dict[str, Any], tries: int, wait: float) -> tuple[int, dict[str, Any]]:
-        body, give_up = dump(request), time.monotonic() + wait + self._timeout
-        if len(body) > _MAX_REQUEST:
+    def find(self, identity: dict[str, Any]) -> dict[str, Any] | None:
+        """Returns the action that an intent names, if there is one."""
+        found: dict[str, Any] | None = self.post("/v1/find", identity)["action"]
+        return found
+
+    def post(self, path: str, request: dict[str, Any]) -> dict[str, Any]:
+        return _members(self._request("POST", path, request))
+
+    def get(self, path: str) -> dict[str, Any]:
+        return _members(self._request("GET", path))
+
+    def download(self, path: str, sink: Sink | None = None) -> bytes:
+        """With a sink it takes any size, and tries once, since the sink may already hold a part."""
+        return self._request("GET", path, tries=1 if sink else _CLAIM_TRIES, sink=sink).data
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        request: dict[str, Any] | None = None,
+        tries: int = _CLAIM_TRIES,
+        wait: float = 0,
+        sink: Sink | None = None,
+    ) -> _Reply:
+        body, give_up = None if request is None else dump(request), time.monotonic() + wait + self._timeout
+        if body and len(body) > _MAX_REQUEST:
             raise Invalid(f"{len(body)} bytes is past the limit of 16 MiB for arguments")
         for n in range(tries):
             pause = _FIRST_PAUSE * 2**n
             try:
-                code, reply, retry_after = self._exchange(path, body, wait)
-            except (OSError, http.client.HTTPException) as error:
-                cause = f"cannot reach the log: {type(error).__name__}: {error}"
-                if isinstance(error, ssl.SSLCertVerificationError):
+                reply = self._exchange(method, path, body, wait, sink)
+            except (OSError, http.client.HTTPException) as cause:
+                error: Error = Unavailable(f"cannot reach the log: {type(cause).__name__}: {cause}")
+                if isinstance(cause, ssl.SSLCertVerificationError):
                     break
             else:
-                if code in (200, 409) and "error" not in reply:
-                    return code, reply
-                cause, pause = _message(code, reply), max(pause, retry_after)
-                if code in (400, 413, 422):
-                    raise Invalid(cause)
-                if code not in _TRANSIENT:
+                if reply.code == 200 or (reply.code == 409 and "status" in _object(reply.data)):
+                    return reply
+                error, pause = _error(reply), max(pause, reply.retry_after)
+                if reply.code not in _TRANSIENT:
                     break
             if n == tries - 1 or (n > 0 and time.monotonic() > give_up):
                 break
             time.sleep(pause)
-        raise Unavailable(cause)
+        raise error
 
-    def _exchange(self, path: str, body: bytes, wait: float) -> tuple[int, dict[str, Any], float]:
+    def _exchange(self, method: str, path: str, body: bytes | None, wait: float, sink: Sink | None) -> _Reply:
         connection, prefix, token = self._connection()
-        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        headers: dict[str, str] = {"Content-Type": "application/json"} | trace_headers()
+        headers |= {"Authorization": f"Bearer {token}"} if token else {}
         try:
             connection.timeout = self._timeout + wait
             if connection.sock:
                 connection.sock.settimeout(connection.timeout)
-            connection.request("POST", prefix + path, body, headers)
+            connection.request(method, prefix + path, body, headers)
             response = connection.getresponse()
+            while sink and response.status == 200 and (part := response.read(1 << 16)):
+                sink(part)
             data = response.read(_MAX_REPLY)
             if response.length or not response.isclosed():
                 raise http.client.IncompleteRead(b"")
@@ -108,7 +147,7 @@ class Service:
             if len(self._idle) > _MAX_IDLE:
                 self._idle.pop(0).close()
         retry_after = response.getheader("Retry-After", "")
-        return response.status, _object(data), min(float(retry_after), 5) if retry_after.isdecimal() else 0
+        return _Reply(response.status, data, min(float(retry_after), 5) if retry_after.isdecimal() else 0)
 
     def _connection(self) -> tuple[http.client.HTTPConnection, str, str]:
         with self._lock:
@@ -123,7 +162,7 @@ class Service:
 
     def _serve(self) -> tuple[str, str]:
         if self._sidecar is None or not self._sidecar.alive:
-            self._sidecar = Sidecar(self._binary, self._location, self._timeout)
+            self._sidecar = Sidecar(self._binary, self.location, self._timeout, self.variables)
         return self._sidecar.url, self._sidecar.token
 
     def close(self) -> None:
@@ -137,6 +176,14 @@ class Service:
         """A child has copies of its parent's locks, sockets and calls under way, and must use none of them."""
         self._lock, self.flights = threading.Lock(), Flights()
         self.close()
+
+
+def route(*parts: str, **query: object) -> str:
+    """Builds a path under /v1, in which a caller's text stays text. A query's None is left out."""
+    if any(not isinstance(part, str) or not part.strip(".") for part in parts):
+        raise Invalid("an action_ref, a claim or a digest was expected")
+    asked = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
+    return "/v1/" + "/".join(quote(part, safe="") for part in parts) + (f"?{asked}" if asked else "")
 
 
 def _checked_url(text: str) -> str:
@@ -162,13 +209,25 @@ def _object(data: bytes) -> dict[str, Any]:
     return reply if isinstance(reply, dict) else {}
 
 
-def _message(code: int, reply: dict[str, Any]) -> str:
-    match reply:
-        case {"error": {"message": str(message)}}:
-            return f"{message} (HTTP {code})"
-    return f"the log's address answered HTTP {code}" + (
-        ", a redirect, which is not followed" if code // 100 == 3 else ""
-    )
+def _members(reply: _Reply) -> dict[str, Any]:
+    members = _object(reply.data)
+    if reply.code != 200 or "error" in members or not (members or reply.data.strip() == b"{}"):
+        raise _error(reply)
+    return members
+
+
+def _error(reply: _Reply) -> Error:
+    redirect = ", a redirect, which is not followed" if reply.code // 100 == 3 else ""
+    text, code = f"the log's address answered HTTP {reply.code}{redirect}", None
+    match _object(reply.data):
+        case {"error": {"message": str(message), **more}}:
+            text, code = f"{message} (HTTP {reply.code})", str(more.get("code"))
+    if reply.code == 404 and code in _ABSENT:
+        error: Error = NotFound(text)
+    else:
+        error = Invalid(text) if reply.code in (400, 413, 422) else Unavailable(text)
+    error.code = code
+    return error
 
 
 def _after_fork() -> None:

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import threading
 import weakref
+from collections.abc import Mapping
 
 from ._error import Unavailable
 
@@ -15,9 +16,9 @@ from ._error import Unavailable
 class Sidecar:
     """It exits when its stdin closes, so it cannot outlive this process, however that ends."""
 
-    def __init__(self, binary: str, location: str | None, timeout: float) -> None:
+    def __init__(self, binary: str, location: str | None, timeout: float, variables: Mapping[str, str]) -> None:
         # Not a flag, which any user can read: a database's URL may hold a password.
-        variables = os.environ | {"COUNTERFOIL_LOG": location} if location else None
+        variables = {**variables, "COUNTERFOIL_LOG": location} if location else variables
         with tempfile.TemporaryFile() as messages:
             try:
                 # In a session of its own it misses Ctrl-C, and lives to record the outcome.
@@ -38,8 +39,8 @@ class Sidecar:
             try:
                 ready = json.loads(_first_line(process, timeout))
                 self.url: str = ready["url"]
-                self.token: str = ready["token"]
-            except (ValueError, KeyError, TypeError):
+                self.token: str = ready.get("operator_token") or ready["token"]
+            except (ValueError, KeyError, TypeError, AttributeError):
                 self.stop()
                 messages.seek(0)
                 cause = messages.read(4096).decode(errors="replace").strip() or "it gave no address"

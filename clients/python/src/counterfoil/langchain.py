@@ -6,23 +6,23 @@ import copy
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from langchain_core.messages import ToolMessage, convert_to_messages, messages_from_dict, messages_to_dict
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 
+from . import _output
+from ._call import Call, Handling
 from ._error import Invalid, Refusal, Skip
 from ._failure import Errors
+from ._function import by_name
 from ._intent import Intent, counting
-from ._log import Log, by_name, result_of
+from ._log import Log, result_of
 
 __all__ = ["guard_tool"]
 
 T = TypeVar("T", bound=BaseTool)
-
-_call_id: ContextVar[str | None] = ContextVar("counterfoil.tool_call_id", default=None)
 
 
 def guard_tool(log: Log, tool: T, intent: Callable[..., Intent], *, failed: Errors = (), declined: Errors = ()) -> T:
@@ -33,9 +33,10 @@ def guard_tool(log: Log, tool: T, intent: Callable[..., Intent], *, failed: Erro
     The tool-call id never counts. A refusal reaches the model as the tool's error message.
     """
     intent_for, base = by_name(intent, None), type(tool)
-    handling: dict[str, Any] = {"failed": failed, "declined": declined, "encode": _encode, "decode": _decode}
+    told = Handling(failed, declined, _output.encode, _output.decode, refuse_reversed=True)  # a model hears no warning
+    warned = replace(told, refuse_reversed=False)
 
-    def describe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Intent:
+    def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         names = list(tool.args)  # those that the model gives, without any that are injected
         given = _defaults(tool) | dict(zip(names, args, strict=False)) | kwargs
         if isinstance(tool.args_schema, dict):  # a JSON schema passes on members that it does not list
@@ -45,22 +46,22 @@ def guard_tool(log: Log, tool: T, intent: Callable[..., Intent], *, failed: Erro
         if stated.payment and stated.id is None and stated.args is ...:
             raise Invalid("a payment needs id or args (None for none), or a model that rewords a call would pay again")
         context = replace(
-            found.context, tool=found.context.tool or tool.name, event=found.context.event or _call_id.get()
+            found.context, tool=found.context.tool or tool.name, event=found.context.event or _output.call_id.get()
         )
-        return replace(found, context=context)
+        return log._call(replace(found, context=context), told if _output.call_id.get() else warned)
 
     # The guard sits at _run, below the schema and above any handler that would turn an error into a message.
     # There `4200`, `"4200"` and a default left out are one action, and an error still has its class.
     @functools.wraps(base._run)
     def _run(_: T, /, *args: Any, **kwargs: Any) -> Any:
-        return result_of(log.do(describe(args, kwargs), lambda _: _checked(tool._run(*args, **kwargs)), **handling))
+        return result_of(call(args, kwargs).run(lambda _: _checked(tool._run(*args, **kwargs))))
 
     @functools.wraps(base._run if base._arun is BaseTool._arun else base._arun)
     async def _arun(_: T, /, *args: Any, **kwargs: Any) -> Any:
         async def act(_: object) -> Any:
             return _checked(await tool._arun(*args, **kwargs))
 
-        return result_of(await log.ado(describe(args, kwargs), act, **handling))
+        return result_of(await call(args, kwargs).arun(act))
 
     def run(self: T, /, *args: Any, **kwargs: Any) -> Any:
         with _answering(tool, kwargs.get("tool_call_id")) as replies:
@@ -86,7 +87,7 @@ def _defaults(tool: BaseTool) -> dict[str, Any]:
 def _answering(tool: BaseTool, call_id: str | None) -> Iterator[list[Any]]:
     """Turns a refusal into a message, if there is a model to read it."""
     replies: list[Any] = []
-    token = _call_id.set(call_id)
+    token = _output.call_id.set(call_id)
     try:
         yield replies
     except Refusal as refusal:
@@ -95,50 +96,10 @@ def _answering(tool: BaseTool, call_id: str | None) -> Iterator[list[Any]]:
         status = "success" if isinstance(refusal, Skip) else "error"
         replies.append(ToolMessage(str(refusal), tool_call_id=call_id, name=tool.name, status=status))
     finally:
-        _call_id.reset(token)
+        _output.call_id.reset(token)
 
 
 def _checked(output: Any) -> Any:
     if isinstance(output, ToolMessage) and output.status == "error":
         raise ToolException(output.text)
     return output
-
-
-def _encode(output: Any) -> dict[str, Any]:
-    """Says which of the things that a tool may return this is."""
-    if isinstance(output, ToolMessage):
-        return {"message": messages_to_dict([output])}
-    if isinstance(output, tuple):
-        return {"tuple": output}
-    if type(output).__name__ != "Command" or not type(output).__module__.startswith("langgraph."):
-        return {"value": output}
-    update = output.update
-    if isinstance(update, dict) and "messages" in update:
-        update = update | {"messages": messages_to_dict(convert_to_messages(update["messages"]))}
-    return {"command": {"update": update, "goto": output.goto, "graph": output.graph}, "call_id": _call_id.get()}
-
-
-def _decode(stored: Any) -> Any:
-    match stored:
-        case {"value": value} if len(stored) == 1:
-            return value
-        case {"tuple": list(items)}:
-            return tuple(items)
-        case {"message": [{"data": {"tool_call_id": first}}] as messages}:
-            return _readdressed(messages, first)[0]
-        case {"command": {"update": update} as command, "call_id": first}:
-            from langgraph.types import Command
-
-            if isinstance(update, dict) and "messages" in update:
-                update = update | {"messages": _readdressed(update["messages"], first)}
-            return Command(**command | {"update": update})
-    return stored  # something other than this adapter recorded it
-
-
-def _readdressed(stored: list[Any], first: str | None) -> list[Any]:
-    """A replayed message must answer the call that is being made now."""
-    messages = messages_from_dict(stored)
-    for message in messages:
-        if isinstance(message, ToolMessage) and message.tool_call_id == first:
-            message.tool_call_id, message.id = _call_id.get() or message.tool_call_id, None
-    return messages
