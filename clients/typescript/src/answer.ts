@@ -1,4 +1,4 @@
-import { isUtf8 } from "node:buffer";
+import { readResult } from "./result.js";
 
 /** The answers to a claim. */
 export const statuses = ["PROCEED", "SKIP", "PENDING", "UNKNOWN", "CONFLICT", "DENIED"] as const;
@@ -39,6 +39,16 @@ export interface Answer<T = unknown> {
   limit?: Limit;
   /** The approval that the claim awaits. */
   request?: string;
+
+  firstKey?: string;
+  /** When the lease ends, in RFC 3339. */
+  expires?: string;
+  /** With "SKIP": how much of the payment has been given back since, in minor units. */
+  reversedAmount?: string;
+  /** With "SKIP": the actions that have refunded or undone it. */
+  reversedBy?: string[];
+  /** From a trial log, with "PROCEED": what a real log would have answered. */
+  would?: Status;
 }
 
 /** A JSON object, as the service sends or takes it. */
@@ -48,7 +58,7 @@ export function readAnswer(reply: Members): Answer {
   const { result_base64: stored, ...members } = reply;
   delete members.claim; // the guard alone settles it
   const answer = camelCased(members);
-  if (typeof stored === "string") answer.result = parse(Buffer.from(stored, "base64"));
+  if (typeof stored === "string") answer.result = readResult(Buffer.from(stored, "base64"));
   if (answer.confirmed) answer.confirmed = camelCased(answer.confirmed as Members);
   if (answer.limit) {
     const { mandate_id: mandate, ...limit } = answer.limit as Members;
@@ -57,18 +67,12 @@ export function readAnswer(reply: Members): Answer {
   return { ...answer, status: reply.status as Status, hasResult: "result" in answer };
 }
 
-/** Another program may have recorded plain text, or bytes. */
-function parse(data: Buffer): unknown {
-  if (!isUtf8(data)) return data;
-  const text = new TextDecoder().decode(data);
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
+/** Whether a replayed action has been refunded or undone since. Its `reason` then says how far. */
+export function isReversed(answer: Answer): boolean {
+  return Boolean(answer.reversedAmount ?? answer.reversedBy?.length);
 }
 
-function camelCased(members: Members): Members {
+export function camelCased(members: Members): Members {
   const rename = (name: string): string => name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
   return Object.fromEntries(Object.entries(members).map(([name, value]) => [rename(name), value]));
 }

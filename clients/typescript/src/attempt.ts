@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { type Members, snakeCased } from "./answer.js";
 import { CounterfoilError, Unavailable } from "./error.js";
+import type { Sends } from "./sends.js";
 
 /** What the provider reported. Amounts are in minor units. */
 export interface Confirmation {
@@ -28,13 +29,17 @@ export interface Attempt {
   confirm(confirmation: Confirmation): void;
 }
 
-const running = new AsyncLocalStorage<Attempt>();
+const running = new AsyncLocalStorage<Authorization>();
 
 /** Returns the attempt that the calling code runs under. */
 export function current(): Attempt {
-  const attempt = running.getStore();
-  if (!attempt) throw new CounterfoilError("current() works only inside a guarded function");
-  return attempt;
+  return currentAuthorization().attempt;
+}
+
+export function currentAuthorization(): Authorization {
+  const authorization = running.getStore();
+  if (!authorization) throw new CounterfoilError("current() works only inside a guarded function");
+  return authorization;
 }
 
 // setTimeout takes a longer delay for none at all.
@@ -47,11 +52,12 @@ export class Authorization {
   readonly claim: string;
   readonly attempt: Attempt;
   readonly details: Record<string, string> = {};
+  readonly sends: Sends;
   keyRead = false;
   readonly #lease = new AbortController();
   readonly #timer: NodeJS.Timeout;
 
-  constructor(reply: Members, leaseMs: number, signal: AbortSignal | undefined) {
+  constructor(reply: Members, leaseMs: number, signal: AbortSignal | undefined, sends: Sends) {
     const { claim, action_ref: actionRef, idempotency_key: key, first_key: firstKey } = reply;
     const left = Math.min(leaseMs, Date.parse(String(reply.expires)) - Date.now(), longestTimer);
     if (!isText(claim) || !isText(actionRef) || !isText(key) || !isText(firstKey) || Number.isNaN(left)) {
@@ -62,6 +68,7 @@ export class Authorization {
     if (left <= 0) expire();
     const read = (either: string): string => ((this.keyRead = true), either);
     this.claim = claim;
+    this.sends = sends;
     this.attempt = {
       actionRef,
       number: Number(reply.attempt),
@@ -82,7 +89,7 @@ export class Authorization {
   }
 
   run<T>(fn: (attempt: Attempt) => T): T {
-    return running.run(this.attempt, fn, this.attempt);
+    return running.run(this, fn, this.attempt);
   }
 
   /** Calls back when the lease ends, unless `close` comes first. */

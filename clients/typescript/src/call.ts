@@ -1,14 +1,14 @@
 // One guarded call: claim, run, settle.
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import { createHash, randomBytes } from "node:crypto";
-import { type Answer, type Members, readAnswer } from "./answer.js";
+import { type Answer, isReversed, type Members, readAnswer } from "./answer.js";
 import { type Attempt, Authorization } from "./attempt.js";
-import { Failed, Invalid, refusals, Unknown } from "./error.js";
-import { describe, type Marks, now, spend, statusOf, steers } from "./failure.js";
-import { type Intent, type Request, request } from "./intent.js";
-import type { Service } from "./service.js";
-import { maxBody, plain, sorted } from "./value.js";
+import type { Claim } from "./claim.js";
+import { Failed, Invalid, refusals, Reversed, Unknown } from "./error.js";
+import { describe, interrupts, type Marks, now, spend, statusOf, steers } from "./failure.js";
+import { resultMembers } from "./result.js";
+import { Sends } from "./sends.js";
+import { warn, type Warnings } from "./warning.js";
 
 /** How a function's errors and results are read. */
 export interface Handling<T> extends Marks {
@@ -16,6 +16,14 @@ export interface Handling<T> extends Marks {
   encode?: (result: T) => unknown;
   /** Turns a replayed result back. */
   decode?: (stored: never) => T;
+  /** Makes the replay of an action that has been refunded or undone since throw `Reversed`, where it would only warn. */
+  refuseReversed?: boolean;
+}
+
+/** Handling, and what belongs to one call. */
+export interface Settings<T> extends Handling<T> {
+  signal?: AbortSignal;
+  warnings: Warnings;
 }
 
 /** How a function ended. It is an object because `throw undefined` is legal. */
@@ -24,34 +32,33 @@ type Ending<T> = { value: T } | { error: unknown };
 /** The calls that identical calls are waiting for. Each gives its failure, if it ends in one. */
 export type Flights = Map<string, Promise<{ error: unknown } | undefined>>;
 
-// A claim that waits is sent in turns of this length, so that one given up soon ends.
-const turnMs = 5000;
+const interrupted =
+  "interrupt() was called inside a guarded function, which will run again from its top on resume: whatever it " +
+  "did before the interrupt is done twice. Interrupt first, and then call the guarded function";
 
 /** The keys of the calls whose functions the calling code runs inside. */
 const enclosing = new AsyncLocalStorage<string[]>();
 
 export class Call<T> {
-  readonly #service: Service;
-  readonly #request: Request;
-  readonly #handling: Handling<T>;
+  protected readonly claim: Claim;
+  readonly #handling: Settings<T>;
   readonly #signal: AbortSignal | undefined;
   #endFlight: (failure?: { error: unknown }) => void = () => {};
 
-  constructor(service: Service, intent: Intent, handling: Handling<T>, signal: AbortSignal | undefined) {
-    this.#service = service;
-    this.#request = request(intent);
-    this.#handling = handling;
-    this.#signal = signal;
+  constructor(claim: Claim, settings: Settings<T>) {
+    this.claim = claim;
+    this.#handling = settings;
+    this.#signal = settings.signal;
   }
 
   async do(flights: Flights, fn: (attempt: Attempt) => T | PromiseLike<T>): Promise<Answer<T>> {
     this.#signal?.throwIfAborted();
-    const key = sha256(sorted(this.#request.identity));
+    const key = this.claim.key;
     const within = enclosing.getStore() ?? [];
     // A call inside its own action's function would wait for itself, so it asks the log at once.
     if (!within.includes(key)) await this.#join(flights, key);
     try {
-      const claimed = this.#claim();
+      const claimed = this.claim.ask(this.#signal);
       const reply = await unlessAborted(claimed, this.#signal, () => void this.#release(claimed));
       if (reply.status !== "PROCEED") return this.#replay(readAnswer(reply));
       return await this.#attempt(reply, (attempt) => enclosing.run([...within, key], fn, attempt));
@@ -78,32 +85,26 @@ export class Call<T> {
     flights.set(key, mine);
   }
 
-  async #claim(): Promise<Members> {
-    const { identity, circumstances, waitMs } = this.#request;
-    const claim = { ...identity, ...circumstances, secret: randomBytes(16).toString("hex") };
-    for (const giveUp = performance.now() + waitMs; ; ) {
-      const left = Math.max(0, giveUp - performance.now());
-      const reply = await this.#service.claim(claim, Math.min(left, turnMs));
-      const waits = reply.status === "PENDING" || reply.code === "awaiting_approval";
-      if (!waits || left <= turnMs || this.#signal?.aborted) return reply;
-    }
-  }
-
   /** An authorization that arrives after the caller has left must not strand its action. */
   async #release(claimed: Promise<Members>): Promise<void> {
     const reply = await claimed.catch((): Members => ({}));
     if (reply.status !== "PROCEED") return;
-    await this.#record(String(reply.claim), { status: "failed", reason: "not started: the caller gave up" }, {});
+    await this.record(String(reply.claim), { status: "failed", reason: "not started: the caller gave up" }, {});
   }
 
   #replay(answer: Answer): Answer<T> {
     if (answer.status !== "SKIP") throw new refusals[answer.status as keyof typeof refusals](answer);
-    const { decode } = this.#handling;
+    const { decode, refuseReversed } = this.#handling;
+    if (isReversed(answer)) {
+      if (refuseReversed) throw new Reversed(answer);
+      warn(`action ${answer.actionRef}: ${answer.reason}`);
+    }
     return (decode && answer.hasResult ? { ...answer, result: decode(answer.result as never) } : answer) as Answer<T>;
   }
 
   async #attempt(reply: Members, fn: (attempt: Attempt) => T | PromiseLike<T>): Promise<Answer<T>> {
-    const authorization = new Authorization(reply, this.#request.leaseMs, this.#signal);
+    const sends = new Sends(this.claim.service, Number(reply.attempt), this.claim.findable);
+    const authorization = new Authorization(reply, this.claim.request.leaseMs, this.#signal, sends);
     // Past the lease the waiters need wait no more: the log will say unknown.
     authorization.onExpiry(() => this.#endFlight());
     const began = now();
@@ -112,22 +113,25 @@ export class Call<T> {
       const { aborted, reason } = authorization.attempt.signal as { aborted: boolean; reason: unknown };
       if (aborted) throw new Failed(`not started: ${describe(reason)}`, { cause: reason });
       ending = { value: eager(await authorization.run(fn)) };
-      outcome = { status: "succeeded", ...this.#encode(ending.value) };
+      outcome = { status: "succeeded", ...this.#encode(ending.value, sends) };
     } catch (error) {
       ending = { error };
       outcome = { status: statusOf(error, this.#handling, began, authorization), reason: describe(error) };
       spend(error);
     }
     authorization.close();
-    const action = await this.#record(authorization.claim, outcome, authorization.details);
+    outcome = sends.judge(outcome, ending);
+    const action = await this.record(authorization.claim, outcome, authorization.details);
     return this.#conclude(reply, ending, outcome, action);
   }
 
-  #encode(value: T): Members {
+  #encode(value: T, sends: Sends): Members {
+    const { encode, decode, warnings } = this.#handling;
+    const onInstance = (name: string): void => {
+      if (!decode) warnings.once("type", `a replay will give the content of a ${name}, but not its class; pass decode`);
+    };
     try {
-      const result = plain((this.#handling.encode ? this.#handling.encode(value) : value) ?? null, "result", true);
-      const data = Buffer.from(JSON.stringify(result));
-      return data.length > maxBody ? { result_digest: sha256(data) } : { result_base64: data.toString("base64") };
+      return resultMembers(encode ? encode(value) : value, { standIn: (item) => sends.standIn(item), onInstance });
     } catch (error) {
       const reason = `the result was not kept: ${describe(error)}`;
       warn(`an action succeeded, but ${reason}`);
@@ -136,13 +140,13 @@ export class Call<T> {
   }
 
   /** Returns the action as it then stands, or nothing if the outcome was not recorded. */
-  async #record(claim: string, outcome: Members, details: Members): Promise<Members> {
-    const { provider_id, ...confirmed } = details;
+  protected async record(claim: string, outcome: Members, details: Members): Promise<Members> {
+    const { provider_id = outcome.provider_id, ...confirmed } = { ...(outcome.confirmed as Members), ...details };
     // If the details are at fault the status may still stand, so each try says less.
     let last: unknown;
     for (const members of [{ ...outcome, provider_id, confirmed }, outcome, { status: outcome.status }]) {
       try {
-        return await this.#service.settle(claim, last ? { ...members, reason: describe(last) } : members);
+        return await this.claim.service.settle(claim, last ? { ...members, reason: describe(last) } : members);
       } catch (error) {
         last = error;
         if (!(error instanceof Invalid)) break;
@@ -157,6 +161,7 @@ export class Call<T> {
     const { state, provider_id, confirmed, updated: settled } = action;
     if ("error" in ending) {
       const passes = steers(ending.error) || this.#signal?.aborted;
+      if (state === "failed" && interrupts(ending.error)) this.#handling.warnings.once("interrupt", interrupted);
       if (state === "failed" && !passes) this.#endFlight(ending);
       // If others have seen it succeed, the retry is a replay.
       if (passes || state === "failed" || (state === "succeeded" && outcome.status === "unknown")) throw ending.error;
@@ -198,12 +203,4 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined, onA
     };
     work.then(finish(resolve), finish(reject));
   });
-}
-
-function sha256(data: string | Buffer): string {
-  return createHash("sha256").update(data).digest("hex");
-}
-
-function warn(message: string): void {
-  process.emitWarning(message, "CounterfoilWarning");
 }

@@ -3,16 +3,31 @@ import type { Answer } from "./answer.js";
 /** The base of all that the guard throws. */
 export class CounterfoilError extends Error {
   override name = "CounterfoilError";
+  /** The service's code for an error of its own, such as "stale_finding". */
+  declare code?: string;
 }
 
 /** The intent, or a setting, cannot be used. The function did not run. */
 export class Invalid extends CounterfoilError {
   override name = "Invalid";
+
+  /** A class has one parent, and `NotFound` needs two. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return Object.prototype.isPrototypeOf.call(this.prototype, value as object) || (this === Invalid && value instanceof NotFound);
+  }
 }
 
 /** The log could not be reached, or would not answer. The function did not run. */
 export class Unavailable extends CounterfoilError {
   override name = "Unavailable";
+}
+
+/**
+ * The log has no such action, claim, mandate or body, or it is another agent's. To ask again will
+ * not help, so it is `Invalid`; and `Unavailable` too, which version 0.1 threw for a wrong `reverses`.
+ */
+export class NotFound extends Unavailable {
+  override name = "NotFound";
 }
 
 /** The log's answer was not leave to act. */
@@ -28,6 +43,11 @@ export class Refusal extends CounterfoilError {
 /** The action is already done, but the log holds no result for a guarded function to return. */
 export class Skip extends Refusal {
   override name = "Skip";
+}
+
+/** The action was done, but has since been refunded or undone. See `refuseReversed`. */
+export class Reversed extends Refusal {
+  override name = "Reversed";
 }
 
 /** The action is under way. */
@@ -50,7 +70,7 @@ export class Denied extends Refusal {
   override name = "Denied";
 }
 
-export const refusals = { PENDING: Pending, UNKNOWN: Unknown, CONFLICT: Conflict, DENIED: Denied };
+export const refusals = { SKIP: Skip, PENDING: Pending, UNKNOWN: Unknown, CONFLICT: Conflict, DENIED: Denied };
 
 /** Throw it when no request of this attempt took effect. A timeout, a reset or a 5xx is not that. */
 export class Failed extends Error {

@@ -27,7 +27,7 @@ export function spend(error: unknown): void {
 
 /** Only a mark makes a failure definite. The error's causes are not searched for one. */
 export function statusOf(error: unknown, marks: Marks, began: number, authorization: Authorization): string {
-  if (steers(error) && /^(Graph|Node)Interrupt$/.test(error.name)) return authorization.keyRead ? "unknown" : "failed";
+  if (interrupts(error)) return authorization.keyRead || Object.keys(authorization.details).length > 0 ? "unknown" : "failed";
   if (steers(error) || error instanceof CounterfoilError || (spent.get(Object(error) as object) ?? 0) > began) return "unknown";
   if (error instanceof Declined) return "declined";
   if (error instanceof Failed) return "failed";
@@ -39,6 +39,10 @@ export function statusOf(error: unknown, marks: Marks, began: number, authorizat
 /** Tells LangGraph's interrupts and jumps, which must reach the graph as they are. */
 export function steers(error: unknown): error is Error {
   return error instanceof Error && "is_bubble_up" in error && error.is_bubble_up === true;
+}
+
+export function interrupts(error: unknown): boolean {
+  return steers(error) && /^(Graph|Node)Interrupt$/.test(error.name);
 }
 
 export function describe(error: unknown): string {

@@ -40,7 +40,7 @@ export interface Intent {
   /** The arguments that count. Left out, all those of a guarded function count; null means none. */
   args?: unknown;
   payment?: Payment;
-  /** The actionRef of the action that this one refunds or undoes. */
+  /** The actionRef of the action that this one refunds or undoes, or that payment's provider id. */
   reverses?: string;
 
   context?: Context;
@@ -57,6 +57,8 @@ export interface Intent {
   tagged?: boolean;
   /** Only for a caller who needs the same actionRef as another implementation. */
   timestamp?: string;
+  /** How long after a caller was given its success the same intent is a new action. Left out, never. */
+  repeatAfterMs?: number;
 }
 
 /** An intent that has been checked and copied. */
@@ -70,13 +72,14 @@ export interface Request {
 
 export function request(intent: Intent): Request {
   const { agent, type, scope, id, args, payment, reverses, ...rest } = intent;
-  const { context, reason, mandate, admission, waitMs = 0, leaseMs = 300_000, tagged, timestamp, ...stray } = rest;
+  const { context, reason, mandate, admission, waitMs = 0, leaseMs = 300_000, tagged, timestamp, repeatAfterMs, ...stray } = rest;
   for (const name in stray) throw new Invalid(`an intent has no member ${JSON.stringify(name)}`);
   if ("id" in intent && !id) throw new Invalid("id: it is empty; leave it out if the action has none");
   if (!(leaseMs >= 1 && waitMs >= 0)) {
     throw new Invalid("the lease must be a millisecond or more, and the wait must not be negative");
   }
-  const paid = payment && snakeCased({ ...payment, amount: minorUnits(payment.amount) });
+  if (repeatAfterMs !== undefined && !(repeatAfterMs >= 1)) throw new Invalid("repeatAfterMs must be 1 or more; leave it out for never");
+  const paid = payment && snakeCased({ ...payment, amount: minorUnits(payment.amount, "payment.amount") });
   const members = (given: object): Members => plain(snakeCased(given), "intent") as Members;
   const identity = members({ agentId: agent, actionType: type, scope, id, payment: paid, reverses });
   if ("args" in intent && args !== null) identity.args = plain(args, "args");
@@ -89,6 +92,7 @@ export function request(intent: Intent): Request {
     admission,
     tagged,
     timestamp,
+    repeatAfterMs: repeatAfterMs && Math.round(repeatAfterMs),
   });
   return { identity, circumstances, waitMs, leaseMs };
 }
@@ -100,7 +104,7 @@ export function counting(intent: Intent, args: unknown[]): Intent {
   return { ...intent, args: given.length === 1 && isPlainObject(given[0]) ? given[0] : given };
 }
 
-function minorUnits(amount: unknown): string {
+export function minorUnits(amount: unknown, path: string): string {
   if (typeof amount === "string" || typeof amount === "bigint" || Number.isSafeInteger(amount)) return String(amount);
-  throw new Invalid(`payment.amount: give whole minor units as a safe integer, a bigint or a string, not ${String(amount)}`);
+  throw new Invalid(`${path}: give whole minor units as a safe integer, a bigint or a string, not ${String(amount)}`);
 }

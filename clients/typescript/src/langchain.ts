@@ -45,7 +45,13 @@ export function guardTool<T extends StructuredTool>(
       const answer = await log.do(
         { ...found, context: { tool: tool.name, event: callId, ...found.context } },
         async () => finished(await (tool as unknown as Callable)._call(input, manager, config)),
-        { ...marks, signal: config.signal, encode: (output) => encode(output, callId), decode: (stored) => decode(stored, callId) },
+        {
+          ...marks,
+          signal: config.signal,
+          encode: (output) => encode(output, callId),
+          decode: (stored) => decode(stored, callId),
+          refuseReversed: Boolean(callId), // a model hears no warning
+        },
       );
       return resultOf(answer);
     } catch (error) {

@@ -1,21 +1,22 @@
 import type { Answer } from "./answer.js";
 import type { Attempt } from "./attempt.js";
-import { Call, type Flights, type Handling, isGenerator } from "./call.js";
+import { type Handling, isGenerator } from "./call.js";
 import { Invalid, Skip } from "./error.js";
-import { counting, type Intent } from "./intent.js";
-import { type Options, Service } from "./service.js";
+import { Guarded } from "./function.js";
+import type { Intent } from "./intent.js";
+import { attach, partsOf } from "./parts.js";
+import type { Options } from "./service.js";
+import { Writing } from "./writing.js";
 
 /** A log, by its folder or the URL of its database or service. */
-export class Log {
-  readonly #service: Service;
-  readonly #flights: Flights = new Map();
-
+export class Log extends Writing {
   /**
    * Given a folder or a database, the first call starts the binary to serve it, and that
    * process ends with this one. `location` defaults to $COUNTERFOIL_LOG.
    */
   constructor(location?: string, options: Options = {}) {
-    this.#service = new Service(location ?? (process.env.COUNTERFOIL_LOG || undefined), options);
+    super();
+    attach(this, location ?? (process.env.COUNTERFOIL_LOG || undefined), options);
   }
 
   /**
@@ -33,12 +34,13 @@ export class Log {
     handling: Handling<T> & { signal?: AbortSignal } = {},
   ): Promise<Answer<T>> {
     refuseGenerator(fn);
-    return new Call(this.#service, intent, handling, handling.signal).do(this.#flights, fn);
+    const parts = partsOf(this);
+    return parts.run(parts.claim(intent), fn, { ...handling, warnings: parts.warnings });
   }
 
   /**
-   * Wraps a function so that each call goes through `do`. `intent` gets the same
-   * arguments. A replay gives the recorded result, or throws `Skip` if the log holds none.
+   * Wraps a function so that each call runs as under `do`. `intent` gets the same arguments
+   * and `this`. A replay gives the recorded result, or throws `Skip` if the log holds none.
    */
   guard<A extends unknown[], T>(
     intent: (...args: NoInfer<A>) => Intent,
@@ -46,16 +48,18 @@ export class Log {
     handling: Handling<T> = {},
   ): (...args: A) => Promise<T> {
     refuseGenerator(fn);
-    const call = (self: unknown, args: A): Promise<Answer<T>> =>
-      this.do(counting(intent(...args), args), () => fn.apply(self, args), handling);
+    const [parts, guarded] = [partsOf(this), new Guarded(intent, fn.name)];
     return async function (this: unknown, ...args: A): Promise<T> {
-      return resultOf(await call(this, args));
+      const { intent, former, signal } = guarded.describe(this, args);
+      const answer = await parts.run(parts.claim(intent, former), () => fn.apply(this, args), { signal, ...handling, warnings: guarded.warnings });
+      guarded.noteReceiver(this, intent, answer);
+      return resultOf(answer);
     };
   }
 
   /** Drops idle connections and stops any process that it started. A later call starts afresh. */
   close(): Promise<void> {
-    return this.#service.close();
+    return partsOf(this).service.close();
   }
 }
 

@@ -1,12 +1,14 @@
-// The two requests that a guard makes, each safe to send again.
+// Requests to the log's service, each safe to send again.
 
 import http from "node:http";
 import https from "node:https";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Members, type Status, statuses } from "./answer.js";
-import { Invalid, Unavailable } from "./error.js";
+import { type CounterfoilError, Invalid, NotFound, Unavailable } from "./error.js";
+import type { Provider } from "./provider.js";
 import { type Address, Sidecar } from "./sidecar.js";
+import { traceHeaders } from "./trace.js";
 import { isPlainObject } from "./value.js";
 
 /** How to reach a log. */
@@ -19,6 +21,8 @@ export interface Options {
   timeoutMs?: number;
   /** What to start for a folder or a database. The default is "counterfoil", on PATH. */
   binary?: string;
+  /** A claim that meets an open action asks its provider first, if that is among these. */
+  providers?: readonly Provider[];
 }
 
 // With pauses that double, a claim is tried for a second and a half, and an outcome,
@@ -29,10 +33,11 @@ const settleTries = 8;
 const transient = [429, 500, 502, 503, 504];
 const maxRequest = 24 << 20;
 const maxReply = 64 << 20;
+const absent = ["no_action", "no_authorization", "no_mandate", "no_body"];
 
 interface Reply {
   code: number;
-  members: Members;
+  data: Buffer;
   retryAfterMs: number;
 }
 
@@ -44,6 +49,8 @@ export class Service {
   readonly #timeoutMs: number;
   readonly #binary: string;
   #sidecar: Sidecar | undefined;
+  /** The environment of a sidecar. */
+  variables: Record<string, string | undefined> = process.env;
 
   constructor(location: string | undefined, options: Options) {
     const token = (options.token ?? process.env.COUNTERFOIL_TOKEN ?? "").trim();
@@ -60,16 +67,45 @@ export class Service {
     this.#binary = options.binary ?? "counterfoil";
   }
 
-  async claim(request: Members, waitMs: number): Promise<Members> {
-    const { code, members } = await this.#post("/v1/claims", { ...request, wait_ms: Math.round(waitMs) }, claimTries, waitMs);
-    if (!statuses.includes(members.status as Status) || (code === 200) !== (members.status === "PROCEED")) {
+  async claim(request: Members, waitMs: number, path = "/v1/claims"): Promise<Members> {
+    const { code, data } = await this.#request(path, { ...request, wait_ms: Math.round(waitMs) }, claimTries, waitMs);
+    const answer = parse(data) ?? {};
+    if (!statuses.includes(answer.status as Status) || (code === 200) !== (answer.status === "PROCEED")) {
       throw new Unavailable(`the reply to a claim (HTTP ${code}) is not one of the log's answers`);
     }
-    return members;
+    return answer;
   }
 
   async settle(claim: string, outcome: Members): Promise<Members> {
-    return (await this.#post(`/v1/claims/${encodeURIComponent(claim)}/outcome`, outcome, settleTries, 0)).members;
+    return membersOf(await this.#request(route(["claims", claim, "outcome"]), outcome, settleTries));
+  }
+
+  /** Returns the action that an intent names, if there is one. */
+  async find(identity: Members): Promise<Members | undefined> {
+    return ((await this.post("/v1/find", identity)).action as Members | null) ?? undefined;
+  }
+
+  async post(path: string, request: Members): Promise<Members> {
+    return membersOf(await this.#request(path, request));
+  }
+
+  async get(path: string): Promise<Members> {
+    return membersOf(await this.#request(path));
+  }
+
+  async download(path: string): Promise<Uint8Array> {
+    return (await this.#request(path)).data;
+  }
+
+  /** Yields a reply of any size. It tries once, since the caller may already hold a part. */
+  async *stream(path: string): AsyncGenerator<Uint8Array> {
+    try {
+      const response = await this.#send(this.#remote ?? (await this.#serve()), path, undefined);
+      if (response.statusCode !== 200) throw errorOf(await collect(response));
+      yield* response as AsyncIterable<Buffer>;
+    } catch (cause) {
+      throw cause instanceof Unavailable || cause instanceof Invalid ? cause : unreachable(cause);
+    }
   }
 
   async close(): Promise<void> {
@@ -79,42 +115,57 @@ export class Service {
     await sidecar?.stop();
   }
 
-  async #post(path: string, request: Members, tries: number, waitMs: number): Promise<Reply> {
-    const body = Buffer.from(JSON.stringify(request));
-    if (body.length > maxRequest) throw new Invalid(`${body.length} bytes is past the limit of 16 MiB for arguments`);
+  /** With no request, it is a GET. */
+  async #request(path: string, request?: Members, tries = claimTries, waitMs = 0): Promise<Reply> {
+    const body = request && Buffer.from(JSON.stringify(request));
+    if (body && body.length > maxRequest) throw new Invalid(`${body.length} bytes is past the limit of 16 MiB for arguments`);
     const giveUp = performance.now() + waitMs + this.#timeoutMs;
     for (let n = 0; ; n++) {
-      const reply = await this.#exchange(this.#remote ?? (await this.#serve()), path, body, waitMs).catch((cause: Error) => cause);
-      const lost = reply instanceof Error;
-      if (!lost && [200, 409].includes(reply.code) && !("error" in reply.members)) return reply;
-      if (!lost && [400, 413, 422].includes(reply.code)) throw new Invalid(message(reply));
+      const address = this.#remote ?? (await this.#serve());
+      const deadline = AbortSignal.timeout(Math.ceil(this.#timeoutMs + waitMs));
+      const reply = await this.#send(address, path, body, deadline).then(collect).catch((cause: unknown) => unreachable(cause));
+      const lost = reply instanceof Unavailable;
+      if (!lost && (reply.code === 200 || (reply.code === 409 && parse(reply.data)?.status))) return reply;
       if (!(lost || transient.includes(reply.code)) || n === tries - 1 || (n > 0 && performance.now() > giveUp)) {
-        throw lost ? new Unavailable(`cannot reach the log: ${String(reply)}`, { cause: reply }) : new Unavailable(message(reply));
+        throw lost ? reply : errorOf(reply);
       }
       await sleep(Math.max(firstPauseMs * 2 ** n, lost ? 0 : reply.retryAfterMs));
     }
   }
 
   #serve(): Promise<Address> {
-    if (!this.#sidecar?.alive) this.#sidecar = new Sidecar(this.#binary, this.#location, this.#timeoutMs);
+    if (!this.#sidecar?.alive) this.#sidecar = new Sidecar(this.#binary, this.#location, this.#timeoutMs, this.variables);
     return this.#sidecar.ready;
   }
 
-  async #exchange({ url, token }: Address, path: string, body: Buffer, waitMs: number): Promise<Reply> {
-    const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
-    const options = { method: "POST", agent: this.#agent, headers, signal: AbortSignal.timeout(Math.ceil(this.#timeoutMs + waitMs)) };
-    const response = await new Promise<http.IncomingMessage>((arrive, fail) => {
-      (url.startsWith("https:") ? https : http).request(url + path, options, arrive).on("error", fail).end(body);
+  /** Without a deadline, only a silence of the whole timeout ends it. */
+  #send({ url, token }: Address, path: string, body: Buffer | undefined, deadline?: AbortSignal): Promise<http.IncomingMessage> {
+    const headers = { "Content-Type": "application/json", ...traceHeaders(), ...(token && { Authorization: `Bearer ${token}` }) };
+    const options = { method: body ? "POST" : "GET", agent: this.#agent, headers, signal: deadline };
+    return new Promise((arrive, fail) => {
+      const request = (url.startsWith("https:") ? https : http).request(url + path, options, arrive).on("error", fail);
+      if (!deadline) request.setTimeout(this.#timeoutMs, () => request.destroy(new Error("it fell silent")));
+      request.end(body);
     });
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of response as AsyncIterable<Buffer>) {
-      if ((size += chunk.length) > maxReply) throw new RangeError("the reply is past the limit of 64 MiB");
-      chunks.push(chunk);
-    }
-    const retryAfterMs = Math.min(Number(response.headers["retry-after"]) || 0, 5) * 1000;
-    return { code: response.statusCode ?? 0, members: parse(Buffer.concat(chunks)), retryAfterMs };
   }
+}
+
+/** Builds a path under /v1, in which a caller's text stays text. A query's undefined is left out. */
+export function route(parts: unknown[], query: Members = {}): string {
+  if (parts.some((part) => typeof part !== "string" || /^\.*$/.test(part))) throw new Invalid("an actionRef, a claim or a digest was expected");
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((each) => [name, String(each)]));
+  return `/v1/${(parts as string[]).map(encodeURIComponent).join("/")}${pairs.length > 0 ? `?${String(new URLSearchParams(pairs))}` : ""}`;
+}
+
+async function collect(response: http.IncomingMessage): Promise<Reply> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    if ((size += chunk.length) > maxReply) throw new RangeError("the reply is past the limit of 64 MiB");
+    chunks.push(chunk);
+  }
+  const retryAfterMs = Math.min(Number(response.headers["retry-after"]) || 0, 5) * 1000;
+  return { code: response.statusCode ?? 0, data: Buffer.concat(chunks), retryAfterMs };
 }
 
 function checkedUrl(text: string): string {
@@ -125,16 +176,29 @@ function checkedUrl(text: string): string {
   return url.origin + url.pathname.replace(/\/+$/, "");
 }
 
-function parse(data: Buffer): Members {
+function parse(data: Buffer): Members | undefined {
   try {
     const reply: unknown = JSON.parse(data.toString());
-    return isPlainObject(reply) ? reply : {};
+    return isPlainObject(reply) ? reply : undefined;
   } catch {
-    return {};
+    return undefined;
   }
 }
 
-function message({ code, members: { error } }: Reply): string {
-  if (isPlainObject(error) && typeof error.message === "string") return `${error.message} (HTTP ${code})`;
-  return `the log's address answered HTTP ${code}${code >= 300 && code < 400 ? ", a redirect, which is not followed" : ""}`;
+function membersOf(reply: Reply): Members {
+  const members = parse(reply.data);
+  if (reply.code !== 200 || !members || "error" in members) throw errorOf(reply);
+  return members;
+}
+
+function unreachable(cause: unknown): Unavailable {
+  return new Unavailable(`cannot reach the log: ${String(cause)}`, { cause });
+}
+
+function errorOf({ code: status, data }: Reply): CounterfoilError {
+  const { message, code } = (parse(data)?.error ?? {}) as { message?: unknown; code?: string };
+  const redirect = status >= 300 && status < 400 ? ", a redirect, which is not followed" : "";
+  const text = typeof message === "string" ? `${message} (HTTP ${status})` : `the log's address answered HTTP ${status}${redirect}`;
+  const kind = status === 404 && absent.includes(String(code)) ? NotFound : [400, 413, 422].includes(status) ? Invalid : Unavailable;
+  return Object.assign(new kind(text), { code });
 }

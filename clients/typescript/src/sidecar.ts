@@ -16,9 +16,9 @@ export class Sidecar {
   readonly #closed: Promise<unknown>;
   alive = true;
 
-  constructor(binary: string, location: string | undefined, timeoutMs: number) {
+  constructor(binary: string, location: string | undefined, timeoutMs: number, variables: NodeJS.ProcessEnv) {
     // Not a flag, which any user can read: a database's URL may hold a password.
-    const env = { ...process.env, ...(location && { COUNTERFOIL_LOG: location }) };
+    const env = { ...variables, ...(location && { COUNTERFOIL_LOG: location }) };
     // Detached, it misses Ctrl-C, and lives to record the outcome.
     const child = spawn(binary, ["serve", "--sidecar"], { env, detached: true, windowsHide: true });
     this.#child = child;
@@ -65,7 +65,8 @@ export class Sidecar {
 
 function parse(line: string): Address | undefined {
   try {
-    const { url, token } = JSON.parse(line) as Partial<Address>;
+    const ready = JSON.parse(line) as Partial<Address> & { operator_token?: string };
+    const { url, operator_token: token = ready.token } = ready;
     return url && token ? { url, token } : undefined;
   } catch {
     return undefined;

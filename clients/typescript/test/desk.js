@@ -13,13 +13,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Log } from "counterfoil";
 
-for (const name in process.env) if (/^(COUNTERFOIL_(?!VECTORS)|STRIPE_|LANGSMITH_|LANGCHAIN_)/.test(name)) delete process.env[name];
+for (const name in process.env) if (/^(COUNTERFOIL_(?!VECTORS)|STRIPE_|LANGSMITH_|LANGCHAIN_|OTEL_|TRACE)/.test(name)) delete process.env[name];
 
 export const exec = promisify(execFile);
 export const intent = (more) => ({ agent: "billing", type: "payment.send", scope: "invoice:1", ...more });
 export const never = () => assert.fail("the function ran");
 export const throwing = (error) => () => Promise.reject(error);
 export const caught = (promise) => promise.then(() => assert.fail("it resolved"), (error) => error);
+
+/** Returns a list that gets the text of each warning. */
+export function warningsOf(t) {
+  const texts = [];
+  t.mock.method(process, "emitWarning", (text) => texts.push(text));
+  return texts;
+}
 
 export async function until(condition) {
   for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
@@ -69,7 +76,7 @@ export async function openRelay(t) {
   const relay = { desk, upstream, seen: [], meddle: () => {} };
   const server = http.createServer(async (request, response) => {
     const body = await text(request);
-    relay.seen.push({ path: request.url, ...JSON.parse(body) });
+    relay.seen.push({ path: request.url, traceparent: request.headers.traceparent, ...JSON.parse(body) });
     const reply = await relay.meddle(request.url);
     if (Array.isArray(reply)) return response.writeHead(reply[0], reply[2]).end(reply[1]);
     const headers = { authorization: request.headers.authorization, "content-type": "application/json" };

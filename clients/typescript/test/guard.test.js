@@ -9,7 +9,7 @@ test("a retry gets the recorded result", async (t) => {
   const { log, actions } = await open(t);
   const keys = [];
   const pay = log.guard(
-    ({ invoice, cents }) => intent({ scope: `invoice:${invoice}`, payment: { amount: BigInt(cents), currency: "usd" } }),
+    ({ invoice, cents }) => intent({ scope: `invoice:${invoice}`, id: `${invoice}`, payment: { amount: BigInt(cents), currency: "usd" } }),
     async ({ invoice, cents }) => {
       await Promise.resolve();
       keys.push(current().idempotencyKey);
@@ -157,8 +157,8 @@ test("what JSON would change is refused with its path", async (t) => {
   const { log, actions } = await open(t);
   const loop = [];
   loop.push(loop);
-  const odd = [NaN, Infinity, 2 ** 53, 1n, undefined, { a: undefined }, new Array(1), "\ud83d", { "\ud83d": 1 }, { [Symbol()]: 1 }];
-  for (const value of [...odd, new Date(), new Map(), Buffer.from("x"), () => {}, { toJSON() {} }, loop]) {
+  const odd = [NaN, Infinity, 2 ** 53, undefined, { a: undefined }, new Array(1), "\ud83d", { "\ud83d": 1 }, { [Symbol()]: 1 }];
+  for (const value of [...odd, () => {}, { toJSON() {} }, loop]) {
     await assert.rejects(log.do(intent({ args: { cart: [0, value] } }), never), { name: "Invalid", message: /^args\.cart\[1\]/ });
   }
   const payments = [42.5, 2 ** 53, -1, "4.20", undefined].map((amount) => ({ payment: { amount, currency: "USD" } }));
@@ -172,8 +172,8 @@ test("what JSON would change is refused with its path", async (t) => {
 test("a result that cannot be kept is still a success", async (t) => {
   const { log } = await open(t);
   const warnings = t.mock.method(process, "emitWarning", () => {});
-  for (const [n, result] of [1n, new Date(), "x".repeat(17 << 20)].entries()) {
-    assert.ok((await log.do(intent({ scope: `s${n}` }), () => result)).result === result);
+  for (const [n, result] of [NaN, () => {}, "x".repeat(17 << 20)].entries()) {
+    assert.ok(Object.is((await log.do(intent({ scope: `s${n}` }), () => result)).result, result));
     const again = await log.do(intent({ scope: `s${n}` }), never);
     assert.deepEqual([again.status, again.hasResult], ["SKIP", false]);
   }

@@ -10,7 +10,7 @@ import { current, Failed, Invalid } from "counterfoil";
 import { guardTool } from "counterfoil/langchain";
 import { createAgent, tool } from "langchain";
 import { z } from "zod";
-import { open } from "./desk.js";
+import { open, warningsOf } from "./desk.js";
 
 class Scripted extends BaseChatModel {
   constructor(script) {
@@ -57,7 +57,7 @@ test("the refund of docs/langgraph.md is sent once, however it is worded", async
   const refund = tool(charge, { name: "pay", description: "Refunds.", schema: z.object({ order: z.string(), cents: z.number(), reason: z.string() }) });
   const tools = [guardTool(log, refund, ({ order, cents }) => ({
     agent: "support", type: "refund.send", scope: `order:${order}`, id: `refund-${order}`,
-    args: null, payment: { amount: cents, currency: "USD" },
+    args: null, payment: { amount: cents, currency: "USD", provider: "bank" },
   }))];
   const script = [{ reason: "broken" }, { reason: "it broke" }, { reason: "postage", cents: 4500 }].map((args, n) => asks(call(`${n}`, { order: "7", ...args })));
   assert.deepEqual([replies(await run(agent(tools[0], ...script))), charges.length], [["0 paid", "1 paid", "2 CONFLICT"], 1]);
@@ -99,9 +99,10 @@ for (const [name, build] of [
 
   test(`in ${name}, an interrupt before the key is read lets the resume run`, async (t) => {
     const { guarded, charge, charges, states } = await rig(t);
-    const paying = build(guarded(() => interrupt("pay?") && charge()));
+    const [paying, warnings] = [build(guarded(() => interrupt("pay?") && charge())), warningsOf(t)];
     assert.ok((await run(paying, first())).__interrupt__);
     assert.deepEqual([charges, await states()], [[], "failed"]);
+    assert.match(warnings.join(), /done twice/);
     assert.deepEqual([replies(await resume(paying)), charges.length], [["a paid"], 1]);
   });
 
@@ -112,6 +113,16 @@ for (const [name, build] of [
     assert.deepEqual([replies(await resume(paying)), charges.length, await states()], [["a UNKNOWN"], 1, "unknown"]);
   });
 }
+
+test("a guarded function can be a tool's own, and may follow an interrupt", async (t) => {
+  const [{ log, charge, charges }, warnings] = [await rig(t), warningsOf(t)];
+  const pay = log.guard(({ invoice }) => ({ agent: "billing", type: "mail.send", scope: invoice }), charge);
+  const asking = tool(async (input, config) => (interrupt("send it?"), await pay(input, config), interrupt("close it?")), { name: "pay", description: "Pays.", schema });
+  const paying = agent(asking, asks(call("a")));
+  await run(paying);
+  await resume(paying);
+  assert.deepEqual([replies(await resume(paying)), charges.length, warnings], [["a yes"], 1, []]);
+});
 
 test("an error is no success, and pauses the re-plan", async (t) => {
   const { guarded, charge, charges } = await rig(t);

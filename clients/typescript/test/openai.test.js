@@ -13,7 +13,7 @@ test("one saved run, resumed twice, charges once", async (t) => {
   const { log } = await open(t);
   const charges = [];
   const pay = log.guard(
-    ({ invoice, cents }) => intent({ scope: invoice, payment: { amount: cents, currency: "USD" } }),
+    ({ invoice, cents }) => intent({ scope: invoice, id: invoice, payment: { amount: cents, currency: "USD" } }),
     () => charges.push(current().idempotencyKey) && "paid",
   );
   const call = { type: "function_call", callId: "a", name: "pay", arguments: '{"invoice":"1","cents":4200}', status: "completed" };
@@ -21,7 +21,7 @@ test("one saved run, resumed twice, charges once", async (t) => {
   const script = [call];
   const model = { getResponse: async () => ({ usage: new Usage(), output: [script.shift() ?? done] }) };
   const parameters = z.object({ invoice: z.string(), cents: z.number() });
-  const tools = [tool({ name: "pay", description: "Pays.", parameters, needsApproval: true, execute: (input) => pay(input) })];
+  const tools = [tool({ name: "pay", description: "Pays.", parameters, needsApproval: true, execute: pay })];
   const [agent, runner] = [new Agent({ name: "billing", model, tools }), new Runner({ tracingDisabled: true })];
 
   const saved = (await runner.run(agent, "pay")).state.toString();

@@ -1,0 +1,40 @@
+// A signature on a draft by an approver's or an owner's key, which never leaves the caller.
+
+import { createHash, createPublicKey, KeyObject, sign } from "node:crypto";
+import { type Members, snakeCased } from "./answer.js";
+import { Invalid } from "./error.js";
+import { minorUnits } from "./intent.js";
+import { sorted } from "./value.js";
+
+// A mandate with any of these is signed as a receipt of version 2.
+const version2 = ["parent", "may_delegate", "delegates", "approvals", "hold_similar_ms", "similar_margin", "similar_by"];
+
+/** An Ed25519 private key, as node:crypto's KeyObject. It is given by shape, so that a program needs no @types/node. */
+export interface Signer {
+  readonly type: string;
+  readonly asymmetricKeyType?: string;
+}
+
+export function endorsed(draft: Members, logName: string, key: Signer): Members {
+  if (!(key instanceof KeyObject) || key.type !== "private" || key.asymmetricKeyType !== "ed25519") throw new Invalid("an Ed25519 private key was expected");
+  const named = { ...draft, v: version2.some((name) => name in Object(draft.mandate)) ? 2 : 1, name: logName };
+  const digest = createHash("sha256").update(sorted(named)).digest();
+  const signature = sign(null, Buffer.concat([Buffer.from("counterfoil endorsement v1\n"), digest]), key);
+  const { x = "" } = createPublicKey(key).export({ format: "jwk" });
+  return { ...named, endorsement: { key: Buffer.from(x, "base64url").toString("hex"), sig: signature.toString("base64") } };
+}
+
+const amounts = ["min_amount", "max_amount", "budget", "period_budget", "approve_above"];
+
+/** Spells a mandate or a tier as the log will, since that is what an owner signs. */
+export function terms(mandate: object): Members {
+  const spelled = snakeCased(mandate);
+  for (const [name, value] of Object.entries(spelled)) {
+    if (amounts.includes(name)) spelled[name] = minorUnits(value, name);
+    else if (!value || (Array.isArray(value) && value.length === 0)) {
+      throw new Invalid(`${name}: it is empty, which would read as no limit; leave it out if that is meant`);
+    } else if (name === "currency") spelled[name] = String(value).replace(/^[a-z]{3}$/i, (code) => code.toUpperCase());
+    else if (name === "tiers") spelled[name] = (value as object[]).map(terms);
+  }
+  return spelled;
+}
