@@ -1,0 +1,2 @@
+needs python3
+export PYTHONPATH=$REPO/clients/python/src PYTHONDONTWRITEBYTECODE=1
