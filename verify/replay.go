@@ -37,8 +37,9 @@ type replay struct {
 
 	receipts int64
 
-	disowned error           // for the first receipt that lacks a signature by its agent's keys
-	signed   map[string]bool // the agents in AgentKeys that have had a receipt
+	disowned error              // for the first receipt that lacks a signature by its agent's keys
+	signed   map[string]bool    // the agents in AgentKeys that have had a receipt
+	noted    map[[2]string]bool // agents and keys that noteSigner has lately seen
 }
 
 func (p *replay) step(c *chunk, i int) error {

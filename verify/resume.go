@@ -18,6 +18,9 @@ func (p *replay) resume() error {
 	if len(p.opts.Keys) > 0 && !slices.ContainsFunc(p.opts.Keys, isFirst) {
 		return wrongFirstKey(keys.Public{Name: head.FirstName, Key: rules.PublicKey(head.FirstKey)})
 	}
+	if err := p.checkSavedSigners(); err != nil {
+		return err
+	}
 	for _, loss := range p.past.Losses {
 		p.noteGap(loss)
 		if err := p.checkHeld(loss.Seq, 0); err != nil {

@@ -64,3 +64,67 @@ func TestAMandateAlwaysNamesItsActor(t *testing.T) {
 	d.ok("mandate issue --agent bot")
 	d.wantIn(strings.Split(d.ok("export"), "\n")[1], `"actor":"`)
 }
+
+func TestVerifyHoldsAnAgentToItsOwnKeys(t *testing.T) {
+	d := newLog(t)
+	own, planted := d.keyPair("own"), d.keyPair("planted")
+	pay := func(id, key string) {
+		answer := d.ok("claim --agent bot --type pay --amount 100 --currency USD --id "+id+" --scope "+id, "--agent-key", key)
+		d.ok("settle --status succeeded --agent-key "+key, d.member(answer, "claim"))
+	}
+	d.ok("mandate trust --role agent --agent bot", own)
+	pay("first", "own.pem")
+	d.ok("export -o first.jsonl")
+	d.wantIn(d.ok("verify first.jsonl --key log.pub --fail-on any --tables t --show first --agent-key bot="+own), "the agent's key "+own)
+	d.wantIn(d.read("t/actions.csv"), ",agent_signature,")
+
+	d.ok("mandate trust --role agent --agent bot", planted)
+	pay("second", "planted.pem")
+	d.ok("export -o second.jsonl")
+	out := d.ok("verify second.jsonl --key log.pub --save state")
+	d.wantIn(out, "trusted to sign for bot\n      $1.00 paid under it")
+	d.ok("export --since second.jsonl -o nothing.jsonl")
+	for _, input := range []string{"second.jsonl", "nothing.jsonl --resume state"} {
+		out, _ = d.exits(1, "verify --key log.pub --agent-key bot="+own+" "+input)
+		d.wantIn(out, "(wrong_agent_key): the authorization in receipt 5")
+		d.wantIn(d.ok("verify --key log.pub --agent-key bot="+own+" --agent-key bot="+planted+" "+input), "bot: nothing was authorized")
+	}
+	d.exits(2, "verify second.jsonl --key log.pub --agent-key "+own)
+}
+
+func TestATrialsReportSaysWhatWouldHaveBeenStopped(t *testing.T) {
+	d := newDesk(t)
+	d.write("log.pub", d.ok("init --watch"))
+	ref := d.attempted("succeeded")
+	d.attempted("succeeded")
+	d.ok("export -o log.jsonl")
+	out, said := d.exits(3, "verify log.jsonl --key log.pub --html page.html --show", ref)
+	for _, part := range []string{"TRIAL", "skipped: 1 claim for $42.00", "Run again", "would be     SKIP"} {
+		d.wantIn(out, part)
+	}
+	if page := d.read("page.html"); strings.Contains(out+said+page, "no key") || !strings.Contains(page, "skipped: 1 claim") {
+		t.Errorf("%s%s%s", out, said, page)
+	}
+}
+
+func TestTablesFollowAChildMandateAndEveryApproval(t *testing.T) {
+	d := newLog(t)
+	ada, bob := d.keyPair("ada"), d.keyPair("bob")
+	terms := "mandate issue --id team --agent lead --currency USD --approve-all --approvals 2 --approver " + ada + " --approver " + bob
+	d.ok(terms + " --budget 100")
+	d.ok("mandate issue --id errand --agent bot --parent team")
+	d.ok(terms + " --budget 900")
+	const claim = "claim --agent bot --type pay --scope s --id one --amount 500 --currency USD"
+	denied, _ := d.exits(84, claim)
+	for _, name := range []string{"ada", "bob"} {
+		d.ok("--actor "+name+" approve --key "+name+".pem", d.member(denied, "request"))
+	}
+	d.ok("settle --status succeeded", d.member(d.ok(claim), "claim"))
+	d.ok("export -o log.jsonl")
+	out := d.ok("verify log.jsonl --key log.pub --tables t --show one")
+	for _, part := range []string{"by ada", "by bob", "under        team, version 2", "budget from $1.00 to $9.00\n      $5.00 paid under it"} {
+		d.wantIn(out, part)
+	}
+	d.wantIn(d.read("t/actions.csv"), `errand,1,"ada, bob"`)
+	d.wantIn(d.read("t/actions.csv"), ",team,")
+}

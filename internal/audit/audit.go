@@ -21,7 +21,7 @@ import (
 	"github.com/counterfoil/counterfoil/verify"
 )
 
-// The keys of the audit's notes begin with one of these.
+// The keys of the audit's notes begin with one of these. The verifier has "p/" and "q/".
 const (
 	actionNote   = "a/" // by action_ref: a dossier
 	approvalNote = "b/" // by the approval's hash: an Approval
@@ -52,8 +52,8 @@ type Audit struct {
 	remembered map[string]any
 	scratch    []byte
 
-	// About the receipt that is being applied.
-	before   receipt.Action // its action, which has no State if it is new or there is none
+	// Of the receipt that is being applied.
+	step     step
 	loosened []string
 
 	// err is the first failure of the temporary files. It sticks, so that a note
@@ -159,10 +159,8 @@ func recall[T any](a *Audit, key string) (note T) {
 }
 
 // action returns an action as it stands now, with no State if the log has none such.
-func (a *Audit) action(ref string) receipt.Action { return a.actionAt(ref, a.Rules().Head.Time) }
-
-func (a *Audit) actionAt(ref string, now time.Time) receipt.Action {
-	action, err := a.Rules().Action(ref, now)
+func (a *Audit) action(ref string) receipt.Action {
+	action, err := a.Rules().Action(ref, a.Rules().Head.Time)
 	if wire.Code(err) != "no_action" {
 		a.fail(err)
 	}
@@ -195,15 +193,10 @@ func (a *Audit) Date(action *receipt.Action) statement.Dated {
 type observer Audit
 
 func (o *observer) Before(e *wire.Entry) (err error) {
-	a, r := (*Audit)(o), &e.Receipt
-	a.before, a.loosened = receipt.Action{}, nil
-	switch {
-	case r.Ref != "" && r.Attempt != 1:
-		a.before = a.actionAt(r.Ref, r.Time)
-	case r.Kind == receipt.KindMandate, r.Kind == receipt.KindControl:
-		a.loosened, err = a.Rules().Loosens(r)
+	if r := &e.Receipt; r.Kind == receipt.KindMandate || r.Kind == receipt.KindControl {
+		o.loosened, err = o.memory.Rules().Loosens(r)
 	}
-	return cmp.Or(err, a.err)
+	return err
 }
 
 func (o *observer) After(e *wire.Entry) error {
@@ -212,8 +205,7 @@ func (o *observer) After(e *wire.Entry) error {
 	var action *receipt.Action
 	switch {
 	case r.Ref != "":
-		action = new(a.action(r.Ref))
-		a.follow(e, action)
+		action = a.follow(e)
 	case r.Kind == receipt.KindApproval:
 		a.noteApproval(e)
 	case a.memory.IsExcerpt(): // a packet leaves out the versions and controls in between
@@ -231,15 +223,19 @@ func (o *observer) After(e *wire.Entry) error {
 // A step is one receipt of an action, with the action before and after it.
 type step struct {
 	*wire.Entry
-	before, after *receipt.Action
+	before, after receipt.Action
 	dossier       dossier
 	changed       bool // the dossier
 }
 
-func (a *Audit) follow(e *wire.Entry, after *receipt.Action) {
-	r, s := &e.Receipt, &step{Entry: e, before: &a.before, after: after}
-	if r.Kind == receipt.KindReplay || r.Kind == receipt.KindRefusal {
-		return
+// follow returns the action after a receipt. It is good until the next.
+func (a *Audit) follow(e *wire.Entry) *receipt.Action {
+	r, s := &e.Receipt, &a.step
+	*s = step{Entry: e}
+	var err error
+	s.before, s.after, err = a.Rules().Step(r)
+	if a.fail(err); err != nil || r.Kind == receipt.KindReplay || r.Kind == receipt.KindRefusal {
+		return &s.after
 	}
 	if r.Attempt != 1 {
 		s.dossier = recall[dossier](a, actionNote+r.Ref)
@@ -256,4 +252,5 @@ func (a *Audit) follow(e *wire.Entry, after *receipt.Action) {
 	if s.changed {
 		a.memory.Note(actionNote+r.Ref, &s.dossier)
 	}
+	return &s.after
 }

@@ -39,7 +39,7 @@ type Kind struct {
 var Kinds = []Kind{
 	{LimitLoosened, "a limit was loosened"},
 	{NoMandate, "paid with no mandate, by an agent that has had one"},
-	{Differs, "the provider confirmed something else than was authorized"},
+	{Differs, "the provider confirmed something other than was authorized"},
 	{BadRefund, "a refund does not fit what it reverses"},
 	{ByHand, "an operator decided the outcome"},
 	{OddDate, "the confirmed time does not fit the receipts"},

@@ -36,7 +36,7 @@ func SubjectOf(in *receipt.Intent, at time.Time) Subject {
 
 // SubjectOfOrder returns the subject of a mandate or a control that has passed.
 func (a *Audit) SubjectOfOrder(r *receipt.Receipt) Subject {
-	s, terms := Subject{Time: r.Time}, r.Mandate
+	s, terms := Subject{Time: r.Time, Agent: r.Agent}, r.Mandate
 	switch r.Control {
 	case "release", "freeze", "unfreeze":
 		s.Agent = r.Target

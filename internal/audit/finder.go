@@ -30,7 +30,7 @@ const (
 func (a *Audit) findNoMandate(s *step) {
 	r := &s.Receipt
 	if r.Kind == receipt.KindAuthorization && r.Grant == nil && r.Intent.Payment != nil && recall[bool](a, boundNote+r.Intent.Agent) {
-		a.raiseOnce(s, NoMandate, "", describePayment(s.after)+" was authorized under no mandate")
+		a.raiseOnce(s, NoMandate, "", describePayment(&s.after)+" was authorized under no mandate")
 	}
 }
 
@@ -115,7 +115,7 @@ func (a *Audit) findLookAlike(s *step) {
 		return
 	}
 	this := sighting{s.after.Ref, cmp.Or(s.dossier.Retried, s.after.Created)}
-	likeness, today := likenessOf(s.after), this.Time.Unix()/int64(day.Seconds())
+	likeness, today := likenessOf(&s.after), this.Time.Unix()/int64(day.Seconds())
 	key := func(day int64) string { return dayNote + likeness + strconv.FormatInt(day, 10) }
 	same := recall[alike](a, key(today))
 	for _, other := range []sighting{same.Last, same.First, recall[alike](a, key(today-1)).Last, recall[alike](a, key(today+1)).First} {

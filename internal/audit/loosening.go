@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/format/packet"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -30,10 +31,12 @@ func effectKey(seq int64) string { return effectNote + strconv.FormatInt(seq, 10
 func replacedKey(seq int64) string { return replacedNote + strconv.FormatInt(seq, 10) }
 
 // These make the keys of the loosenings in force, by what was loosened.
-func ofMandate(id string) string      { return openNote + "mandate " + id }
-func ofRelease(agent string) string   { return openNote + "release " + agent }
-func ofUnfreeze(agent string) string  { return openNote + "unfreeze " + agent }
-func ofTrust(role, key string) string { return openNote + "trust " + role + " " + key }
+func ofMandate(id string) string     { return openNote + "mandate " + id }
+func ofRelease(agent string) string  { return openNote + "release " + agent }
+func ofUnfreeze(agent string) string { return openNote + "unfreeze " + agent }
+
+// ofTrust has an agent only for a key in the role "agent".
+func ofTrust(role, key, agent string) string { return openNote + "trust " + role + " " + key + agent }
 
 const ofWaiver = openNote + "waiver"
 
@@ -63,7 +66,7 @@ func (a *Audit) followControl(r *receipt.Receipt) {
 	case "waive":
 		a.begin(ofWaiver, r)
 	case "trust":
-		a.begin(ofTrust(r.Role, r.Target), r)
+		a.begin(ofTrust(r.Role, r.Target, r.Agent), r)
 	case "revoke":
 		a.end(ofMandate(r.Target), r, always)
 	case "freeze":
@@ -71,7 +74,7 @@ func (a *Audit) followControl(r *receipt.Receipt) {
 	case "require":
 		a.end(ofWaiver, r, always)
 	case "distrust":
-		a.end(ofTrust(r.Role, r.Target), r, always)
+		a.end(ofTrust(r.Role, r.Target, r.Agent), r, always)
 	}
 }
 
@@ -112,12 +115,19 @@ func (a *Audit) end(key string, r *receipt.Receipt, takenBack func(seq int64) bo
 // inForceFor returns the loosenings under which a payment is authorized.
 func (a *Audit) inForceFor(r *receipt.Receipt) (seqs []int64) {
 	keys := []string{ofUnfreeze(r.Intent.Agent)}
-	if g := r.Grant; g == nil {
+	if r.Signature != nil {
+		keys = append(keys, ofTrust("agent", r.Signature.Key, r.Intent.Agent))
+	}
+	if r.Grant == nil {
 		keys = append(keys, ofRelease(r.Intent.Agent), ofWaiver)
-	} else {
-		keys = append(keys, ofMandate(g.Mandate))
-		if owner := recall[string](a, ownerNote+g.Mandate); owner != "" {
-			keys = append(keys, ofTrust("owner", owner))
+	}
+	for _, g := range packet.Grantors(r.Grant) { // its mandate, and those above that
+		if g.Kind != receipt.KindMandate {
+			continue
+		}
+		keys = append(keys, ofMandate(g.ID))
+		if owner := recall[string](a, ownerNote+g.ID); owner != "" && !slices.Contains(keys, ofTrust("owner", owner, "")) {
+			keys = append(keys, ofTrust("owner", owner, ""))
 		}
 	}
 	for _, key := range keys {
@@ -136,7 +146,7 @@ func (a *Audit) countUnderLoosenings(s *step) {
 		under := a.inForceFor(&s.Receipt)
 		s.dossier.Under, s.changed = under, s.changed || len(under) > 0
 	}
-	from, to := totalOf(s.before), totalOf(s.after)
+	from, to := totalOf(&s.before), totalOf(&s.after)
 	if from == to {
 		return
 	}

@@ -13,10 +13,11 @@ type Voucher string
 
 // The vouchers. A cosigner's is its role: "counterparty" or "reviewer".
 const (
-	ByAgent    Voucher = "agent"    // the caller reported it, and the log wrote that down
-	ByGateway  Voucher = "gateway"  // the gateway sent the request, and read the reply
-	ByProvider Voucher = "provider" // a look at the provider's record found it
-	ByOperator Voucher = "operator" // a person decided it
+	ByAgent     Voucher = "agent"           // the caller reported it, and the log wrote that down
+	BySignature Voucher = "agent_signature" // the agent signed its report with its own key
+	ByGateway   Voucher = "gateway"         // the gateway sent the request, and read the reply
+	ByProvider  Voucher = "provider"        // a look at the provider's record found it
+	ByOperator  Voucher = "operator"        // a person decided it
 )
 
 // gatewayTool is the tool that the gateway names in its claims.
@@ -34,6 +35,8 @@ func senderOf(attempt *receipt.Receipt) Voucher {
 // evidence needs a case here, and nothing else.
 func voucherOf(r *receipt.Receipt, sender Voucher) Voucher {
 	switch {
+	case r.Kind == receipt.KindOutcome && r.Signature != nil:
+		return cmp.Or(sender, BySignature)
 	case r.Kind == receipt.KindOutcome:
 		return cmp.Or(sender, ByAgent)
 	case r.Kind == receipt.KindFinding && r.Lookup != nil:

@@ -145,6 +145,7 @@ func (s *State) save(before, a *action, seq int64) {
 	}
 	a.Seqs = append(a.Seqs, seq)
 	s.keep(actions.byDigest(a.Public.Ref), a)
+	s.last = step{before, a, seq}
 }
 
 func (h *Head) tally(state receipt.Status, n int64) {

@@ -31,12 +31,17 @@ func (s *State) Loosens(r *receipt.Receipt) (changes []string, err error) {
 	case "release":
 		a := s.agent(r.Target)
 		say(a.BoundAll || a.BoundPayments, "%s released from needing a mandate", r.Target)
+		say(a.Record.Signs && len(a.Record.Keys) == 0, "%s no longer has to sign", r.Target)
 	case "unfreeze":
 		say(s.agent(r.Target).Record.Frozen, "%s unfrozen", r.Target)
 	case "waive":
 		say(s.Head.Required, "agents no longer need a mandate")
 	case "trust":
-		say(!s.trusted(r.Role, r.Target), "key %s trusted as %s", r.Target, r.Role)
+		if r.Agent != "" { // its first key only makes it sign
+			say(s.agent(r.Agent).Record.Signs, "a further key, %s, trusted to sign for %s", r.Target, r.Agent)
+		} else {
+			say(!s.trusted(r.Role, r.Target), "key %s trusted as %s", r.Target, r.Role)
+		}
 	}
 	return changes, s.finish(nil)
 }
@@ -62,19 +67,49 @@ func Looser(old, next *receipt.Mandate, now time.Time) []string {
 	c.change(!old.Expires.IsZero() && (next.Expires.IsZero() || next.Expires.After(old.Expires)),
 		"expires", instant(old.Expires), instant(next.Expires))
 
+	c.change(!old.MayDelegate && next.MayDelegate, "may_delegate", "false", "true")
+	c.gained("delegates", old.Delegates, next.Delegates)
+	c.approvals(old, next)
+	c.lookAlikeRule(old, next)
+	c.issuer(old, next)
+	return c.changes
+}
+
+func (c *comparison) approvals(old, next *receipt.Mandate) {
 	c.change(old.ApproveAll && !next.ApproveAll, "approve_all", "", "")
 	c.change(old.ApproveAfterDispute && !next.ApproveAfterDispute && !next.ApproveAll, "approve_after_dispute", "", "")
-	if len(next.Approvers) > 0 { // with none, the approvals that they gave are listed as removed
-		c.list("approvers", old.Approvers, next.Approvers)
+	if len(next.Approvers) == 0 { // whatever needed approval is listed as removed, or is now denied
+		return
 	}
+	if len(old.Approvers) > 0 || old.HoldSimilarMS > 0 { // a look-alike that was denied can now be approved
+		c.gained("approvers", old.Approvers, next.Approvers)
+	}
+	was, is := max(old.Approvals, 1), max(next.Approvals, 1)
+	c.change(is < was, "approvals", strconv.Itoa(was), strconv.Itoa(is))
+}
+
+func (c *comparison) lookAlikeRule(old, next *receipt.Mandate) {
+	was, is := time.Duration(old.HoldSimilarMS)*time.Millisecond, time.Duration(next.HoldSimilarMS)*time.Millisecond
+	if was == 0 || is == 0 {
+		c.change(was > 0, "hold_similar", was.String(), "")
+		return
+	}
+	c.change(is < was, "hold_similar", was.String(), is.String())
+	c.change(less(next.SimilarMargin, old.SimilarMargin), "similar_margin", old.SimilarMargin, next.SimilarMargin)
+	for _, field := range old.SimilarBy {
+		c.change(!slices.Contains(next.SimilarBy, field), "similar_by", field, "")
+	}
+}
+
+func (c *comparison) issuer(old, next *receipt.Mandate) {
 	if was, is := old.Issuer, next.Issuer; was != nil && is == nil {
 		c.change(true, "issuer", was.ID, "")
 	} else if was != nil {
+		wasSubject, isSubject := cmp.Or(was.Subject, old.Agent), cmp.Or(is.Subject, old.Agent)
 		c.change(was.ID != is.ID, "issuer", was.ID, is.ID)
-		c.change(was.Subject != is.Subject, "issuer.subject", cmp.Or(was.Subject, old.Agent), cmp.Or(is.Subject, old.Agent))
-		c.list("issuer.keys", was.Keys, is.Keys)
+		c.change(wasSubject != isSubject, "issuer.subject", wasSubject, isSubject)
+		c.gained("issuer.keys", was.Keys, is.Keys)
 	}
-	return c.changes
 }
 
 var periodsByLength = []string{"hour", "day", "week", "fortnight", "month", "quarter", "year"}
@@ -135,17 +170,20 @@ func (c *comparison) count(name string, from, to int64) {
 
 // list compares lists of what is allowed, in which an empty one allows anything.
 func (c *comparison) list(name string, from, to []string) {
-	if len(from) == 0 {
-		return
+	if len(from) > 0 && len(to) == 0 {
+		c.changes = append(c.changes, name+" no longer limited")
+	} else if len(from) > 0 {
+		c.gained(name, from, to)
 	}
+}
+
+func (c *comparison) gained(name string, from, to []string) {
 	known := slices.Sorted(slices.Values(from))
 	added := slices.DeleteFunc(slices.Clone(to), func(item string) bool {
 		_, found := slices.BinarySearch(known, item)
 		return found
 	})
 	switch {
-	case len(to) == 0:
-		c.changes = append(c.changes, name+" no longer limited")
 	case len(added) > 3:
 		c.changes = append(c.changes, fmt.Sprintf("%s gained %s and %d more", name, strings.Join(added[:3], ", "), len(added)-3))
 	case len(added) > 0:

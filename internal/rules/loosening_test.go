@@ -16,7 +16,8 @@ func TestLooser(t *testing.T) {
 		return &receipt.Mandate{Agent: "bot", Types: []string{"pay"}, Scopes: []string{"a"}, Task: "t", Payees: []string{"acme"},
 			Payers: []string{"us"}, Providers: []string{"bank"}, Currency: "USD", Starts: now.Add(time.Hour), Expires: now.AddDate(0, 1, 0),
 			MinAmount: "100", MaxAmount: "900", Budget: "5000", Uses: 5, MaxOpen: 1, Period: "week", PeriodBudget: "2000", PeriodUses: 2,
-			Approvers: []string{"k1"}, ApproveAbove: "500", ApproveAfterDispute: true,
+			Approvers: []string{"k1"}, ApproveAbove: "500", ApproveAfterDispute: true, Approvals: 2,
+			HoldSimilarMS: 7_200_000, SimilarMargin: "20", SimilarBy: []string{"payee", "task"},
 			Issuer: &receipt.Issuer{ID: "i", Keys: []string{"k"}}, Tiers: []receipt.Tier{{Score: 50, MaxAmount: "2000"}}}
 	}
 	type terms = *receipt.Mandate
@@ -41,6 +42,13 @@ func TestLooser(t *testing.T) {
 		"approvers gained k2":                         func(m terms) { m.Approvers = append(m.Approvers, "k2") },
 		"approve_above from $5.00 to $6.00":           func(m terms) { m.ApproveAbove = "600" },
 		"approve_after_dispute removed":               func(m terms) { m.ApproveAfterDispute = false },
+		"approvals from 2 to 1":                       func(m terms) { m.Approvals = 0 },
+		"hold_similar 2h0m0s removed":                 func(m terms) { m.HoldSimilarMS, m.SimilarMargin, m.SimilarBy = 0, "", nil },
+		"hold_similar from 2h0m0s to 1s":              func(m terms) { m.HoldSimilarMS = 1000 },
+		"similar_margin from 20 to 5":                 func(m terms) { m.SimilarMargin = "5" },
+		"similar_by task removed":                     func(m terms) { m.SimilarBy = m.SimilarBy[:1] },
+		"may_delegate from false to true":             func(m terms) { m.MayDelegate = true },
+		"delegates gained helper":                     func(m terms) { m.Delegates = []string{"helper"} },
 		"issuer i removed":                            func(m terms) { m.Issuer = nil },
 		"issuer.keys gained j":                        func(m terms) { m.Issuer.Keys = []string{"j", "k"} },
 	} {

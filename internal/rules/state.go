@@ -52,6 +52,7 @@ type State struct {
 	// Of the receipt being applied.
 	now          time.Time
 	listsChanged bool
+	last         step
 }
 
 type cell struct {

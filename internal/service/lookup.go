@@ -164,7 +164,15 @@ func (c *call) checkpoint() error {
 const jsonLines = "application/jsonl"
 
 func (c *call) export() error {
+	q := c.query()
+	partial, since := q.left.Has("since"), q.text("since")
+	if q.err != nil {
+		return q.err
+	}
 	c.Header().Set("Content-Type", jsonLines)
+	if partial {
+		return c.server.Log.ExportSince(c.ctx, c, []byte(since))
+	}
 	return c.server.Log.Export(c.ctx, c)
 }
 

@@ -456,6 +456,11 @@ paths:
       operationId: export
       summary: Download the log, ending with a checkpoint
       x-role: auditor
+      parameters:
+        - name: since
+          in: query
+          description: An earlier checkpoint, as a signed note or an export's last line. The receipts that it covers are left out.
+          schema: {type: string}
       responses: *lines
   /v1/checkpoint:
     get:

@@ -47,6 +47,7 @@ type Page struct {
 type Note struct {
 	Title string
 	Lines []string
+	First bool // it stands before the exceptions
 }
 
 type view struct {

@@ -54,6 +54,13 @@ func (r *actionRow) paidCurrency() string {
 	return currency
 }
 
+func (r *actionRow) ancestors() (ids []string) {
+	for _, above := range *orZero(r.grant.Ancestors) {
+		ids = append(ids, above.Mandate)
+	}
+	return ids
+}
+
 var actionColumns = []column[*actionRow]{
 	timeColumn("time_utc", func(r *actionRow) time.Time { return r.Time }),
 	countColumn("seq", func(r *actionRow) int64 { return r.Seq }),
@@ -88,4 +95,8 @@ var actionColumns = []column[*actionRow]{
 	countColumn("refusals", func(r *actionRow) int64 { return r.Refusals }),
 	minorColumn("authorized_minor", (*actionRow).authorized),
 	minorColumn("paid_minor", (*actionRow).paid),
+	listColumn("ancestor_mandates", (*actionRow).ancestors),
+	textColumn("claim_key", func(r *actionRow) string { return r.ClaimKey }),
+	textColumn("outcome_key", func(r *actionRow) string { return r.OutcomeKey }),
+	countColumn("reruns", func(r *actionRow) int64 { return r.Reruns }),
 }

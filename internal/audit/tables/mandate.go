@@ -74,5 +74,8 @@ var orderColumns = []column[*orderRow]{
 	textColumn("owner_key", func(r *orderRow) string { return orZero(r.Endorsement).Key }),
 	textColumn("target", func(r *orderRow) string { return r.Target }),
 	textColumn("role", func(r *orderRow) string { return r.Role }),
+	textColumn("parent", func(r *orderRow) string { return r.terms.Parent }),
+	textColumn("by_agent", func(r *orderRow) string { return r.By }),
+	optionalColumn("approvals", func(r *orderRow) int64 { return int64(r.terms.Approvals) }),
 	textColumn("terms", (*orderRow).json),
 }

@@ -60,6 +60,8 @@ func Standing(a *receipt.Account, now time.Time) string {
 	switch m := &a.Mandate; {
 	case a.Revoked:
 		return "revoked"
+	case a.EndedBy != "":
+		return "ended with " + a.EndedBy
 	case now.Before(m.Starts):
 		return "not started"
 	case !m.Expires.IsZero() && !now.Before(m.Expires):

@@ -25,13 +25,41 @@ var tellers = map[receipt.Kind]teller{
 	receipt.KindClearing:      tellFollowUp("Cleared"),
 	receipt.KindCosignature:   tellCosignature,
 	receipt.KindApproval:      tellApproval,
+	receipt.KindRerun:         tellRerun,
 	receipt.KindErasure:       tellErasure,
 }
 
 func tellAuthorization(s *telling, r *receipt.Receipt) {
 	s.event(r, fmt.Sprintf("Attempt %d authorized", r.Attempt))
 	s.detail("lease until", s.when(r.Expires))
+	tellTrial(s, r)
 	tellAttempt(s, r)
+	tellSignature(s, r)
+}
+
+func tellRerun(s *telling, r *receipt.Receipt) {
+	s.event(r, "Run again, because this is a trial log")
+	tellTrial(s, r)
+	tellContext(s, &r.Context)
+}
+
+// tellTrial says what a trial log would have answered, had it been a real one.
+func tellTrial(s *telling, r *receipt.Receipt) {
+	s.detail("would be", Joined(": ", r.Answer, r.Code))
+	tellObstacle(s, r)
+}
+
+func tellObstacle(s *telling, r *receipt.Receipt) {
+	s.detail("blocked by", r.BlockedBy)
+	if l := r.Limit; l != nil {
+		s.detail("limit", fmt.Sprintf("%s of mandate %s", l.Name, l.Mandate))
+	}
+}
+
+func tellSignature(s *telling, r *receipt.Receipt) {
+	if r.Signature != nil {
+		s.detail("signed by", "the agent's key "+r.Signature.Key)
+	}
 }
 
 func tellPresumption(s *telling, r *receipt.Receipt) {
@@ -42,11 +70,17 @@ func tellPresumption(s *telling, r *receipt.Receipt) {
 func tellAttempt(s *telling, r *receipt.Receipt) {
 	if g := r.Grant; g != nil {
 		s.detail("mandate", fmt.Sprintf("%s, version %d: %s", g.Mandate, g.Version, strings.ReplaceAll(g.Reason, "_", " ")))
+		for _, above := range *cmp.Or(g.Ancestors, new([]receipt.Ancestor)) {
+			s.detail("under", fmt.Sprintf("%s, version %d", above.Mandate, above.Version))
+		}
 		if g.Tier > 0 {
 			s.detail("tier", fmt.Sprint("from score ", g.Tier))
 		}
 		if p := r.Intent.Payment; p != nil {
 			s.detail("granted", money.Format(g.Amount, p.Currency))
+		}
+		for _, earlier := range *cmp.Or(g.OtherApprovals, new([]string)) {
+			s.detail("approval", earlier)
 		}
 		s.detail("approval", g.Approval)
 	}
@@ -97,6 +131,7 @@ func tellErasure(s *telling, r *receipt.Receipt) {
 func tellOutcome(s *telling, r *receipt.Receipt) {
 	s.event(r, "Outcome: "+string(r.Status))
 	tellEffect(s, r)
+	tellSignature(s, r)
 }
 
 func tellFinding(s *telling, r *receipt.Receipt) {
@@ -116,10 +151,7 @@ func tellReplay(s *telling, r *receipt.Receipt) {
 
 func tellRefusal(s *telling, r *receipt.Receipt) {
 	s.event(r, retries(r.Count)+" refused as "+r.Answer)
-	s.detail("blocked by", r.BlockedBy)
-	if l := r.Limit; l != nil {
-		s.detail("limit", fmt.Sprintf("%s of mandate %s", l.Name, l.Mandate))
-	}
+	tellObstacle(s, r)
 	if in := r.Intent; in != nil && in.Payment != nil && in.Fingerprint() != s.action.Intent.Fingerprint() {
 		s.detail("asked for", money.Format(in.Payment.Amount, in.Payment.Currency)+Prefixed(" to ", in.Payment.Payee))
 	}

@@ -123,7 +123,10 @@ func (o *offer) describe(role string) []string {
 		what += ", provider id " + id
 	}
 	lines := []string{fmt.Sprintf("signed as %s: %s: %s", role, what, o.outcome.Status)}
-	if !o.report.Valid {
+	if o.report.Trial {
+		lines = append(lines, "warning: this packet is from a trial log, which enforces nothing")
+	}
+	if !o.report.Valid && o.report.Error.Code == "no_key" {
 		lines = append(lines, "warning: with no --log-key, anyone could have made this packet; it names the key "+o.report.Key)
 	}
 	return lines

@@ -24,7 +24,9 @@ type extension struct {
 var extensions = []extension{
 	pageExtension,  // first, so that it closes last and shows any other's failure
 	stateExtension, // before those that ask what a resumed state holds
+	trialExtension,
 	exceptionExtension,
+	agentExtension,
 	anchorExtension,
 	booksExtension,
 	tablesExtension,

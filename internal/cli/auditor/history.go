@@ -96,6 +96,11 @@ func describeAccount(a receipt.Account) string {
 	}
 	if a.Revoked {
 		parts = append(parts, "revoked")
+	} else if a.EndedBy != "" {
+		parts = append(parts, "ended with "+a.EndedBy)
+	}
+	if m.Parent != "" {
+		parts = append(parts, "a child of "+m.Parent)
 	}
 	return fmt.Sprintf("%s (version %d, for %s): %s", m.ID, m.Version, m.Agent, strings.Join(parts, ", "))
 }

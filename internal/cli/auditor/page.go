@@ -40,7 +40,7 @@ func startPage(r *run) error {
 		}
 		for _, s := range res.sections {
 			if len(s.lines) > 0 && !slices.Contains([]string{"statement", "tie_out", "csv", "tables", "saved"}, s.member) {
-				page.Notes = append(page.Notes, report.Note{Title: s.title, Lines: s.lines})
+				page.Notes = append(page.Notes, report.Note{Title: s.title, Lines: s.lines, First: s.first})
 			}
 		}
 		buffered := bufio.NewWriter(out)

@@ -26,7 +26,14 @@ func describe(r *result) string {
 			b.WriteString(text.Safe(title) + ":\n")
 		}
 		for _, line := range lines {
-			b.WriteString(indent + text.Safe(line) + "\n")
+			b.WriteString(strings.TrimRight(indent+text.Safe(line), " ") + "\n")
+		}
+	}
+	writeSections := func(first bool) {
+		for _, s := range r.sections {
+			if s.first == first {
+				write(s.title, "  ", s.lines)
+			}
 		}
 	}
 	b.WriteString(text.Safe(headline(r)) + "\n")
@@ -41,15 +48,14 @@ func describe(r *result) string {
 	} else if r.facts == nil {
 		r.facts = logFacts(r.Report)
 	}
+	writeSections(true)
 	if x := r.exceptions; x != nil && x.Count > 0 {
 		write(exceptionsTitle(x), "  ", exceptionLines(x))
 	} else if x != nil && r.Packet == nil {
 		r.facts = append(r.facts, "exceptions  none"+within(x.Filter))
 	}
 	write("", "  ", r.facts)
-	for _, s := range r.sections {
-		write(s.title, "  ", s.lines)
-	}
+	writeSections(false)
 	write("Not checked", "  - ", r.NotChecked)
 	return b.String()
 }
@@ -62,6 +68,8 @@ func headline(r *result) string {
 		return fmt.Sprintf("INVALID at line %d (%s): %s", r.Error.Line, r.Error.Code, r.Error.Cause)
 	case r.headline != "":
 		return r.headline
+	case r.Verdict == verify.Consistent && r.Error.Code == "trial_log":
+		return "TRIAL: the receipts are signed by your key, but this log let every claim proceed"
 	case r.Verdict == verify.Consistent:
 		return "CONSISTENT, but not verified: no key was given, so anyone could have made this file"
 	case r.Packet != nil:
@@ -110,7 +118,7 @@ func packetFacts(r *verify.Report) (facts []string) {
 		fact("confirmed", money.Format(a.Confirmed.Amount, cmp.Or(a.Confirmed.Currency, pay.Currency)))
 	}
 	for name := range strings.FieldsSeq(`action_ref agent_id action_type scope request_id idempotency_key provider_id tool tool_version
-		inputs_digest args_digest result_digest decision policy_id policy_version mandate_id mandate_version review`) {
+		inputs_digest args_digest result_digest decision policy_id policy_version mandate_id mandate_version agent_key review`) {
 		fact(name, p.Summary[name])
 	}
 	fact("bodies checked", strings.Join(p.Bodies, ", "))

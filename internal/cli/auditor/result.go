@@ -32,12 +32,18 @@ type section struct {
 	value  any
 	title  string
 	lines  []string
+	first  bool // it is what the reader came for, so the text begins with it
 }
 
 // add puts value in the JSON report as member, and the lines under a title in
 // the text. Lines are made safe for a terminal. Either part may be empty.
 func (r *result) add(member string, value any, title string, lines ...string) {
-	r.sections = append(r.sections, section{member, value, title, lines})
+	r.sections = append(r.sections, section{member, value, title, lines, false})
+}
+
+// addFirst is add for a section that stands before the exceptions in the text.
+func (r *result) addFirst(member string, value any, title string, lines ...string) {
+	r.sections = append(r.sections, section{member, value, title, lines, true})
 }
 
 // checked drops each line under "Not checked" that holds phrase.

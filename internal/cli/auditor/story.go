@@ -31,7 +31,7 @@ func startStory(r *run) error {
 		}
 		res.add("stories", stories, "")
 		for i := range stories {
-			res.add("", nil, "Story", storyLines(&stories[i])...)
+			res.addFirst("", nil, "Story", storyLines(&stories[i])...)
 		}
 		if more {
 			res.NotChecked = append(res.NotChecked, fmt.Sprintf("further actions of that name: --show tells of %d at most", len(stories)))

@@ -67,7 +67,7 @@ receipts were dropped or rewritten since.
   0  valid under your key
   1  invalid
   2  could not check: bad usage, unreadable input or a newer format
-  3  consistent with itself, but no key was given
+  3  consistent with itself, but no key was given; or a trial log
 
 Examples:
   %[1]s log.jsonl --key log.pub
@@ -107,6 +107,8 @@ func Exit(verdict verify.Verdict, fault *verify.Error) error {
 		return nil
 	case verdict == verify.Consistent && fault.Code == "unsigned":
 		advice = errors.New("this is no pass: nothing in the file is signed")
+	case verdict == verify.Consistent && fault.Code == "trial_log":
+		advice = errors.New("this is no pass: a trial log enforces nothing")
 	case verdict == verify.Consistent:
 		advice = errors.New("this is no pass: get the log's public key from its owner, and give it with --key")
 	case verdict == verify.Unchecked:

@@ -1,0 +1,60 @@
+package auditor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/keys"
+)
+
+var agentExtension = extension{
+	flags: func() []cli.Flag {
+		return []cli.Flag{&cli.StringSliceFlag{Name: "agent-key", KeepSpace: true,
+			Usage: "`AGENT=KEY`: a public key, or a file, that you have from the agent itself"}}
+	},
+	help:  "With --agent-key, each authorization and outcome of that agent must be signed\nby a key so given.",
+	start: startAgentKeys,
+}
+
+func startAgentKeys(r *run) error {
+	given := map[string][]keys.Public{}
+	for _, arg := range r.StringSlice("agent-key") {
+		agent, loaded, err := parseAgentKey(arg)
+		if err != nil {
+			return fmt.Errorf("--agent-key: %w", err)
+		}
+		given[agent] = append(given[agent], loaded...)
+	}
+	r.opts.AgentKeys = given
+	r.onEnd(func(res *result) error {
+		var lines []string
+		for _, agent := range slices.Sorted(maps.Keys(given)) {
+			if _, err := r.audit.Rules().TrackRecord(agent); err == nil {
+				lines = append(lines, agent+": nothing was authorized or reported without a signature by your keys")
+			}
+		}
+		res.add("", nil, "Agents' signatures", lines...)
+		return nil
+	})
+	return nil
+}
+
+// parseAgentKey tries each "=" in turn, because both a name and a key in base64 may hold one.
+func parseAgentKey(arg string) (agent string, loaded []keys.Public, err error) {
+	for i := 1; i < len(arg); i++ {
+		if arg[i] != '=' {
+			continue
+		}
+		found, loadErr := keys.LoadPublic(arg[i+1:])
+		if loadErr == nil {
+			return arg[:i], found, nil
+		}
+		err = cmp.Or(err, loadErr)
+	}
+	return "", nil, cmp.Or(err, errors.New("give the agent's name, an equals sign and its public key"))
+}
