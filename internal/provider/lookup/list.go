@@ -56,7 +56,7 @@ func (l *lookup) plan(ctx context.Context, lists map[listKey]*listing, s *sought
 // findByKeys asks for the object under each key that the action has had.
 func (l *lookup) findByKeys(ctx context.Context, s *sought, k *rail.Kind, account string) {
 	keys := s.tags[1:]
-	for _, key := range keys[:max(slices.Index(keys, s.Action.IdempotencyKey), 0)+1] {
+	for _, key := range slices.Concat(keys[:max(slices.Index(keys, s.Action.IdempotencyKey), 0)+1], s.keptKeys) {
 		if o, err := k.ByKey(ctx, l.get, account, key); err == nil {
 			s.found[o.ID] = find{o, account}
 		} else if !isAbsent(err) {

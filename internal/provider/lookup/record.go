@@ -13,7 +13,8 @@ import (
 )
 
 func recordOf(o *rail.Object) reconcile.Record {
-	return reconcile.Record{ID: o.ID, Alias: o.Alias, State: o.State, ProviderStatus: o.Status, Confirmed: o.Confirmed, Refunded: o.Refunded, Cleared: o.Cleared}
+	return reconcile.Record{ID: o.ID, Alias: o.Alias, State: o.State, ProviderStatus: o.Status, Confirmed: o.Confirmed, Refunded: o.Refunded,
+		Cleared: o.Cleared, Unpriced: o.Unpriced}
 }
 
 // readFinds makes records of what was found, with an object and its parts as one.
@@ -52,7 +53,7 @@ func (s *sought) record(found *rail.Object) reconcile.Record {
 		o.State = receipt.Succeeded // what became of it since is the work of later actions
 	}
 	r := recordOf(&o)
-	r.Unpriced = found.State != receipt.Succeeded || rt.Opens || !rt.Priced() || len(o.Kind.Amount) == 0
+	r.Unpriced = r.Unpriced || found.State != receipt.Succeeded || rt.Opens || !rt.Priced() || len(o.Kind.Amount) == 0
 	return r
 }
 

@@ -22,6 +22,8 @@ type sought struct {
 	reconcile.Evidence
 	// tags are the action_ref and the keys.
 	tags []string
+	// keptKeys are the caller's own keys that were sent in place of ours.
+	keptKeys []string
 
 	// kinds are all that the effect could be of. The likely ones are listed first.
 	kinds, likely []*rail.Kind
@@ -98,6 +100,9 @@ func (s *sought) locate(r *rail.Rail, operation string) {
 	}
 	s.accounts, s.anyAccount = include(s.accounts, place.Account), s.anyAccount || place.AnyAccount
 	maps.Copy(s.values, place.Values)
+	if place.Key != "" {
+		s.keptKeys = include(s.keptKeys, place.Key)
+	}
 }
 
 // widen adds every kind and account, for an action that names none.

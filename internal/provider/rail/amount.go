@@ -80,8 +80,8 @@ func (q *Request) price() error {
 	for _, source := range rt.Plus {
 		amounts = append(amounts, q.texts(List{source})...)
 	}
-	total, err := q.rail.sum(amounts, currency)
-	if err != nil {
+	total, err := q.total(amounts, currency)
+	if total == nil {
 		return err
 	}
 	gone, err := q.rail.sum(less, currency)
@@ -98,6 +98,30 @@ func (q *Request) price() error {
 		}
 	}
 	return err
+}
+
+// total is the sum of the amounts or, if the route has a quantity, what that many
+// cost. It is nil if the request does not have one price and one quantity.
+func (q *Request) total(amounts []string, currency string) (*big.Int, error) {
+	if len(q.route.Times) == 0 {
+		return q.rail.sum(amounts, currency)
+	}
+	quantities := q.texts(q.route.Times)
+	if len(amounts) != 1 || len(quantities) != 1 {
+		return nil, nil
+	}
+	const finest = 12 // decimal places in either factor
+	places, known := q.rail.shift(currency)
+	price, isPrice := money.Shift(amounts[0], places+finest)
+	quantity, isQuantity := money.Shift(quantities[0], finest)
+	if !known || !isPrice || !isQuantity || len(price)+len(quantity) > maxDigits+2*finest {
+		return nil, fmt.Errorf("%.40q times %.40q is not an amount of %.20s that can be paid", quantities[0], amounts[0], currency)
+	}
+	product, _ := new(big.Int).SetString(price, 10)
+	factor, _ := new(big.Int).SetString(quantity, 10)
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(2*finest), nil)
+	whole, rest := new(big.Int).QuoRem(product.Mul(product, factor), unit, new(big.Int))
+	return whole.Add(whole, big.NewInt(int64(rest.Sign()))), nil
 }
 
 // lacksAnAmount reports whether only some items of a list have an amount. The

@@ -12,12 +12,17 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-const pathForm = `([\w-]+(\[\])?|\[\])(\.[\w-]+(\[\])?)*`
+const (
+	pathForm = `([\w-]+(\[\])?|\[\])(\.[\w-]+(\[\])?)*`
+	// A path that is only read can also pick items.
+	pickForm     = `\[(\w+=[\w-]+)?\]`
+	pickPathForm = `([\w-]+(` + pickForm + `)?|` + pickForm + `)(\.[\w-]+(` + pickForm + `)?)*`
+)
 
 var (
 	nameForm    = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}$`)
 	headerForm  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
-	sourceForm  = regexp.MustCompile(`^(=.+|header:[A-Za-z0-9-]+|path:\w+|(object:)?` + pathForm + `)$`)
+	sourceForm  = regexp.MustCompile(`^(=.+|header:[A-Za-z0-9-]+|path:\w+|(object:)?` + pickPathForm + `)$`)
 	bodyForm    = regexp.MustCompile(`^` + pathForm + `$`)
 	placeForm   = regexp.MustCompile(`^(header:[A-Za-z0-9-]+|` + pathForm + `)$`)
 	patternForm = regexp.MustCompile(`^(POST|PUT|PATCH|DELETE) ((/([\w.~:@+=-]+|\{\w+\}))+(/\*)?|/\*)$`)
@@ -88,6 +93,10 @@ func (r *Rail) check() error {
 	c.form(bodyForm, "the path of a parameter", slices.Concat(r.Text, r.Ignored, r.Private)...)
 	c.sources(slices.Concat(r.Error.Code, r.Error.Message, r.Error.ID, slices.Collect(maps.Keys(r.Error.Absent)))...)
 	c.headers(r.LookupHeaders)
+	c.headers(r.GuardHeaders)
+	for _, origin := range r.Origins {
+		c.need(checkUpstream(r.Name, origin) == nil, "origins has %.60q, which is no https URL", origin)
+	}
 	r.checkKey(c, &r.Key)
 	checkReplies(c, r.Replies)
 	r.Refusals.check(c)
@@ -107,6 +116,7 @@ func (r *Rail) check() error {
 func (r *Rail) checkKey(c *checker, key *Key) {
 	c.form(placeForm, "a place for the key", key.At)
 	c.need(key.At == "" || key.Life > 0, "a key needs its life, such as \"24h\"")
+	c.need(!key.Kept || key.At != "" && !key.Quoted, "a key that is kept needs a place, and cannot be quoted")
 	for _, pattern := range key.MadeUp {
 		p, err := regexp.Compile(`^(?:` + pattern + `)$`)
 		c.need(err == nil, "made_up has %.60q, which is no regular expression", pattern)
@@ -118,10 +128,10 @@ func checkReplies(c *checker, rows []Meaning) {
 	for _, row := range rows {
 		c.need(len(row.Status) > 0, "a row of replies needs a status")
 		c.form(statusForm, `a status such as "402" or "5xx"`, row.Status...)
-		c.oneOf("means", row.Means, "refused", "declined", "exists", "unknown")
+		c.oneOf("means", row.Means, "refused", "rejected", "declined", "exists", "unknown")
 		c.form(nameForm, "a code", row.Code)
-		c.sources(slices.Collect(maps.Keys(row.When))...)
-		proves := row.Means == "refused" || row.Means == "declined"
+		c.sources(slices.AppendSeq(slices.Clone(row.ID), maps.Keys(row.When))...)
+		proves := row.Means != "exists" && row.Means != "unknown"
 		c.need(!proves || len(row.When) > 0 || !slices.ContainsFunc(row.Status, func(s string) bool { return !strings.HasPrefix(s, "4") }),
 			"only a 4xx can prove by its status alone that nothing was done")
 	}
@@ -149,10 +159,15 @@ func (r *Rail) checkKind(c *checker, name string) {
 	c.need(k.Get == "" || strings.Contains(k.Get, "{id}"), "get needs {id}")
 	c.need(k.Find == "" || strings.Contains(k.Find, "{key}"), "find needs {key}")
 	c.need(k.List == "" || r.Paging.Cursor != "", "a list needs paging.cursor, or it could not be read to its end")
+	if k.Across != "" {
+		other := r.Kinds[k.Across]
+		c.need(other != nil && other.List != "" && other.Across == "" && strings.Contains(k.List, "{"+k.Across+"}"),
+			"across must name a kind with a plain list, and list must have that name in braces")
+	}
 	c.need(len(k.Amount) == 0 || len(k.Currency) > 0, "an amount needs a currency")
 	c.need(len(k.States) > 0, `it needs states; [{"state": "succeeded"}] says that each one is done`)
 	c.sources(slices.Concat(k.ID, k.Alias, k.Parent, k.Status, k.Amount, k.Currency, k.Payee, k.Time, k.Refunded, k.Fee, k.Settled,
-		k.SettledCurrency, k.KeyTag, slices.Collect(maps.Keys(k.Cleared)))...)
+		k.SettledCurrency, k.KeyTag, slices.Collect(maps.Keys(k.Cleared)), slices.Collect(maps.Keys(k.Is)), slices.Collect(maps.Keys(k.Unpriced)))...)
 	for _, row := range k.States {
 		c.oneOf("state", string(row.State), string(receipt.Succeeded), string(receipt.Pending), string(receipt.Failed))
 		c.sources(slices.Collect(maps.Keys(row.When))...)
@@ -167,7 +182,7 @@ func (r *Rail) checkKind(c *checker, name string) {
 // sources returns all that the route reads of a request.
 func (rt *Route) sources() List {
 	return slices.Concat(slices.Sorted(maps.Keys(rt.When)), slices.Sorted(maps.Keys(rt.PaysWhen)), rt.Refused, rt.Object, rt.Prepaid, rt.Amount, rt.Plus, rt.Default, rt.Less,
-		rt.Currency, rt.Payer, rt.Payee, rt.Parties, rt.ID)
+		rt.Times, rt.Currency, rt.Payer, rt.Payee, rt.Parties, rt.ID, rt.PaidAs)
 }
 
 func (r *Rail) checkRoute(c *checker, i int) {
@@ -203,6 +218,7 @@ func (r *Rail) checkRoute(c *checker, i int) {
 func (r *Rail) checkGuard(c *checker, rt *Route) {
 	c.need(len(rt.Amount)+len(rt.Default) == 0 || len(rt.Currency) > 0, `an amount needs a currency; "=USD" is a fixed one`)
 	c.need(len(rt.Amount)+len(rt.Default) > 0 || len(rt.Currency)+len(rt.Plus)+len(rt.Less)+len(rt.Prepaid) == 0, "it has a currency, but no amount")
+	c.need(len(rt.Times) == 0 || len(rt.Amount) > 0 && len(rt.Plus)+len(rt.Default) == 0, "times needs an amount, and no plus or default")
 	c.need(!rt.Explicit || len(rt.Amount) > 0 && inBody(rt.Amount[0]) && len(rt.Default) > 0, "explicit needs an amount in the body, and a default")
 	c.need(len(rt.Object) > 0 || !rt.Changes && !rt.Reverses, "changes and reverses need an object")
 	c.need(len(rt.Object) == 0 || rt.Kind != "" || len(rt.ObjectKinds) > 0, "an object needs a kind")
@@ -215,7 +231,7 @@ func (r *Rail) checkGuard(c *checker, rt *Route) {
 		counts := func(source string) bool {
 			return source == path || strings.HasPrefix(source, path+".") || strings.HasPrefix(source, path+"[]")
 		}
-		c.need(!slices.ContainsFunc(slices.Concat(rt.Amount, rt.Plus, rt.Currency, rt.Payer, rt.Payee, rt.Parties), counts), "%s cannot be both money and free text", path)
+		c.need(!slices.ContainsFunc(slices.Concat(rt.Amount, rt.Plus, rt.Times, rt.Currency, rt.Payer, rt.Payee, rt.Parties), counts), "%s cannot be both money and free text", path)
 	}
 	if rt.Key != nil {
 		r.checkKey(c, rt.Key)

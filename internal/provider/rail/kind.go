@@ -22,12 +22,16 @@ type Kind struct {
 	About string `json:"about"`
 	// Prefixes are how its ids start.
 	Prefixes List `json:"prefixes"`
+	// Is tells a reply of this kind from others where ids have no prefix.
+	Is When `json:"is"`
 	// Get reads one by {id}, and Find by the idempotency {key}. List reads those made
 	// from {since} to {until}, and Search those that fit a {query}.
 	Get    string `json:"get"`
 	Find   string `json:"find"`
 	List   string `json:"list"`
 	Search string `json:"search"`
+	// Across names another kind. List is then read once for each of that kind's objects.
+	Across string `json:"across"`
 	// Under is the member that holds the object in a reply, and Items the one that
 	// holds the objects in a list, in place of the rail's.
 	Under string `json:"under"`
@@ -56,6 +60,8 @@ type Kind struct {
 	Settled         List `json:"settled"`
 	SettledCurrency List `json:"settled_currency"`
 	Cleared         When `json:"cleared"`
+	// Unpriced holds of objects that show an effect, but no amount to compare.
+	Unpriced When `json:"unpriced"`
 
 	// KeyTag is where an object shows its tag, if not where a request has it.
 	KeyTag List `json:"tag"`
@@ -82,6 +88,7 @@ type Object struct {
 	receipt.Confirmed
 	Refunded string
 	Cleared  bool
+	Unpriced bool
 	// Ref and Key are its tags.
 	Ref, Key string
 
@@ -137,6 +144,7 @@ func (k *Kind) read(tree any) (Object, error) {
 	if o.ID == "" || len(o.ID) > maxIDText {
 		return o, fmt.Errorf("its %s has no id", k.Name)
 	}
+	o.Unpriced = k.Unpriced != nil && k.Unpriced.holds(s)
 	if words := strings.Fields(s.first(k.keyTags)); len(words) > 0 {
 		o.Key = words[len(words)-1]
 	}

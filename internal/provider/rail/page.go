@@ -39,6 +39,21 @@ type Span struct{ Since, Until time.Time }
 // Each calls visit with every object that the kind's List gives for a span. It
 // returns nil only if it read the list to its end.
 func (k *Kind) Each(ctx context.Context, get Getter, account string, span Span, values map[string]string, visit func(Object) error) error {
+	if k.Across == "" {
+		return k.each(ctx, get, account, span, values, visit)
+	}
+	lists := 0
+	err := k.rail.Kinds[k.Across].each(ctx, get, account, Span{}, nil, func(o Object) error {
+		lists++
+		return k.each(ctx, get, account, span, with(values, k.Across, o.ID), visit)
+	})
+	if err == nil && lists == 0 {
+		return fmt.Errorf("it shows no %s to look in", k.Across)
+	}
+	return err
+}
+
+func (k *Kind) each(ctx context.Context, get Getter, account string, span Span, values map[string]string, visit func(Object) error) error {
 	p := &k.rail.Paging
 	first, ok := fill(k.List, with(with(values, "since", p.spell(span.Since)), "until", p.spell(span.Until)))
 	if !ok {

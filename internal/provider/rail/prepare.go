@@ -44,6 +44,12 @@ func (q *Request) Prepare(answer chain.Answer) (*Prepared, error) {
 	if values[key.At] = answer.IdempotencyKey; key.Quoted {
 		values[key.At] = `"` + answer.IdempotencyKey + `"`
 	}
+	if q.keptKey() != "" {
+		values[key.At] = q.keptKey()
+	}
+	for name, value := range q.rail.GuardHeaders {
+		p.header.Set(name, value)
+	}
 	q.stateAmount(values)
 	delete(values, "")
 	for place, value := range values {

@@ -34,6 +34,9 @@ type Rail struct {
 	About string `json:"about"`
 	// Upstream is the API's usual address.
 	Upstream string `json:"upstream"`
+	// Origins are addresses that an SDK with no setting for its own leaves in front
+	// of the path. They are dropped, and never contacted.
+	Origins List `json:"origins"`
 	// Body is "json" or "form".
 	Body       string     `json:"body"`
 	Credential Credential `json:"credential"`
@@ -45,6 +48,8 @@ type Rail struct {
 	RefusedHeaders List `json:"refused_headers"`
 	// LookupHeaders go with our own reads, to fix the version of the API.
 	LookupHeaders map[string]string `json:"lookup_headers"`
+	// GuardHeaders go with each guarded request, to ask for a reply that can be sorted.
+	GuardHeaders map[string]string `json:"guard_headers"`
 
 	// Units is how amounts are written: "minor", "major" or "stripe". Decimals lists
 	// the currencies whose minor unit at the provider is not ISO 4217's.
@@ -65,6 +70,9 @@ type Rail struct {
 	Secrets List `json:"secrets"`
 	// Private are parameters, such as a card, of which only a digest is stored.
 	Private List `json:"private"`
+	// LooseParties says that letter case and a mail address's display name do not
+	// tell two parties apart.
+	LooseParties bool `json:"loose_parties"`
 
 	Error    ErrorShape       `json:"error"`
 	Replies  []Meaning        `json:"replies"`
@@ -99,6 +107,9 @@ type Key struct {
 	Life Duration `json:"life"`
 	// Quoted puts it in quotation marks, as the IETF draft does.
 	Quoted bool `json:"quoted"`
+	// Kept says that callers find the object by their own key, so that one is sent
+	// as it is, and ours only where they give none.
+	Kept bool `json:"kept"`
 	// MadeUp are patterns of the keys that SDKs invent for each call.
 	MadeUp List `json:"made_up"`
 }

@@ -54,7 +54,8 @@ func checkReadPath(u *url.URL) error {
 // of the business id that come before the rail's own. It refuses a request that we
 // and the provider could read differently. Every error is the sender's fault.
 func (r *Rail) Read(h *http.Request, body []byte, ids []string) (*Request, error) {
-	q := &Request{rail: r, method: h.Method, path: h.URL.EscapedPath(), Account: h.Header.Get(r.AccountHeader), Mode: Pass}
+	target := r.withoutOrigin(*h.URL)
+	q := &Request{rail: r, method: h.Method, path: target.EscapedPath(), Account: h.Header.Get(r.AccountHeader), Mode: Pass}
 	q.header = h.Header
 	if err := r.checkHeaders(h.Header, ids); err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func (r *Rail) Read(h *http.Request, body []byte, ids []string) (*Request, error
 			return nil, errors.New("a read must have no body, and a plain query that overrides no method")
 		}
 		q.query = h.URL.RawQuery
-		return q, checkReadPath(h.URL)
+		return q, checkReadPath(target)
 	}
 	if err := checkPath(q.path); err != nil {
 		return nil, err
@@ -80,6 +81,17 @@ func (r *Rail) Read(h *http.Request, body []byte, ids []string) (*Request, error
 		return nil, err
 	}
 	return q, q.interpret(ids)
+}
+
+// withoutOrigin reads /https://api.example/v2/orders as /v2/orders.
+func (r *Rail) withoutOrigin(u url.URL) *url.URL {
+	for _, origin := range r.Origins {
+		if prefix := "/" + origin; strings.HasPrefix(u.EscapedPath(), prefix+"/") {
+			u.Path, u.RawPath = strings.TrimPrefix(u.Path, prefix), strings.TrimPrefix(u.RawPath, prefix)
+			break
+		}
+	}
+	return &u
 }
 
 // ReadCall is Read for a call that is given as a method, a path and JSON.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/mail"
 	"regexp"
 	"slices"
 	"strings"
@@ -77,7 +78,7 @@ func (q *Request) interpret(ids []string) error {
 	}
 	r, rt := q.rail, q.route
 	q.Operation = rt.operation(q.method, q.path)
-	q.Type, q.Place = r.Name+"."+q.Operation, placeName(q.method, q.path, q.Account, rt.Case)
+	q.Type, q.Place = r.Name+"."+q.Operation, q.placeName()
 	q.Tagged = r.Findable(rt) && (rt.Tag == nil || q.tagFits())
 	if key := r.keyOf(rt); key.At != "" {
 		q.KeyLife = time.Duration(key.Life)
@@ -86,7 +87,11 @@ func (q *Request) interpret(ids []string) error {
 			q.OwnKey = given
 		}
 	}
-	q.ID = strings.Join(q.texts(slices.Concat(List{"header:" + idHeader}, ids, rt.ID)), ",")
+	own := rt.ID
+	if rt.RandomIDs && randomUUID.MatchString(q.first(own)) {
+		own = nil
+	}
+	q.ID = strings.Join(q.texts(slices.Concat(List{"header:" + idHeader}, ids, own)), ",")
 	if len(q.ID) > maxIDText || len(q.OwnKey) > maxIDText || !utf8.ValidString(q.ID+q.OwnKey) {
 		return fmt.Errorf("an id or an idempotency key must be UTF-8, and at most %d bytes long", maxIDText)
 	}
@@ -94,6 +99,16 @@ func (q *Request) interpret(ids []string) error {
 		return err
 	}
 	return q.derive()
+}
+
+var randomUUID = regexp.MustCompile(`(?i)^[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}$`)
+
+// keptKey returns the caller's idempotency key if it is sent as it is.
+func (q *Request) keptKey() string {
+	if key := q.rail.keyOf(q.route); key.Kept {
+		return q.first(List{key.At})
+	}
+	return ""
 }
 
 func (q *Request) findObject() error {
@@ -138,7 +153,7 @@ func (q *Request) Resolve(ctx context.Context, get Getter) error {
 		}
 		q.object, q.subject = o.tree, cmp.Or(o.Parent, o.ID)
 		if q.route.Reverses {
-			q.Reverses = slices.DeleteFunc([]string{o.ID, o.Alias}, func(id string) bool { return id == "" })
+			q.Reverses = slices.DeleteFunc([]string{o.ID, o.Alias, q.first(q.route.PaidAs)}, func(id string) bool { return id == "" })
 		}
 	} else if q.route.Reverses {
 		q.Reverses = []string{q.Object}
@@ -160,6 +175,9 @@ func (q *Request) derive() error {
 		}
 	}
 	for i, party := range q.Parties {
+		if q.rail.LooseParties && q.subject == "" {
+			party = loosely(party)
+		}
 		q.Parties[i] = discreet(party)
 	}
 	slices.Sort(q.Parties)
@@ -170,7 +188,19 @@ func (q *Request) derive() error {
 	if q.Payment != nil {
 		q.Payment.Payer, q.Payment.Payee = partyName(payers), cmp.Or(partyName(payees), q.Account)
 	}
-	return q.splitParameters()
+	err := q.splitParameters()
+	if rt.Opaque {
+		q.Parties = append(q.Parties, canon.Sum(q.Params)[:keyLength])
+	}
+	return err
+}
+
+// loosely reads "Ann <Ann@example.com>" as ann@example.com, and "aapl" as "AAPL" is read.
+func loosely(party string) string {
+	if address, err := mail.ParseAddress(party); err == nil {
+		party = address.Address
+	}
+	return strings.ToLower(party)
 }
 
 // partyName names several parties as one, which no mandate's list of payees has.
@@ -235,7 +265,7 @@ func (q *Request) normalize(body any) {
 		}
 	}
 	respell(q.route.Currency, strings.ToUpper)
-	respell(slices.Concat(q.route.Amount, q.route.Plus), func(number string) string {
+	respell(slices.Concat(q.route.Amount, q.route.Plus, q.route.Times), func(number string) string {
 		if strings.Contains(number, ".") {
 			return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
 		}

@@ -48,6 +48,8 @@ type Route struct {
 	Changes bool `json:"changes"`
 	// Reverses says that the request gives back the object's money.
 	Reverses bool `json:"reverses"`
+	// PaidAs is another id under which the log may have the payment that it reverses.
+	PaidAs List `json:"paid_as"`
 	// Prepaid is the object's amount that the action which made it has drawn for.
 	Prepaid List `json:"prepaid"`
 
@@ -59,6 +61,8 @@ type Route struct {
 	Less     List `json:"less"`
 	Explicit bool `json:"explicit"`
 	Currency List `json:"currency"`
+	// Times is a quantity. Amount is then the price of one, and the product is rounded up.
+	Times List `json:"times"`
 	// Unpriced says that money moves, but that nothing tells how much.
 	Unpriced bool `json:"unpriced"`
 	// PaysWhen, if set, must hold of the request and its object for money to move.
@@ -70,6 +74,10 @@ type Route struct {
 	Parties List `json:"parties"`
 	ID      List `json:"id"`
 	Text    List `json:"text"`
+	// Opaque says that the parties are not known, so all parameters but free text stand for them.
+	Opaque bool `json:"opaque"`
+	// RandomIDs says that callers often make ID up for each try, so a random UUID is no business id.
+	RandomIDs bool `json:"random_ids"`
 
 	Key *Key `json:"key"`
 	Tag *Tag `json:"tag"`
@@ -81,6 +89,8 @@ type Route struct {
 	Opens bool `json:"opens"`
 	// Replies come before the rail's.
 	Replies []Meaning `json:"replies"`
+	// Stored says that a replay is the stored reply, since a read of the object has another shape.
+	Stored bool `json:"stored"`
 }
 
 // A Tag says where the provider keeps our names for an action.
@@ -153,16 +163,20 @@ type Place struct {
 	// Account is "" for the credential's own. AnyAccount says that none was stated.
 	Account    string
 	AnyAccount bool
+	// Key is the caller's own idempotency key, if it was kept.
+	Key string
 }
 
 const ownAccount = "self"
 
-func placeName(method, path, account, routeCase string) string {
-	query := url.Values{"account": {cmp.Or(account, ownAccount)}}
-	if routeCase != "" {
-		query.Set("case", routeCase)
+func (q *Request) placeName() string {
+	query := url.Values{"account": {cmp.Or(q.Account, ownAccount)}}
+	for name, value := range map[string]string{"case": q.route.Case, "key": q.keptKey()} {
+		if value != "" {
+			query.Set(name, value)
+		}
 	}
-	return method + " " + path + "?" + query.Encode()
+	return q.method + " " + q.path + "?" + query.Encode()
 }
 
 // Place reads a context's operation. It is not ok unless that names a guarded route.
@@ -173,7 +187,7 @@ func (r *Rail) Place(operation string) (_ Place, ok bool) {
 	if err != nil || checkPath(path) != nil {
 		return Place{}, false
 	}
-	p := Place{Account: query.Get("account"), AnyAccount: query.Get("account") == "" && r.AccountHeader != ""}
+	p := Place{Key: query.Get("key"), Account: query.Get("account"), AnyAccount: query.Get("account") == "" && r.AccountHeader != ""}
 	if p.Account == ownAccount {
 		p.Account = ""
 	}
@@ -237,5 +251,5 @@ func (r *Rail) Findable(rt *Route) bool {
 	case rt.Changes:
 		return k.Get != "" && (rt.Tag != nil || len(rt.Undone) > 0)
 	}
-	return k.Find != "" || k.List != "" && rt.Tag != nil
+	return k.Find != "" && r.keyOf(rt).At != "" || k.List != "" && rt.Tag != nil
 }

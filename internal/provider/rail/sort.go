@@ -23,9 +23,12 @@ type Meaning struct {
 	When   When `json:"when"`
 	// Repeated limits the row to a request that is not the first for its action.
 	Repeated bool `json:"repeated"`
-	// Means is "refused" (this request had no effect), "declined" (the key's stored
-	// answer is a failure), "exists" (an earlier request took effect) or "unknown".
+	// Means is "refused" (this request had no effect), "rejected" (the same, but the
+	// provider may keep that answer under the key), "declined" (the key's stored answer
+	// is a failure), "exists" (an earlier request took effect) or "unknown".
 	Means string `json:"means"`
+	// ID is where the reply names the earlier request's object, by its id or its URL.
+	ID List `json:"id"`
 	// Code replaces the provider's. The reconciler heeds stored_500 and approval_required.
 	Code  string `json:"code"`
 	About string `json:"about"`
@@ -79,8 +82,11 @@ func (r *Rail) sort(rt *Route, reply *Reply, sent Sent) (v Verdict) {
 	if row == nil {
 		return v
 	}
+	if named := s.first(row.ID); named != "" {
+		v.ProviderID = clip(named[strings.LastIndexByte(named, '/')+1:], 200)
+	}
 	switch v.Code = cmp.Or(row.Code, v.Code); {
-	case row.Means == "declined":
+	case row.Means == "declined", row.Means == "rejected" && sent.Times == 1:
 		v.Status = receipt.Declined
 	case row.Means == "refused" && sent.Times == 1: // it says nothing about an earlier request
 		v.Status = receipt.Failed
@@ -109,7 +115,7 @@ func (r *Rail) sortSuccess(rt *Route, reply *Reply, tree any) (v Verdict) {
 	k := r.kindIn(rt, tree)
 	if k == nil {
 		// With no kind to read, the status must speak alone. A page of HTML may be a proxy's.
-		if rt == nil && len(r.Kinds) > 0 || reply.Status == http.StatusAccepted || tree == nil && len(reply.Body) > 0 {
+		if rt == nil && len(r.Kinds) > 0 && !r.takesAnyWrite() || reply.Status == http.StatusAccepted || tree == nil && len(reply.Body) > 0 {
 			v.Status, v.Reason = receipt.Unknown, fmt.Sprintf("%s answered %d, but not with a result that shows it done", r.Name, reply.Status)
 			return v
 		}
@@ -141,14 +147,23 @@ func (r *Rail) sortSuccess(rt *Route, reply *Reply, tree any) (v Verdict) {
 	return v
 }
 
-// kindIn returns the kind of object in a reply: the route's, or else that of its id.
+// takesAnyWrite reports whether the rail guards writes whose replies it knows nothing of.
+func (r *Rail) takesAnyWrite() bool {
+	return slices.ContainsFunc(r.Routes, func(rt *Route) bool { return rt.Mode == Guard && rt.Kind == "" && slices.Contains(rt.Match, "POST /*") })
+}
+
+// kindIn returns the kind of object in a reply: the route's, or else the one that it looks like.
 func (r *Rail) kindIn(rt *Route, tree any) *Kind {
 	if rt != nil {
 		return r.Kinds[rt.Kind]
 	}
 	for _, k := range r.SortedKinds() {
 		id := (&scope{body: k.unwrap(tree)}).first(k.ID)
-		if id != "" && (k.names(id) || len(k.Prefixes) == 0 && (k.Under != "" || len(r.Kinds) == 1)) {
+		if k.Is != nil {
+			if k.Is.holds(&scope{body: tree}) {
+				return k
+			}
+		} else if id != "" && (k.names(id) || len(k.Prefixes) == 0 && (k.Under != "" || len(r.Kinds) == 1)) {
 			return k
 		}
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 // A source names where a value is: a dotted path in the body such as
-// "items[].amount", where [] stands for every item; "header:NAME"; "path:NAME";
+// "items[].amount", where [] stands for every item, and [type=total] for those with
+// that member; "header:NAME"; "path:NAME";
 // "object:" and a path in the object that was read first; or "=" and the value itself.
 // A [List] of sources gives the first that has a value.
 
@@ -84,13 +85,15 @@ func inBody(source string) bool {
 func walk(tree any, path string) []any {
 	nodes := []any{tree}
 	for step := range strings.SplitSeq(path, ".") {
-		name, each := strings.CutSuffix(step, "[]")
+		name, filter, each := strings.Cut(strings.TrimSuffix(step, "]"), "[")
 		var next []any
 		for _, node := range nodes {
 			if name != "" {
 				node = child(node, name)
 			}
-			if each {
+			if filter != "" {
+				next = append(next, itemsWith(node, filter)...)
+			} else if each {
 				next = append(next, itemsOf(node)...)
 			} else if node != nil {
 				next = append(next, node)
@@ -126,6 +129,17 @@ func itemsOf(node any) (items []any) {
 		return items
 	}
 	return []any{node}
+}
+
+// itemsWith returns the items that fit a filter such as "type=total". It takes a
+// lone object for a list of one.
+func itemsWith(node any, filter string) []any {
+	name, value, _ := strings.Cut(filter, "=")
+	items, isList := node.([]any)
+	if !isList {
+		items = []any{node}
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item any) bool { return child(item, name) != value })
 }
 
 // parents returns the objects that hold the last step of a path, and that step.
@@ -223,7 +237,8 @@ func encode(tree any) []byte {
 }
 
 // A When holds if each source has one of the values listed for it. Case is
-// ignored. "" stands for no value, and a * at either end for any text.
+// ignored. "" stands for no value, and a * at either end for any text. A pattern
+// that starts with ! makes an exception to the others.
 type When map[string]List
 
 func (w When) holds(s *scope) bool {
@@ -242,6 +257,11 @@ func (w When) holds(s *scope) bool {
 // fits reports whether a value fits one of the patterns of a [When].
 func (l List) fits(value string) bool {
 	value = strings.ToLower(value)
+	for _, pattern := range l {
+		if exception, ok := strings.CutPrefix(pattern, "!"); ok && (List{exception}).fits(value) {
+			return false
+		}
+	}
 	return slices.ContainsFunc(l, func(pattern string) bool {
 		core, anyStart := strings.CutPrefix(strings.ToLower(pattern), "*")
 		core, anyEnd := strings.CutSuffix(core, "*")
