@@ -69,16 +69,16 @@ func FuzzAllowance(f *testing.F) {
 		`{"vct":"mandate.payment.1","transaction_id":"t","payee":{"id":"a"},"payment_amount":{"amount":199,"currency":"JPY"},"payment_instrument":{"id":"card"}}`,
 		b64([]byte(`{"alg":"ES256"}`))+"."+b64([]byte(`{"_sd_alg":"sha-256","delegate_payload":[`+open+`]}`))+"."+b64(make([]byte, 64))+"~")
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m, err := allowance.Read(data, nil)
+		g, err := allowance.Read(data, nil)
 		if err != nil {
 			return
 		}
-		if strings.Trim(m.MinAmount+m.MaxAmount+m.Budget, "0123456789") != "" || m.ID == "" || m.Uses < 0 {
+		if m := g.Mandate; strings.Trim(m.MinAmount+m.MaxAmount+m.Budget, "0123456789") != "" || m.ID == "" || m.Uses < 0 {
 			t.Fatalf("it grants %+v", m)
 		}
 		var spaced bytes.Buffer
 		if json.Indent(&spaced, data, "", "\t") == nil {
-			if again, err := allowance.Read(spaced.Bytes(), nil); err != nil || !reflect.DeepEqual(m, again) {
+			if again, err := allowance.Read(spaced.Bytes(), nil); err != nil || !reflect.DeepEqual(g, again) {
 				t.Fatalf("with spaces it grants %+v, %v", again, err)
 			}
 		}
