@@ -117,8 +117,8 @@ func (x *exchange) obey(m match, precedents *engine.Precedents) outcome {
 
 // claim asks for the request's own action. If a conflict is expected, that is for the record.
 func (x *exchange) claim(precedents *engine.Precedents, conflictExpected bool) outcome {
-	// The log gives a second look only to the very intent that was found missing.
-	if e := precedents.Named; e != nil && e.State == receipt.Failed && e.Intent.ArgsDigest != x.argsDigest() {
+	// A service does not call this gateway's Recheck, and may have no provider of its own.
+	if e := precedents.Named; e != nil && isFoundMissing(&e.Action) {
 		if err := x.config.Reconciler.OnClaim(x.ctx, x.log, e.Ref); err != nil {
 			return x.refuse(chain.Unknown, e.Ref, "missing_unconfirmed",
 				"an earlier request with this id was found missing, but that cannot be confirmed now; try again later, or ask a person")

@@ -156,14 +156,25 @@ func (x *exchange) undrawn() (*receipt.Payment, error) {
 	if more.Sign() <= 0 {
 		return nil, nil
 	}
-	if made.Grant != nil {
-		// Small increases must not add up to a payment that would be denied, or need approval.
-		budget, err := x.engine.Account(x.ctx, made.Grant.Mandate)
+	// Small increases must not add up to a payment that would be denied, or need approval.
+	for _, id := range mandatesOf(made.Grant) {
+		budget, err := x.engine.Account(x.ctx, id)
 		if err != nil || exceeds(whole.Amount, budget.Limits.MaxAmount) || exceeds(whole.Amount, budget.Limits.ApproveAbove) {
 			return whole, err
 		}
 	}
 	return x.paymentOf(more.String()), nil
+}
+
+// mandatesOf returns a grant's mandate and all above it.
+func mandatesOf(g *receipt.Grant) (ids []string) {
+	if g == nil {
+		return nil
+	}
+	for _, above := range *cmp.Or(g.Ancestors, new([]receipt.Ancestor)) {
+		ids = append(ids, above.Mandate)
+	}
+	return append(ids, g.Mandate)
 }
 
 // isDrawn reports whether all of the call's money has drawn on a budget before.

@@ -43,6 +43,17 @@ func TestAnIntentDrawsOnce(t *testing.T) {
 	r.log.Verified()
 }
 
+func TestARaiseIsHeldToAParentsLimit(t *testing.T) {
+	r := newRig(t)
+	r.mandate(receipt.Mandate{MaxAmount: "5000"})
+	_, err := r.log.Issue(context.Background(), receipt.Mandate{Parent: "m", Agent: "helper", Currency: "USD"}, nil)
+	must(t, err)
+	r.secret = r.token("helper", "agent")
+	path := intents + "/" + r.expect(chain.Proceed, intents, unconfirmed+"&amount=4000").ID
+	r.expect(chain.Denied, path, "amount=5001")
+	r.expect(chain.Proceed, path, "amount=5000")
+}
+
 func TestAnIntentFromElsewhereDrawsWhenItIsConfirmed(t *testing.T) {
 	r := newRig(t)
 	other := "Authorization: Bearer " + r.token("other", "agent")

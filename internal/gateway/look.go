@@ -26,14 +26,19 @@ func NewReconciler(provider reconcile.Provider) *reconcile.Reconciler {
 }
 
 // Recheck is for [chain.Options].Reconcile. It takes a second look at an action that
-// was found missing, before its retry. The gateway looks at open actions itself.
+// was found missing, before its retry. The gateway looks at open actions itself, and has
+// seen any other failure at first hand.
 func Recheck(r *reconcile.Reconciler) func(context.Context, *chain.Log, string) error {
 	return func(ctx context.Context, log *chain.Log, ref string) error {
-		if a, err := log.Action(ctx, ref); err != nil || a.State != receipt.Failed {
+		if a, err := log.Action(ctx, ref); err != nil || !isFoundMissing(&a) {
 			return err
 		}
 		return r.OnClaim(ctx, log, ref)
 	}
+}
+
+func isFoundMissing(a *receipt.Action) bool {
+	return a.State == receipt.Failed && a.Code == string(receipt.Missing)
 }
 
 // look asks the provider about an action, and returns it as it then stands. A look

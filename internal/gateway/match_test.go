@@ -91,6 +91,15 @@ func TestAnOpenActionHoldsItsParties(t *testing.T) {
 	r.paid(2)
 }
 
+func TestARetryIsHeldAndThenToldToWait(t *testing.T) {
+	r := newRig(t)
+	release := r.stall(func() { r.call(context.Background(), http.MethodPost, r.url+intents, pay42) })
+	held := r.expect(chain.Pending, intents, pay42)
+	time.AfterFunc(100*time.Millisecond, release)
+	same(t, "the action", r.expect(chain.Skip, intents, pay42).ref, held.ref)
+	same(t, "requests", r.posts.Load(), 1)
+}
+
 func TestIdenticalRequestsAreOneWithinTheWindow(t *testing.T) {
 	r := newRig(t, func(c *Config) { c.Window = time.Hour })
 	var last reply

@@ -22,7 +22,7 @@ func (x *exchange) replay(a *receipt.Action, identical bool) outcome {
 	}
 	// This refusal is the only way in which a caller can hear of the success, so it starts the window.
 	if !x.hasHungUp() {
-		x.reclaim(a, "")
+		_, _ = x.reclaim(a, "") // an error only leaves the window shut
 	}
 	return x.refuse(chain.Conflict, a.Ref, "conflict", sameMoney(a))
 }

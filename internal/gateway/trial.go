@@ -30,7 +30,7 @@ func (x *exchange) watch() outcome {
 		return x.unanswered(err)
 	}
 	if answer.Would == "" && (m.ruling == wait || m.ruling == conflict) {
-		x.reclaim(&m.earlier.Action, "") // the log saw nothing to stop, so have it count a repeat of that
+		_, _ = x.reclaim(&m.earlier.Action, "") // the log saw nothing to stop, so have it count a repeat of that
 	}
 	a := &attempt{Answer: answer, payment: in.Payment, deadline: time.Now().Add(x.config.Lease)}
 	x.send(a)

@@ -22,18 +22,24 @@ const (
 // await answers a request that has met an open action. Same says that it is that action's retry.
 func (x *exchange) await(e *engine.Precedent, same bool) outcome {
 	var out outcome
-	switch {
-	case e.State == receipt.Pending:
+	switch e.State {
+	case receipt.Pending:
 		out = x.awaitPending(e, same)
-	case e.State == receipt.Disputed:
+	case receipt.Disputed:
 		out = x.refuse(chain.Unknown, e.Ref, "unresolved", rules.ReasonDisputed)
 	default:
 		out = x.refuse(chain.Unknown, e.Ref, "unresolved",
 			"an earlier request for the same parties may have taken effect; nothing was sent, so wait and send the same request again, or ask a person")
 		out.provisional = x.lookOnce(e.Ref)
 	}
-	if same && !out.provisional && out.status != chain.Proceed {
-		x.reclaim(&e.Action, "") // for the record
+	if !same || out.provisional || out.status == chain.Proceed || x.hasHungUp() {
+		return out
+	}
+	// The claim is for the record. If it is told of a success, so must the agent be.
+	if answer, _ := x.reclaim(&e.Action, ""); answer.Status == chain.Skip {
+		if done, err := x.log.Action(x.ctx, e.Ref); err == nil {
+			return x.give(&done, "")
+		}
 	}
 	return out
 }

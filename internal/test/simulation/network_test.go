@@ -62,7 +62,7 @@ func (w *world) carry(r *http.Request) (*http.Response, error) {
 	case w.strikes("requests lost", 0.2):
 		return nil, errReset
 	case w.strikes("requests that arrived minutes late", 0.05):
-		time.AfterFunc(w.span(10*time.Minute), func() { _, _ = w.serve(r, body, stripetest.None) })
+		time.AfterFunc(w.span(10*time.Minute), func() { _, _ = w.serve(r, body, stripetest.None) }) //nolint:bodyclose // it is in memory
 		return nil, errReset
 	case w.strikes("5xx before the effect", 0.06):
 		return proxyError(http.StatusBadGateway), nil

@@ -162,7 +162,7 @@ func (w *world) call(o *order, via http.RoundTripper, secret string, plan int, k
 			patience = w.span(300 * time.Millisecond)
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		reply, err := via.RoundTrip(o.request(ctx, upstream, secret, plan, key))
+		reply, err := via.RoundTrip(o.request(ctx, upstream, secret, plan, key)) //nolint:bodyclose // it is in memory
 		hungUp := ctx.Err() != nil
 		cancel()
 		if err != nil || reply.StatusCode == http.StatusOK {
