@@ -27,6 +27,21 @@ func isRail(item string, exec bool) bool {
 	return strings.ContainsAny(item, `/\`) || strings.HasSuffix(folded(item), ".json") || !exec && slices.Contains(rail.Names(), folded(item))
 }
 
+// railFiles returns the rails that --provider gives as files, by their names.
+func railFiles(get settings) (map[string]*rail.Rail, error) {
+	rails := map[string]*rail.Rail{}
+	for _, item := range commaList(get("provider")) {
+		if isRail(item, true) {
+			r, err := rail.Load(item)
+			if err != nil {
+				return nil, err
+			}
+			rails[r.Name] = r
+		}
+	}
+	return rails, nil
+}
+
 // railProvider returns the provider for a built-in rail or a rail file.
 func railProvider(get settings, nameOrFile string) (reconcile.Provider, error) {
 	r, err := rail.Load(nameOrFile)

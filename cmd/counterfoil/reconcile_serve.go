@@ -37,6 +37,9 @@ func serveReconciler(c *cli.Context, s *service.Server) error {
 		}
 		return nil
 	}
+	if s.Rails, err = railFiles(settingsOf(c)); err != nil {
+		return err
+	}
 	if len(secrets) > 0 {
 		s.Webhook = stripe.Webhook(r, s.Log, secrets...)
 	}

@@ -10,6 +10,13 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
+func (s *Server) rail(name string) (*rail.Rail, error) {
+	if r := s.Rails[name]; r != nil {
+		return r, nil
+	}
+	return rail.Builtin(name)
+}
+
 // sortReply says what a provider's reply proves, by that provider's rail, so that a
 // client in another language needs no table of its own. It stores nothing.
 func (c *call) sortReply() error {
@@ -23,7 +30,7 @@ func (c *call) sortReply() error {
 	if err := c.read(&sent); err != nil {
 		return err
 	}
-	r, err := rail.Builtin(c.request.PathValue("name"))
+	r, err := c.server.rail(c.request.PathValue("name"))
 	if err != nil {
 		return api.BadRequest("%v", err)
 	}

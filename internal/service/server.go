@@ -17,6 +17,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/internal/system/fair"
 )
@@ -54,6 +55,8 @@ type Server struct {
 	// Reconciler asks the providers, and Webhook takes Stripe's events. Either may be nil.
 	Reconciler *reconcile.Reconciler
 	Webhook    http.Handler
+	// Rails are those read from files, by name. They come before the built-in ones.
+	Rails map[string]*rail.Rail
 
 	config     Config
 	tokens     token.File
