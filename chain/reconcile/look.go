@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -97,7 +98,7 @@ func (l *look) conclude(ctx context.Context, dry bool) (Result, error) {
 		result.Next, result.Reason = "stop", "it was reported as done, but "+l.provider.Name+" holds nothing for it yet"
 	case done && v.code == untagged && l.Action.ProviderID != "":
 		result.Next, result.Reason = "stop", "it was reported as "+l.Action.ProviderID+", but "+l.provider.Name+" holds nothing for it"
-	case done && v.code == notListed && l.Action.Intent.Payment != nil:
+	case done && v.code == notListed && !rail.IsChangeID(l.Action.ProviderID): // a later change may have hidden that one
 		result.Next = "stop"
 	case state != receipt.Pending && (v.code == lookupFailed || v.code == processing || v.code == otherAccount || v.code == ApprovalRequired):
 		result.Next = "stop"

@@ -145,7 +145,7 @@ func TestLaterChangesDoNotDisputeAnAction(t *testing.T) {
 	}
 	log.Advance(time.Hour)
 	for i, ref := range refs {
-		if r := look(t, log, lookup.Provider(c), ref); r.Action.State != receipt.Succeeded || r.Verdict != receipt.Matched && r.Code != "not_listed" {
+		if r := look(t, log, lookup.Provider(c), ref); r.Next != "replay" || r.Verdict != receipt.Matched && r.Code != "not_listed" {
 			t.Errorf("step %d is %s, %s: %s", i, r.Action.State, r.Verdict, r.Reason)
 		}
 	}

@@ -157,6 +157,9 @@ func (p *Prepared) Sort(reply *Reply, err error, sends int) Verdict {
 	return v
 }
 
+// IsChangeID reports whether a provider id is a [ChangeID].
+func IsChangeID(id string) bool { return strings.Contains(id, "#") }
+
 // ChangeID is the provider id of an action that changed an object. The object's own
 // would not do, since an id confirms one action, and many can change one object.
 func ChangeID(object, firstKey string) string { return object + "#" + firstKey[:min(8, len(firstKey))] }
