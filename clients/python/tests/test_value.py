@@ -10,7 +10,7 @@ from typing import Annotated, Literal, NamedTuple, NewType, TypedDict
 from uuid import UUID
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, HttpUrl
 from test_guard import intent, never
 
 import counterfoil as cf
@@ -75,6 +75,7 @@ def test_equal_values_are_one_action_and_others_are_not(log):
     ("kind", "value"),
     [
         (UUID, ID),
+        (HttpUrl, HttpUrl("http://example.com/a")),
         (NewType("OrderId", UUID), ID),
         (Annotated[Decimal, "money"] | None, Decimal("1.10")),
         (Decimal | None, None),

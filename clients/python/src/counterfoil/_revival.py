@@ -16,7 +16,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from ._value import TEXTUAL, is_model, is_stripe
+from ._value import is_model, is_stripe, is_textual
 
 _LISTS = {list: list, abc.Sequence: list, abc.Collection: list, set: set, abc.Set: set, frozenset: frozenset}
 
@@ -65,10 +65,10 @@ def moment(text: str) -> datetime:
     return datetime.fromisoformat(padded.replace("Z", "+00:00"))
 
 
-def _scalar(stored: Any, kind: type) -> Any:
+def _scalar(stored: Any, kind: Any) -> Any:
     if issubclass(kind, enum.Enum):
         return kind(stored)
-    if issubclass(kind, TEXTUAL):
+    if is_textual(kind):
         return kind(str(stored))
     if issubclass(kind, datetime):
         return moment(_expect(stored, str))

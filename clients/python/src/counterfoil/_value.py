@@ -22,8 +22,7 @@ MAX_INTEGER = 2**53 - 1
 MAX_DEPTH = 200
 MAX_BODY = 16 << 20
 
-TEXTUAL = (UUID, Decimal, Fraction, PurePath, IPv4Address, IPv6Address)
-"""Types that `str` writes whole, and that their own constructor reads back."""
+_TEXTUAL = (UUID, Decimal, Fraction, PurePath, IPv4Address, IPv6Address)
 
 
 def dump(value: object) -> bytes:
@@ -82,7 +81,7 @@ class Copy:
         """Returns the text of a value that JSON holds as a string."""
         if isinstance(value, str):
             return value
-        if isinstance(value, TEXTUAL):
+        if is_textual(type(value)):
             return str(value)
         if isinstance(value, date | time):
             return value.isoformat()
@@ -153,6 +152,11 @@ def _members(value: object, path: str) -> Mapping[Any, object]:
     if not members and (getattr(value, "__dict__", None) or getattr(value, "__pydantic_private__", None)):
         raise Invalid(f"{path}: a {type(value).__name__} keeps all its content outside its fields")
     return members
+
+
+def is_textual(kind: type) -> bool:
+    """Tells a type that `str` writes whole, and that its own constructor reads back, such as Pydantic's URLs."""
+    return issubclass(kind, _TEXTUAL) or (kind.__module__.startswith("pydantic") and hasattr(kind, "unicode_string"))
 
 
 def is_model(kind: type) -> bool:
