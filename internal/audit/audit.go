@@ -177,6 +177,7 @@ type dossier struct {
 	Vouchers []Voucher // of its present state; see Audit.Vouchers
 	Under    []int64   // the loosenings that were in force for its latest attempt
 	Compared bool      // it has succeeded once already, and was then compared with the others
+	Noted    bool      // a report of its success has been noted; see noteSuccess
 	Raised   []Code    // the exceptions that are raised only once for an action
 }
 

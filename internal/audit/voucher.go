@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"encoding/hex"
 	"slices"
 
 	"github.com/counterfoil/counterfoil/receipt"
@@ -116,16 +115,30 @@ type cosignature struct {
 }
 
 // noteSuccess notes which success each report is of, and who cosigns which.
+//
+// Most actions end with the one outcome of a pending attempt, and a note for each would
+// add a fifth to the verifier's index. So that outcome is noted only if another receipt
+// follows, when it is still the action's revision.
 func (a *Audit) noteSuccess(s *step) {
+	note := func(hash, providerID string) {
+		a.memory.Note(successKey(hash), new(digest(s.after.Ref, s.dossier.Retry, providerID)))
+		s.dossier.Noted, s.changed = true, true
+	}
+	if s.before.State == receipt.Succeeded && !s.dossier.Noted {
+		note(s.before.Revision, s.before.ProviderID)
+	}
 	switch r := &s.Receipt; {
+	case r.Kind == receipt.KindOutcome && s.before.State == receipt.Pending && s.after.State == receipt.Succeeded && !s.dossier.Noted:
 	case impliedState[r.Status] == receipt.Succeeded && (r.Claim == "" || r.Claim == s.after.Claim):
-		a.memory.Note(successNote+string(s.Hash[:16]), new(digest(r.Ref, s.dossier.Retry, r.ProviderID)))
+		note(s.ID, r.ProviderID)
 	case r.Kind == receipt.KindCosignature:
-		hash, _ := hex.DecodeString(r.Outcome) // the rules have found that receipt
-		if success := recall[string](a, successNote+string(hash[:16])); success != "" {
+		if success := recall[string](a, successKey(r.Outcome)); success != "" {
 			all := recall[[]cosignature](a, cosignedNote+success)
 			a.memory.Note(cosignedNote+success, new(append(all, cosignature{r.Endorsement.Key, Voucher(r.Role)})))
 			a.memory.Note(cosignerNote+r.Endorsement.Key, new(true))
 		}
 	}
 }
+
+// successKey takes the hash of a receipt, in hex.
+func successKey(hash string) string { return successNote + hash[:len(hash)/2] }
