@@ -33,7 +33,7 @@ func (b *Buffer) Stuck() bool { return b.stuck }
 // Write never fails.
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.tail = append(b.tail, p...)
-	b.trim()
+	b.trim(memoryLimit)
 	return len(p), nil
 }
 
@@ -47,8 +47,8 @@ func (b *Buffer) Reader() io.Reader {
 
 // trim moves a long tail to the file. It is called only between records, so none
 // lies partly in each.
-func (b *Buffer) trim() {
-	if b.stuck || len(b.tail) < memoryLimit {
+func (b *Buffer) trim(limit int) {
+	if b.stuck || len(b.tail) < limit {
 		return
 	}
 	var err error

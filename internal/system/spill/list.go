@@ -12,7 +12,7 @@ type List struct{ items Buffer }
 // Add appends an item.
 func (l *List) Add(item string) {
 	l.items.tail = append(binary.LittleEndian.AppendUint32(l.items.tail, uint32(len(item))), item...)
-	l.items.trim()
+	l.items.trim(memoryLimit / 8) // a list is only read in order, so it gains little from memory
 }
 
 // Each calls fn with each item, until it returns an error. fn must not add to the list.

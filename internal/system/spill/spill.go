@@ -92,7 +92,7 @@ func (m *Map) Put(key string, value []byte) {
 	tail := binary.LittleEndian.AppendUint32(m.records.tail, uint32(len(key)))
 	tail = binary.LittleEndian.AppendUint32(tail, uint32(len(value)))
 	m.records.tail = append(append(tail, key...), value...)
-	m.records.trim()
+	m.records.trim(memoryLimit)
 }
 
 // Get returns the last value put under key, or nil if there is none.
