@@ -42,12 +42,11 @@ function writeExport(attempt = 1) {
   return `${text}${canonical({ checkpoint: `${note}\n— ${name} ${bytes(id, sign(null, bytes(note), privateKey)).toString("base64")}\n` })}\n`;
 }
 
-test("Go verifies an export signed here, and alone finds a broken rule", async () => {
+test("Go verifies an export signed here, and both find a broken rule", async () => {
   const go = (input) => spawnSync("counterfoil-verify", ["-", "--key", key], { input }).status;
   assert.deepEqual([writeExport(), writeExport().replace("ch_1", "ch_2"), writeExport(2)].map(go), [0, 1, 1]);
   const report = await verify(bytes(writeExport(2)), { keys: [key] });
-  assert.equal(report.verdict, "valid");
-  assert.match(report.notChecked[0], /rules/);
+  assert.deepEqual([report.verdict, report.code, report.line], ["invalid", "bad_attempt", 2]);
 });
 
 test("the command verifies a fresh export and packet", (t) => {

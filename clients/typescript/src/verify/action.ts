@@ -1,10 +1,8 @@
 import { digest, sum, utf8 } from "./crypto.js";
 import { need } from "./fault.js";
 import { canonical, isObject, parse, type Members } from "./json.js";
+import type { Intent, Preimage } from "./members.js";
 import { isIntent, isTimestamp } from "./shape.js";
-
-export type Intent = Members & { agent_id: string; action_type: string; scope: string; id?: string; args_digest?: string };
-export type Preimage = Record<"action_type" | "agent_id" | "scope" | "timestamp", string>;
 
 const pct = (text: string): string =>
   Array.from(utf8(text), (b) => (b === 0x25 || b < 0x20 || b > 0x7e ? `%${b.toString(16).toUpperCase().padStart(2, "0")}` : String.fromCharCode(b))).join("");
@@ -15,10 +13,12 @@ const inDomain = (p: Preimage): boolean => /^\p{ASCII}*$/u.test(p.action_type + 
 export const follows = (intent: Intent, preimage: Preimage, ref: unknown): boolean =>
   inDomain(preimage) && digest(preimage) === ref && [derived, given].some((form) => digest(form(intent, preimage.timestamp)) === ref);
 
+export const idempotencyKey = (fingerprint: string, declines: number): string => (declines ? sum(`${fingerprint}:${declines}`) : fingerprint).slice(0, 32);
+
 /** Each step from a caller's intent to its names, as the conformance kit asks for them. */
 export function nameAction({ args, time, timestamp, ...rest }: Members): Record<string, unknown> {
   const args_canonical = typeof args === "string" ? canonical(parse(args, "bad_receipt")) : undefined;
-  const intent = structuredClone(rest) as Intent;
+  const intent = structuredClone(rest) as Members & Intent;
   if (args_canonical) intent.args_digest = sum(args_canonical);
   if (isObject(intent.payment) && typeof intent.payment.currency === "string") {
     intent.payment.currency = intent.payment.currency.replace(/^[a-zA-Z]{3}$/, (code) => code.toUpperCase());
@@ -29,6 +29,6 @@ export function nameAction({ args, time, timestamp, ...rest }: Members): Record<
   const fingerprint = digest(intent);
   return {
     args_canonical, intent_canonical: canonical(intent), preimage_canonical: canonical(preimage), fingerprint, action_ref: digest(preimage),
-    idempotency_keys: [fingerprint, sum(`${fingerprint}:1`), sum(`${fingerprint}:2`)].map((key) => key.slice(0, 32)),
+    idempotency_keys: [0, 1, 2].map((declines) => idempotencyKey(fingerprint, declines)),
   };
 }

@@ -1,13 +1,21 @@
-import { hash, hex, keyId, signed, unbase64, utf8 } from "./crypto.js";
+import { hash, hex, keyId, signed, unbase64, unhex, utf8 } from "./crypto.js";
 import { isName } from "./shape.js";
 
-export type Checkpoint = { name: string; size: number; root: string; text: string; signatures: { name: string; bytes: Uint8Array }[] };
+export type Head = { name: string; size: number; root: string; text: string };
+export type Checkpoint = Head & { signatures: { name: string; bytes: Uint8Array }[] };
+
+/** Reads the text of a signed note, before its first empty line, if that is a checkpoint's. */
+export function readHead(note: string): Head | undefined {
+  const [, text, name = "", size, base64] = /^(([^\n]+)\n([1-9]\d*)\n([^\n]+)\n)\n/.exec(note) ?? [];
+  const root = unbase64(base64);
+  return text && isName(name) && root?.length === 32 && Number.isSafeInteger(Number(size)) ? { name, size: Number(size), root: hex(root), text } : undefined;
+}
 
 /** Reads a signed note, if it is a well-formed checkpoint. */
 export function readCheckpoint(note: string): Checkpoint | undefined {
-  const [, text, name = "", size, base64, lines] = /^(([^\n]+)\n([1-9]\d*)\n([^\n]+)\n)\n((?:— [^\n]+\n){1,100})$/.exec(note) ?? [];
-  const root = unbase64(base64);
-  if (!text || !lines || !isName(name) || root?.length !== 32 || !Number.isSafeInteger(Number(size))) return undefined;
+  const head = readHead(note);
+  const lines = head && note.slice(head.text.length + 1);
+  if (!lines || !/^(?:— [^\n]+\n){1,100}$/.test(lines)) return undefined;
   const signatures = [];
   for (const line of lines.slice(0, -1).split("\n")) {
     const [, signer = "", sig, extra] = line.split(" ");
@@ -15,7 +23,7 @@ export function readCheckpoint(note: string): Checkpoint | undefined {
     if (!isName(signer) || !bytes || bytes.length < 5 || extra !== undefined) return undefined;
     signatures.push({ name: signer, bytes });
   }
-  return { name, size: Number(size), root: hex(root), text, signatures };
+  return { ...head, signatures };
 }
 
 export function signedBy(c: Checkpoint, key: string): boolean {
@@ -24,18 +32,28 @@ export function signedBy(c: Checkpoint, key: string): boolean {
   return signed(key, utf8(c.text), line?.bytes.subarray(4));
 }
 
-/** An RFC 6962 tree that keeps only its right edge. */
+/** An RFC 6962 tree. It keeps every whole subtree, since an anchor may name any earlier size. */
 export class Tree {
   size = 0;
-  #edge: Uint8Array[] = [];
+  #levels: string[][] = [];
 
   add(leaf: Uint8Array): void {
-    for (let n = this.size++; n % 2; n = (n - 1) / 2) leaf = hash("\x01", this.#edge.pop()!, leaf);
-    this.#edge.push(leaf);
+    this.size++;
+    for (let height = 0, node = leaf; ; height++) {
+      const level = (this.#levels[height] ??= []);
+      if (level.push(hex(node)) % 2) return;
+      node = hash("\x01", unhex(level.at(-2)!), node);
+    }
   }
 
-  root(): string {
-    return hex(this.#edge.reduceRight((right, left) => hash("\x01", left, right)));
+  /** Reports whether the tree has had this size and root. */
+  had({ size, root }: Head): boolean {
+    if (size > this.size) return false;
+    const edge = this.#levels.flatMap((level, height): Uint8Array[] => {
+      const whole = Math.floor(size / 2 ** height);
+      return whole % 2 ? [unhex(level[whole - 1]!)] : [];
+    });
+    return hex(edge.reduce((right, left) => hash("\x01", left, right))) === root;
   }
 }
 

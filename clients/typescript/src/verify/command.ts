@@ -9,15 +9,17 @@ import type { Members } from "./json.js";
 import { plain } from "./stream.js";
 
 const usage = `Usage: counterfoil-verify-js FILE [--key KEY]... [--checkpoint FILE]...
+                             [--agent-key AGENT=KEY]...
        counterfoil-verify-js --kit
 
-Verifies an export or a packet (- is stdin) and prints a report in JSON. It does
-not replay the rules. KEY is a public key or a file that holds one. --kit
-answers one question of the conformance kit.
+Verifies an export or a packet (- is stdin), replays its rules, and prints a
+report in JSON. KEY is a public key or a file that holds one. --kit answers one
+question of the conformance kit.
 
-Exit codes: 0 valid, 1 invalid, 2 could not check, 3 consistent but no key.`;
+Exit codes: 0 valid, 1 invalid, 2 could not check, 3 no key, or a trial log.`;
 
 const readText = (path: string): Promise<string> => text(plain(createReadStream(path)));
+const keyText = async (key: string): Promise<string> => (existsSync(key) ? readText(key) : key);
 async function* readLazily(path: string): AsyncIterable<Uint8Array> {
   yield* path === "-" ? process.stdin : createReadStream(path);
 }
@@ -31,8 +33,8 @@ async function report(path: string, options: Options): Promise<number> {
 }
 
 async function answer(): Promise<number> {
-  const question = (await json(process.stdin)) as Options & { file: string; intent?: Members };
-  if (!question.intent) return report(question.file, question);
+  const question = (await json(process.stdin)) as Options & { file: string; intent?: Members; agent_keys?: Options["agentKeys"] };
+  if (!question.intent) return report(question.file, { ...question, agentKeys: question.agent_keys });
   try {
     console.log(JSON.stringify(nameAction(question.intent)));
     return 0;
@@ -45,7 +47,7 @@ async function answer(): Promise<number> {
 
 async function main(): Promise<number> {
   const many = { type: "string", multiple: true } as const;
-  const { values, positionals } = parseArgs({ allowPositionals: true, options: { key: many, checkpoint: many, kit: { type: "boolean" }, help: { type: "boolean", short: "h" } } });
+  const { values, positionals } = parseArgs({ allowPositionals: true, options: { key: many, checkpoint: many, "agent-key": many, kit: { type: "boolean" }, help: { type: "boolean", short: "h" } } });
   // Exit code 0 says "valid", so these two give it only when they stand alone.
   const alone = process.argv.length === 3;
   if (values.kit && alone) return answer();
@@ -54,8 +56,14 @@ async function main(): Promise<number> {
     return 0;
   }
   if (values.kit || values.help || positionals.length !== 1) throw new Error(usage);
-  const keys = await Promise.all((values.key ?? []).map((key) => (existsSync(key) ? readText(key) : key)));
-  return report(positionals[0]!, { keys, checkpoints: await Promise.all((values.checkpoint ?? []).map(readText)) });
+  const keys = await Promise.all((values.key ?? []).map(keyText));
+  const agentKeys: Record<string, string[]> = Object.create(null);
+  for (const pair of values["agent-key"] ?? []) {
+    const [, agent, key] = /^(.+?)=(.+)$/s.exec(pair) ?? [];
+    if (!agent || !key) throw new Error("--agent-key takes AGENT=KEY");
+    (agentKeys[agent] ??= []).push(await keyText(key));
+  }
+  return report(positionals[0]!, { keys, agentKeys, checkpoints: await Promise.all((values.checkpoint ?? []).map(readText)) });
 }
 
 process.exitCode = await main().catch((error: Error) => {

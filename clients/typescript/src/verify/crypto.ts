@@ -1,3 +1,4 @@
+import type { KeyObject } from "node:crypto";
 import * as ed from "@noble/ed25519";
 import { sha256, sha512 } from "@noble/hashes/sha2.js";
 import { bytesToHex as hex, concatBytes, hexToBytes as unhex, utf8ToBytes as utf8 } from "@noble/hashes/utils.js";
@@ -29,8 +30,22 @@ export function usable(key: string): boolean {
   }
 }
 
+const openssl = globalThis.process?.getBuiltinModule?.("node:crypto");
+const imported = new Map<string, KeyObject | undefined>();
+
+/** OpenSSL is some twenty times faster. With a usable key it accepts only good signatures, but not every good one. */
+function signedPlainly(key: string, message: Uint8Array, sig: Uint8Array): boolean {
+  if (!openssl) return false;
+  if (imported.size > 1000) imported.clear();
+  if (!imported.has(key)) {
+    imported.set(key, usable(key) ? openssl.createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: Buffer.from(key, "hex").toString("base64url") } }) : undefined);
+  }
+  const parsed = imported.get(key);
+  return !!parsed && openssl.verify(null, message, parsed, sig);
+}
+
 /** Without ZIP-215, noble checks just the format's four conditions, the cofactored equation among them. */
 export function signed(key: unknown, message: Uint8Array, sig: Uint8Array | undefined): boolean {
   ed.hashes.sha512 ??= sha512;
-  return isHex(key) && sig?.length === 64 && ed.verify(sig, message, unhex(key), { zip215: false });
+  return isHex(key) && sig?.length === 64 && (signedPlainly(key, message, sig) || ed.verify(sig, message, unhex(key), { zip215: false }));
 }

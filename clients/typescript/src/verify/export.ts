@@ -2,6 +2,7 @@ import { readCheckpoint, signedBy, Tree, type Checkpoint } from "./checkpoint.js
 import { Fault, need } from "./fault.js";
 import { within, type Members } from "./json.js";
 import { readEnvelope, type Signer } from "./receipt.js";
+import type { Replay } from "./rules/replay.js";
 
 const foreign = "your checkpoint is not signed by this log";
 const newer = "your checkpoint is longer than this export, and not by its last key and name: the export may be older than a key rotation or a restore";
@@ -17,14 +18,14 @@ export class Export {
   #lastLine = 0;
 
   /** `ahead` is the auditor's checkpoints that are not yet reached, by size. */
-  constructor(private signer: Signer, private ahead: Checkpoint[]) {}
+  constructor(private signer: Signer, private replay: Replay, private ahead: Checkpoint[]) {}
 
   /** Reports whether the object was the closing checkpoint. */
   add(object: Members, line: number): boolean {
     if (within(object, "checkpoint") && typeof object.checkpoint === "string" && object.checkpoint) {
       const c = this.signer.checkpoint(object.checkpoint);
       need(c.size <= this.tree.size, "cut_short", "the export has fewer receipts than its checkpoint");
-      need(c.size === this.tree.size && c.root === this.tree.root(), "bad_checkpoint", "the checkpoint is not of these receipts");
+      need(c.size === this.tree.size && this.tree.had(c), "bad_checkpoint", "the checkpoint is not of these receipts");
       this.#lastLine = line;
       return true;
     }
@@ -34,6 +35,8 @@ export class Export {
     need(r.seq === this.tree.size, "bad_sequence", "a receipt is missing, repeated or out of order");
     need(r.prev === this.#prev, "bad_link", "prev is not the hash of the receipt before");
     this.signer.admit(r, e);
+    this.replay.add(r, this.tree);
+    this.replay.checkAgentKeys();
     this.#prev = e.hash;
     this.#firstLine ||= line;
     this.tree.add(e.leaf);
@@ -42,7 +45,7 @@ export class Export {
     while (this.ahead[0]?.size === this.tree.size) {
       const held = this.ahead.shift()!;
       this.#checkGenuine(held);
-      if (held.root !== this.tree.root()) this.#forks.push({ held, line });
+      if (!this.tree.had(held)) this.#forks.push({ held, line });
     }
     return false;
   }

@@ -2,11 +2,13 @@ import { includes, readCheckpoint, signedBy, type Checkpoint } from "./checkpoin
 import { sum, unbase64 } from "./crypto.js";
 import { need } from "./fault.js";
 import { canonical, isObject, within, type Json, type Members } from "./json.js";
-import { readEnvelope, type Envelope, type Receipt, type Signer } from "./receipt.js";
+import type { Entry, Receipt } from "./members.js";
+import { readEnvelope, type Envelope, type Signer } from "./receipt.js";
+import type { Replay } from "./rules/replay.js";
 import { packetMembers } from "./stream.js";
 
 type Item = Envelope & { proof: Uint8Array[]; anchorProofs: Map<string, Uint8Array[]> };
-type Checked = Item & { r: Receipt };
+type Checked = Item & { r: Entry };
 export type Summary = Record<string, string>;
 
 function shaped(holds: unknown): asserts holds {
@@ -50,17 +52,16 @@ function summarize(items: Checked[]): Summary {
     resolved: reports.some((r) => r.kind === "finding" && !r.lookup),
   }).flatMap(([word, applies]) => (applies ? [word] : []));
   const { agent_id, action_type, scope, args_digest, id: request_id } = a.intent!;
-  const { amount, currency, payee } = (a.intent as { payment?: Summary }).payment ?? {};
-  const clamped = (a.grant as { amount?: string } | undefined)?.amount;
+  const { amount, currency, payee } = a.intent!.payment ?? {};
   const { inputs_digest, tool, tool_version, policy_id, policy_version } = a.context ?? {};
   return Object.fromEntries(Object.entries({
-    agent_id, action_type, scope, request_id, amount_minor: clamped ?? amount, currency, payee,
+    agent_id, action_type, scope, request_id, amount_minor: a.grant?.amount ?? amount, currency, payee,
     last_status: (reports.findLast((r) => r.status !== "unknown") ?? reports[0])?.status,
     provider_id: reports.findLast((r) => r.provider_id)?.provider_id,
-    decision: a.kind === "presumption" ? "presumed" : (a.grant?.reason ?? "allowed"),
+    decision: a.kind === "presumption" ? "presumed" : a.answer ? "watched" : (a.grant?.reason ?? "allowed"),
     review: review.join(",") || "none",
     mandate_id: a.grant?.mandate_id, mandate_version: a.grant?.version.toString(), tool, tool_version, policy_id, policy_version,
-    action_ref: a.action_ref, idempotency_key: a.idempotency_key, args_digest, inputs_digest,
+    agent_key: a.agent_signature?.key, action_ref: a.action_ref, idempotency_key: a.idempotency_key, args_digest, inputs_digest,
     result_digest: (results.find((r) => r.status === "succeeded" || r.status === "matched") ?? results.at(-1))?.result_digest,
   }).filter(([, value]) => value)) as Summary;
 }
@@ -77,7 +78,7 @@ export class Packet {
   /** Each mandate and approval so far, and whether a later grant has named it. */
   #named = new Map<string, boolean>();
 
-  constructor(private packet: Members, private signer: Signer) {
+  constructor(private packet: Members, private signer: Signer, private replay: Replay) {
     const { counterfoil_packet: version, summary, receipts, checkpoint, bodies = {} } = packet;
     need(!(Number.isInteger(version) && (version as number) > 1), "unsupported", "this verifier does not know the packet's version");
     shaped(version === 1 && within(packet, ...packetMembers) && Array.isArray(receipts) && typeof checkpoint === "string");
@@ -92,10 +93,9 @@ export class Packet {
       const r = this.signer.open(item);
       need(r.seq > seq, "bad_sequence", "a receipt is repeated or out of order");
       seq = r.seq;
-      const key = this.signer.key;
       this.signer.admit(r, item);
-      need(r.key !== key, "repeated", "the rotation is to the current key");
       this.#place(r, item.hash);
+      this.replay.add(r);
       this.#hashes.add(item.hash);
       return { ...item, r };
     });
@@ -127,7 +127,9 @@ export class Packet {
     need(this.#first && r.action_ref === this.#first.action_ref && r.kind !== "refusal", "bad_packet", `receipt ${r.seq} has no place in the packet`);
     const missing = `receipt ${r.seq} names one that is left out`;
     need([r.authorization, r.saw, r.outcome].every((named) => !named || this.#hashes.has(named)), "bad_packet", missing);
-    for (const name of r.grant ? [`${r.grant.version} ${r.grant.mandate_id}`, r.grant.approval] : []) {
+    const { grant } = r;
+    const mandates = grant ? [grant, ...(grant.ancestors ?? [])].map(({ version, mandate_id }) => `${version} ${mandate_id}`) : [];
+    for (const name of [...mandates, grant?.approval, ...(grant?.other_approvals ?? [])]) {
       if (!name) continue;
       need(this.#named.has(name), "bad_packet", missing);
       this.#named.set(name, true);

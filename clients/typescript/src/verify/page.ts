@@ -18,7 +18,7 @@ function element(tag: string, ...children: (Node | string)[]): HTMLElement {
 }
 
 function show(name: string, { verdict, code, line, message, log, receipts, summary, notChecked }: Report): void {
-  const said = message ? `${line ? `line ${line}: ` : ""}${message} (${code}).` : `${receipts} receipts of the log ${log}, signed by your key and unchanged. Only counterfoil-verify checks that they keep the rules.`;
+  const said = message ? `${line ? `line ${line}: ` : ""}${message} (${code}).` : `${receipts} receipts of the log ${log}, signed by your key, unchanged, and within the rules.`;
   const banner = element("section", element("h2", titles[verdict]), element("p", `${name}: ${said}`));
   banner.className = `verdict ${verdict}`;
   result.replaceChildren(banner);

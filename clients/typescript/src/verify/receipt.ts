@@ -1,17 +1,11 @@
-import { follows, type Intent, type Preimage } from "./action.js";
+import { follows } from "./action.js";
 import { readCheckpoint, signedBy, type Checkpoint } from "./checkpoint.js";
 import { hash, hex, join, signed, unbase64, usable, utf8 } from "./crypto.js";
 import { need } from "./fault.js";
 import { canonical, isObject, type Members } from "./json.js";
+import type { Entry, Receipt } from "./members.js";
 import { known } from "./shape.js";
 
-type Strings = "name" | "key" | "lost" | "action_ref" | "idempotency_key" | "authorization" | "saw" | "outcome" | "status" | "provider_id" | "result_digest";
-/** The members that a verifier reads, once their types are checked. */
-export type Receipt = Partial<Record<Strings, string>> & {
-  kind: string; seq: number; prev: string; attempt?: number; intent?: Intent; preimage?: Preimage; lookup?: object;
-  context?: Record<string, string>; endorsement?: { key: string; sig: string }; anchor?: { checkpoint: string };
-  grant?: { mandate_id: string; version: number; reason: string; approval?: string }; mandate?: { id: string; version: number };
-};
 export type Envelope = { raw: Members; sig: Uint8Array; leaf: Uint8Array; hash: string };
 
 export function readEnvelope({ receipt: raw, sig: base64 }: Members): Envelope {
@@ -30,6 +24,13 @@ function endorses(r: Receipt): boolean {
   return signed(r.endorsement?.key, join("counterfoil endorsement v1\n", hash(canonical(draft))), unbase64(r.endorsement?.sig));
 }
 
+function agentSigned(r: Receipt): boolean {
+  const { key, sig, log, named } = r.agent_signature!;
+  const { intent, context, attempt, grant, authorization, status, provider_id, confirmed, result_digest, code } = r;
+  const said = intent ? { log, intent, context, attempt, mandate_id: named && grant?.mandate_id } : { log, authorization, status, provider_id, confirmed, result_digest, code };
+  return (!named || !!grant) && signed(key, join("counterfoil agent v1\n", hash(canonical(said))), unbase64(sig));
+}
+
 /** The log's key and name, as the receipts so far have left them. */
 export class Signer {
   key = "";
@@ -40,7 +41,7 @@ export class Signer {
   constructor(readonly trusted: string[]) {}
 
   /** Checks a receipt's signature, and all that it says by itself. */
-  open(e: Envelope): Receipt {
+  open(e: Envelope): Entry {
     const candidates = this.key ? [this.key] : this.trusted.length ? this.trusted : typeof e.raw.key === "string" && e.raw.key ? [e.raw.key] : [];
     const good = !candidates.length || candidates.some((key) => signs(key, e));
     need(good || this.key || !signs(e.raw.key, e), "wrong_key", "the log is signed by another key than yours");
@@ -48,8 +49,9 @@ export class Signer {
     need(good, "bad_signature", "the receipt was changed, or the log's key did not sign it");
     const r = known(e.raw) as unknown as Receipt;
     need(!r.preimage || follows(r.intent!, r.preimage, r.action_ref), "bad_digest", "the action_ref does not follow from the intent");
+    need(!r.agent_signature || agentSigned(r), "bad_agent_signature", "the agent's signature is no good one over this receipt");
     need(!r.endorsement || endorses(r), "bad_endorsement", "the endorsement is no good signature");
-    return r;
+    return { ...r, hash: e.hash };
   }
 
   /** Checks that a receipt is this log's, and follows it if it hands the log over. */
