@@ -1,6 +1,6 @@
 # Installs as users do, outside the checkout: from the files of make dist, and from a git URL.
 # Each install then does the main job. Only this machine's programs are built.
-apt_install git systemd
+apt_install git systemd umoci
 module=$(go list -m) job=$root/internal/tools/dist/testdata/job user=$CI_TMP/install
 host=$(go env GOHOSTOS)/$(go env GOHOSTARCH)
 tag=v$(jq -r .version clients/typescript/package.json)
@@ -63,7 +63,7 @@ make dist TARGETS="$host python npm"
 enter archive
 cp ../dist/* .
 sha256sum --check --ignore-missing SHA256SUMS
-tar -xzf counterfoil-*-linux-*.tar.gz --strip-components 1
+tar -xzf "counterfoil-${tag#v}-${host/\//-}.tar.gz" --strip-components 1
 cmp LICENSE "$root/LICENSE"
 for program in counterfoil counterfoil-verify; do
 	same "$(LC_ALL=C readelf -d $program | xargs)" "There is no dynamic section in this file."
@@ -73,6 +73,24 @@ with_programs "$PWD"
 sed "s|/usr/local/bin|$PWD|" counterfoil.service >here.service
 same "$(systemd-analyze verify ./here.service 2>&1 || echo failed)" ""
 systemd-analyze security --offline=true --threshold=20 ./here.service | tail -n 1
+
+# No container engine runs here, so the image is unpacked by an OCI tool and run in its own root.
+enter image
+mkdir layout && tar -xzf ../dist/*.oci.tar.gz -C layout
+sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+$sudo umoci unpack --image "layout:counterfoil:${tag#v}" bundle
+settings=$($sudo cat bundle/config.json)
+in_image() {
+	$sudo env -i $(jq -r '.process.env[]' <<<"$settings") "$(PATH=$PATH:/usr/sbin command -v chroot)" \
+		--userspec "$(jq -r '.process.user | "\(.uid):\(.gid)"' <<<"$settings")" bundle/rootfs "$(jq -r '.process.args[0]' <<<"$settings")" "$@"
+}
+in_image init >log.pub
+claim=(claim --agent billing --type payment.send --scope invoice:1 --id 1)
+in_image settle "$(in_image "${claim[@]}" | jq -r .claim)" --status succeeded >/dev/null
+same "$(in_image "${claim[@]}" | jq -r .status)" SKIP
+same "$(in_image serve --sidecar </dev/null | jq -r '.url | startswith("http://127.0.0.1:")')" true
+in_image export | counterfoil-verify - --key log.pub >/dev/null
+$sudo rm -rf bundle
 
 enter wheel
 cp ../dist/*.whl .

@@ -20,6 +20,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/system/tracing"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -104,12 +105,14 @@ func (r *Reconciler) pass(ctx context.Context, log *chain.Log, refs []string, dr
 	for i, group := range groups {
 		p := &r.providers[i]
 		for batch := range slices.Chunk(group, cmp.Or(max(p.Batch, 0), defaultBatch)) {
+			began := time.Now()
 			looks, err := r.lookUp(ctx, log, p, batch)
 			if err != nil {
 				return err
 			}
 			for _, l := range looks {
 				result, err := l.conclude(ctx, dry)
+				tracing.Since(ctx, "lookup", began).End(l.Action.Ref, string(result.Verdict), result.Code)
 				if err != nil {
 					return err
 				}

@@ -28,6 +28,7 @@ func newApp() *cli.App {
 		Description: overview(groups),
 	}
 	shell.FailWith(app, "run", exitRunFault)
+	shell.ReadConfigWith(app, readConfig)
 	return app
 }
 

@@ -51,7 +51,7 @@ Examples:
 			&cli.DurationFlag{Name: "repeat-after", Usage: "the `TIME` for which a success is replayed", DefaultText: "for ever"},
 			&cli.BoolFlag{Name: "ledger", Usage: "add a tool that lists what has been done"},
 		},
-		Action: mcpAction,
+		Action: traced(mcpAction),
 	}
 }
 

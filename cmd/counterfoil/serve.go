@@ -62,7 +62,7 @@ Example:
 			&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
 			&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
 		}, listenerFlags()...),
-		Action: serveAction,
+		Action: traced(serveAction),
 	}
 	for _, part := range serveParts {
 		command.Flags = append(command.Flags, part.flags()...)
@@ -73,6 +73,7 @@ Example:
 // listenerFlags are shared with the gateway.
 func listenerFlags() []cli.Flag {
 	return []cli.Flag{
+		configFlag(),
 		&cli.StringFlag{Name: "tls-cert", Usage: "a PEM `FILE` with the certificate chain"},
 		&cli.StringFlag{Name: "tls-key", Usage: "a PEM `FILE` with its private key"},
 		&cli.Float64Flag{Name: "rate", Value: 1000, Usage: "`N` calls a second a token; 0 is any"},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/system/tracing"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -38,7 +39,9 @@ func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Acti
 	if err := l.sign(ctx, &draft); err != nil {
 		return receipt.Action{}, err
 	}
+	ctx, traced := tracing.Start(ctx, "settle")
 	out, err := l.Append(ctx, draft, bodies...)
+	traced.End(out.Action.Ref, string(out.Action.State), "")
 	return out.Action, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/internal/system/tracing"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -102,6 +103,8 @@ func (x *exchange) send(a *attempt) {
 	ctx, cancel := context.WithTimeout(x.ctx, min(sendTime, time.Until(a.deadline)))
 	defer cancel()
 	a.sends++
+	ctx, traced := tracing.Start(ctx, "send")
+	defer func() { traced.End(a.Ref, string(a.verdict.Status), a.verdict.Code) }()
 	a.reply, a.verdict = x.call.Send(ctx, a.Answer, a.sends)
 	if a.sends > 1 && a.verdict.Status == receipt.Failed { // that says nothing of the first send
 		a.verdict.Status = receipt.Unknown

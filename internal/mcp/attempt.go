@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
+	"github.com/counterfoil/counterfoil/internal/system/tracing"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -22,7 +23,8 @@ const (
 type attempt struct {
 	*toolrule.Call
 	answer chain.Answer
-	begun  bool // the tool has asked for input or made a task, so it has started
+	trace  context.Context // of the request that claimed it; it may have ended
+	begun  bool            // the tool has asked for input or made a task, so it has started
 
 	mu       sync.Mutex
 	recorded receipt.Status
@@ -93,7 +95,7 @@ func (p *proxy) settle(a *attempt, o chain.Outcome) {
 	if a.recorded == o.Status || a.recorded != "" && a.recorded != receipt.Unknown {
 		return
 	}
-	ctx, cancel := toolrule.LogContext(p.life)
+	ctx, cancel := toolrule.LogContext(tracing.Within(p.life, a.trace))
 	defer cancel()
 	var err error
 	for try := range settleTries {

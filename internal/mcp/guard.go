@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
+	"github.com/counterfoil/counterfoil/internal/system/tracing"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -52,6 +54,11 @@ func (p *proxy) callTool(r *request) reply {
 	if err != nil {
 		return p.own(params, p.refusal(err))
 	}
+	meta := params.Child("_meta")
+	ctx, traced := tracing.Serve(r.ctx, methodCall, http.Header{"Traceparent": {meta.Text("traceparent")}, "Tracestate": {meta.Text("tracestate")}})
+	defer traced.EndCall("", 0)
+	r.ctx = ctx
+
 	c := &call{read, params}
 	c.Paid, c.Waiting = params.Child("_meta").Has("x402/payment"), r.pass
 	c.Ask = func(ctx context.Context, tool string, args object) object { return p.askTool(ctx, tool, args, params) }
@@ -72,6 +79,7 @@ func (p *proxy) run(r *request, c *call, a *attempt) reply {
 		p.settle(a, chain.Outcome{Status: receipt.Failed, Code: "not_sent", Reason: out.lost.Error()})
 		return out
 	}
+	began := time.Now()
 	out := p.exchange(r, c.authorized(a.answer), func(late reply) {
 		// An error now may be only the cancel, striking halfway.
 		if o := a.judge(late); o.Status == receipt.Succeeded {
@@ -79,6 +87,10 @@ func (p *proxy) run(r *request, c *call, a *attempt) reply {
 			p.settle(a, o)
 		}
 	})
+	if sent := tracing.Since(r.ctx, "send", began); sent != (tracing.Span{}) { // judging reads the whole result
+		o := a.judge(out)
+		sent.End(a.answer.Ref, string(o.Status), o.Code)
+	}
 	switch result := jsonval.AsObject(out.result); {
 	case result.Text("resultType") == "input_required":
 		a.begun = true
@@ -112,7 +124,7 @@ func (p *proxy) authorize(ctx context.Context, c *call) (*attempt, object) {
 		c.Paid = c.Paid || jsonval.AsObject(answer.Result).Child("_meta").Has("x402/payment-response")
 		return nil, replayed(c.Tool, answer, p.guard.ReplayNote(ctx, c.Call, answer))
 	}
-	return &attempt{Call: c.Call, answer: answer}, nil
+	return &attempt{Call: c.Call, answer: answer, trace: ctx}, nil
 }
 
 // resume returns the attempt that asked for the input which c brings, if its

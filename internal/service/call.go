@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/system/fair"
+	"github.com/counterfoil/counterfoil/internal/system/tracing"
 )
 
 // A call is one request, and the writer of its reply.
@@ -87,6 +88,11 @@ func noRoute(c *call) error {
 
 func (s *Server) run(w http.ResponseWriter, r *http.Request, pattern string, answer route) {
 	began, c := time.Now(), &call{ResponseWriter: w, server: s, request: r}
+	if r.Method != http.MethodGet || r.Header.Get("Traceparent") != "" { // a probe or a page starts no trace
+		ctx, traced := tracing.Serve(r.Context(), pattern, r.Header)
+		c.request = r.WithContext(ctx)
+		defer func() { traced.EndCall(c.ref, c.status) }()
+	}
 	c.openLeases()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")

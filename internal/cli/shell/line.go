@@ -50,6 +50,7 @@ func parse(app *cli.App, args []string) *line {
 	if slices.Contains(l.levels[0].flags, "--version") && (len(l.levels) > 1 || l.hasArguments()) {
 		l.failf("-v and --version print the version, and go with nothing else")
 	}
+	l.addConfig(app)
 	return l
 }
 

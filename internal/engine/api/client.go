@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/counterfoil/counterfoil/internal/system/tracing"
 )
 
 const (
@@ -105,7 +107,7 @@ func (c *Client) send(ctx context.Context, call *Call) (int, []byte, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	request.Header = c.header
+	request.Header = tracing.PassOn(ctx, c.header)
 	reply, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return 0, nil, err

@@ -46,26 +46,28 @@ func release(out string, chosen []string) error {
 			continue
 		}
 		fmt.Fprintln(os.Stderr, "building", target)
-		f, err := build(target)
+		files, err := build(target)
 		if err != nil {
 			return fmt.Errorf("%s: %w", target, err)
 		}
-		built = append(built, f)
+		built = append(built, files...)
 	}
 	return publish(out, built)
 }
 
-func build(target string) (file, error) {
+func one(f file, err error) ([]file, error) { return []file{f}, err }
+
+func build(target string) ([]file, error) {
 	stage, err := os.MkdirTemp("", "counterfoil-dist-")
 	if err != nil {
-		return file{}, err
+		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(stage) }()
 	switch target {
 	case "python":
-		return wheel(stage)
+		return one(wheel(stage))
 	case "npm":
-		return npmPackage(stage)
+		return one(npmPackage(stage))
 	}
 	return programs(stage, target)
 }

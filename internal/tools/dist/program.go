@@ -13,22 +13,22 @@ import (
 
 const stamp = "github.com/counterfoil/counterfoil/internal/cli/version.release=v" + version.Number
 
-// programs builds the archive for one system, such as linux/amd64.
-func programs(stage, target string) (file, error) {
+// programs builds the archive for one system, such as linux/amd64, and for Linux an image too.
+func programs(stage, target string) ([]file, error) {
 	system, processor, _ := strings.Cut(target, "/")
 	// Each setting that could change the code is given, so that the builder's own do not.
 	env := []string{"GOOS=" + system, "GOARCH=" + processor, "CGO_ENABLED=0", "GOAMD64=v1", "GOARM64=v8.0",
 		"GOFIPS140=off", "GOWORK=off", "GOEXPERIMENT=", "GOFLAGS=-trimpath -buildvcs=false -mod=readonly"}
 	if _, err := run(".", env, "go", "build", "-ldflags=-s -w -X "+stamp, "-o", stage, "./cmd/..."); err != nil {
-		return file{}, err
+		return nil, err
 	}
 	notices, err := notices(env)
 	if err != nil {
-		return file{}, err
+		return nil, err
 	}
 	built, err := os.ReadDir(stage)
 	if err != nil {
-		return file{}, err
+		return nil, err
 	}
 	paths := []string{"LICENSE"}
 	if system == "linux" {
@@ -42,14 +42,19 @@ func programs(stage, target string) (file, error) {
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {
-			return file{}, err
+			return nil, err
 		}
 		files = append(files, file{name: folder + "/" + filepath.Base(path), data: data, program: filepath.Dir(path) == stage})
 	}
 	if system == "windows" {
-		return zipOf(folder+".zip", files)
+		return one(zipOf(folder+".zip", files))
 	}
-	return tarOf(folder+".tar.gz", files)
+	archive, err := tarOf(folder+".tar.gz", files)
+	if err != nil || system != "linux" {
+		return one(archive, err)
+	}
+	container, err := image(filepath.Join(stage, "image"), processor, files)
+	return []file{archive, container}, err
 }
 
 var noticeName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)\b`)
