@@ -44,7 +44,7 @@ Example:
 			agentKeyFlag(""),
 		}, listenerFlags(), timingFlags(), []cli.Flag{reconcileEveryFlag()}),
 		Subcommands: []*cli.Command{gatewayCheckCommand(), gatewayCopyCommand()},
-		Action:      gatewayAction,
+		Action:      traced(gatewayAction),
 	}
 }
 
