@@ -303,7 +303,10 @@ func TestACrashAtEveryStep(t *testing.T) {
 				paid := w.call(o, w, w.secret, 0, sdkKey(w.dice))
 				took := time.Since(began)
 				books := auditBooks(w.provider, before, []*order{o})
-				if reached = w.steps >= step; !paid || took > 7*time.Second || books.paid != 1 || books.twice > 0 {
+				w.mu.Lock()
+				reached = w.steps >= step
+				w.mu.Unlock()
+				if !paid || took > 7*time.Second || books.paid != 1 || books.twice > 0 {
 					w.t.Errorf("%v, a crash at step %d: after %v the agent was told %t, and the books say %+v", o.form, step, took, paid, books)
 				}
 				w.checkLog(log, form)
