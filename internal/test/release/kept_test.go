@@ -93,7 +93,7 @@ func open(t *testing.T, files string, server *pgtest.Server, everyKind bool) {
 	run := func(name string, test func(*reader)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := &reader{desk: newDesk(t), bodies: true}
+			r := &reader{desk: newDesk(t), version: filepath.Base(files), bodies: true}
 			must(t, os.CopyFS(r.dir, os.DirFS(files)))
 			must(t, json.Unmarshal([]byte(r.read("story.json")), &r.story))
 			test(r)
@@ -138,11 +138,17 @@ func open(t *testing.T, files string, server *pgtest.Server, everyKind bool) {
 type reader struct {
 	*desk
 	story
-	bodies bool // whether its log has them
+	version string // the name of their folder
+	bodies  bool   // whether its log has them
 }
 
 func (r *reader) wantEveryKind() {
 	scope, export, kinds := load(r.T, module+"receipt")[0].Scope(), r.read("log.jsonl"), 0
+	if r.version == "v0.1.0" {
+		export += `"kind":"rerun"` // it had no trial logs
+	} else {
+		export += r.read("trial.jsonl")
+	}
 	for _, name := range scope.Names() {
 		if c, ok := scope.Lookup(name).(*types.Const); ok && c.Type() == scope.Lookup("Kind").Type() {
 			if kinds++; !strings.Contains(export, `"kind":"`+constant.StringVal(c.Val())+`"`) {

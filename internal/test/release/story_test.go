@@ -182,10 +182,19 @@ func (a *author) end() {
 
 // written are the files that an author leaves for later versions. Their keys and tokens guard nothing.
 var written = strings.Fields(`story.json folder.zip crashed.zip log.backup log.jsonl packet.json key.pem log.pub rotated.pub
-	other.pub witness.pub tsa-root.pem early.checkpoint last.checkpoint agent.token revoked.token rules.json`)
+	other.pub witness.pub tsa-root.pem early.checkpoint last.checkpoint agent.token revoked.token rules.json trial.jsonl`)
+
+// try makes a trial log, the only kind in which an action runs again.
+func (a *author) try() {
+	a.write("trial.pub", a.ok("init --watch --log trial"))
+	for range 2 {
+		a.ok("run --log trial --agent jobs --type job.run --scope tried -- provider say:again")
+	}
+	a.write("trial.jsonl", a.ok("export --log trial"))
+}
 
 func (a *author) tell() {
-	for _, chapter := range []func(){a.begin, a.pay, a.wrap, a.bound, a.dispatch, a.anchor, a.end} {
+	for _, chapter := range []func(){a.begin, a.pay, a.wrap, a.bound, a.dispatch, a.try, a.anchor, a.end} {
 		chapter()
 	}
 }

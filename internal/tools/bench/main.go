@@ -28,7 +28,8 @@ type row struct {
 var rows = []row{
 	{"guard", (*run).guardRow}, {"lone", (*run).loneRow}, {"syncs", (*run).syncsRow}, {"tessera", (*run).tesseraRow},
 	{"postgres", (*run).postgresRow}, {"verify", (*run).verifyRow}, {"process", (*run).processRow}, {"growth", (*run).growthRow},
-	{"callers", (*run).callersRow}, {"http", (*run).httpRow}, {"mandate", (*run).mandateRow}, {"memory", (*run).memoryRow},
+	{"callers", (*run).callersRow}, {"http", (*run).httpRow}, {"mandate", (*run).mandateRow}, {"nested", (*run).nestedRow},
+	{"memory", (*run).memoryRow},
 	{"gateway", (*run).gatewayRow}, {"in-flight", (*run).inFlightRow},
 	{"audit", (*run).auditRow},
 }
