@@ -9,7 +9,9 @@ import (
 	"net/http"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/provider/sends"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // A Transport sends one attempt's request to a provider that takes an
@@ -76,31 +78,18 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, t.sort(&ReplyError{res.StatusCode, res.Header, body})
 }
 
-// sort leaves unmarked all that is not listed: 408, 409 (the key is in use), 5xx,
-// and 422, by which the draft means that another request has used the key.
+// sort marks what the rail idempotency-key takes for a failure. It trusts less than
+// the rail does: no 422 unless the provider follows ACP, and no 402 that may be a proxy's page.
 func (t *Transport) sort(e *ReplyError) error {
-	var acp struct{ Code string }
-	described := json.Unmarshal(e.Body, &acp) == nil
-	if !t.sent.One() || acp.Code == "idempotency_conflict" || acp.Code == "idempotency_in_flight" {
+	r, err := rail.Builtin("idempotency-key")
+	if err != nil || e.StatusCode == http.StatusUnprocessableEntity && !t.ACP || e.StatusCode == http.StatusPaymentRequired && !json.Valid(e.Body) {
 		return e
 	}
-	switch e.StatusCode {
-	case http.StatusPaymentRequired:
-		if described {
-			return chain.Declined(e)
-		}
-	case http.StatusUnprocessableEntity:
-		if t.ACP && acp.Code != "" {
-			return chain.Declined(e)
-		}
-	case http.StatusBadRequest, http.StatusNotFound:
-		if e.Header.Get("Idempotent-Replayed") == "true" {
-			return chain.Declined(e)
-		}
+	switch r.Sort(&rail.Reply{Status: e.StatusCode, Header: e.Header, Body: e.Body}, rail.Sent{Times: max(t.sent.Times(), 1)}).Status {
+	case receipt.Failed:
 		return chain.Failed(e)
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge,
-		http.StatusUnsupportedMediaType, http.StatusTooManyRequests:
-		return chain.Failed(e)
+	case receipt.Declined:
+		return chain.Declined(e)
 	}
 	return e
 }

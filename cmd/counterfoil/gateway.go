@@ -112,6 +112,9 @@ func gatewayConfig(c *cli.Context) (config gateway.Config, err error) {
 
 // openRail returns the rail that the operand names, and the reader of its provider's records.
 func openRail(c *cli.Context) (_ gateway.Rail, _ reconcile.Provider, err error) {
+	if folded(c.Args().First()) == x402Rail {
+		return openWallet(c)
+	}
 	file, err := loadRail(c)
 	if err != nil {
 		return nil, reconcile.Provider{}, err

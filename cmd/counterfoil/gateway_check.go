@@ -62,6 +62,9 @@ func checkRail(c *cli.Context) error {
 	if err := operands(c, "FILE"); err != nil {
 		return err
 	}
+	if folded(c.Args().First()) == x402Rail {
+		return shell.Usage(c, "x402 is no file, so there is nothing to check; see docs/x402.md")
+	}
 	file, err := loadRail(c)
 	if err != nil {
 		return err

@@ -81,6 +81,9 @@ func (x *exchange) read() (out outcome, ok bool) {
 	ctx, cancel := context.WithTimeout(x.ctx, readTime)
 	defer cancel()
 	call, reply, err := x.config.Rail.Read(ctx, x.request, x.body)
+	if call != nil && call.Price != nil {
+		err = call.Price(ctx, x.log, x.caller.Agent)
+	}
 	if err != nil {
 		return x.unread(err), false
 	} else if call == nil {

@@ -149,7 +149,7 @@ func (x *exchange) undrawn() (*receipt.Payment, error) {
 	whole := x.call.Payment
 	made, err := x.paymentWith(x.call.Prior.ID)
 	if err != nil || made == nil || made.State != receipt.Succeeded || made.Intent.Agent != x.caller.Agent ||
-		made.Intent.Payment.Currency != whole.Currency || made.Intent.Payment.Payee != whole.Payee {
+		made.Intent.Payment.Currency != whole.Currency || whole.Payee != "" && made.Intent.Payment.Payee != whole.Payee {
 		return whole, err
 	}
 	more := new(big.Int).Sub(number(whole.Amount), number(x.call.Prior.Amount))

@@ -43,6 +43,11 @@ type Call struct {
 	// Fetch returns an effect as it stands now, in the shape of this request's reply,
 	// or [errors.ErrUnsupported].
 	Fetch func(ctx context.Context, providerID string) (*rail.Reply, error)
+	// Price, if set, sets the Payment of a call that can be paid in several ways. It
+	// runs before anything is claimed, and fails as Read does.
+	Price func(ctx context.Context, log *chain.Log, agent string) error
+	// Replay, if set, makes a reply of a stored result that is not the body of a JSON one.
+	Replay func(*chain.Answer) *rail.Reply
 }
 
 type fileRail struct {

@@ -55,6 +55,8 @@ func (x *exchange) give(a *receipt.Action, step string) outcome {
 		return x.unanswered(err)
 	case answer.Status != chain.Skip:
 		return x.askAgain(a.Ref)
+	case !fresh && x.call.Replay != nil:
+		reply = x.call.Replay(&answer)
 	case !fresh:
 		reply = storedReply(&answer)
 	}

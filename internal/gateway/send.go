@@ -69,7 +69,10 @@ func (x *exchange) proceed(a *attempt) outcome {
 		}
 		x.send(a)
 	}
-	action := x.settle(a, x.hasHungUp())
+	var action receipt.Action
+	if !x.needsResend(a) {
+		action = x.settle(a, x.hasHungUp())
+	}
 	switch {
 	case a.isAnswered():
 		return outcome{reply: a.reply, status: chain.Proceed, ref: a.Ref}
@@ -82,6 +85,12 @@ func (x *exchange) proceed(a *attempt) outcome {
 	}
 	return x.refuse(chain.Unknown, a.Ref, "unresolved", "this request may have taken effect"+prefixed(": ", a.verdict.Reason)+
 		"; do not send it in another form, but wait and send the same request again, or ask a person")
+}
+
+// needsResend reports whether only another send can show what came of a request, since
+// nothing can look it up. Its attempt is then left pending, for a retry to take over.
+func (x *exchange) needsResend(a *attempt) bool {
+	return !x.call.Tagged && a.sends > 1 && a.isLost() && a.mayResend()
 }
 
 // isClear judges a request again once it has its action. Another gateway may have

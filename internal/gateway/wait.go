@@ -78,9 +78,10 @@ func (x *exchange) takeOver(action *receipt.Action) (_ outcome, ok bool) {
 	if clear, _ := x.isClear(a.Ref); !clear || !x.dispatch(a) {
 		return outcome{}, false
 	}
-	if x.send(a); a.isLost() && a.verdict.Code != reconcile.Stored500 {
+	if x.send(a); a.isLost() && a.verdict.Code != reconcile.Stored500 && !a.verdict.Exists {
 		return outcome{}, false // it stays pending, so that a later retry can send it
 	}
 	x.settle(a, true)
+	delete(x.looked, a.Ref) // the reply may have named what to look for
 	return outcome{reply: a.reply, status: chain.Proceed, ref: a.Ref}, a.isAnswered() && a.verdict.Status != receipt.Succeeded
 }

@@ -139,10 +139,8 @@ func (p *Payer) ask(ctx context.Context, req *http.Request) (*x402.Demand, error
 		return nil, err
 	case r.status != http.StatusPaymentRequired:
 		return nil, fmt.Errorf("the seller answered HTTP %d, and asked for no payment", r.status)
-	case r.header.Get("PAYMENT-REQUIRED") != "":
-		return x402.ParseDemand([]byte(r.header.Get("PAYMENT-REQUIRED")))
 	}
-	return x402.ParseDemand(r.body)
+	return x402.DemandIn(r.header, r.body)
 }
 
 type reply struct {

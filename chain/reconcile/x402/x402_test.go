@@ -26,6 +26,7 @@ func runScenes(t *testing.T, w world) {
 	for name, scene := range map[string]func(*testing.T, *rig){
 		"paid": paid, "lost reply": lostReply, "resend": resend, "never settled": neverSettled, "settled late": settledLate,
 		"canceled": canceled, "another client": anotherClient, "one transaction": oneTransaction,
+		"gateway pays": gatewayPays, "gateway loses a reply": gatewayLosesAReply, "gateway waits for expiry": gatewayWaitsForExpiry,
 	} {
 		for version := 1; version <= 2; version++ {
 			t.Run(fmt.Sprint(name, " v", version), func(t *testing.T) {

@@ -71,7 +71,7 @@ func (r *Rail) check() error {
 	c, how := &checker{}, &r.Credential
 	c.need(nameForm.MatchString(r.Name), "the name must be lower-case letters, digits, - and _")
 	if r.Upstream != "" {
-		c.need(checkUpstream(r.Name, r.Upstream) == nil, "the upstream must be an https URL, or http on this machine, with no password or query")
+		c.need(CheckUpstream(r.Name, r.Upstream) == nil, "the upstream must be an https URL, or http on this machine, with no password or query")
 	}
 	r.FlightTime = cmp.Or(r.FlightTime, Duration(15*time.Minute))
 	r.Body, r.Units = cmp.Or(r.Body, "json"), cmp.Or(r.Units, "minor")
@@ -95,7 +95,7 @@ func (r *Rail) check() error {
 	c.headers(r.LookupHeaders)
 	c.headers(r.GuardHeaders)
 	for _, origin := range r.Origins {
-		c.need(checkUpstream(r.Name, origin) == nil, "origins has %.60q, which is no https URL", origin)
+		c.need(CheckUpstream(r.Name, origin) == nil, "origins has %.60q, which is no https URL", origin)
 	}
 	r.checkKey(c, &r.Key)
 	checkReplies(c, r.Replies)

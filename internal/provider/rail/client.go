@@ -43,7 +43,7 @@ type Client struct {
 // defaults. No error quotes the address, which may hold a credential.
 func (r *Rail) Connect(upstream, credential string, transport http.RoundTripper) (*Client, error) {
 	upstream = strings.TrimRight(cmp.Or(upstream, r.Upstream), "/")
-	if err := checkUpstream(r.Name, upstream); err != nil {
+	if err := CheckUpstream(r.Name, upstream); err != nil {
 		return nil, err
 	}
 	if transport == nil {
@@ -54,7 +54,8 @@ func (r *Rail) Connect(upstream, credential string, transport http.RoundTripper)
 	return c, c.secret.set(r, strings.TrimSpace(credential))
 }
 
-func checkUpstream(name, address string) error {
+// CheckUpstream refuses an address that a credential or a payment must not be sent to.
+func CheckUpstream(name, address string) error {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()) {
 		return fmt.Errorf("the address of %s must be an https URL, or http on this machine", name)

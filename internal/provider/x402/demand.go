@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
@@ -42,6 +43,14 @@ func ParseDemand(message []byte) (*Demand, error) {
 		return nil, fmt.Errorf("the x402 demand cannot be used: %w", err)
 	}
 	return d, nil
+}
+
+// DemandIn reads the demand in a 402 of either version.
+func DemandIn(header http.Header, body []byte) (*Demand, error) {
+	if required := header.Get("PAYMENT-REQUIRED"); required != "" {
+		return ParseDemand([]byte(required))
+	}
+	return ParseDemand(body)
 }
 
 func (d *Demand) read(message []byte) (err error) {

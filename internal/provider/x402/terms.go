@@ -75,15 +75,23 @@ func (t *Terms) allow(asset Asset, amount string, to evm.Address) error {
 	return nil
 }
 
+// Check refuses an offer that no action could pay.
+func (o *Offer) Check() error {
+	if o.Seconds < 1 || o.Seconds > int64(MaxLife/time.Second) {
+		return fmt.Errorf("its maxTimeoutSeconds is %d, and must be from 1 to %d", o.Seconds, MaxLife/time.Second)
+	}
+	if uint256(o.Amount) == nil {
+		return fmt.Errorf("its price, %.80q, is no number that a token can move", o.Amount)
+	}
+	return nil
+}
+
 // Choose returns the first offer that is on these terms.
 func (t *Terms) Choose(d *Demand) (*Offer, error) {
 	var why error
 	for _, o := range d.Offers {
 		err := t.allow(o.Asset, o.Amount, o.PayTo)
-		if err == nil && (o.Seconds < 1 || o.Seconds > int64(MaxLife/time.Second)) {
-			err = fmt.Errorf("its maxTimeoutSeconds is %d, and must be from 1 to %d", o.Seconds, MaxLife/time.Second)
-		}
-		if err == nil {
+		if err = cmp.Or(err, o.Check()); err == nil {
 			return &o, nil
 		}
 		if why == nil || o.Asset == t.Asset {
