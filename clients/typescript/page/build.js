@@ -33,6 +33,9 @@ const page = `<!doctype html>
 <textarea id="key" rows="2" spellcheck="false" autocapitalize="off"></textarea></label>
 <details><summary>Compare with an earlier checkpoint</summary>
 <label>Checkpoint <textarea id="checkpoint" rows="5" spellcheck="false" autocapitalize="off"></textarea></label></details>
+<details><summary>Check agents’ signatures against their own keys</summary>
+<label>Agents’ keys <small>From the agents, not from the log’s owner. One AGENT=KEY on each line.</small>
+<textarea id="agents" rows="2" spellcheck="false" autocapitalize="off"></textarea></label></details>
 <button>Verify</button>
 </form>
 <div id="result" aria-live="polite"></div>

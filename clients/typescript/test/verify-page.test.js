@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import test from "node:test";
@@ -38,13 +38,21 @@ async function openTab(t, folder) {
   return (method, params) => send(method, params, sessionId);
 }
 
-test("the page verifies a packet and refuses an edited one", { skip: !!spawnSync(chromium, ["--version"]).error, timeout: 120_000 }, async (t) => {
+test("the page shows what a file proves, and refuses an edited one", { skip: !!spawnSync(chromium, ["--version"]).error, timeout: 120_000 }, async (t) => {
   const folder = mkdtempSync(join(tmpdir(), "verify-page-"));
   const counterfoil = (...args) => execFileSync("counterfoil", args, { encoding: "utf8", stdio: "pipe", env: { ...process.env, COUNTERFOIL_LOG: join(folder, "log") } });
   const key = counterfoil("init");
-  counterfoil("run", "--agent", "billing", "--type", "payment.send", "--scope", "<b>invoice</b>", "--id", "1042", "--amount", "4200", "--currency", "USD", "--", "echo", "paid");
+  counterfoil("run", "--agent", "billing", "--type", "payment.send", "--scope", "<b>invoice</b>", "--id", "1042", "--amount", "8449", "--currency", "USD", "--", "echo", "paid");
   const log = counterfoil("export");
-  const packet = counterfoil("prove", /"action_ref":"(\w+)"/.exec(log)[1]);
+  const prove = () => counterfoil("prove", /"action_ref":"(\w+)"/.exec(log)[1]);
+  const packet = prove();
+  spawnSync("counterfoil", ["settle", /"authorization":"(\w+)"/.exec(log)[1], "--status", "failed", "--log", join(folder, "log")]);
+  const disputed = prove();
+  const kit = (name) => {
+    const read = (file) => readFileSync(new URL(`../../../fixtures/kit/chain/${file}`, import.meta.url));
+    const { file, keys, agent_keys } = JSON.parse(read(`${name}.json`));
+    return { file: read(file), key: keys[0], agentKey: agent_keys?.billing[0] };
+  };
 
   const send = await openTab(t, folder);
   const run = async (expression) => (await send("Runtime.evaluate", { expression, awaitPromise: true })).result.value;
@@ -53,9 +61,9 @@ test("the page verifies a packet and refuses an edited one", { skip: !!spawnSync
   };
   await send("Page.navigate", { url: new URL("../../../internal/service/console/static/verify.html", import.meta.url).href });
   await until("document.readyState === 'complete' && document.forms[0]");
-  async function check(bytes, pasted) {
+  async function check(bytes, pasted, agents = "") {
     writeFileSync(join(folder, "evidence.json"), bytes);
-    await run(`document.forms[0].reset(); document.getElementById("key").value = ${JSON.stringify(pasted)}`);
+    await run(`document.forms[0].reset(); document.getElementById("key").value = ${JSON.stringify(pasted)}; document.getElementById("agents").value = ${JSON.stringify(agents)}`);
     const { result } = await send("Runtime.evaluate", { expression: "document.getElementById('file')" });
     await send("DOM.setFileInputFiles", { objectId: result.objectId, files: [join(folder, "evidence.json")] });
     await run("document.querySelector('button').click()");
@@ -63,16 +71,28 @@ test("the page verifies a packet and refuses an edited one", { skip: !!spawnSync
     return run("document.getElementById('result').innerText");
   }
 
-  assert.match(await check(packet.replaceAll('"4200"', '"4201"'), key), /^Invalid.*bad_signature/s);
+  assert.match(await check(packet.replaceAll('"8449"', '"8450"'), key), /^Invalid.*bad_signature/s);
   assert.match(await check(packet, ""), /^Consistent, but not proven/);
   assert.match(await check(packet, "no key"), /^Could not be checked/);
-  assert.match(await check(gzipSync(log), key), /^Valid/);
-  assert.match(await check(packet, key), /^Valid.*<b>invoice<\/b>.*Not checked.*rules/s);
+  assert.match(await check(gzipSync(log), key), /^Valid.*Succeeded\s+1/s);
+  assert.match(await check(packet, key), /^Valid.*Succeeded: \$84\.49.*<b>invoice<\/b>.*word, unsigned.*Not checked.*rules/s);
+
+  const signed = kit("packet-v2-signed");
+  assert.match(await check(signed.file, signed.key), new RegExp(`agent’s signature.*Outcome signed by\\s+${signed.agentKey}.*Not compared`, "s"));
+  assert.doesNotMatch(await check(signed.file, signed.key, `billing=${signed.agentKey}`), /Invalid|Could not|Not compared/);
+  assert.match(await check(signed.file, signed.key, `billing=${key}`), /^Invalid.*wrong_agent_key/s);
+  assert.match(await check(signed.file, signed.key, signed.agentKey), /^Could not be checked.*AGENT=KEY/s);
+  const trial = kit("v2-trial");
+  assert.match(await check(trial.file, trial.key), /^A trial log: no evidence/);
+
+  const shown = await check(disputed, key);
+  assert.match(shown, /Disputed: \$84\.49.*Disputed since\s+\d{4}-\d\d-\d\d.*Vouched for by\s+Nobody/s);
+  assert.doesNotMatch(shown, /succeeded|minor/i);
   assert.equal(await run("document.querySelectorAll('#result b').length"), 0);
   if (!process.env.COUNTERFOIL_SCREENSHOTS) return;
   for (const [value, width] of [["light", 1000], ["dark", 390]]) {
     await send("Emulation.setEmulatedMedia", { features: [{ name: "prefers-color-scheme", value }] });
-    await send("Emulation.setDeviceMetricsOverride", { width, height: 1300, deviceScaleFactor: 1, mobile: false });
+    await send("Emulation.setDeviceMetricsOverride", { width, height: 1500, deviceScaleFactor: 1, mobile: false });
     writeFileSync(join(process.env.COUNTERFOIL_SCREENSHOTS, `verify-${value}.png`), (await send("Page.captureScreenshot")).data, "base64");
   }
 });

@@ -6,6 +6,7 @@ import { nameAction } from "./action.js";
 import { Fault } from "./fault.js";
 import { verify, type Options } from "./index.js";
 import type { Members } from "./json.js";
+import { byAgent } from "./keys.js";
 import { plain } from "./stream.js";
 
 const usage = `Usage: counterfoil-verify-js FILE [--key KEY]... [--checkpoint FILE]...
@@ -57,12 +58,8 @@ async function main(): Promise<number> {
   }
   if (values.kit || values.help || positionals.length !== 1) throw new Error(usage);
   const keys = await Promise.all((values.key ?? []).map(keyText));
-  const agentKeys: Record<string, string[]> = Object.create(null);
-  for (const pair of values["agent-key"] ?? []) {
-    const [, agent, key] = /^(.+?)=(.+)$/s.exec(pair) ?? [];
-    if (!agent || !key) throw new Error("--agent-key takes AGENT=KEY");
-    (agentKeys[agent] ??= []).push(await keyText(key));
-  }
+  const agentKeys = byAgent(values["agent-key"] ?? []);
+  for (const [agent, given] of Object.entries(agentKeys)) agentKeys[agent] = await Promise.all(given.map(keyText));
   return report(positionals[0]!, { keys, agentKeys, checkpoints: await Promise.all((values.checkpoint ?? []).map(readText)) });
 }
 

@@ -7,6 +7,7 @@ import { Packet, type Summary } from "./packet.js";
 import { Signer } from "./receipt.js";
 import type { State } from "./rules/action.js";
 import { Replay } from "./rules/replay.js";
+import { standing, type Standing } from "./standing.js";
 import { Objects, type Source } from "./stream.js";
 
 export interface Options {
@@ -33,6 +34,8 @@ export interface Report {
   trial?: true;
   /** A packet's summary, derived from its receipts. */
   summary?: Summary;
+  /** What a packet's receipts add up to. */
+  action?: Standing;
   notChecked?: string[];
 }
 
@@ -69,7 +72,7 @@ async function check(source: Source, signer: Signer, held: Checkpoint[], agentKe
   if (packet) {
     replay.checkAgentKeys();
     const unmatched = packet.unmatched ? [`${packet.unmatched} of your checkpoints, which are of sizes that the packet does not prove.`] : [];
-    return { receipts: packet.items.length, ...replayed(), summary, notChecked: [...packetLimits, ...limits, ...unmatched] };
+    return { receipts: packet.receipts.length, ...replayed(), summary, action: standing(replay.actions[0]!, packet.receipts), notChecked: [...packetLimits, ...limits, ...unmatched] };
   }
   const rewrite = held.length ? [] : ["That the key's holder has not rewritten or shortened the log. A checkpoint that you got earlier shows that."];
   return { receipts: log.tree.size, ...replayed(), notChecked: [...limits, ...rewrite] };

@@ -34,3 +34,14 @@ export function readKey(text: string): string {
   need(isHex(key), "unreadable", "the key is not one Ed25519 public key as NAME+ID+BASE64, PEM, OpenSSH, JWK or hex");
   return key;
 }
+
+/** Groups texts of the form AGENT=KEY by their agent. */
+export function byAgent(pairs: string[]): Record<string, string[]> {
+  const keys: Record<string, string[]> = Object.create(null);
+  for (const pair of pairs) {
+    const [, agent, key] = /^(.+?)\s*=\s*(.+)$/s.exec(pair) ?? [];
+    need(agent && key, "unreadable", "give an agent's key as AGENT=KEY");
+    (keys[agent] ??= []).push(key);
+  }
+  return keys;
+}

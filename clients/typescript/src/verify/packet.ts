@@ -68,7 +68,9 @@ function summarize(items: Checked[]): Summary {
 
 /** The check of one packet. */
 export class Packet {
-  readonly items: Item[];
+  /** Those that have passed so far. */
+  readonly receipts: Entry[] = [];
+  readonly #items: Item[];
   /** How many of the auditor's checkpoints the packet says nothing about. */
   unmatched = 0;
   #bodies: [string, string][];
@@ -84,12 +86,12 @@ export class Packet {
     shaped(version === 1 && within(packet, ...packetMembers) && Array.isArray(receipts) && typeof checkpoint === "string");
     shaped(isObject(summary) && Object.values(summary).every((value) => typeof value === "string") && isObject(bodies) && within(bodies, "args", "result"));
     this.#bodies = Object.entries(bodies).map(([name, body]) => [name, bodyDigest(body)]);
-    this.items = receipts.map(readItem);
+    this.#items = receipts.map(readItem);
   }
 
   check(held: Checkpoint[]): Summary {
     let seq = -1;
-    const items = this.items.map((item): Checked => {
+    const items = this.#items.map((item): Checked => {
       const r = this.signer.open(item);
       need(r.seq > seq, "bad_sequence", "a receipt is repeated or out of order");
       seq = r.seq;
@@ -97,6 +99,7 @@ export class Packet {
       this.#place(r, item.hash);
       this.replay.add(r);
       this.#hashes.add(item.hash);
+      this.receipts.push(r);
       return { ...item, r };
     });
     const checkpoint = this.signer.checkpoint(this.packet.checkpoint as string);

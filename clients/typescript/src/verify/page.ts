@@ -1,12 +1,14 @@
 // The script of verify.html. What comes from a file is only ever set as text.
 import { verify, type Report } from "./index.js";
+import { byAgent } from "./keys.js";
+import { panels, type Panel } from "./wording.js";
 
 const byId = <T extends HTMLElement>(id: string): T => document.getElementById(id) as T;
 const picker = byId<HTMLInputElement>("file");
 const key = byId<HTMLTextAreaElement>("key");
 const checkpoint = byId<HTMLTextAreaElement>("checkpoint");
+const agents = byId<HTMLTextAreaElement>("agents");
 const result = byId("result");
-const titles = { valid: "Valid", invalid: "Invalid", unchecked: "Could not be checked", consistent: "Consistent, but not proven" };
 let latest = 0;
 
 function element(tag: string, ...children: (Node | string)[]): HTMLElement {
@@ -17,14 +19,13 @@ function element(tag: string, ...children: (Node | string)[]): HTMLElement {
   return made;
 }
 
-function show(name: string, { verdict, code, line, message, log, receipts, summary, notChecked }: Report): void {
-  const said = message ? `${line ? `line ${line}: ` : ""}${message} (${code}).` : `${receipts} receipts of the log ${log}, signed by your key, unchanged, and within the rules.`;
-  const banner = element("section", element("h2", titles[verdict]), element("p", `${name}: ${said}`));
-  banner.className = `verdict ${verdict}`;
-  result.replaceChildren(banner);
-  const rows = Object.entries(summary ?? {}).flatMap(([member, value]) => [element("dt", member.replaceAll("_", " ")), element("dd", value)]);
-  if (summary) result.append(element("section", element("h2", "The action"), element("dl", ...rows)));
-  if (notChecked) result.append(element("section", element("h2", "Not checked"), element("ul", ...notChecked.map((limit) => element("li", limit)))));
+function section({ title, tone = "", text, rows, items }: Panel): HTMLElement {
+  const made = element("section", element("h2", title));
+  made.className = tone;
+  if (text) made.append(element("p", text));
+  if (rows) made.append(element("dl", ...Object.entries(rows).flatMap(([name, value]) => (value ? [element("dt", name), element("dd", value)] : []))));
+  if (items) made.append(element("ul", ...items.map((item) => element("li", item))));
+  return made;
 }
 
 /** Withdraws the verdict, which is not about what the form now holds. */
@@ -47,10 +48,17 @@ async function check(): Promise<void> {
   if (!file) return;
   result.append(element("label", "Checking…", element("progress")));
   const given = ({ value }: HTMLTextAreaElement): string[] => (value.trim() ? [value] : []);
-  const keys = given(key).flatMap((text) => (/^\s*(\{|-----)/.test(text) ? [text] : text.trim().split(/\s*\n\s*/)));
-  const report = await verify(read(file, run), { keys, checkpoints: given(checkpoint) })
-    .catch((error: Error): Report => ({ verdict: "unchecked", code: "unreadable", message: error.message }));
-  if (run === latest) show(file.name, report);
+  const lines = (text: string): string[] => text.trim().split(/\s*\n\s*/);
+  const keys = given(key).flatMap((text) => (/^\s*(\{|-----)/.test(text) ? [text] : lines(text)));
+  let agentKeys = {};
+  let report: Report;
+  try {
+    agentKeys = byAgent(given(agents).flatMap(lines));
+    report = await verify(read(file, run), { keys, agentKeys, checkpoints: given(checkpoint) });
+  } catch (error) {
+    report = { verdict: "unchecked", code: "unreadable", message: (error as Error).message };
+  }
+  if (run === latest) result.replaceChildren(...panels(file.name, report, Object.keys(agentKeys)).map(section));
 }
 
 byId("form").addEventListener("input", reset);

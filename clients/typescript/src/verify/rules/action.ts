@@ -32,7 +32,7 @@ export class Action {
   revision = "";
   declines = 0;
   openReruns = 0;
-  /** The seq of its last presumption or operator's `failed`. */
+  /** The seq of its last attempt or operator's `failed`. */
   checked = -1;
   authorized = false;
   everDisputed = false;
@@ -89,5 +89,5 @@ export class Action {
 
 /** The actions under an id that have not failed, but for `own`. */
 export function liveSiblings({ latest, earlier }: Siblings, own: Action | undefined): Action[] {
-  return [...earlier, ...(latest ? [latest] : [])].filter((other) => other !== own && other.state !== "failed");
+  return [...new Set(latest ? [latest, ...earlier] : [])].filter((other) => other !== own && other.state !== "failed");
 }

@@ -38,6 +38,11 @@ export function approvalsFor(request: Request, asked: Mandate[], amount: string 
 export const waits = (agent: Agent, request: Request, time: string): boolean =>
   agent.requests.has(request) && Date.parse(time) - Date.parse(request.receipt.time) < week;
 
+/** Ends a request's wait, and for good that of each other which is too old: the clock may step back. */
+export function endWait(agent: Agent, request: Request | undefined, time: string): void {
+  for (const other of agent.requests) if (other === request || !waits(agent, other, time)) agent.requests.delete(other);
+}
+
 export function decide(books: Books, r: Entry): void {
   const request = books.requests.get(r.target!);
   need(request && request.receipt.hash === r.request, "bad_approval", "the decision is not on the newest request");
@@ -55,5 +60,6 @@ export function decide(books: Books, r: Entry): void {
   if (approving) request.approvals = standing([...approvals, r], asked, r.time);
   if (!approving) request.status = "rejected";
   else if (satisfied(asked, request.approvals)) request.status = "approved";
-  if (request.status) books.agent(request.receipt.intent!.agent_id).requests.delete(request);
+  const agent = books.agent(request.receipt.intent!.agent_id);
+  if (request.status && agent.requests.has(request)) endWait(agent, request, r.time);
 }

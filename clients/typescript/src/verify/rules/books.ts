@@ -4,7 +4,7 @@ import type { Action, Siblings, State } from "./action.js";
 import type { Request } from "./approval.js";
 import type { Mandate } from "./mandate.js";
 import { Score } from "./score.js";
-import { least, most } from "./sum.js";
+import { most } from "./sum.js";
 
 export class Agent {
   frozen = false;
@@ -87,8 +87,7 @@ export class Books {
   /** Gives an action a state, within a change. */
   move(action: Action, state: State, r: Entry, cause?: string): void {
     if (state === action.state) return;
-    if (state === "failed") action.siblings.earlier.delete(action);
-    else if (action.state === "failed" && !r.attempt) action.siblings.earlier.add(action);
+    if (action.state === "failed" && action !== action.siblings.latest) action.siblings.earlier.add(action);
     Object.assign(action, { state, cause, since: r, steady: this.steady });
     if (state !== "disputed") return;
     action.everDisputed = true;
@@ -100,6 +99,7 @@ export class Books {
     if (state !== "failed") {
       for (const account of attempt.accounts) {
         account.drawn += BigInt(sign) * (open ? most(amount, paid) : paid);
+        account.spent += open ? 0n : BigInt(sign) * paid;
         account.uses += sign;
         account.open += open ? sign : 0;
       }
@@ -110,6 +110,6 @@ export class Books {
     if (open) file(agent.inTask, action.task, action, sign > 0);
     for (const { mandate } of attempt.watches) mandate.watched[sign > 0 && state !== "failed" ? "add" : "delete"](action);
     const earns = state === "succeeded" && action.witnessed && !action.everDisputed && !intent.reverses && !action.reversed;
-    agent.score(intent.payment.currency)?.count(sign, amount, earns ? least(amount, paid) : 0n, action.everDisputed);
+    agent.score(intent.payment.currency)?.count(sign, amount, earns ? paid : 0n, action.everDisputed);
   }
 }

@@ -5,10 +5,11 @@ import { need } from "../fault.js";
 import { canonical } from "../json.js";
 import type { Entry } from "../members.js";
 import { Action, liveSiblings, type Siblings } from "./action.js";
+import { endWait } from "./approval.js";
 import { entry, type Agent, type Books } from "./books.js";
 import { grantDue, type Due } from "./grant.js";
 import { accountsAt } from "./limit.js";
-import { covering, needsMandate } from "./mandate.js";
+import { named, needsMandate } from "./mandate.js";
 
 type Claim = { r: Entry; fingerprint: string; agent: Agent; own: Action | undefined; siblings: Siblings };
 
@@ -19,8 +20,9 @@ export function checkSigned({ signs, keys }: Agent, r: Entry): void {
   need(!signs || keys.has(r.agent_signature?.key ?? ""), "unsigned", "none of the agent's keys signed this");
 }
 
-function checkReverses(books: Books, { intent }: Entry): void {
-  need(!intent!.reverses || books.partial || books.byRef.has(intent!.reverses), "no_action", "it reverses an action that is not in the log");
+function checkReverses(books: Books, { intent, action_ref }: Entry): void {
+  const { reverses } = intent!;
+  need(!reverses || books.byRef.has(reverses) || (books.partial && reverses !== action_ref), "no_action", "it reverses an action that is not in the log");
 }
 
 /** Tests 1 to 7. */
@@ -31,7 +33,7 @@ function checkFree(books: Books, { r, own, siblings }: Claim): void {
   need(own || !books.byRef.has(r.action_ref ?? ""), "conflict", "the action_ref names another action");
   need(live.every((other) => other.state !== "disputed"), "unresolved", "another action under the id is disputed");
   need(state !== "succeeded", "already_succeeded", "the action has already succeeded");
-  need(state !== "pending", held(books, own) ? "restored" : "already_open", "an earlier attempt is still under way");
+  need(state !== "pending", held(books, own) || (books.partial && r.kind === "presumption") ? "restored" : "already_open", "an earlier attempt is still under way");
   need(state === "failed", "unresolved", `the action is ${state}`);
   checkReverses(books, r);
 }
@@ -50,7 +52,8 @@ function due(books: Books, claim: Claim): Due {
   if (books.partial) return nothing;
   if (held(books, own)) {
     need(r.kind === "presumption", "restored", "a restore's hold stands, and the action has not been checked");
-    return { ...nothing, grant: r.grant && { ...covering(books, r).named, reason: "presumed" } };
+    const mandate = named(books, r);
+    return { ...nothing, grant: mandate && { ...mandate.named, reason: "presumed" } };
   }
   if (r.kind !== "request") checkSigned(agent, r);
   need(!agent.frozen, "frozen", "the agent is frozen");
@@ -77,11 +80,11 @@ function start(books: Books, { r, own, siblings, fingerprint }: Claim): void {
   need(r.idempotency_key === idempotencyKey(fingerprint, own?.declines ?? 0), "bad_idempotency_key", "the key does not follow from the fingerprint and the declines");
 
   const action = own ?? new Action(r, siblings);
-  const { latest, earlier } = siblings;
-  if (latest && latest.state !== "failed" && earlier.size < 16) earlier.add(latest);
+  const live = liveSiblings(siblings, own);
+  if (siblings.latest && live.includes(siblings.latest) && live.length < 16) siblings.earlier.add(siblings.latest);
   siblings.latest = action;
-  if (r.kind === "presumption") action.checked = r.seq;
-  else books.claims.set(r.hash, { action, outcomes: [] });
+  action.checked = r.seq;
+  if (r.kind === "authorization") books.claims.set(r.hash, { action, outcomes: [] });
 
   const line = books.mandates.get(r.grant?.mandate_id ?? "")?.line ?? [];
   const watches = line.flatMap((mandate) => (mandate.terms.similar_by ? [{ mandate, ms: mandate.terms.hold_similar_ms!, by: mandate.terms.similar_by }] : []));
@@ -107,7 +110,7 @@ export function claim(books: Books, r: Entry): void {
   need(books.partial || (canonical(r.grant) === canonical(grant) && !r.admission === !nonces.length), "bad_grant", "the grant or the admission is not the one that is due");
 
   const newest = books.requests.get(fingerprint);
-  if (newest) agent.requests.delete(newest);
+  if (r.kind === "request" || (newest && agent.requests.has(newest))) endWait(agent, newest, r.time);
   if (r.kind !== "request") {
     for (const nonce of nonces) books.nonces.set(nonce, fingerprint);
     return start(books, claimed);

@@ -91,7 +91,7 @@ function checkLookup(action: Action, r: Entry, state: State): void {
 function failByOperator(books: Books, action: Action, r: Entry, state: State): void {
   const { attempt } = action;
   need(state === "unknown" || state === "disputed" || (books.partial && state === "succeeded"), "bad_finding", `an operator cannot fail an action that is ${state}`);
-  const ended = attempt.reported || r.time >= attempt.receipt.expires! || (attempt.receipt.kind === "presumption" && state === "unknown");
+  const ended = attempt.reported || r.time >= attempt.receipt.expires! || (attempt.receipt.kind === "presumption" && state === "unknown") || action.cause === "restored";
   need(ended && !action.inFlight(r.time), "bad_finding", "a worker may still be sending, or a dispatch can still settle");
   Object.assign(attempt, { providerId: undefined, confirmed: undefined, matched: false });
   action.checked = r.seq;

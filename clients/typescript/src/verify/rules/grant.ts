@@ -6,14 +6,15 @@ import { admit } from "./admission.js";
 import { approvalsFor, doubt, waits } from "./approval.js";
 import type { Books } from "./books.js";
 import { allowance, limitsOf } from "./limit.js";
-import { covering, type Mandate } from "./mandate.js";
+import { chosen, named, type Mandate } from "./mandate.js";
 import { looksAlike } from "./similar.js";
 
 /** What the tests call for: a request if any mandate is still to be asked, and else an authorization. */
 export type Due = { grant?: Grant; nonces: string[]; ask: Mandate[] };
 
 export function grantDue(books: Books, claim: Entry, fingerprint: string, own: Action | undefined): Due {
-  const mandate = covering(books, claim);
+  const mandate = claim.kind === "presumption" && !claim.grant ? chosen(books, claim) : named(books, claim);
+  need(mandate, "no_mandate", "no one mandate covers the claim");
   const { line } = mandate;
   need(!line.some(({ terms }) => books.agent(terms.agent_id).frozen), "frozen", "the agent of a parent mandate is frozen");
   const verdicts = line.flatMap(({ terms }) => (terms.issuer ? [admit(books, terms.issuer, terms.agent_id, claim, fingerprint)] : []));

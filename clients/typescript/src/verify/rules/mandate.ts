@@ -3,9 +3,12 @@ import { need } from "../fault.js";
 import type { Entry, Terms, Version } from "../members.js";
 import type { Action } from "./action.js";
 import type { Books } from "./books.js";
+import { most } from "./sum.js";
 
 export class Account {
   drawn = 0n;
+  /** The part of that which successes have drawn. */
+  spent = 0n;
   uses = 0;
   open = 0;
 }
@@ -56,13 +59,22 @@ function allows(books: Books, m: Mandate, { intent, context, time }: Entry): boo
     (!terms.task || terms.task === context?.task) && time >= (terms.starts ?? "") && !m.ended(time);
 }
 
-/** The mandate that a claim names, which must cover it. */
-export function covering(books: Books, claim: Entry): Mandate {
+function covers(books: Books, m: Mandate, claim: Entry): boolean {
+  const shadowed = m.shadowed.has(undefined) || m.shadowed.has(claim.context?.task);
+  return m.terms.agent_id === claim.intent!.agent_id && !shadowed && m.line.every((each) => allows(books, each, claim));
+}
+
+/** The mandate that a claim's grant names, if that covers it. */
+export function named(books: Books, claim: Entry): Mandate | undefined {
   const m = books.mandates.get(claim.grant?.mandate_id ?? "");
-  const shadowed = m?.shadowed.has(undefined) || m?.shadowed.has(claim.context?.task);
-  const covers = m?.terms.agent_id === claim.intent!.agent_id && !shadowed && m.line.every((each) => allows(books, each, claim));
-  need(covers, "no_mandate", "no mandate covers the claim");
-  return m;
+  return m && covers(books, m, claim) ? m : undefined;
+}
+
+/** The mandate that the writer takes for a claim that names none. */
+export function chosen(books: Books, claim: Entry): Mandate | undefined {
+  const covering = [...books.mandates.values()].filter((m) => covers(books, m, claim)).sort((a, b) => a.receipt.seq - b.receipt.seq);
+  const left = covering.filter(({ terms: { uses = Infinity, budget, tiers }, account }) => account.uses - account.open < uses && (!budget || tiers || account.spent < BigInt(budget)));
+  return left.length > 1 ? undefined : (left[0] ?? covering.at(-1));
 }
 
 export function needsMandate(books: Books, { intent }: Entry): boolean {
@@ -113,5 +125,5 @@ export function issue(books: Books, r: Entry): void {
   if (starts) agent.startedBy = r.by_agent;
   agent[terms.currency ? "paymentsBound" : "allBound"] = true;
   const score = terms.currency ? agent.score(terms.currency) : undefined;
-  for (const { max_amount } of [terms, ...(terms.tiers ?? [])]) score?.stake(BigInt(max_amount ?? 0));
+  score?.stake([terms, ...(terms.tiers ?? [])].map(({ max_amount }) => BigInt(max_amount ?? 0)).reduce(most));
 }

@@ -1,5 +1,5 @@
 // An agent's track record in one currency: docs/lifecycle.md, "The score".
-import { most } from "./sum.js";
+import { least, most } from "./sum.js";
 
 const tooLong = 10n ** 128n;
 
@@ -8,11 +8,11 @@ export class Score {
   #disputed = 0n;
   #stake = 10_000n;
 
-  /** Adds a payment, or takes it out again. */
+  /** Adds a payment, or takes it out again. `verified` is what it has paid, if that earns anything. */
   count(sign: 1 | -1, amount: bigint, verified: bigint, disputed: boolean): void {
     if (amount >= tooLong) return;
     this.stake(amount);
-    this.#verified += BigInt(sign) * verified;
+    if (verified < tooLong) this.#verified += BigInt(sign) * least(amount, verified);
     if (disputed) this.#disputed += BigInt(sign) * amount;
   }
 
