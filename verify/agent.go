@@ -80,6 +80,7 @@ func (p *replay) checkSavedSigners() error {
 func (p *replay) checkAgentKey(agent string, by signer) error {
 	switch given, listed := p.opts.AgentKeys[agent]; {
 	case !listed:
+		p.noteUnheld(agent)
 	case by.Key == "":
 		return wire.Fault("wrong_agent_key", "the %s in receipt %d is not signed by the agent %.80q", by.Kind, by.Seq, agent)
 	case !slices.ContainsFunc(given, func(k keys.Public) bool { return k.Key.Equal(rules.PublicKey(by.Key)) }):
@@ -92,11 +93,27 @@ func (p *replay) checkAgentKey(agent string, by signer) error {
 	return nil
 }
 
+// noteUnheld notes a sub-agent of a listed agent. Starting one takes no signature, so the
+// key holder could spend the agent's budget in its name.
+func (p *replay) noteUnheld(sub string) {
+	for i := range len(sub) {
+		if sub[i] == '/' && p.opts.AgentKeys[sub[:i]] != nil && p.unheld[sub[:i]] == "" {
+			if p.unheld == nil {
+				p.unheld = map[string]string{}
+			}
+			p.unheld[strings.Clone(sub[:i])] = strings.Clone(sub)
+		}
+	}
+}
+
 // agentGaps says where the auditor's keys for agents checked nothing.
 func (p *replay) agentGaps() (gaps []string) {
 	for _, agent := range slices.Sorted(maps.Keys(p.opts.AgentKeys)) {
 		if !p.signed[agent] {
 			gaps = append(gaps, fmt.Sprintf("your keys for the agent %.80q: no authorization or outcome here is that agent's; check its spelling", agent))
+		}
+		if sub := p.unheld[agent]; sub != "" {
+			gaps = append(gaps, fmt.Sprintf("what the sub-agents of %.80q did, such as %.80q: they draw on its budget, and you gave no key for them", agent, sub))
 		}
 	}
 	return gaps

@@ -39,6 +39,7 @@ type replay struct {
 
 	disowned error              // for the first receipt that lacks a signature by its agent's keys
 	signed   map[string]bool    // the agents in AgentKeys that have had a receipt
+	unheld   map[string]string  // for such an agent, a sub-agent that acted and is not in AgentKeys
 	noted    map[[2]string]bool // agents and keys that noteSigner has lately seen
 }
 

@@ -92,6 +92,28 @@ func TestVerifyHoldsAnAgentToItsOwnKeys(t *testing.T) {
 	d.exits(2, "verify second.jsonl --key log.pub --agent-key "+own)
 }
 
+func TestVerifySaysWhereAnAgentsKeyProvesNothing(t *testing.T) {
+	d := newLog(t)
+	own := d.keyPair("own")
+	d.ok("mandate trust --role agent --agent bot", own)
+	d.wantIn(d.ok("mandate issue --id team --agent bot --currency USD --may-delegate --hold-similar 7d"), "604800000")
+	d.ok("mandate delegate --parent team --agent bot/x")
+	d.ok("claim --agent bot/x --type pay --scope s --amount 777 --currency USD")
+	d.ok("export -o log.jsonl")
+	out := strings.Join(strings.Fields(d.ok("verify log.jsonl --key log.pub --agent-key bot="+own+" --agent-key typo="+own)), " ")
+	d.wantIn(out, `such as "bot/x": they draw on its budget`)
+	d.wantIn(out, "typo: the log has no such agent")
+}
+
+func TestTakingOverWarnsOfAMandateThatTheTrialUsedUp(t *testing.T) {
+	d := newDesk(t)
+	d.ok("init --watch --log trial")
+	d.ok("--log trial mandate issue --id ops --agent bot --currency USD --budget 100")
+	d.ok("--log trial claim --agent bot --type pay --scope s --amount 777 --currency USD")
+	_, said := d.exits(0, "init --from trial")
+	d.wantIn(said, "mandate ops has nothing left")
+}
+
 func TestATrialsReportSaysWhatWouldHaveBeenStopped(t *testing.T) {
 	d := newDesk(t)
 	d.write("log.pub", d.ok("init --watch"))

@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 func initCommand() *cli.Command {
@@ -103,6 +104,9 @@ func takeOver(c *cli.Context, place string, opts engine.Options) (*engine.Log, e
 	}
 	tell(c, "the trial log is sealed, and answers no more claims; point every caller at the new log")
 	tell(c, "budgets go on from what the trial left of them, but the present period's starts afresh")
+	for _, id := range made.UsedUp {
+		tell(c, "warning: mandate %s has nothing left, and denies every claim until you issue another", text.Safe(id))
+	}
 	for _, ref := range made.LeftOut {
 		tell(c, "warning: action %s was not copied: it shares its id with another, or reverses one that failed. A retry of it is refused for that reason", ref)
 	}

@@ -41,6 +41,8 @@ type Rebuilt struct {
 	DigestOnly int64
 	// LeftOut are the actions that could not be carried over to a new log.
 	LeftOut []string
+	// UsedUp are the mandates of which a trial log left nothing.
+	UsedUp []string
 	// HeldSince is zero unless the log is on hold.
 	HeldSince time.Time
 }

@@ -92,6 +92,7 @@ func Adopt(ctx context.Context, place string, o Options, trial *Log) (out Rebuil
 		a.replay = p
 		return a.run()
 	})
+	out.UsedUp = slices.Sorted(maps.Keys(a.usedUp))
 	return out, err
 }
 
@@ -102,7 +103,7 @@ type adoption struct {
 	head   rules.Head // the trial log's, once sealed
 	opts   *Options
 	signer *sig.Signer
-	usedUp map[string]bool // mandates that have no use left
+	usedUp map[string]bool // mandates with no budget left; true if they have no use left
 }
 
 func (a *adoption) run() error {
@@ -124,6 +125,9 @@ func (a *adoption) run() error {
 		return err
 	}
 	for _, id := range slices.Sorted(maps.Keys(a.usedUp)) {
+		if !a.usedUp[id] {
+			continue
+		}
 		if err := order(receipt.Receipt{Kind: receipt.KindControl, Control: "revoke", Target: id}); err != nil {
 			return err
 		}
@@ -161,7 +165,10 @@ func (a *adoption) deduct(m *receipt.Mandate) error {
 	for i := range m.Tiers {
 		m.Tiers[i].Budget = rules.Left(m.Tiers[i].Budget, &drawn.Account)
 	}
-	if delete(a.usedUp, m.ID); m.Uses > 0 && m.Uses <= drawn.Uses {
+	if delete(a.usedUp, m.ID); m.Budget == "0" && !drawn.Revoked {
+		a.usedUp[m.ID] = false
+	}
+	if m.Uses > 0 && m.Uses <= drawn.Uses {
 		a.usedUp[m.ID] = true
 	} else if m.Uses > 0 {
 		m.Uses -= drawn.Uses

@@ -36,6 +36,8 @@ func startAgentKeys(r *run) error {
 		for _, agent := range slices.Sorted(maps.Keys(given)) {
 			if _, err := r.audit.Rules().TrackRecord(agent); err == nil {
 				lines = append(lines, agent+": nothing was authorized or reported without a signature by your keys")
+			} else {
+				lines = append(lines, agent+": the log has no such agent, so your keys checked nothing; is that its name?")
 			}
 		}
 		res.add("", nil, "Agents' signatures", lines...)

@@ -3,6 +3,7 @@ package shell
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -142,8 +143,11 @@ func (l *line) addFlag(word string, rest []string) []string {
 		value, rest = rest[0], rest[1:]
 	}
 	if _, timed := f.(*cli.DurationFlag); timed {
+		if days, err := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); err == nil && strings.HasSuffix(value, "d") {
+			value = fmt.Sprint(24*days, "h")
+		}
 		if _, err := time.ParseDuration(value); err != nil {
-			l.failf("--%s takes a span with its unit, such as 30s, 5m or 48h, not %.40q", name, value)
+			l.failf("--%s takes a span with its unit, such as 30s, 5m, 48h or 7d, not %.40q", name, value)
 		}
 	}
 	list, ok := f.(cli.DocGenerationSliceFlag)

@@ -52,7 +52,7 @@ func TestRun(t *testing.T) {
 		{"show --id --json", 2, "", "--id needs a value"},
 		{"run --id -- ls", 125, "", "--id needs a value"},
 		{"--nope run", 125, "", "unknown flag --nope;"},
-		{"run --lease soon", 125, "", `--lease takes a span with its unit, such as 30s, 5m or 48h, not "soon"; see 'p run --help'`},
+		{"run --lease soon", 125, "", `--lease takes a span with its unit, such as 30s, 5m, 48h or 7d, not "soon"; see 'p run --help'`},
 		{"run --json=maybe", 125, "", `"maybe" for --json; see 'p run --help'`},
 		{"show --jsno", 2, "", "did you mean --json?"},
 		{"shwo", 2, "", "did you mean show?"},

@@ -46,7 +46,7 @@ func leaves(at string, node any) (lines []string) {
 			case slices.Contains([]string{"description", "summary", "example", "examples", "tags", "additionalProperties"}, key) && !isSchema(key, value):
 			case key == "$ref":
 				lines = append(lines, at+" #"+strings.TrimPrefix(value.(string), "#/components/"))
-			case key == "content" || key == "schema":
+			case key == "content" || key == "schema" || key == "anyOf": // a further choice only adds a line
 				lines = append(lines, leaves(at, value)...)
 			case key == "properties":
 				for name, member := range value.(map[string]any) {
