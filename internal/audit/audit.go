@@ -23,22 +23,24 @@ import (
 
 // The keys of the audit's notes begin with one of these. The verifier has "p/" and "q/".
 const (
-	actionNote   = "a/" // by action_ref: a dossier
-	approvalNote = "b/" // by the approval's hash: an Approval
-	successNote  = "c/" // by the hash of a report of success: which success that is
-	cosignedNote = "d/" // by success: the cosignatures on it
-	cosignerNote = "e/" // by key: it has cosigned a success
-	mandateNote  = "f/" // by mandate: its current terms
-	boundNote    = "g/" // by agent: it has had a mandate
-	openNote     = "h/" // by what was loosened: the loosenings still in force
-	effectNote   = "i/" // by the seq of a loosening: what came of it
-	dayNote      = "j/" // by day, payee and money: the first and last success
-	lineNote     = "k/" // by seq: the receipt's line
-	callersNote  = "l/" // by name: what Remember was given
-	ownerNote    = "m/" // by mandate: the key that endorsed it
-	replacedNote = "n/" // by the seq of a loosening: the terms that it replaced
-	kindNote     = "o/" // by seq: the kind of a receipt whose line is kept
-	versionNote  = "v/"
+	actionNote     = "a/" // by action_ref: a dossier
+	approvalNote   = "b/" // by the approval's hash: an Approval
+	successNote    = "c/" // by the hash of a report of success: which success that is
+	cosignedNote   = "d/" // by success: the cosignatures on it
+	cosignerNote   = "e/" // by key: it has cosigned a success
+	mandateNote    = "f/" // by mandate: its current terms
+	boundNote      = "g/" // by agent: it has had a mandate
+	openNote       = "h/" // by what was loosened: the loosenings still in force
+	effectNote     = "i/" // by the seq of a loosening: what came of it
+	dayNote        = "j/" // by day, payee and money: the first and last success
+	lineNote       = "k/" // by seq: the receipt's line
+	callersNote    = "l/" // by name: what Remember was given
+	ownerNote      = "m/" // by mandate: the key that endorsed it
+	replacedNote   = "n/" // by the seq of a loosening: the terms that it replaced
+	kindNote       = "o/" // by seq: the kind of a receipt whose line is kept
+	forerunnerNote = "r/" // by agent: the mandates with which a new one is compared
+	tieNote        = "t/" // by action_ref: the date of its row in a statement
+	versionNote    = "v/"
 )
 
 // An Audit follows the verifier through one export or packet. Give State to
@@ -173,7 +175,6 @@ type dossier struct {
 	// Retry is the hash of the latest attempt and Retried its time, unless it is the first.
 	Retry    string
 	Retried  time.Time
-	Sender   Voucher   // who reports the outcomes of its latest attempt, unless that is the agent
 	Vouchers []Voucher // of its present state; see Audit.Vouchers
 	Under    []int64   // the loosenings that were in force for its latest attempt
 	Compared bool      // it has succeeded once already, and was then compared with the others

@@ -56,12 +56,21 @@ func (t *TieOut) judge(c *claim) error {
 	}
 	p := &pair{claim: c, row: rows[0], rows: rows, logged: c.Amount}
 	result, err := t.compare(p)
-	counts := c.counts(t.opts.Period)
-	for i := 0; i < len(rows) && !counts && result != matched && err == nil; i++ {
-		counts, err = rows[i].inPeriod(t.opts.Period)
+	ours := c.counts(t.opts.Period)
+	counts := ours
+	for i := 0; i < len(rows) && !counts && err == nil; i++ {
+		if counts, err = rows[i].inPeriod(t.opts.Period); err != nil && result == matched {
+			counts, err = true, nil // a date that may lie on either side is no reason to stop here
+		}
 	}
-	if !counts {
+	switch {
+	case !counts:
 		t.record(verdict{result: setAside, detail: outside, rows: p.rows})
+		return err
+	case ours:
+		t.rememberTie(p)
+	case result == matched:
+		t.record(t.judgeNeighbour(p))
 		return err
 	}
 	if t.tally.hint(p.hint); !c.OddTime.IsZero() {

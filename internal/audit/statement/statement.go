@@ -33,6 +33,8 @@ type Options struct {
 	Listed int
 	// Results, if set, gets a line for each row and each payment.
 	Results *Results
+	// Ties, if set, lets a later period's run see a second row for a payment of this one.
+	Ties Ties
 }
 
 // A TieOut compares statements with the payments of a log. The rows and the payments

@@ -167,7 +167,7 @@ func TestPeriodOfAStatement(t *testing.T) {
 	log := []Dated{paid("a", "100", "USD"), paid("early", "100", "USD", func(a *receipt.Action) { a.Created = june.From.Add(-time.Second) }),
 		paid("old", "100", "USD", func(a *receipt.Action) { a.Created = june10.AddDate(-1, 0, 0) })}
 	const file = "id,amount,date\na,1,10/06/2026\nearly,1,01/06/2026\nx,1,06/07/2026\n"
-	expect(t, file+"y,1,30/06/2026 23:59\nz,1,46204\n", Options{Period: june}, log, "1 matched, 1 only in the statement", "y  ", "outside the period (3)")
+	expect(t, file+"y,1,30/06/2026 23:59\nz,1,46204\n", Options{Period: june}, log, "1 matched, 1 only in the statement", "y  ", "outside the period (2)", "another period's payments (1)")
 	if _, err := compare(t, file, Options{Period: june}, log...); err == nil || !strings.Contains(err.Error(), `line 4: the date "06/07/2026" is ambiguous`) {
 		t.Error(err)
 	}

@@ -80,6 +80,9 @@ func (b *books) startAgainst() (err error) {
 	if b.IsSet("zone") {
 		opts.Zone = b.zone
 	}
+	if b.IsSet("save") || b.IsSet("resume") {
+		opts.Ties = b.audit
+	}
 	if !b.Bool("json") {
 		opts.Listed = maxFindings
 	}

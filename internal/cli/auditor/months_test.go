@@ -1,0 +1,22 @@
+package auditor_test
+
+import "testing"
+
+func TestASecondDebitOnTheNextStatement(t *testing.T) {
+	inBooks(t)
+	const (
+		head = "id,date,amount\n"
+		june = "log --key key --from 2026-06 --to 2026-06 --save state --against "
+		july = "log --key key --from 2026-07 --to 2026-07 --against july.csv"
+	)
+	write(t, "july.csv", []byte(head+"p2,2026-07-01,-42.00\np1,2026-07-02,-42.00\n"))
+	verifying(t, july, 0, "is a second payment if that period's statement has one too")
+
+	write(t, "late.csv", []byte(head+"p1,2026-07-02,-42.00\n")) // the same row, where the statements overlap
+	verifying(t, june+"late.csv", 0, "1 matched")
+	verifying(t, july+" --resume state", 0, "rows of another period's payments (1)")
+
+	write(t, "june.csv", []byte(head+"p1,2026-06-30,-42.00\n"))
+	verifying(t, june+"june.csv", 0, "1 matched")
+	verifying(t, july+" --resume state", 1, "an earlier statement had a row for it, dated 2026-06-30")
+}
