@@ -55,6 +55,7 @@ func TestLookAlikes(t *testing.T) {
 		{acme, acme, day + time.Second, ""},
 		{acme, receipt.Payment{Payee: "acme", Amount: "101"}, 0, ""},
 		{receipt.Payment{Payee: "0xAB"}, receipt.Payment{Payee: "0xab"}, 0, "looks_alike:1"},
+		{acme, receipt.Payment{Payee: "ACME "}, 0, "looks_alike:1"},
 		{receipt.Payment{Payer: "ann"}, receipt.Payment{Payer: "ann"}, 0, "looks_alike:1"},
 		{receipt.Payment{Payer: "ann"}, receipt.Payment{Payer: "bob"}, 0, ""},
 		{receipt.Payment{}, receipt.Payment{}, 0, ""},
@@ -116,10 +117,17 @@ func TestMoneyUnderALooseningOutlastsAHarmlessVersion(t *testing.T) {
 
 func TestTheGatewayVouchesForWhatItSent(t *testing.T) {
 	sent := payment("1", noon, receipt.Payment{})
-	sent.Context.Tool = gatewayTool
-	a := audited(t, sent, forge.Outcome(sent, receipt.Succeeded))
-	if vouchers, _ := a.Vouchers(new(a.action(sent.Ref))); fmt.Sprint(vouchers) != "[gateway]" {
-		t.Error(vouchers)
+	sent.Context.Tool = "counterfoil-gateway" // which any agent can write
+	for actor, want := range map[string]string{
+		"counterfoil-gateway": "[gateway]", "edge (counterfoil-gateway)": "[gateway]",
+		"": "[agent]", "bot": "[agent]", "bot (x) (counterfoil-gateway)": "[agent]", "counterfoil-gateway (an agent)": "[agent]",
+	} {
+		outcome := forge.Outcome(sent, receipt.Succeeded)
+		outcome.Actor = actor
+		a := audited(t, sent, outcome)
+		if vouchers, _ := a.Vouchers(new(a.action(sent.Ref))); fmt.Sprint(vouchers) != want {
+			t.Errorf("%q: %v", actor, vouchers)
+		}
 	}
 }
 

@@ -135,18 +135,18 @@ func (a *Audit) findLookAlike(s *step) {
 
 // likenessOf returns a digest of what look-alikes share. Where no payee is named, the
 // payer stands in, or else the agent's scope: equal prices alone say nothing. A refund is
-// like other refunds only.
+// like other refunds only. Case is ignored, since an agent that thinks again may change it.
 func likenessOf(a *receipt.Action) string {
 	in, t := &a.Intent, totalOf(a)
-	who := "payee " + party(cmp.Or(a.Confirmed.Payee, in.Payment.Payee))
+	who := "payee " + strings.TrimSpace(cmp.Or(a.Confirmed.Payee, in.Payment.Payee))
 	switch {
 	case who != "payee ":
 	case in.Payment.Payer != "":
-		who = "payer " + party(in.Payment.Payer)
+		who = "payer " + strings.TrimSpace(in.Payment.Payer)
 	default:
 		who = "scope " + in.Agent + "\x00" + cmp.Or(in.Reverses, in.Scope)
 	}
-	return digest(who, strings.ToUpper(t.Currency), t.Paid, strconv.FormatBool(in.Reverses != ""))
+	return digest(strings.ToLower(who), strings.ToUpper(t.Currency), t.Paid, strconv.FormatBool(in.Reverses != ""))
 }
 
 // digest returns a short key for some parts, none of which holds a zero byte.

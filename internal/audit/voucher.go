@@ -1,9 +1,9 @@
 package audit
 
 import (
-	"cmp"
 	"slices"
 
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -19,25 +19,16 @@ const (
 	ByOperator  Voucher = "operator"        // a person decided it
 )
 
-// gatewayTool is the tool that the gateway names in its claims.
-const gatewayTool = "counterfoil-gateway"
-
-// senderOf says who will report the outcome of an attempt, or "" for the agent.
-func senderOf(attempt *receipt.Receipt) Voucher {
-	if attempt.Context.Tool == gatewayTool {
-		return ByGateway
-	}
-	return ""
-}
-
 // voucherOf says whose word a receipt is, or "" if it reports no outcome. A new kind of
 // evidence needs a case here, and nothing else.
-func voucherOf(r *receipt.Receipt, sender Voucher) Voucher {
+func voucherOf(r *receipt.Receipt) Voucher {
 	switch {
+	case r.Kind == receipt.KindOutcome && rules.IsGateway(r.Actor):
+		return ByGateway
 	case r.Kind == receipt.KindOutcome && r.Signature != nil:
-		return cmp.Or(sender, BySignature)
+		return BySignature
 	case r.Kind == receipt.KindOutcome:
-		return cmp.Or(sender, ByAgent)
+		return ByAgent
 	case r.Kind == receipt.KindFinding && r.Lookup != nil:
 		return ByProvider
 	case r.Kind == receipt.KindFinding:
@@ -55,14 +46,11 @@ var impliedState = map[receipt.Status]receipt.Status{
 // noteVoucher keeps the vouchers of the action's present state. The usual case, the
 // agent alone, is kept as none, so that it needs no dossier.
 func (s *step) noteVoucher() {
-	if r := &s.Receipt; r.Attempt > 0 && senderOf(r) != s.dossier.Sender {
-		s.dossier.Sender, s.changed = senderOf(r), true
-	}
 	var all []Voucher
 	if s.before.State == s.after.State {
 		all = s.dossier.vouchers()
 	}
-	if v := voucherOf(&s.Receipt, s.dossier.Sender); v != "" && impliedState[s.Receipt.Status] == s.after.State && !slices.Contains(all, v) {
+	if v := voucherOf(&s.Receipt); v != "" && impliedState[s.Receipt.Status] == s.after.State && !slices.Contains(all, v) {
 		all = append(slices.Clone(all), v)
 	}
 	if len(all) == 1 && all[0] == ByAgent {

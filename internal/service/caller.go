@@ -39,15 +39,20 @@ type Caller struct {
 }
 
 // Actor returns what a receipt says of who asked. The caller's own word follows
-// the token's name, which has no spaces, so it cannot pass for another's.
+// the token's name, which has no spaces, so it cannot pass for another's. Nor can an agent
+// pass for a gateway, whose word an audit tells from an agent's by the actor.
 func (c Caller) Actor(said string) string {
+	actor := c.Name + " (" + said + ")"
 	switch {
 	case c.Name == "":
-		return said
+		actor = said
 	case said == "" || said == c.Name:
-		return c.Name
+		actor = c.Name
 	}
-	return c.Name + " (" + said + ")"
+	if c.Role == token.Agent && rules.IsGateway(actor) {
+		return strings.TrimSpace(c.Name + " (an agent)")
+	}
+	return actor
 }
 
 func (c Caller) may(access Access) error {
