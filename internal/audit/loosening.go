@@ -43,11 +43,16 @@ const ofWaiver = openNote + "waiver"
 func (a *Audit) followMandate(r *receipt.Receipt) {
 	m := r.Mandate
 	a.end(ofMandate(m.ID), r, func(seq int64) bool {
-		return len(rules.Looser(new(recall[receipt.Mandate](a, replacedKey(seq))), m, r.Time)) == 0
+		replaced := recall[receipt.Mandate](a, replacedKey(seq))
+		return replaced.ID != "" && len(rules.Looser(&replaced, m, r.Time)) == 0
 	})
 	a.end(ofRelease(m.Agent), r, always)
+	replaced := recall[receipt.Mandate](a, mandateNote+m.ID)
+	if m.Version == 1 {
+		a.loosened, replaced = a.succeed(m, r.Time)
+	}
 	if len(a.loosened) > 0 {
-		a.memory.Note(replacedKey(r.Seq), new(recall[receipt.Mandate](a, mandateNote+m.ID)))
+		a.memory.Note(replacedKey(r.Seq), &replaced)
 		a.begin(ofMandate(m.ID), r)
 	}
 	if r.Endorsement != nil {
@@ -61,6 +66,7 @@ func (a *Audit) followControl(r *receipt.Receipt) {
 	switch r.Control {
 	case "release":
 		a.begin(ofRelease(r.Target), r)
+		a.noteForerunners(r.Target, nil)
 	case "unfreeze":
 		a.begin(ofUnfreeze(r.Target), r)
 	case "waive":
@@ -69,6 +75,7 @@ func (a *Audit) followControl(r *receipt.Receipt) {
 		a.begin(ofTrust(r.Role, r.Target, r.Agent), r)
 	case "revoke":
 		a.end(ofMandate(r.Target), r, always)
+		a.retire(r.Target, r.Time)
 	case "freeze":
 		a.end(ofUnfreeze(r.Target), r, always)
 	case "require":
