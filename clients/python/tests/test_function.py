@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import dataclasses
 import functools
 import pickle
 import subprocess
@@ -177,3 +178,56 @@ def test_after_its_window_the_same_intent_is_a_new_action(log):
     assert log.do(intent(repeat_after=0.005), lambda _: 3).result == 3
     with pytest.raises(cf.Invalid):
         log.do(intent(repeat_after=0), never)
+
+
+def test_a_subclass_that_overrides_do_sees_each_guarded_call(desk):
+    class Tenant(cf.Log):  # with the keywords of version 0.1
+        def do(self, intent, fn, *, failed=(), declined=(), encode=None, decode=None):
+            return super().do(dataclasses.replace(intent, scope="ann"), fn)
+
+        async def ado(self, intent, fn, *, failed=(), declined=(), encode=None, decode=None):
+            return await super().ado(dataclasses.replace(intent, scope="bob"), fn)
+
+    def pair() -> tuple[int, int]:
+        return 1, 2
+
+    async def later():
+        return 3
+
+    with Tenant(desk.folder) as log:
+        assert [log.guard(lambda: intent())(pair)() for _ in range(2)] == [(1, 2), (1, 2)]
+        assert asyncio.run(log.guard(lambda: intent())(later)()) == 3
+    assert sorted(action["intent"]["scope"] for action in desk.actions()) == ["ann", "bob"]
+
+
+def test_do_runs_an_async_function_under_a_plain_decorator(log, desk):
+    async def pay(attempt):
+        return cf.current().number
+
+    decorated = functools.wraps(pay)(lambda attempt: pay(attempt))
+
+    async def in_a_loop():
+        log.do(intent(), decorated)
+
+    with pytest.raises(cf.Failed, match="use ado"):
+        asyncio.run(in_a_loop())
+    assert (log.do(intent(), decorated).result, desk.states()) == (2, ["succeeded"])
+
+
+def test_a_returned_http_error_is_no_success(log, desk):
+    class Response:  # as in requests, httpx and aiohttp
+        def raise_for_status(self):
+            raise OSError("503")
+
+    with pytest.raises(cf.Unknown) as caught:
+        log.do(intent(), lambda _: Response())
+    assert (str(caught.value.__cause__), desk.states()) == ("503", ["unknown"])
+
+
+def test_an_id_belongs_to_one_agent_which_sub_agents_can_share(log):
+    def refund(agent, step):
+        stated = cf.Intent(agent, "refund.send", "order:7", id="refund-7", context=cf.Context(step=step))
+        return log.do(stated, lambda _: step).result
+
+    assert [refund("support", "triage"), refund("support", "review")] == ["triage", "triage"]
+    assert refund("billing", "audit") == "audit"

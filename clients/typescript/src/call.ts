@@ -113,6 +113,7 @@ export class Call<T> {
       const { aborted, reason } = authorization.attempt.signal as { aborted: boolean; reason: unknown };
       if (aborted) throw new Failed(`not started: ${describe(reason)}`, { cause: reason });
       ending = { value: eager(await authorization.run(fn)) };
+      if (!this.#handling.encode) refuseHttpError(ending.value);
       outcome = { status: "succeeded", ...this.#encode(ending.value, sends) };
     } catch (error) {
       ending = { error };
@@ -185,6 +186,11 @@ export function isGenerator(value: unknown): boolean {
 function eager<T>(value: T): T {
   if (isGenerator(value)) throw new TypeError("the function returned a generator, whose work would escape the guard");
   return value;
+}
+
+/** `fetch` resolves on any status, so a function may return an error. That is still no success. */
+function refuseHttpError(value: unknown): void {
+  if (value instanceof Response && !value.ok) throw new Error(`the function returned an HTTP ${value.status}`, { cause: value });
 }
 
 /** Stops waiting on an abort, but leaves the work to finish. */

@@ -6,7 +6,14 @@ import { Guarded } from "./function.js";
 import type { Intent } from "./intent.js";
 import { attach, partsOf } from "./parts.js";
 import type { Options } from "./service.js";
+import type { Warnings } from "./warning.js";
 import { Writing } from "./writing.js";
+
+/** What `guard` adds to the handling. It goes through `do`, since a subclass that overrides that must still see each call. */
+const fromGuard = Symbol("guard");
+interface FromGuard {
+  [fromGuard]?: { former?: Intent; warnings: Warnings };
+}
 
 /** A log, by its folder or the URL of its database or service. */
 export class Log extends Writing {
@@ -35,7 +42,8 @@ export class Log extends Writing {
   ): Promise<Answer<T>> {
     refuseGenerator(fn);
     const parts = partsOf(this);
-    return parts.run(parts.claim(intent), fn, { ...handling, warnings: parts.warnings });
+    const { former, warnings = parts.warnings } = (handling as FromGuard)[fromGuard] ?? {};
+    return parts.run(parts.claim(intent, former && { ...intent, args: former.args }), fn, { ...handling, warnings });
   }
 
   /**
@@ -48,10 +56,12 @@ export class Log extends Writing {
     handling: Handling<T> = {},
   ): (...args: A) => Promise<T> {
     refuseGenerator(fn);
-    const [parts, guarded] = [partsOf(this), new Guarded(intent, fn.name)];
+    const guarded = new Guarded(intent, fn.name);
+    const run: Log["do"] = (...call) => this.do(...call);
     return async function (this: unknown, ...args: A): Promise<T> {
       const { intent, former, signal } = guarded.describe(this, args);
-      const answer = await parts.run(parts.claim(intent, former), () => fn.apply(this, args), { signal, ...handling, warnings: guarded.warnings });
+      const settings = { signal, ...handling, [fromGuard]: { former, warnings: guarded.warnings } };
+      const answer = await run(intent, () => fn.apply(this, args), settings);
       guarded.noteReceiver(this, intent, answer);
       return resultOf(answer);
     };

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { current, Failed, Invalid, NotFound, Reversed, Unavailable } from "counterfoil";
+import { current, Failed, Invalid, Log, NotFound, Reversed, Unavailable, Unknown } from "counterfoil";
 import { caught, exec, intent, never, open, warningsOf } from "./desk.js";
 
 test("a payment named by all its arguments warns once", async (t) => {
@@ -74,4 +74,22 @@ test("after its window the same intent is a new action", async (t) => {
   const result = async (repeatAfterMs, n) => (await log.do(intent({ repeatAfterMs }), () => n)).result;
   assert.deepEqual([await result(3_600_000, 1), await result(3_600_000, 2), await sleep(10).then(() => result(5, 3))], [1, 1, 3]);
   await assert.rejects(result(0), Invalid);
+});
+
+test("a subclass that overrides do sees each guarded call", async (t) => {
+  class Tenant extends Log {
+    do(stated, ...rest) {
+      return super.do({ ...stated, scope: "ann" }, ...rest);
+    }
+  }
+  const { folder, actions } = await open(t);
+  const log = new Tenant(folder);
+  await log.guard(() => intent(), () => 1)().finally(() => log.close());
+  assert.deepEqual((await actions()).map((action) => action.intent.scope), ["ann"]);
+});
+
+test("a returned HTTP error is no success", async (t) => {
+  const { log, states } = await open(t);
+  const error = await caught(log.do(intent(), () => new globalThis.Response("", { status: 503 })));
+  assert.deepEqual([error instanceof Unknown, error.cause.cause.status, await states()], [true, 503, "unknown"]);
 });

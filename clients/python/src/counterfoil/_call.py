@@ -199,6 +199,8 @@ class Call:
             if inspect.iscoroutine(value):
                 value.close()
             raise TypeError(f"the function returned a {type(value).__name__}, whose work would escape the guard")
+        if not self._handling.encode and hasattr(type(value), "raise_for_status"):
+            value.raise_for_status()  # type: ignore[attr-defined]  # an HTTP error that is returned is still no success
         assert self._attempt is not None
         self._value, self._outcome = value, {"status": "succeeded"}
         try:

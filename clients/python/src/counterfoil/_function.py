@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ._error import Invalid, Warnings
+from ._error import Failed, Invalid, Warnings
 from ._intent import Intent, counting
 from ._value import plain
 
@@ -95,6 +96,30 @@ def by_name(intent: Callable[..., Intent], names: Mapping[str, object] | None) -
 
 def is_async(fn: Callable[..., object]) -> bool:
     return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__)
+
+
+def run_to_end(fn: Callable[..., object]) -> Callable[..., object]:
+    """Makes an async function under a plain decorator, which would only hand back a coroutine, do its work."""
+    if not is_async(inspect.unwrap(fn)):
+        return fn
+
+    def run(*args: object) -> object:
+        work = fn(*args)
+        if not inspect.iscoroutine(work):  # the decorator has run it
+            return work
+        if not _in_loop():
+            return asyncio.run(work)
+        work.close()
+        raise Failed("not started: the function is async, and an event loop is running; use ado")
+
+    return run
+
+
+def _in_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
 
 
 def refuse_generator(fn: Callable[..., object]) -> None:

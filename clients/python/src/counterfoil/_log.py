@@ -7,6 +7,7 @@ import inspect
 import os
 import ssl
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from ._answer import Answer
@@ -15,13 +16,35 @@ from ._call import Call, Handling
 from ._claim import Claim
 from ._error import Invalid, Skip, Warnings
 from ._failure import Errors
-from ._function import Function, is_async, refuse_generator
+from ._function import Function, is_async, refuse_generator, run_to_end
 from ._intent import Intent
 from ._provider import Lookups, Provider
 from ._service import Service
 from ._writing import _Writing
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A guarded call, as the function that `do` is given.
+
+    It carries what `do` has no parameter for, since a subclass that overrides `do` must still see each call.
+    """
+
+    run: Callable[[], Any]
+    handling: Handling
+    former: Intent | None = None
+    wrapped: bool = False
+    """Whether a plain function hands back the awaitable."""
+
+    def __call__(self, _: Attempt) -> Any:
+        return self.run()
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords that every override of `do` takes."""
+        return {name: getattr(self.handling, name) for name in ("failed", "declined", "encode", "decode")}
 
 
 class Log(_Writing):
@@ -72,7 +95,8 @@ class Log(_Writing):
         if is_async(fn):
             raise Invalid("the function is async; use ado")
         handling = _handling(fn, failed, declined, encode, decode, refuse_reversed, self._warnings)
-        return self._call(intent, handling).run(fn)
+        call = self._call(intent, fn, handling)
+        return cast(Answer, call.run_either(fn)) if isinstance(fn, Prepared) else call.run(run_to_end(fn))
 
     async def ado(
         self,
@@ -87,7 +111,7 @@ class Log(_Writing):
     ) -> Answer:
         """Is `do` for asyncio. A task cancelled inside `fn` is recorded as unknown, and stays cancelled."""
         handling = _handling(fn, failed, declined, encode, decode, refuse_reversed, self._warnings)
-        return await self._call(intent, handling).arun(fn)
+        return await self._call(intent, fn, handling).arun(fn, isinstance(fn, Prepared) and fn.wrapped)
 
     def guard(
         self,
@@ -104,24 +128,26 @@ class Log(_Writing):
         `intent` is called with those of the function's arguments that it names. A replay returns the
         recorded result, or raises `Skip` if the log holds none.
         """
+        refusing = {"refuse_reversed": True} if refuse_reversed else {}
 
         def decorate(fn: F) -> F:
             function = Function(fn, intent)
             handling = _handling(fn, failed, declined, encode, decode, refuse_reversed, function.warnings)
             hands_back = False  # whether a plain function has been seen to return an awaitable
 
-            def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+            def call(through: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
                 stated, former = function.describe(args, kwargs)
-                return self._call(stated, handling, former)
+                prepared = Prepared(lambda: fn(*args, **kwargs), handling, former, hands_back)
+                return through(stated, prepared, **prepared.options, **refusing)
 
             async def aguarded(*args: Any, **kwargs: Any) -> Any:
-                return result_of(await call(args, kwargs).arun(lambda _: fn(*args, **kwargs), hands_back))
+                return result_of(await call(self.ado, args, kwargs))
 
             def guarded(*args: Any, **kwargs: Any) -> Any:
                 nonlocal hands_back
                 if hands_back:
                     return aguarded(*args, **kwargs)
-                answer = call(args, kwargs).run_either(lambda _: fn(*args, **kwargs))
+                answer = call(self.do, args, kwargs)
                 if not inspect.isawaitable(answer):
                     return result_of(answer)
                 hands_back = True
@@ -131,7 +157,13 @@ class Log(_Writing):
 
         return decorate
 
-    def _call(self, intent: Intent, handling: Handling, former: Intent | None = None) -> Call:
+    def _call(self, intent: Intent, fn: object, handling: Handling) -> Call:
+        former = None
+        if isinstance(fn, Prepared):
+            own = fn.handling
+            former = fn.former and replace(intent, args=fn.former.args)
+            refusing = handling.refuse_reversed or own.refuse_reversed
+            handling = replace(handling, function=own.function, warnings=own.warnings, refuse_reversed=refusing)
         return self._call_for(Claim.of(self._service, self._lookups, intent, former), handling)
 
     def _call_for(self, claim: Claim, handling: Handling) -> Call:

@@ -13,12 +13,12 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 
 from . import _output
-from ._call import Call, Handling
+from ._call import Handling
 from ._error import Invalid, Refusal, Skip
 from ._failure import Errors
 from ._function import by_name
 from ._intent import Intent, counting
-from ._log import Log, result_of
+from ._log import Log, Prepared, result_of
 
 __all__ = ["guard_tool"]
 
@@ -36,7 +36,7 @@ def guard_tool(log: Log, tool: T, intent: Callable[..., Intent], *, failed: Erro
     told = Handling(failed, declined, _output.encode, _output.decode, refuse_reversed=True)  # a model hears no warning
     warned = replace(told, refuse_reversed=False)
 
-    def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    def call(through: Callable[..., Any], act: Callable[[], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         names = list(tool.args)  # those that the model gives, without any that are injected
         given = _defaults(tool) | dict(zip(names, args, strict=False)) | kwargs
         if isinstance(tool.args_schema, dict):  # a JSON schema passes on members that it does not list
@@ -48,20 +48,21 @@ def guard_tool(log: Log, tool: T, intent: Callable[..., Intent], *, failed: Erro
         context = replace(
             found.context, tool=found.context.tool or tool.name, event=found.context.event or _output.call_id.get()
         )
-        return log._call(replace(found, context=context), told if _output.call_id.get() else warned)
+        prepared = Prepared(act, told if _output.call_id.get() else warned)
+        return through(replace(found, context=context), prepared, **prepared.options)
 
     # The guard sits at _run, below the schema and above any handler that would turn an error into a message.
     # There `4200`, `"4200"` and a default left out are one action, and an error still has its class.
     @functools.wraps(base._run)
     def _run(_: T, /, *args: Any, **kwargs: Any) -> Any:
-        return result_of(call(args, kwargs).run(lambda _: _checked(tool._run(*args, **kwargs))))
+        return result_of(call(log.do, lambda: _checked(tool._run(*args, **kwargs)), args, kwargs))
 
     @functools.wraps(base._run if base._arun is BaseTool._arun else base._arun)
     async def _arun(_: T, /, *args: Any, **kwargs: Any) -> Any:
-        async def act(_: object) -> Any:
+        async def act() -> Any:
             return _checked(await tool._arun(*args, **kwargs))
 
-        return result_of(await call(args, kwargs).arun(act))
+        return result_of(await call(log.ado, act, args, kwargs))
 
     def run(self: T, /, *args: Any, **kwargs: Any) -> Any:
         with _answering(tool, kwargs.get("tool_call_id")) as replies:
