@@ -24,13 +24,24 @@ type schema struct {
 
 	Properties map[string]*schema `json:"properties"`
 	Patterns   map[string]*schema `json:"patternProperties"`
-	Others     *schema            `json:"additionalProperties"`
+	Others     others             `json:"additionalProperties"`
 	Leading    []*schema          `json:"prefixItems"`
 	Items      *schema            `json:"items"`
 
 	AllOf []*schema `json:"allOf"`
 	AnyOf []*schema `json:"anyOf"`
 	OneOf []*schema `json:"oneOf"`
+}
+
+// others describes the members that an object's schema does not name.
+type others struct {
+	schema    *schema
+	forbidden bool
+}
+
+func (o *others) UnmarshalJSON(data []byte) error {
+	o.schema, o.forbidden = parseSchema(data), string(data) == "false"
+	return nil
 }
 
 // parseSchema reads what it can. A part that it cannot read allows anything, so
@@ -197,6 +208,9 @@ func (sp *speller) value(s *schema, value json.RawMessage) json.RawMessage {
 
 func (sp *speller) members(schemas []*schema, given object) (spelled object) {
 	for _, m := range given {
+		if !sp.explicit && forbids(schemas, m.Name) {
+			continue
+		}
 		s := memberSchema(schemas, m.Name)
 		value, fallback := sp.value(s, m.Value), sp.fallback(s)
 		// A null that the schema allows may mean "clear it", and so it counts.
@@ -218,12 +232,25 @@ func (sp *speller) members(schemas []*schema, given object) (spelled object) {
 	return spelled
 }
 
+// forbids reports whether an object may have no such member. A server then drops the
+// member or refuses the call, so it cannot make a different action. A schema that
+// names no member at all is more likely a generator's way to write any object.
+func forbids(schemas []*schema, name string) (closed bool) {
+	for _, s := range schemas {
+		if _, named := s.Properties[name]; named || s.Patterns != nil {
+			return false
+		}
+		closed = closed || s.Others.forbidden && len(s.Properties) > 0
+	}
+	return closed
+}
+
 func memberSchema(schemas []*schema, name string) (other *schema) {
 	for _, s := range schemas {
 		if named := s.Properties[name]; named != nil {
 			return named
 		} else if other == nil && s.Patterns == nil {
-			other = s.Others
+			other = s.Others.schema
 		}
 	}
 	return other

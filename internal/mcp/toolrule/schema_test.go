@@ -20,6 +20,7 @@ const orderSchema = `{"type":"object","$defs":{
 	"lines":{"type":"array","items":{"$ref":"#/$defs/line"},"default":[]},
 	"extra":{"anyOf":[{"$ref":"#/$defs/line"},{"type":"null"}]}, "loop":{"$ref":"#/$defs/loop"},
 	"stock":{"type":"object","additionalProperties":{"type":"integer"}},
+	"box":{"properties":{"n":{}},"additionalProperties":false}, "bag":{"additionalProperties":false},
 	"currency":{"type":"string","default":"usd"}}}`
 
 func read(t *testing.T, rule, args string) *Call {
@@ -47,6 +48,7 @@ func TestArgumentsCountAsTheSchemaReadsThem(t *testing.T) {
 		{`{"zip":"2"}`, `{"zip":2}`}, {`{"zip":"02"}`}, {`{"zip":"2.0"}`},
 		{`{"lines":[{}]}`, `{"lines":[{"n":1}]}`, `{"lines":"[{\"n\":\"1\"}]"}`},
 		{`{"extra":{"inner":{"n":3}}}`, `{"extra":{"n":1,"inner":{"n":"3"}}}`},
+		{`{"box":{"n":1}}`, `{"box":{"n":1,"why":"a retry"}}`}, {`{"box":{"n":2}}`}, {`{"bag":{"n":1}}`}, {`{"bag":{"n":2}}`},
 		{`{"stock":{"tea":1}}`, `{"stock":{"tea":"1"}}`},
 		{`{"price":"1.000000000000000001"}`}, {`{"price":"1.000000000000000002"}`}, {`{"price":1}`},
 		{`{"n":"9007199254740992"}`}, {`{"n":"9007199254740993"}`}, {`{"n":""}`},
