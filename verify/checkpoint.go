@@ -126,7 +126,7 @@ func (p *replay) beyond(h held, name string, size int64) error {
 		return atLine(p.beganAt, wire.Fault("bad_checkpoint", "%v, or this export is older than a restore that renamed the log"+advice, anotherLog(h, name)))
 	}
 	if p.checkSignerAt(h, size) != nil {
-		return wire.Fault("bad_checkpoint", "your checkpoint covers %d receipts, this export holds %d, and its last key did not sign the checkpoint: "+
+		return wire.Fault("bad_checkpoint", "your checkpoint covers %d receipts, this export holds %d, and the checkpoint has no good signature by its last key: "+
 			"the export may be older than a key rotation, or the checkpoint is not the log's"+advice, h.Size, size)
 	}
 	return wire.Fault("rollback", "the log was rolled back, or this export is older than your checkpoint: it holds %d receipts, and your checkpoint covers %d", size, h.Size)
