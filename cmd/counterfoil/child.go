@@ -52,9 +52,6 @@ func (ch *child) run(c *cli.Context, answer chain.Answer) (chain.Outcome, int) {
 	if ch.isLaxCurl() {
 		tell(c, "warning: without --fail, curl exits 0 on an HTTP error, which is then recorded as a success")
 	}
-	if !c.Bool("stdin") && c.String("args") != "@-" && c.String("inputs") != "@-" && hasInput() {
-		tell(c, "warning: the command does not get stdin, nor is it part of the action; give --stdin, or redirect it from %s", os.DevNull)
-	}
 	cmd := ch.command(answer)
 	drained, err := ch.start(cmd)
 	if err != nil {
@@ -65,15 +62,12 @@ func (ch *child) run(c *cli.Context, answer chain.Answer) (chain.Outcome, int) {
 	}).Stop()
 	ch.wait(cmd)
 	ch.drain(c, drained)
+	if inputWaits() {
+		tell(c, "warning: the command does not get stdin, nor is it part of the action; give --stdin, or redirect it from %s", os.DevNull)
+	}
 	o, code := ch.judge(cmd.ProcessState)
 	ch.stdout.addTo(&o)
 	return o, code
-}
-
-// hasInput reports whether stdin is a pipe, or a file that holds something.
-func hasInput() bool {
-	info, err := os.Stdin.Stat()
-	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
 }
 
 var curlFailFlag = regexp.MustCompile(`^(--fail(-with-body)?$|-[a-zA-Z#]*f)`)
