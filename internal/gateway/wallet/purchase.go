@@ -101,7 +101,7 @@ func (p *purchase) RoundTrip(req *http.Request) (_ *http.Response, err error) {
 	if req.Header.Get("Payment-Signature")+req.Header.Get("X-Payment") == "" {
 		return asResponse(p.unpaid), nil
 	}
-	p.paid, err = p.transport.RoundTrip(req) //nolint:bodyclose // the payer closes it
+	p.paid, err = p.transport.RoundTrip(req)
 	return p.paid, err
 }
 

@@ -11,7 +11,7 @@ import (
 // Forward sends an agent's request as it came, with its own idempotency key, whether or
 // not the rail could read it. That is only for a trial, which refuses nothing.
 func (c *Client) Forward(ctx context.Context, h *http.Request, body []byte) (*Reply, error) {
-	r, header, target := c.Rail, http.Header{}, h.URL.EscapedPath()
+	r, header, target := c.Rail, http.Header{}, c.Rail.withoutOrigin(*h.URL).EscapedPath()
 	if !strings.HasPrefix(target, "/") { // it would become part of the host
 		return nil, fmt.Errorf("%w: its path is not valid", ErrNotSent)
 	}

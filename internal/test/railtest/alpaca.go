@@ -47,7 +47,8 @@ func alpacaPlace(p *Provider, c *call, o object) reply {
 	}
 	maps.Copy(o, pick(c.body, "symbol", "side", "type", "time_in_force", "qty", "notional", "limit_price"))
 	p.add("order", o)
-	o["client_order_id"], o["notional"] = cmp.Or(c.text("client_order_id"), text(o, "id")), o["notional"] // null, if it is by qty
+	o["client_order_id"] = cmp.Or(c.text("client_order_id"), text(o, "id"))
+	o["notional"] = at(c.body, "notional") // null, if it is by qty
 	o["status"], o["created_at"] = "accepted", p.time()
 	p.book(o["side"], o["symbol"], cmp.Or(text(o, "qty"), "$"+text(o, "notional")))
 	return reply{http.StatusOK, o}

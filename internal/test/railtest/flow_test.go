@@ -3,6 +3,7 @@ package railtest
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -178,6 +179,16 @@ func TestAlpaca(t *testing.T) {
 	r.reconcile(sold.ref, receipt.Unknown) // it had no key to be found by
 	r.expect(chain.Unknown, "DELETE /v2/positions/SPY?percentage=50", "")
 	r.books("buy SPY 3", "buy SPY 4", "sell SPY 1")
+}
+
+// The first look fails, so the order is sent again, and Alpaca's 422 must not read as a failure.
+func TestAlpacaRefusesTheResend(t *testing.T) {
+	r := newRig(t, "alpaca")
+	r.Fail(ReplyLost)
+	r.LoseReads(1)
+	r.expect(chain.Proceed, writes[2].request, writes[2].to("ann"))
+	same(t, "a 422 was given", slices.ContainsFunc(r.Exchanges(), func(x Exchange) bool { return x.Status == http.StatusUnprocessableEntity }), true)
+	r.books(writes[2].effect)
 }
 
 func TestResend(t *testing.T) {

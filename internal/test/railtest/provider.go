@@ -67,6 +67,7 @@ type Provider struct {
 	mu        sync.Mutex
 	faults    []Fault
 	down      bool
+	lostReads int
 	slow      bool
 	finishes  []func()
 	keys      map[string]kept
@@ -111,6 +112,9 @@ func (p *Provider) locked(fn func()) { p.mu.Lock(); defer p.mu.Unlock(); fn() }
 
 // Fail sets what becomes of the next writes, in order. A resend is one of them.
 func (p *Provider) Fail(faults ...Fault) { p.locked(func() { p.faults = append(p.faults, faults...) }) }
+
+// LoseReads answers the next reads with a 500.
+func (p *Provider) LoseReads(n int) { p.locked(func() { p.lostReads = n }) }
 
 // Recover ends an outage.
 func (p *Provider) Recover() { p.locked(func() { p.down = false }) }
@@ -161,6 +165,9 @@ func (p *Provider) serve(w http.ResponseWriter, r *http.Request, route func(*Pro
 	defer p.mu.Unlock()
 	if r.Method != http.MethodGet && r.URL.Path != tokenPath && len(p.faults) > 0 && !p.down {
 		fault, p.faults = p.faults[0], p.faults[1:]
+	}
+	if r.Method == http.MethodGet && p.lostReads > 0 {
+		fault, p.lostReads = ErrorBefore, p.lostReads-1
 	}
 	if p.down = p.down || fault == OutageBefore; p.down || fault == RequestLost {
 		panic(http.ErrAbortHandler)
