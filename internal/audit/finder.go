@@ -118,7 +118,11 @@ func (a *Audit) findLookAlike(s *step) {
 	likeness, today := likenessOf(&s.after), this.Time.Unix()/int64(day.Seconds())
 	key := func(day int64) string { return dayNote + likeness + strconv.FormatInt(day, 10) }
 	same := recall[alike](a, key(today))
-	for _, other := range []sighting{same.Last, same.First, recall[alike](a, key(today-1)).Last, recall[alike](a, key(today+1)).First} {
+	others := []sighting{same.Last, same.First}
+	if same.Last.Ref == "" || same.Last.Ref == this.Ref { // any other of the same day is near enough
+		others = append(others, recall[alike](a, key(today-1)).Last, recall[alike](a, key(today+1)).First)
+	}
+	for _, other := range others {
 		if apart := this.Time.Sub(other.Time).Abs(); other.Ref != "" && other.Ref != this.Ref && apart <= day {
 			a.raiseAt(s, LooksAlike, other.Ref, "the same payee and amount as another success, "+timeline.Span(apart)+" apart")
 			break

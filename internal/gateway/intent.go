@@ -16,7 +16,7 @@ import (
 )
 
 // Tool is the context's tool in every claim of a gateway.
-const Tool = "counterfoil-gateway"
+const Tool = rules.Gateway
 
 // args are an action's arguments: all that the request asked for.
 type args struct {

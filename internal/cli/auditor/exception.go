@@ -29,7 +29,9 @@ func startExceptions(r *run) error {
 		return err
 	}
 	r.onEnd(func(res *result) (err error) {
-		r.warnOfStranger()
+		if err := r.checkAgent(); err != nil {
+			return err
+		}
 		if res.exceptions, err = r.audit.Summarize(r.filter); err != nil {
 			return err
 		}

@@ -37,14 +37,18 @@ func (r *run) readFilter() (err error) {
 	return err
 }
 
-// warnOfStranger speaks up if the log has never heard of the filter's agent, since a
-// mistyped name shows no exceptions.
-func (r *run) warnOfStranger() {
-	if name := r.filter.Agent; name != "" {
-		if _, err := r.audit.Rules().TrackRecord(name); err != nil {
-			_, _ = fmt.Fprintf(r.App.ErrWriter, "warning: --agent: %s\n", text.Safe(err.Error()))
-		}
+// checkAgent speaks up if the log has never heard of the filter's agent, since a mistyped
+// name shows no exceptions. With --fail-on that would read as a pass, so it is an error.
+func (r *run) checkAgent() error {
+	if r.filter.Agent == "" {
+		return nil
 	}
+	if _, err := r.audit.Rules().TrackRecord(r.filter.Agent); err != nil && r.IsSet("fail-on") {
+		return fmt.Errorf("--agent: %s", text.Safe(err.Error()))
+	} else if err != nil {
+		_, _ = fmt.Fprintf(r.App.ErrWriter, "warning: --agent: %s\n", text.Safe(err.Error()))
+	}
+	return nil
 }
 
 // notEmpty refuses a flag that would have no effect, such as one that an unset shell

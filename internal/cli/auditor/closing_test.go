@@ -20,3 +20,10 @@ func TestASecondDebitOnTheNextStatement(t *testing.T) {
 	verifying(t, june+"june.csv", 0, "1 matched")
 	verifying(t, july+" --resume state", 1, "an earlier statement had a row for it, dated 2026-06-30")
 }
+
+func TestAMistypedAgentIsNoPass(t *testing.T) {
+	inBooks(t)
+	verifying(t, "log --key key --agent bot --fail-on any", 0, "exceptions  none")
+	verifying(t, "log --key key --agent bto", 0, "warning: --agent")
+	verifying(t, "log --key key --agent bto --fail-on any", 2, `nothing about the agent "bto"`)
+}
