@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -8,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -39,10 +41,30 @@ Example:
 				case c.Bool("json"):
 					return shell.JSON(w, record)
 				}
-				return writeRecord(w, &record)
+				if err := writeRecord(w, &record); err != nil {
+					return err
+				}
+				return writeRefunds(c, log, w, record.Agent)
 			})
 		},
 	}
+}
+
+// writeRefunds parts what the score counts as spent, if any of it went on refunds.
+func writeRefunds(c *cli.Context, log *chain.Log, w io.Writer, agent string) error {
+	sums := map[bool]money.Sums{false: {}, true: {}}
+	for a, err := range log.List(c.Context, chain.Query{Agent: agent}) {
+		if err != nil {
+			return err
+		}
+		dated := statement.Dated{Action: &a}
+		sums[dated.Refund()].Add(dated.Moved())
+	}
+	if len(sums[true]) == 0 {
+		return nil
+	}
+	_, err := fmt.Fprintf(w, "\nSPENT includes refunds: it paid %s, and refunded %s.\n", text.Safe(cmp.Or(sums[false].String(), "nothing")), text.Safe(sums[true].String()))
+	return err
 }
 
 func writeRecord(w io.Writer, r *receipt.TrackRecord) error {
@@ -56,7 +78,7 @@ func writeRecord(w io.Writer, r *receipt.TrackRecord) error {
 		if i == 0 {
 			_, _ = fmt.Fprintln(table, "\nCURRENCY\tSCORE\tSPENT\tVOUCHED\tDISPUTED\tLARGEST\tPREVENTED")
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%d", cell(t.Currency), t.Score)
+		_, _ = fmt.Fprintf(table, "%s\t%d", cell(money.Name(t.Currency)), t.Score)
 		for _, amount := range []string{t.Spent, t.Vouched, t.Disputed, t.Scale, t.Prevented} {
 			_, _ = fmt.Fprint(table, "\t", cell(money.Format(amount, t.Currency)))
 		}

@@ -84,7 +84,7 @@ func totalOf(a *receipt.Action) Total {
 	if a.Intent.Payment != nil {
 		t.Currency = cmp.Or(t.Currency, a.Intent.Payment.Currency)
 	}
-	if a.State != receipt.Succeeded {
+	if t.Currency = money.Canonical(t.Currency); a.State != receipt.Succeeded {
 		t.Paid, t.Open = t.Open, t.Paid
 	}
 	return t

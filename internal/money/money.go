@@ -16,8 +16,8 @@ var symbols = map[string]string{"USD": "$", "EUR": "€", "GBP": "£", "JPY": "�
 var hundredths = strings.Fields(`AFN ALL AMD COP GYD IDR IRR KPW LAK LBP MGA MMK MNT MRU MUR
 	PKR RSD SLE SLL SOS SYP TZS UZS VED VES XCG YER ZWG`)
 
-// Format returns an amount in minor units as "$42.00", "¥500" or "1,250.00 CHF".
-// Where the size of a unit is not known, as with a token, the amount is left in
+// Format returns an amount in minor units as "$42.00", "¥500", "1,250.00 CHF" or
+// "56.10 USDC". Where the size of a unit is not known, the amount is left in
 // its units. No amount gives "". The currency is not made safe for a terminal.
 func Format(amount, code string) string {
 	if amount == "" {
@@ -31,6 +31,9 @@ func Format(amount, code string) string {
 	}
 	whole, fraction, _ := strings.Cut(Major(amount, code), ".")
 	number := strings.TrimSuffix(Grouped(whole)+"."+fraction, ".")
+	if t, known := tokenOf(code); known {
+		return number + " " + t.unit()
+	}
 	code = strings.ToUpper(code)
 	if symbol, ok := symbols[code]; ok {
 		return symbol + number
@@ -46,11 +49,19 @@ func Major(amount, code string) string {
 		return amount
 	}
 	amount = strings.Repeat("0", max(0, places+1-len(amount))) + amount
-	return amount[:len(amount)-places] + "." + amount[len(amount)-places:]
+	whole, fraction := amount[:len(amount)-places], amount[len(amount)-places:]
+	if _, isToken := tokenOf(code); isToken { // its many places are mostly zeros
+		fraction = fraction[:2] + strings.TrimRight(fraction[2:], "0")
+	}
+	return whole + "." + fraction
 }
 
-// Decimals returns the number of places in a currency's ISO 4217 minor unit.
+// Decimals returns the number of places in a currency's ISO 4217 minor unit, or in
+// the smallest unit of a well-known token that is named by its CAIP-19 id.
 func Decimals(code string) (places int, known bool) {
+	if t, known := tokenOf(code); known {
+		return t.places, true
+	}
 	switch code = strings.ToUpper(code); {
 	case slices.Contains(hundredths, code):
 		return 2, true

@@ -85,7 +85,7 @@ func (f *Figures) Add(a statement.Dated) {
 }
 
 func (f *Figures) addPayment(a statement.Dated) {
-	digits, currency := a.Money()
+	digits, currency := a.Moved()
 	amount, ok := new(big.Int).SetString(digits, 10)
 	s := f.currencies[currency]
 	if !ok || s == nil && len(f.currencies) == maxCurrencies {

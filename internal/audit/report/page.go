@@ -106,7 +106,7 @@ func (v *view) fill(f *Figures) {
 			v.Uncounted += s.payments
 			continue
 		}
-		shown := spendView{Currency: s.currency, Total: s.row("Total", s.currency)}
+		shown := spendView{Currency: money.Name(s.currency), Total: s.row("Total", s.currency)}
 		if i < maxCharts {
 			shown.Chart = newChart(s)
 			for rank, a := range s.top(maxAgentRows) {
@@ -147,9 +147,9 @@ func agentName(name string) string {
 	return clip(60, name)
 }
 
-// amountText formats an amount. It leaves out a token's long name, which the table's heading gives.
+// amountText formats an amount. It leaves out an unknown token's long name, which the table's heading gives.
 func amountText(amount, currency string) string {
-	if len(currency) > 12 {
+	if _, known := money.Decimals(currency); !known && len(currency) > 12 {
 		currency = ""
 	}
 	return clip(120, money.Format(amount, currency))

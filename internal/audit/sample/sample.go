@@ -18,6 +18,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -70,7 +71,7 @@ func Draw(ctx context.Context, a *audit.Audit, plan Plan) (*Sample, error) {
 			return nil
 		}
 		if plan.Weighted {
-			if currency = cmp.Or(currency, action.Intent.Payment.Currency); currency != action.Intent.Payment.Currency {
+			if currency = cmp.Or(currency, action.Intent.Payment.Currency); money.Canonical(currency) != money.Canonical(action.Intent.Payment.Currency) {
 				return fmt.Errorf("amounts in %.60s and %.60s cannot be weighed against each other; draw from each in turn with --currency",
 					currency, action.Intent.Payment.Currency)
 			}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit/cell"
 	"github.com/counterfoil/counterfoil/internal/money"
-	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // The byte order mark makes Excel read the file as UTF-8.
@@ -31,11 +30,11 @@ func NewListing(w io.Writer) *Listing {
 // Add writes a payment.
 func (l *Listing) Add(p Dated) {
 	amount, currency := p.Money()
-	var paid, feeCurrency string
-	if p.State == receipt.Succeeded {
-		if paid = money.Major(amount, currency); p.Refund() {
-			paid = "-" + paid
-		}
+	currency = money.Canonical(currency) // so that a pivot table has one total for a token
+	var feeCurrency string
+	paid := money.Major(p.Moved())
+	if paid != "" && p.Refund() {
+		paid = "-" + paid
 	}
 	if p.Confirmed.Fee != "" {
 		feeCurrency = p.feeCurrency()

@@ -40,10 +40,7 @@ func (r *actionRow) authorized() (amount, currency string) { return r.Amount(), 
 
 // paid is empty unless a payment succeeded, and negative for a refund.
 func (r *actionRow) paid() (amount, currency string) {
-	if r.State != receipt.Succeeded || r.Intent.Payment == nil {
-		return "", ""
-	}
-	if amount, currency = r.Money(); r.Refund() {
+	if amount, currency = r.Moved(); amount != "" && r.Refund() {
 		amount = "-" + amount
 	}
 	return amount, currency
