@@ -69,6 +69,11 @@ func resolveAction(c *cli.Context) error {
 				return err
 			}
 		}
+		if o.Status == receipt.Succeeded {
+			if err := completeSuccess(c, log, &action, &o); err != nil {
+				return err
+			}
+		}
 		action.Revision = cmp.Or(folded(c.String("revision")), action.Revision)
 		action, err = log.Resolve(c.Context, action, o)
 		return err
@@ -77,6 +82,20 @@ func resolveAction(c *cli.Context) error {
 		return err
 	}
 	return printState(c, &o, &action)
+}
+
+// completeSuccess keeps what the provider last showed, and warns of an id that is another action's.
+func completeSuccess(c *cli.Context, log *chain.Log, a *receipt.Action, o *chain.Outcome) error {
+	receipts, err := log.Receipts(c.Context, a.Ref)
+	if err != nil {
+		return err
+	}
+	resolve.Complete(o, a, receipts)
+	warning, _, err := resolve.Shared(c.Context, log, a, cmp.Or(o.ProviderID, a.ProviderID))
+	if warning != "" {
+		tell(c, "warning: %s", warning)
+	}
+	return err
 }
 
 // confirmFailing warns of each action that could have taken effect, or still can.

@@ -94,6 +94,14 @@ func (w *Worksheet) record(ctx context.Context, log *chain.Log, d *statement.Dec
 	if w.DryRun {
 		return a, nil
 	}
-	return log.Resolve(ctx, a, chain.Outcome{Status: d.Status, ProviderID: d.ProviderID,
-		Reason: cmp.Or(d.Reason, w.Reason), Code: w.Code, Actor: w.Actor})
+	o := chain.Outcome{Status: d.Status, ProviderID: d.ProviderID, Reason: cmp.Or(d.Reason, w.Reason), Code: w.Code, Actor: w.Actor}
+	if d.Status == receipt.Succeeded {
+		now, err := log.Action(ctx, d.Ref)
+		receipts, receiptsErr := log.Receipts(ctx, d.Ref)
+		if err := cmp.Or(err, receiptsErr); err != nil {
+			return a, err
+		}
+		Complete(&o, &now, receipts)
+	}
+	return log.Resolve(ctx, a, o)
 }
