@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -26,6 +27,10 @@ func consoleFlags() []cli.Flag {
 		&cli.StringFlag{Category: consoleGroup, Name: "approver-key", Usage: "sign approvals with the key in `FILE`"},
 		&cli.StringFlag{Category: consoleGroup, Name: "console-url", Usage: "the `URL` at which people reach it"},
 		&cli.StringFlag{Category: consoleGroup, Name: "notify-url", EnvVars: []string{"COUNTERFOIL_NOTIFY_URL"}, Usage: "post to `URL`"},
+		&cli.StringFlag{Category: consoleGroup, Name: "notify-slack", EnvVars: []string{"COUNTERFOIL_NOTIFY_SLACK"}, Usage: "post to a Slack webhook's `URL`"},
+		&cli.StringFlag{Category: consoleGroup, Name: "notify-discord", EnvVars: []string{"COUNTERFOIL_NOTIFY_DISCORD"}, Usage: "post to a Discord webhook's `URL`"},
+		&cli.StringFlag{Category: consoleGroup, Name: "notify-pagerduty", EnvVars: []string{"COUNTERFOIL_NOTIFY_PAGERDUTY"}, Usage: "page with this integration `KEY`"},
+		&cli.StringFlag{Category: consoleGroup, Name: "pagerduty-url", Usage: "its Events API, if that is at another `URL`"},
 		&cli.StringFlag{Category: consoleGroup, Name: "notify-exec", Usage: "run `CMD`, with the message on stdin"},
 		&cli.DurationFlag{Category: consoleGroup, Name: "notify-after", Usage: "first let it wait for `TIME`"},
 		&cli.StringFlag{Category: consoleGroup, Name: "notify-state", Usage: "keep what was sent in `FILE`"},
@@ -34,13 +39,14 @@ func consoleFlags() []cli.Flag {
 
 func serveConsole(c *cli.Context, s *service.Server) (err error) {
 	if c.Bool("sidecar") { // it has no tokens, so nobody could log in
-		// COUNTERFOIL_NOTIFY_URL is ignored, since a sidecar inherits its parent's environment.
-		if c.IsSet("notify-exec") || c.IsSet("approver-key") || c.IsSet("notify-url") && !inherited(c, "notify-url") {
-			return shell.Usage(c, "--sidecar has no console and tells nobody; it takes no --approver-key, --notify-url or --notify-exec")
+		// Their variables are ignored, since a sidecar inherits its parent's environment.
+		given := func(flag string) bool { return c.IsSet(flag) && !inherited(c, flag) }
+		if c.IsSet("notify-exec") || c.IsSet("approver-key") || slices.ContainsFunc([]string{"notify-url", "notify-slack", "notify-discord", "notify-pagerduty"}, given) {
+			return shell.Usage(c, "--sidecar has no console and tells nobody; it takes no --approver-key, --notify-url or other --notify flag")
 		}
 		return nil
 	}
-	if err := notEmpty(c, "approver-key", "console-url", "notify-url", "notify-exec", "notify-state"); err != nil {
+	if err := notEmpty(c, "approver-key", "console-url", "notify-url", "notify-slack", "notify-discord", "notify-pagerduty", "pagerduty-url", "notify-exec", "notify-state"); err != nil {
 		return err
 	}
 	address, err := consoleURL(c)
@@ -82,17 +88,38 @@ func consoleURL(c *cli.Context) (string, error) {
 	return "http://" + net.JoinHostPort(host, port), nil
 }
 
+func channelsOf(c *cli.Context) (channels []alert.Channel, _ error) {
+	if c.IsSet("pagerduty-url") && !c.IsSet("notify-pagerduty") {
+		return nil, shell.Usage(c, "--pagerduty-url goes with --notify-pagerduty")
+	}
+	for _, way := range []struct {
+		flag string
+		open func(string) (alert.Channel, error)
+	}{
+		{"notify-url", alert.Webhook},
+		{"notify-slack", alert.Slack},
+		{"notify-discord", alert.Discord},
+		{"notify-pagerduty", func(key string) (alert.Channel, error) {
+			return alert.PagerDuty(cmp.Or(c.String("pagerduty-url"), alert.PagerDutyURL), key)
+		}},
+		{"notify-exec", func(line string) (alert.Channel, error) { return alert.Command(line), nil }},
+	} {
+		if !c.IsSet(way.flag) {
+			continue
+		}
+		channel, err := way.open(c.String(way.flag))
+		if err != nil {
+			return nil, fmt.Errorf("--%s: %w", way.flag, err)
+		}
+		channels = append(channels, channel)
+	}
+	return channels, nil
+}
+
 func serveNotifier(c *cli.Context, s *service.Server, address, ledger string) (err error) {
 	n := &alert.Notifier{Log: s.Log, Console: address, After: c.Duration("notify-after")}
-	if c.IsSet("notify-url") {
-		webhook, err := alert.Webhook(c.String("notify-url"))
-		if err != nil {
-			return fmt.Errorf("--notify-url: %w", err)
-		}
-		n.Channels = append(n.Channels, webhook)
-	}
-	if c.IsSet("notify-exec") {
-		n.Channels = append(n.Channels, alert.Command(c.String("notify-exec")))
+	if n.Channels, err = channelsOf(c); err != nil {
+		return err
 	}
 	switch {
 	case len(n.Channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")):
@@ -117,6 +144,10 @@ func serveNotifier(c *cli.Context, s *service.Server, address, ledger string) (e
 			return
 		}
 		tries.WithLabelValues(channel, "delivered").Inc()
+		if item.Kind == "" {
+			s.Logger.Info("closed the incident", "channel", channel, "id", item.ID)
+			return
+		}
 		s.Logger.Info("notified", "channel", channel, "id", item.ID, "page", item.Path())
 	}
 	s.Go(func(ctx context.Context) {

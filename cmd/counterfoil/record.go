@@ -44,16 +44,23 @@ Example:
 				if err := writeRecord(w, &record); err != nil {
 					return err
 				}
-				return writeRefunds(c, log, w, record.Agent)
+				return writeRefunds(c, log, w, &record)
 			})
 		},
 	}
 }
 
 // writeRefunds parts what the score counts as spent, if any of it went on refunds.
-func writeRefunds(c *cli.Context, log *chain.Log, w io.Writer, agent string) error {
+func writeRefunds(c *cli.Context, log *chain.Log, w io.Writer, r *receipt.TrackRecord) error {
+	const mostRead = 50_000 // actions, since no record holds the refunds apart
+	if len(r.Totals) == 0 {
+		return nil
+	} else if r.Actions > mostRead {
+		_, err := fmt.Fprintln(w, "\nSPENT includes any refunds. The console shows them apart.")
+		return err
+	}
 	sums := map[bool]money.Sums{false: {}, true: {}}
-	for a, err := range log.List(c.Context, chain.Query{Agent: agent}) {
+	for a, err := range log.List(c.Context, chain.Query{Agent: r.Agent}) {
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,8 @@ var questions = []interface{ blank() *inquiry }{
 	askRoot, askConsistency, askAnchors, askAnchorOver, // tree.go
 	askPrecedents, askIdentical, // precedent.go
 	askTrial, askStopped, // trial.go
-	askBearer, // delegate.go
+	askBearer,                               // delegate.go
+	askObstacles, askAllowances, askActions, // outlook.go
 	askPacket, // prove.go
 }
 

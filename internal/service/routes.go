@@ -66,7 +66,7 @@ var routes = []struct {
 }
 
 func (s *Server) mountRoutes() {
-	s.mount("/", Anyone, noRoute)
+	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fallback(w, r) })
 	s.mount("POST "+api.QuestionRoute, Readers, (*call).question)
 	for _, r := range routes {
 		s.mount(r.pattern, r.access, r.answer)

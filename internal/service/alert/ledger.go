@@ -14,7 +14,7 @@ import (
 )
 
 // A last line may have been cut short by a crash.
-var ledgerFormat = regexp.MustCompile(`^((webhook|command) [0-9a-f]*\r?\n)*[a-z]{0,7}( [0-9a-f]*)?$`)
+var ledgerFormat = regexp.MustCompile(`^((webhook|command|slack|discord|pagerduty) [0-9a-f]*\r?\n)*[a-z]{0,9}( [0-9a-f]*)?$`)
 
 // A Ledger is a file with a line for each message that was delivered, kept for as
 // long as its item waits.

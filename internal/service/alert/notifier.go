@@ -2,13 +2,11 @@ package alert
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/money"
 )
 
 const (
@@ -26,7 +24,7 @@ type Notifier struct {
 	// Console is the URL that links start with. After is how long an item waits untold.
 	Console string
 	After   time.Duration
-	// Report is called after each try.
+	// Report is called after each try. An item that no longer waits has only its ID.
 	Report func(channel string, item *Item, err error)
 
 	retries map[string]retry
@@ -67,49 +65,53 @@ func (n *Notifier) round(ctx context.Context) error {
 			key := channel.Name + " " + item.ID
 			waiting[key] = true
 			early := n.After > 0 && s.Time.Sub(item.Since) < n.After
-			if !healthy || early || n.Told.keys[key] || s.Time.Before(n.retries[key].at) || ctx.Err() != nil {
+			if !healthy || early || n.Told.keys[key] || !n.due(key, s.Time) || ctx.Err() != nil {
 				continue
 			}
-			if healthy = n.send(ctx, channel, s, item); !healthy {
-				pause := min(max(2*n.retries[key].pause, firstRetry), lastRetry)
-				n.retries[key] = retry{s.Time.Add(pause), pause}
-			} else if err := n.Told.add(key); err != nil {
+			m := newMessage(item, s.Log, n.Console)
+			if healthy = n.try(ctx, channel.Name, item, s.Time, func(ctx context.Context) error { return channel.send(ctx, m) }); !healthy {
+				continue
+			}
+			if err := n.Told.add(key); err != nil {
 				return err
 			}
+		}
+		if channel.end != nil {
+			n.closeEnded(ctx, channel, s.Time, waiting, healthy)
 		}
 	}
 	maps.DeleteFunc(n.retries, func(key string, _ retry) bool { return !waiting[key] })
 	return n.Told.keep(waiting)
 }
 
-func (n *Notifier) send(ctx context.Context, channel Channel, s *Summary, item *Item) bool {
-	link := n.Console + item.Path()
-	message, err := json.Marshal(struct {
-		*Item
-		Log  string `json:"log"`
-		Link string `json:"link"`
-		Text string `json:"text"`
-	}{item, s.Log, link, headline(item) + " " + link})
-	if err == nil {
-		// A shutdown lets the message finish, or a restart would send it again.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTime)
-		defer cancel()
-		err = channel.send(ctx, append(message, '\n'))
+// due reports whether a message's pause after a failure is over.
+func (n *Notifier) due(key string, now time.Time) bool { return !now.Before(n.retries[key].at) }
+
+// try makes one try at a message, and reports whether it was delivered.
+func (n *Notifier) try(ctx context.Context, channel string, item *Item, now time.Time, send func(context.Context) error) bool {
+	// A shutdown lets the message finish, or a restart would send it again.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTime)
+	defer cancel()
+	err := send(ctx)
+	if n.Report(channel, item, err); err != nil {
+		key := channel + " " + item.ID
+		pause := min(max(2*n.retries[key].pause, firstRetry), lastRetry)
+		n.retries[key] = retry{now.Add(pause), pause}
 	}
-	n.Report(channel.Name, item, err)
 	return err == nil
 }
 
-// headline holds no word of an agent's, since chat programs read markup in it.
-func headline(item *Item) string {
-	what := "An action"
-	if _, known := money.Decimals(item.Currency); known && item.Amount != "" {
-		what = "A payment of " + money.Format(item.Amount, item.Currency)
-	} else if item.Currency != "" {
-		what = "A payment"
+// closeEnded tells a channel that keeps incidents of each item that no longer waits. One
+// that it could not tell is added to kept, so that it stays in the ledger for another try.
+func (n *Notifier) closeEnded(ctx context.Context, channel Channel, now time.Time, kept map[string]bool, healthy bool) {
+	for key := range n.Told.keys {
+		id, ours := strings.CutPrefix(key, channel.Name+" ")
+		if !ours || kept[key] {
+			continue
+		}
+		if kept[key] = true; healthy && n.due(key, now) && ctx.Err() == nil {
+			healthy = n.try(ctx, channel.Name, &Item{ID: id}, now, func(ctx context.Context) error { return channel.end(ctx, id) })
+			kept[key] = !healthy
+		}
 	}
-	if item.Kind == Approval {
-		return what + " waits for approval."
-	}
-	return fmt.Sprintf("%s is %s, and needs a person.", what, item.Kind)
 }

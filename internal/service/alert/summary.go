@@ -4,10 +4,7 @@ package alert
 import (
 	"cmp"
 	"context"
-	"maps"
-	"math/big"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -38,6 +35,9 @@ type Item struct {
 	Amount   string `json:"amount,omitzero"`
 	Currency string `json:"currency,omitzero"`
 	Payee    string `json:"payee,omitzero"`
+
+	// For the console, which filters by these and decides against the revision. Name is the intent's id.
+	Name, Task, Provider, Revision string `json:"-"`
 }
 
 // Path returns the place of the item's page in the console.
@@ -50,11 +50,11 @@ func (i Item) Path() string {
 
 // A Summary is all that waits at one time.
 type Summary struct {
-	Log     string    `json:"log"`
-	Time    time.Time `json:"time"`
-	Items   []Item    `json:"waiting"` // oldest first
-	AtStake Sums      `json:"at_stake"`
-	Pending int       `json:"pending"` // actions under way, which need nobody
+	Log     string     `json:"log"`
+	Time    time.Time  `json:"time"`
+	Items   []Item     `json:"waiting"` // oldest first
+	AtStake money.Sums `json:"at_stake"`
+	Pending int        `json:"pending"` // actions under way, which need nobody
 	// Identical are a gateway's replays of the last week that could have been second payments,
 	// newest first. They wait for nobody. Since is the time of an action's latest.
 	Identical []Item `json:"identical_replays,omitzero"`
@@ -70,7 +70,7 @@ func Read(ctx context.Context, log *chain.Log) (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Log: head.Name, Time: (*engine.Log)(log).Now().UTC(), Items: []Item{}, AtStake: Sums{}}
+	s := &Summary{Log: head.Name, Time: (*engine.Log)(log).Now().UTC(), Items: []Item{}, AtStake: money.Sums{}}
 	if s.Trial = head.Trial; s.Trial {
 		if s.Stopped, err = (*engine.Log)(log).Stopped(ctx); err != nil {
 			return nil, err
@@ -108,7 +108,7 @@ func (s *Summary) addIdentical(ctx context.Context, log *chain.Log) error {
 }
 
 func (s *Summary) addAction(a *receipt.Action) {
-	item := Item{ID: a.Revision, Kind: string(a.State), Since: a.Updated, Cause: timeline.Cause(a.Code), Ref: a.Ref}
+	item := Item{ID: a.Revision, Kind: string(a.State), Since: Since(a), Cause: timeline.Cause(a.Code), Ref: a.Ref, Task: a.Task, Revision: a.Revision}
 	switch a.State {
 	case receipt.Pending:
 		s.Pending++
@@ -116,18 +116,24 @@ func (s *Summary) addAction(a *receipt.Action) {
 	case receipt.Unknown:
 		// An attempt becomes unknown once, whether its lease lapses, which leaves
 		// no receipt, or its worker says so, or both.
-		if item.ID = a.Claim; a.Code == "lease_ended" || a.Expires.Before(a.Updated) && !a.Expires.IsZero() {
-			item.Since = a.Expires
-		}
+		item.ID = a.Claim
 	}
 	s.add(item, &a.Intent, a.Amount())
 }
 
+// Since returns when an unknown or disputed action began to wait.
+func Since(a *receipt.Action) time.Time {
+	if a.State == receipt.Unknown && (a.Code == "lease_ended" || a.Expires.Before(a.Updated) && !a.Expires.IsZero()) {
+		return a.Expires
+	}
+	return a.Updated
+}
+
 func (s *Summary) add(item Item, in *receipt.Intent, amount string) {
 	item.ID = canon.Sum([]byte(item.Kind + " " + item.ID))[:32]
-	item.Agent, item.Type, item.Scope = in.Agent, in.Type, in.Scope
+	item.Agent, item.Type, item.Scope, item.Name = in.Agent, in.Type, in.Scope, in.ID
 	if p := in.Payment; p != nil {
-		item.Amount, item.Currency, item.Payee = cmp.Or(amount, p.Amount), p.Currency, p.Payee
+		item.Amount, item.Currency, item.Payee, item.Provider = cmp.Or(amount, p.Amount), p.Currency, p.Payee, p.Provider
 		s.AtStake.Add(item.Amount, item.Currency)
 	}
 	s.Items = append(s.Items, item)
@@ -157,24 +163,3 @@ func Why(r *receipt.Request) string {
 	}
 	return "mandate " + mandate + " " + cmp.Or(why, "asks for approval ("+r.Grant.Reason+")")
 }
-
-// Sums are amounts in minor units, by currency.
-type Sums map[string]string
-
-// Add adds an amount. Zero makes no entry.
-func (s Sums) Add(amount, currency string) {
-	if n, ok := new(big.Int).SetString(amount, 10); ok && n.Sign() != 0 {
-		sum, _ := new(big.Int).SetString(cmp.Or(s[currency], "0"), 10)
-		s[currency] = sum.Add(sum, n).String()
-	}
-}
-
-// Money returns each sum as people read it, in order of currency.
-func (s Sums) Money() (amounts []string) {
-	for _, currency := range slices.Sorted(maps.Keys(s)) {
-		amounts = append(amounts, money.Format(s[currency], currency))
-	}
-	return amounts
-}
-
-func (s Sums) String() string { return strings.Join(s.Money(), " + ") }

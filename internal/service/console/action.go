@@ -2,30 +2,52 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit"
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/provider/resolve"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/service/alert"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-var errChanged = refusal{http.StatusConflict, "This has changed since you looked at it, so nothing was recorded. Here is how it stands now."}
+// maxEvents is how many of an action's newest receipts a form looks through.
+const maxEvents = 500
 
 type actionPage struct {
 	timeline.Timeline
-	Action           *receipt.Action
-	Meaning          string
-	Waits, CanAsk    bool
-	Anchored         bool
-	Risk, Conclusion string // of a form that is shown again
+	Action        *receipt.Action
+	Meaning       string
+	Arguments     body
+	Result        body
+	Words         []timeline.Fact // who signed, and who vouches
+	Since         time.Time
+	Waits, CanAsk bool
+	Anchored      bool
+	// Shown is what a finding of success would keep of the provider's record.
+	Shown chain.Outcome
+	// Of a form that is shown again.
+	Warning note
+	Warned  string
 }
 
-func (v *visit) action() error { return v.showAction(actionPage{}) }
+func (v *visit) action() error {
+	if ref := v.r.PathValue("ref"); !syntax.IsHex(strings.ToLower(ref), 64) { // cut short, or with a mark from the sentence it stood in
+		return v.redirect("/actions?id=" + url.QueryEscape(ref))
+	}
+	return v.showAction(actionPage{})
+}
 
 func (v *visit) showAction(p actionPage) error {
 	a, err := v.log.Action(v.ctx, v.r.PathValue("ref"))
@@ -40,16 +62,76 @@ func (v *visit) showAction(p actionPage) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(v.addAnchor(&p), v.addApprovals(&p, &a, receipts)); err != nil {
+	p.Action, p.Meaning, p.Since = &a, timeline.Meaning(&a, clock), alert.Since(&a)
+	if v.Head.Trial {
+		p.Meaning = "This is a trial log, so a retry will run whatever the state."
+	}
+	if err := cmp.Or(v.addAnchor(&p), v.addApprovals(&p, receipts), v.addBodies(&p), v.addWords(&p, receipts)); err != nil {
 		return err
 	}
-	p.Action, p.Meaning = &a, timeline.Meaning(&a, clock)
-	p.Waits, p.CanAsk = a.State == receipt.Unknown || a.State == receipt.Disputed, v.config.Reconciler != nil && v.Operator()
-	if v.Field("decided") == a.Revision {
-		v.Notice = "The finding is signed into the log."
-	}
+	p.Waits, p.CanAsk, p.Shown.Status = resolve.Needed(&a), v.config.Reconciler != nil && v.Operator(), receipt.Succeeded
+	resolve.Complete(&p.Shown, &a, receipts)
+	v.tellAfter("/actions/" + a.Ref)
 	v.Tab = "actions"
 	return v.render("action", "Action "+a.Ref[:8], p)
+}
+
+// paid returns the money by which an action is listed: what it moved if it has, and else what was authorized.
+func paid(a *receipt.Action) string {
+	if units, currency := (statement.Dated{Action: a}).Moved(); units != "" {
+		return amount(units, currency)
+	}
+	return meant(a)
+}
+
+func meant(a *receipt.Action) string {
+	if a.Intent.Payment == nil {
+		return ""
+	}
+	return amount(a.Amount(), money.Canonical(a.Intent.Payment.Currency))
+}
+
+func (v *visit) addBodies(p *actionPage) (err error) {
+	a := p.Action
+	p.Intent = slices.DeleteFunc(p.Intent, func(f timeline.Fact) bool { return f.Name == "Arguments" })
+	if p.Arguments, err = v.body(a.Ref, a.Intent.ArgsDigest); err != nil {
+		return err
+	}
+	p.Result, err = v.body(a.Ref, a.ResultDigest)
+	return err
+}
+
+var voucherWords = map[audit.Voucher]string{
+	audit.ByAgent:     "the agent’s word",
+	audit.BySignature: "the agent’s signature",
+	audit.ByGateway:   "the gateway, which saw the reply",
+	audit.ByProvider:  "the provider’s record",
+	audit.ByOperator:  "an operator’s finding",
+	"counterparty":    "a counterparty’s signature",
+	"reviewer":        "a reviewer’s signature",
+}
+
+// addWords says on whose word the action and its outcome rest.
+func (v *visit) addWords(p *actionPage, receipts []receipt.Receipt) (err error) {
+	a, entries := p.Action, make([]*wire.Entry, len(receipts))
+	for i, r := range receipts {
+		// Only a cosignature needs the hash of the report that it is on.
+		if entries[i] = (&wire.Entry{Receipt: r}); len(a.Cosigners) > 0 && r.Status != "" {
+			if entries[i], err = v.engine().Entry(v.ctx, r.Seq); err != nil {
+				return err
+			}
+		}
+	}
+	var words []string
+	for _, voucher := range audit.VouchersIn(a, entries) {
+		words = append(words, cmp.Or(voucherWords[voucher], string(voucher)))
+	}
+	p.Words = facts(
+		"Vouched by", cmp.Or(strings.Join(words, "; "), "nobody yet"),
+		"Claim", cmp.Or(timeline.Prefixed("signed by the agent’s key ", a.ClaimKey), "signed by the log alone"),
+		"Outcome", timeline.Prefixed("signed by the agent’s key ", a.OutcomeKey),
+		"Cosigners", strings.Join(a.Cosigners, ", "))
+	return nil
 }
 
 // addAnchor ends the timeline with the first anchor that covers all of it, if one does.
@@ -67,6 +149,17 @@ func anchorName(a *rules.Anchored) string {
 	return timeline.Joined(" ", cmp.Or(kind, a.Type), a.Target)
 }
 
+// addApprovals puts in their places the requests and decisions about an action that needed approval.
+func (v *visit) addApprovals(p *actionPage, receipts []receipt.Receipt) error {
+	if !slices.ContainsFunc(receipts, func(r receipt.Receipt) bool { return r.Grant != nil && r.Grant.Approval != "" }) {
+		return nil
+	}
+	events, err := v.rulings(p.Action.Intent.Fingerprint())
+	p.Events = append(p.Events, events...)
+	slices.SortStableFunc(p.Events, func(a, b timeline.Event) int { return cmp.Compare(a.Seq, b.Seq) })
+	return err
+}
+
 func (v *visit) packet() error {
 	a, err := v.log.Action(v.ctx, v.r.PathValue("ref"))
 	if err != nil {
@@ -80,49 +173,14 @@ func (v *visit) packet() error {
 	return v.send("application/json", packet)
 }
 
-func (v *visit) ask() error {
-	if v.config.Reconciler == nil {
-		return refusal{http.StatusNotImplemented, "The service has no provider to ask. Start it with --provider or --exec."}
-	}
-	if r, err := v.config.Reconciler.Ask(v.ctx, v.log, v.r.PathValue("ref")); err != nil {
-		v.explain(err)
-	} else {
-		v.Notice = sentence(timeline.Joined(": ", map[receipt.Status]string{
-			receipt.Matched:    "The provider holds it as it was meant",
-			receipt.Missing:    "The provider has no record of it, and none can still arrive",
-			receipt.Mismatched: "The provider holds something else",
-			receipt.Unknown:    "Asking did not resolve it",
-		}[r.Verdict], clock.Respell(r.Reason)))
-	}
-	return v.action()
-}
-
-func (v *visit) resolve() error {
-	a, err := v.log.Action(v.ctx, v.r.PathValue("ref"))
+// download sends a body that is too long for a page, as a file that no browser will run.
+func (v *visit) download() error {
+	data, err := v.log.Body(v.ctx, v.r.PathValue("owner"), v.r.PathValue("digest"))
 	if err != nil {
 		return err
+	} else if data == nil {
+		return refusal{http.StatusNotFound, "The log does not keep that."}
 	}
-	o := chain.Outcome{Status: receipt.Status(v.Posted("status")), Reason: v.Posted("reason"), ProviderID: v.Posted("provider_id"), Actor: v.Name}
-	again := actionPage{Conclusion: string(o.Status)}
-	switch {
-	case v.Posted("revision") != a.Revision:
-		err = errChanged
-	case o.Status != receipt.Succeeded && o.Status != receipt.Failed || o.Reason == "":
-		err = refusal{http.StatusBadRequest, "Say whether it took effect, and how you know."}
-	case o.Status == receipt.Failed && v.Posted("despite") != "yes":
-		if again.Risk = clock.Respell(resolve.Risks(v.ctx, v.log, v.config.Reconciler, a)[a.Ref]); again.Risk != "" {
-			err = refusal{http.StatusConflict, "Nothing was recorded yet: a retry could make this happen twice. Read the warning in the form."}
-		}
-	}
-	if err == nil {
-		a, err = v.log.Resolve(v.ctx, a, o)
-	}
-	if err == nil {
-		return v.redirect("/actions/" + a.Ref + "?decided=" + a.Revision)
-	}
-	if wire.Code(err) == "stale_finding" || errors.Is(err, errChanged) {
-		err, again.Conclusion = errChanged, ""
-	}
-	v.explain(err)
-	return v.showAction(again)
+	v.w.Header().Set("Content-Disposition", `attachment; filename="body.txt"`)
+	return v.send("application/octet-stream", data)
 }

@@ -3,6 +3,8 @@ package console
 import (
 	"flag"
 	"fmt"
+	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,7 +15,7 @@ import (
 
 var manyActions = flag.Int("actions", 50_000, "the size of BenchmarkPage's large log")
 
-// fill spreads n actions over a month. Both sizes get the same rare and open ones,
+// fill spreads n actions, and as many sub-agents, over a month. Both sizes get the same rare and open ones,
 // and fill the same rows of each page.
 func (r *rig) fill(n int) (first string) {
 	const workers, days = 250, 30
@@ -21,6 +23,7 @@ func (r *rig) fill(n int) (first string) {
 	for i := range 20 {
 		first = r.unknown(pay("rare", "pay", fmt.Sprint("lost:", 1000+i), 100, "USD", "rare")).Ref
 	}
+	r.issue(receipt.Mandate{ID: "team", Agent: "planner", Currency: "USD", Budget: "1000000000", MayDelegate: true})
 	for day := range days {
 		var group sync.WaitGroup
 		for worker := range workers {
@@ -31,6 +34,9 @@ func (r *rig) fill(n int) (first string) {
 					claim, err := r.log.Claim(r.Context(), in)
 					if err == nil {
 						_, err = r.log.Settle(r.Context(), claim.Claim, chain.Outcome{Status: receipt.Succeeded, ProviderID: fmt.Sprint("ch_", i)})
+					}
+					if err == nil { // and a sub-agent, whose mandate ends within the day
+						_, _, err = r.log.Delegate(r.Context(), receipt.Mandate{Parent: "team", Agent: fmt.Sprint("planner/", i), Expires: r.log.Now().Add(time.Hour)})
 					}
 					if err != nil {
 						r.Error(err)
@@ -46,6 +52,13 @@ func (r *rig) fill(n int) (first string) {
 	return first
 }
 
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
 // BenchmarkPage reports the time of each page of a large log over its time with a
 // thousand actions. The two take turns, so that load on the machine cancels out.
 func BenchmarkPage(b *testing.B) {
@@ -55,11 +68,17 @@ func BenchmarkPage(b *testing.B) {
 		r := newRig(b)
 		refs[i] = r.fill(n)
 		people[i] = r.as("on-call")
+		began, heap := time.Now(), liveHeap()
+		for strings.Contains(people[i].get(200, "/mandates"), "has read") {
+			continue
+		}
+		b.Logf("the index read %d receipts in %s, and holds %d KiB", r.size(), time.Since(began), (liveHeap()-heap)>>10)
 	}
 	for _, page := range [][2]string{
 		{"needs", "/"}, {"overview", "/overview"}, {"action", "/actions/"}, {"actions", "/actions"},
 		{"agent", "/actions?agent=agent-3"}, {"task", "/actions?task=task-7"}, {"payee", "/actions?payee=rare"},
 		{"provider-id", "/actions?id=ch_7"}, {"state", "/actions?state=failed"}, {"time", "/actions?until=2026-06-07T12:00"},
+		{"order", "/actions?id=1500"}, {"nothing", "/actions?id=nothing"}, {"mandates", "/mandates"}, {"mandate", "/mandate?id=team"},
 	} {
 		b.Run(page[0], func(b *testing.B) {
 			var took [2]time.Duration

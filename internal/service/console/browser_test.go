@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -26,12 +27,12 @@ type browser struct {
 	url string
 }
 
-func newBrowser(t *testing.T) *browser {
+func newBrowser(t *testing.T, adjust ...func(*chain.Options)) *browser {
 	program := os.Getenv("COUNTERFOIL_CHROMIUM")
 	if program == "" {
 		t.Skip("set COUNTERFOIL_CHROMIUM to the browser's path")
 	}
-	b := &browser{rig: newRig(t)}
+	b := &browser{rig: newRig(t, adjust...)}
 	server := httptest.NewServer(b.node)
 	t.Cleanup(server.Close)
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
@@ -100,7 +101,8 @@ func TestBrowserResolvesAndApproves(t *testing.T) {
 	b.load(chromedp.Click(chromedp.CSS(".queue .button")))
 	b.do(chromedp.Focus(chromedp.CSS("#ask")))
 	page := b.load(chromedp.KeyEvent("\t \tseen at the <u>bank</u>\tch_1\r")) // by keyboard alone
-	asText(page, "Resolved as succeeded", "by on-call", "ch_1", "seen at the <u>bank</u>")
+	asText(page, "has succeeded", "the next that needs you", "$90.00")
+	asText(b.visit("/actions/"+a.Ref), "Resolved as succeeded", "by on-call", "ch_1", "seen at the <u>bank</u>")
 	b.log.Expect(lost, chain.Skip)
 
 	b.visit("/")
@@ -143,20 +145,99 @@ func TestBrowserFitsEveryPageToAPhone(t *testing.T) {
 	b.visit("/")
 	b.look("login")
 	b.logIn()
-	pages := map[string]string{"needs": "/", "actions": "/actions", "overview": "/overview", "verify": "/verify"}
+	pages := map[string]string{"needs": "/", "actions": "/actions", "decisions": "/decisions", "mandates": "/mandates", "overview": "/overview", "verify": "/verify"}
 	for name, path := range pages {
 		b.visit(path)
 		b.look(name + "-empty")
 	}
 	a, request := b.month()
+	alike := b.goOn()
 	b.visit("/") // a month is longer than a session
 	b.logIn()
 	delete(pages, "verify")
-	pages["action"], pages["request"], pages["problem"] = "/actions/"+a.Ref, "/requests/"+request.ID, "/requests/none"
+	pages["action"], pages["request"], pages["problem"] = "/actions/"+a.Ref, "/requests/"+request.ID, "/no-such-page"
+	pages["look-alike"], pages["mandate"], pages["agent"], pages["search"] = "/requests/"+alike.ID, "/mandate?id=research", "/agent?name=billing", "/actions?id=friday"
 	for name, path := range pages {
 		b.visit(path)
 		b.look(name)
 	}
+	b.visit("/?select=all")
+	b.do(chromedp.Click(chromedp.CSS("[value=failed]")), chromedp.SendKeys(chromedp.CSS("textarea"), "Not on the statement"))
+	b.wantInOrder(b.click("#resolve-all"), "have a warning")
+	b.look("selection")
+}
+
+// goOn adds to a month what version 2 and the newer pages show, and returns a look-alike's request.
+func (b *browser) goOn() receipt.Request {
+	b.issue(receipt.Mandate{ID: "research", Agent: "planner", Currency: "USD", Period: "day", PeriodBudget: "50000", MayDelegate: true})
+	for i, name := range []string{"flights", "hotels"} {
+		b.issue(receipt.Mandate{ID: name, Parent: "research", Agent: "planner/" + name, Budget: "40000"})
+		b.paid(pay("planner/"+name, "data.buy", "report:"+name, 9000+i*11000, "USD", "datahub"))
+	}
+	b.issue(receipt.Mandate{ID: "hotels-tokyo", Parent: "hotels", Agent: "planner/hotels/tokyo", Uses: 5})
+	refund := pay("support", "refund.issue", "call:7001", 6_100_000, usdc, "api.example")
+	refund.Agent, refund.Reverses = "crawler", b.paid(pay("crawler", "api.call", "call:7001", 56_100_000, usdc, "api.example")).Ref
+	b.paid(refund)
+	second, err := keys.Generate()
+	b.must(err)
+	_, _, alike := b.dinner(second)
+	p := b.as("on-call")
+	p.decide(303, alike, "pending", "approved", "Two teams are staying late")
+	p.decide(303, b.request(pay("support", "refund.issue", "order:88390", 30000, "USD", "cus_4400")), "pending", "rejected", "It was refunded by hand")
+	p.post(303, "/agent?name=billing", "control", "freeze", "reason", "It retries in a loop")
+	return alike
+}
+
+func (b *browser) click(selector string) string {
+	return b.load(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func TestBrowserShowsATrial(t *testing.T) {
+	b := newBrowser(t, func(o *chain.Options) { o.Watch = true })
+	b.trial()
+	b.visit("/")
+	b.wantInOrder(b.logIn(), "trial log", "would have stopped")
+	b.look("trial")
+}
+
+func TestBrowserClearsSixtyUnknownPayments(t *testing.T) {
+	b := newBrowser(t)
+	var all []receipt.Action
+	for i := range 60 {
+		if all = append(all, b.unknown(pay("billing", "invoice.pay", fmt.Sprint("order:", 88200+i), 4200, "USD", "acme"))); i%3 == 0 {
+			b.hold(all[i], fmt.Sprint("ch_", i), "4200")
+		}
+	}
+	// A step is one click, or the typing of one field. The provider holds 20, and it is too early to rule out the rest.
+	var page string
+	click := func(selector string) func() { return func() { page = b.click(selector) } }
+	tick := func(selector string) func() { return func() { b.do(chromedp.Click(chromedp.CSS(selector))) } }
+	steps := []func(){
+		func() { b.visit("/") },
+		func() { b.logIn() },
+		click("#select-all"),
+		click("#ask-all"),
+		func() {
+			b.wantInOrder(page, "about 60: 20 succeeded, 0 failed, and 40 still open")
+			tick("[value=failed]")()
+		},
+		func() {
+			b.do(chromedp.SendKeys(chromedp.CSS("textarea"), "The bank says that it\rreceived none of these"))
+		},
+		click("#resolve-all"),
+		func() { b.wantInOrder(page, "40 of the 40 have a warning"); tick("[name=despite]")() },
+		click("#resolve-all"),
+	}
+	for _, step := range steps {
+		step()
+	}
+	b.wantInOrder(page, "40 resolved as failed", "Nothing needs you")
+	for i, a := range all {
+		b.wantState(a.Ref, map[bool]receipt.Status{true: receipt.Succeeded, false: receipt.Failed}[i%3 == 0])
+	}
+	b.load(chromedp.SendKeys(chromedp.CSS(".find input"), "88231\r"))
+	b.wantInOrder(b.click(".lead a"), "order:88231", "Resolved as failed", "says that it\nreceived none")
+	b.log.Verified()
 }
 
 func (b *browser) look(name string) {

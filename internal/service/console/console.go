@@ -8,6 +8,8 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net/http"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -21,8 +23,8 @@ import (
 
 const (
 	policy   = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	maxForm  = 64 << 10
-	pageSize = 50 // rows of any list
+	maxForm  = 512 << 10
+	pageSize = 50 // rows of a list
 )
 
 // A Config says who may log in, and what they can do.
@@ -35,52 +37,79 @@ type Config struct {
 	Reconciler *reconcile.Reconciler
 }
 
-// A visit is one request. Its exported members are for the templates.
-type visit struct {
-	config *Config
+// A console is what all visits share.
+type console struct {
+	config Config
 	server *service.Server
 	log    *chain.Log
-	w      http.ResponseWriter
-	r      *http.Request
-	ctx    context.Context
+	index  *index
+	pages  *http.ServeMux
+}
+
+// A visit is one request. Its exported members are for the templates.
+type visit struct {
+	*console
+	w   http.ResponseWriter
+	r   *http.Request
+	ctx context.Context
 
 	session
 	Now             time.Time
 	Head            *rules.Head
 	Title, Tab      string
 	Notice, Problem string
-	Page            any
-	status          int
+	NoticeLink      string
+	// Reading says how far the index has got, if the page could not wait for it.
+	Reading   string
+	OwnSearch bool // the page has the search box, so the header need not
+	Page      any
+	status    int
 }
 
 type page func(*visit) error
 
 // Mount adds the console to a service.
 func Mount(s *service.Server, config Config) {
+	c := &console{config, s, s.Log, newIndex((*engine.Log)(s.Log)), http.NewServeMux()}
 	for pattern, answer := range map[string]page{
-		"GET /{$}":                    member((*visit).needs),
-		"GET /actions":                member((*visit).actions),
-		"GET /actions/{ref}":          member((*visit).action),
-		"GET /actions/{ref}/packet":   member((*visit).packet),
-		"POST /actions/{ref}/ask":     member(operator((*visit).ask)),
-		"POST /actions/{ref}/resolve": member(operator((*visit).resolve)),
-		"GET /requests/{id}":          member((*visit).request),
-		"POST /requests/{id}":         member(operator((*visit).decide)),
-		"GET /overview":               member((*visit).overview),
-		"POST /logout":                member((*visit).logOut),
-		"GET /login":                  func(v *visit) error { return v.redirect("/") },
-		"POST /login":                 (*visit).logIn,
-		"GET /verify":                 (*visit).verifier,
-		"GET /console.css":            file("console.css", "text/css; charset=utf-8"),
-		"GET /icon.svg":               file("icon.svg", "image/svg+xml"),
+		"GET /{$}":                     member((*visit).needs),
+		"POST /{$}":                    member(operator((*visit).selection)),
+		"GET /actions":                 member((*visit).actions),
+		"GET /actions/{ref}":           member((*visit).action),
+		"GET /actions/{ref}/packet":    member((*visit).packet),
+		"POST /actions/{ref}/ask":      member(operator((*visit).ask)),
+		"POST /actions/{ref}/resolve":  member(operator((*visit).resolve)),
+		"GET /bodies/{owner}/{digest}": member((*visit).download),
+		"GET /requests/{id}":           member((*visit).request),
+		"POST /requests/{id}":          member(operator((*visit).decide)),
+		"GET /decisions":               member((*visit).decisions),
+		"GET /mandates":                member((*visit).mandates),
+		"GET /mandate":                 member((*visit).mandate),
+		"GET /agent":                   member((*visit).agent),
+		"POST /agent":                  member(operator((*visit).freeze)),
+		"GET /overview":                member((*visit).overview),
+		"POST /logout":                 member((*visit).logOut),
+		"GET /login":                   func(v *visit) error { return v.redirect("/") },
+		"POST /login":                  (*visit).logIn,
+		"GET /verify":                  (*visit).verifier,
+		"GET /console.css":             file("console.css", "text/css; charset=utf-8"),
+		"GET /icon.svg":                file("icon.svg", "image/svg+xml"),
 	} {
-		s.Handle(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{config: &config, server: s, log: s.Log, w: w, r: r, ctx: r.Context(), Now: (*engine.Log)(s.Log).Now(), status: http.StatusOK}
-			if err := v.serve(answer); err != nil {
-				v.fail(err)
-			}
-		}))
+		s.Handle(pattern, c.handler(answer))
+		c.pages.Handle(pattern, c.handler(answer))
 	}
+	s.HandleLost(c.handler((*visit).lost))
+	c.pages.Handle("/", c.handler((*visit).lost))
+	s.Go(c.index.follow)
+}
+
+func (c *console) handler(answer page) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{console: c, w: w, r: r, ctx: r.Context(), Now: (*engine.Log)(c.log).Now(), status: http.StatusOK}
+		if err := v.serve(answer); err != nil {
+			v.fail(err)
+		}
+	})
 }
 
 var sameOrigin = http.NewCrossOriginProtection()
@@ -95,7 +124,7 @@ func (v *visit) serve(answer page) error {
 	}
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
 	if v.r.ParseForm() != nil {
-		return refusal{http.StatusBadRequest, "The request is malformed, or past the limit of 64 KiB. Nothing was done."}
+		return refusal{http.StatusBadRequest, "The request is malformed, or past the limit of 512 KiB. Nothing was done."}
 	}
 	return answer(v)
 }
@@ -109,12 +138,15 @@ func member(answer page) page {
 		posted := v.r.Method == http.MethodPost
 		switch {
 		case v.Name == "" && posted:
-			v.Problem = "Your session has ended, so nothing was done."
-			return v.loginPage("/")
+			v.Problem = "Your session has ended, so nothing was done. Log in, and what you typed will be there."
+			return v.loginPage(pageOf(v.r.URL), v.typed().Encode())
 		case v.Name == "":
-			return v.loginPage(v.r.URL.RequestURI())
+			return v.loginPage(v.r.URL.RequestURI(), "")
 		case posted && subtle.ConstantTimeCompare([]byte(v.r.PostFormValue("proof")), []byte(v.Proof)) != 1:
-			return refusal{http.StatusForbidden, "That form is not from this session, so nothing was done. Load its page again."}
+			return v.showAgain(pageOf(v.r.URL), v.typed(), refusal{http.StatusForbidden, "That form was from an earlier session, so nothing was done. Check it, and send it again."})
+		}
+		if why, again := v.ctx.Value(whyAgain{}).(refusal); again {
+			v.explain(why)
 		}
 		head, err := v.engine().Head(v.ctx)
 		if err != nil {
@@ -153,7 +185,7 @@ func (v *visit) explain(err error) {
 		v.status, v.Problem = r.status, r.message
 		return
 	}
-	v.status, v.Problem = api.ErrorOf(err).Status(), sentence(err.Error())
+	v.status, v.Problem = api.ErrorOf(err).Status(), sentence(clock.Respell(err.Error()))
 	if v.status >= http.StatusInternalServerError && v.ctx.Err() == nil {
 		v.server.Logger.Error("the console could not answer", "route", v.r.Pattern, "error", err)
 		if v.Name == "" { // the cause may name files
@@ -169,7 +201,21 @@ func (v *visit) fail(err error) {
 	}
 }
 
-func (v *visit) redirect(path string) error {
-	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
+// lost answers an address that is no page. A stray slash, or a form's address, leads to the page that was meant.
+func (v *visit) lost() error {
+	meant := *v.r.URL
+	meant.Path, meant.RawPath = strings.ToLower(path.Clean("/"+meant.Path)), ""
+	address := pageOf(&meant)
+	if r, err := http.NewRequestWithContext(v.ctx, http.MethodGet, address, nil); err == nil && address != v.r.URL.RequestURI() && ownPath.MatchString(address) {
+		if _, pattern := v.pages.Handler(r); pattern != "/" {
+			return v.redirect(address)
+		}
+	}
+	v.session, _ = v.resume() // only for the header
+	return refusal{http.StatusNotFound, "There is no page at this address."}
+}
+
+func (v *visit) redirect(address string) error {
+	http.Redirect(v.w, v.r, address, http.StatusSeeOther)
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
-	"fmt"
 	"html"
 	"net/http"
 	"regexp"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/keys"
@@ -30,6 +28,10 @@ func TestPagesOfAMonth(t *testing.T) {
 		"/actions/" + a.Ref:             {"Attempt 1 authorized", "task run-1042", "Outcome: unknown", "refused as UNKNOWN", "Anchored outside", "witness.example"},
 		"/actions/" + a.Ref + "/packet": {a.Ref},
 		"/requests/" + request.ID:       {"$4,800.00 to fabrikam", "&#34;amount&#34;: 480000", "Only an operator"},
+		"/mandates":                     {"customer-refunds", "supplier-invoices"},
+		"/mandate?id=supplier-invoices": {"$1,240.00 held", "Version 1 issued"},
+		"/agent?name=billing":           {"supplier-invoices", "Only an operator"},
+		"/decisions":                    {"Nothing has been approved"},
 		"/overview":                     {"Duplicates prevented<b>10<", "17m ago", "of $1,500.00 this month", "of $30,000.00", "$1,240.00 held", "billing", "payments.example.com"},
 	} {
 		page := p.get(200, path)
@@ -43,7 +45,7 @@ func TestPagesOfAMonth(t *testing.T) {
 	}
 	for query, want := range map[string]int{
 		"agent=travel": 10, "state=Disputed": 1, "task=run-1042": 1, "payee=northwind&state=succeeded": 28, "id=+ch_3_1": 1,
-		"since=24+May+2026&until=2026-05-25": 2, "agent=nobody": 0, "": pageSize,
+		"since=24+May+2026&until=2026-05-24": 2, "agent=nobody": 0, "": pageSize,
 	} {
 		if got := strings.Count(p.get(200, "/actions?"+query), `class="lead"`); got != want {
 			t.Errorf("%s: %d actions, want %d", query, got, want)
@@ -105,8 +107,9 @@ func TestOnlyAnOperatorsOwnFormChangesAnything(t *testing.T) {
 	r.must(err)
 	noProof, othersProof, crossSite, otherPort := r.as("on-call"), r.as("on-call"), r.as("on-call"), r.as("on-call")
 	crossSite.header, otherPort.header = http.Header{"Sec-Fetch-Site": {"cross-site"}}, http.Header{"Origin": {"http://127.0.0.1:81"}}
-	for _, path := range []string{"/actions/" + a.Ref + "/resolve", "/actions/" + a.Ref + "/ask", "/requests/" + request.ID} {
-		fields := []string{"revision", a.Revision, "state", "pending", "reason", "seen", "status", map[bool]string{true: "approved", false: "failed"}[path[1] == 'r']}
+	for _, path := range []string{"/", "/agent?name=bot", "/actions/" + a.Ref + "/resolve", "/actions/" + a.Ref + "/ask", "/requests/" + request.ID} {
+		fields := []string{"revision", a.Revision, "state", "pending", "item", a.Ref + ":" + a.Revision, "control", "freeze", "reason", "seen",
+			"status", map[bool]string{true: "approved", false: "failed"}[strings.HasPrefix(path, "/requests")]}
 		noProof.proof, othersProof.proof = "", crossSite.proof
 		for _, p := range []*person{r.as("audit"), noProof, othersProof, crossSite, otherPort} {
 			p.post(403, path, fields...)
@@ -133,7 +136,7 @@ func TestResolving(t *testing.T) {
 	for _, revision := range []string{seen.Revision, ""} {
 		r.wantInOrder(p.post(409, path, "revision", revision, "status", "failed", "reason", "not at the bank"), "has changed", "disputed", "not at the bank")
 	}
-	r.records = []reconcile.Record{{ID: "ch_1", State: receipt.Succeeded, Confirmed: receipt.Confirmed{Amount: "4200", Currency: "USD"}}}
+	r.hold(now, "ch_1", "4200")
 	r.wantInOrder(p.post(409, path, "revision", now.Revision, "status", "failed", "reason", "not at the bank"), "holds ch_1")
 	r.log.Expect(in, chain.Unknown)
 	p.post(303, path, "revision", now.Revision, "status", "failed", "reason", "not at the bank", "despite", "yes")
@@ -146,7 +149,7 @@ func TestAskingTheProvider(t *testing.T) {
 	in := logtest.Payment("order:1", "4200")
 	a, p := r.unknown(in), r.as("on-call")
 	r.wantInOrder(p.post(200, "/actions/"+a.Ref+"/ask"), "did not resolve it")
-	r.records = []reconcile.Record{{ID: "ch_1", State: receipt.Succeeded, Confirmed: receipt.Confirmed{Amount: "4200", Currency: "USD"}}}
+	r.hold(a, "ch_1", "4200")
 	r.wantInOrder(p.post(200, "/actions/"+a.Ref+"/ask"), "as it was meant", "Looked up at bank: matched")
 	r.log.Expect(in, chain.Skip)
 }
@@ -159,9 +162,6 @@ func TestDeciding(t *testing.T) {
 	p.post(400, one, "state", "pending", "status", "succeeded")
 	p.post(303, one, "state", "pending", "status", "approved", "reason", "it is due")
 	r.wantInOrder(p.post(409, one, "state", "pending", "status", "rejected"), "has changed", "Withdraw")
-	for i := range 30 { // more than one step of the search lies between the approval and its use
-		r.log.Expect(logtest.Payment(fmt.Sprint("small:", i), "1"), chain.Proceed)
-	}
 	action := "/actions/" + r.log.Expect(first, chain.Proceed).Ref
 	r.wantInOrder(p.get(200, action), "Approval requested", "Approved", "by on-call", "it is due", "Attempt 1")
 	p.post(303, one, "state", "approved", "status", "rejected")
@@ -169,7 +169,7 @@ func TestDeciding(t *testing.T) {
 		t.Error("a time is spelled as for a terminal")
 	}
 	r.wantInOrder(p.get(200, "/verify"), `<header>`, `<a href="/">`, `</header>`)
-	r.wantInOrder(p.get(200, action), "now rejected", "Approved", "by on-call", "Attempt 1")
+	r.wantInOrder(p.get(200, action), "Approved", "by on-call", "Attempt 1", "Approval withdrawn", "by on-call")
 	var export strings.Builder
 	r.must(r.log.Export(t.Context(), &export))
 	if !regexp.MustCompile(`"actor":"on-call".*"kind":"approval"`).MatchString(export.String()) {

@@ -3,26 +3,27 @@ package console
 import (
 	"cmp"
 	"maps"
-	"math/big"
 	"slices"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/service/alert"
-	"github.com/counterfoil/counterfoil/receipt"
 )
 
-const chartDays = 30
+const (
+	chartDays    = 30
+	budgetsShown = 10
+)
 
 type overviewPage struct {
-	Spent, Prevented alert.Sums
-	Charts           []chart
-	Budgets          []budget
-	Agents           []receipt.TrackRecord
-	BudgetWindow     window
-	AgentWindow      window
-	Anchor           struct {
+	Figures     figures
+	Overflowed  bool
+	Stopped     []rules.Stopped
+	Charts      []chart
+	Budgets     []*mandateRow
+	Agents      []agentRow
+	AgentWindow window
+	Anchor      struct {
 		Time   time.Time
 		Name   string
 		Behind int64 // receipts that it does not cover, besides its own
@@ -30,37 +31,41 @@ type overviewPage struct {
 	Key string
 }
 
-// A chart is the spend in one currency, by day. Its bars' places are percentages.
+// A chart is what was paid in one currency, by day. Its bars' places are percentages.
 type chart struct {
-	Currency, Total, Peak string
-	First, Last           string
-	Bars                  []bar
+	Currency, Paid, Refunded, Peak string
+	First, Last                    string
+	Bars                           []bar
 }
 
 type bar struct {
-	Day, Amount  string
-	X, Y, Height float64
-}
-
-type budget struct {
-	receipt.Account
-	Standing string
-	Meters   []meter
-}
-
-// A meter shows the use of one limit.
-type meter struct {
-	Period, Used, Limit string
-	Spent, Drawn        float64 // percentages; Drawn includes what is held
+	Day, Paid, Refunded string
+	X, Y, Height        float64
 }
 
 func (v *visit) overview() error {
-	p := &overviewPage{Spent: alert.Sums{}, Prevented: alert.Sums{}}
+	p := &overviewPage{}
 	key, err := v.log.Key(v.ctx)
-	if err = cmp.Or(err, v.addAgents(p), v.addCharts(p), v.addBudgets(p)); err != nil {
+	if err = cmp.Or(err, v.catchUp(), v.addAgents(p)); err != nil {
 		return err
 	}
-	if p.Key = key.String(); v.Head.Anchors > 0 {
+	var ids []string
+	var days [chartDays]figures
+	v.index.with(func() {
+		b := &v.index.books
+		p.Figures, p.Overflowed, ids = b.all.clone(), b.overflowed, v.index.tree.top.pick(v.Now, budgetsShown)
+		for n := range days {
+			days[n] = b.days[dayOf(v.chartDay(n))].clone()
+		}
+	})
+	p.Key, p.Charts = key.String(), v.charts(days[:])
+	if p.Budgets, err = v.mandateRows(ids, nil); err != nil {
+		return err
+	}
+	if p.Stopped, err = v.engine().Stopped(v.ctx); err != nil {
+		return err
+	}
+	if v.Head.Anchors > 0 {
 		last, err := v.engine().LastAnchor(v.ctx, func(rules.Anchored) bool { return true })
 		if err != nil {
 			return err
@@ -71,86 +76,49 @@ func (v *visit) overview() error {
 	return v.render("overview", "Overview", p)
 }
 
-func (v *visit) addAgents(p *overviewPage) (err error) {
-	if p.Agents, err = v.engine().TrackRecords(v.ctx, 0, v.Head.Agents); err != nil {
-		return err
-	}
-	for _, r := range p.Agents {
-		for _, t := range r.Totals {
-			p.Spent.Add(t.Spent, t.Currency)
-			p.Prevented.Add(t.Prevented, t.Currency)
+// addAgents pages them in order of appearance, which puts sub-agents after those that
+// started them, and reads no more than one page.
+func (v *visit) addAgents(p *overviewPage) error {
+	p.AgentWindow = v.window("agents", int(v.Head.Agents), pageSize)
+	records, err := v.engine().TrackRecords(v.ctx, int64(p.AgentWindow.From), int64(p.AgentWindow.To))
+	v.index.with(func() {
+		for _, r := range records {
+			p.Agents = append(p.Agents, agentRow{r, v.index.books.agents[r.Agent].clone()})
 		}
-	}
-	slices.SortStableFunc(p.Agents, func(a, b receipt.TrackRecord) int { return cmp.Compare(b.Actions, a.Actions) })
-	p.AgentWindow = v.window("agents", len(p.Agents))
-	p.Agents = p.Agents[p.AgentWindow.From:p.AgentWindow.To]
-	return nil
+	})
+	slices.SortStableFunc(p.Agents, func(a, b agentRow) int { return cmp.Compare(b.Actions, a.Actions) })
+	return err
 }
 
-func (v *visit) addCharts(p *overviewPage) error {
-	day := func(n int) time.Time { return v.Now.UTC().AddDate(0, 0, n+1-chartDays) }
-	var days [chartDays]alert.Sums
-	sums := alert.Sums{}
-	daily, err := v.engine().Days(v.ctx, chartDays)
-	if err != nil {
-		return err
+func (v *visit) chartDay(n int) time.Time { return v.Now.UTC().AddDate(0, 0, n+1-chartDays) }
+
+func (v *visit) charts(days []figures) (charts []chart) {
+	label := func(n int) string { return v.chartDay(n).Format("2 Jan") }
+	currencies := money.Sums{}
+	for _, day := range days {
+		maps.Copy(currencies, day.Paid)
+		maps.Copy(currencies, day.Refunded)
 	}
-	for n, totals := range daily {
-		days[n] = alert.Sums{}
-		for _, t := range totals {
-			days[n].Add(t.Spent, t.Currency)
-			sums.Add(t.Spent, t.Currency)
-		}
-	}
-	for _, currency := range slices.Sorted(maps.Keys(sums)) {
-		c := chart{Currency: currency, Total: sums[currency], First: day(0).Format("2 Jan"), Last: day(chartDays - 1).Format("2 Jan")}
-		for _, spent := range days {
-			if s := spent[currency]; cmp.Or(cmp.Compare(len(s), len(c.Peak)), cmp.Compare(s, c.Peak)) > 0 {
-				c.Peak = s
+	for _, currency := range slices.Sorted(maps.Keys(currencies)) {
+		c, paid, refunded := chart{Currency: currency, Peak: "0", First: label(0), Last: label(chartDays - 1)}, money.Sums{}, money.Sums{}
+		for _, day := range days {
+			paid.Add(day.Paid[currency], currency)
+			if refunded.Add(day.Refunded[currency], currency); number(day.Paid[currency]).Cmp(number(c.Peak)) > 0 {
+				c.Peak = day.Paid[currency]
 			}
 		}
-		for n, spent := range days {
-			if s := spent[currency]; s != "" {
-				height := max(percent(s, c.Peak), 1)
-				c.Bars = append(c.Bars, bar{day(n).Format("2 Jan"), s, (float64(n) + 0.15) * 100 / chartDays, 100 - height, height})
+		c.Paid, c.Refunded = cmp.Or(paid[currency], "0"), refunded[currency]
+		for n, day := range days {
+			b := bar{Day: label(n), Paid: day.Paid[currency], Refunded: day.Refunded[currency], X: (float64(n) + 0.15) * 100 / chartDays}
+			if b.Paid != "" {
+				b.Height = max(percent(b.Paid, c.Peak), 1)
+			}
+			if b.Y = 100 - b.Height; b.Paid+b.Refunded != "" {
+				c.Bars = append(c.Bars, b)
 			}
 		}
-		p.Charts = append(p.Charts, c)
+		charts = append(charts, c)
 	}
-	slices.SortStableFunc(p.Charts, func(a, b chart) int { return len(b.Bars) - len(a.Bars) })
-	return nil
-}
-
-func (v *visit) addBudgets(p *overviewPage) error {
-	p.BudgetWindow = v.window("mandates", int(v.Head.Mandates))
-	budgets, err := v.engine().Budgets(v.ctx, v.Head.Mandates-int64(p.BudgetWindow.To), v.Head.Mandates-int64(p.BudgetWindow.From))
-	if err != nil {
-		return err
-	}
-	for _, found := range slices.Backward(budgets) {
-		a := found.Account
-		b, m := budget{Account: a}, &a.Mandate
-		if standing := timeline.Standing(&a, v.Now); standing != "active" {
-			b.Standing = standing
-		}
-		if spent := percent(a.Spent, a.Budget); a.Budget != "" {
-			b.Meters = append(b.Meters, meter{"", a.Spent, a.Budget, spent, min(spent+percent(a.Held, a.Budget), 100)})
-		}
-		if limit := found.Limits.PeriodBudget; limit != "" {
-			used := cmp.Or(a.PeriodUsed, "0")
-			b.Meters = append(b.Meters, meter{m.Period, used, limit, percent(used, limit), 0})
-		}
-		p.Budgets = append(p.Budgets, b)
-	}
-	return nil
-}
-
-// percent is for drawing, and stops at 100.
-func percent(part, whole string) float64 {
-	ratio, ok := new(big.Rat).SetString(part + "/" + whole)
-	if !ok {
-		return 0
-	}
-	f, _ := ratio.Float64()
-	return float64(int(min(f, 1)*1000)) / 10
+	slices.SortStableFunc(charts, func(a, b chart) int { return len(b.Bars) - len(a.Bars) })
+	return charts
 }

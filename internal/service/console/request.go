@@ -1,11 +1,9 @@
 package console
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/ed25519"
 	"encoding/hex"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,7 +13,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
-	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -24,16 +21,31 @@ const decisionLife = 24 * time.Hour
 
 type requestPage struct {
 	receipt.Request
-	Facts             []timeline.Fact
-	Amount, Why, Args string
-	Account           receipt.Account
-	Record            receipt.TrackRecord
+	Amount, Why string
+	Facts       []timeline.Fact
+	Arguments   body
+	Alike       *comparison
+	Line        []*mandateRow // its mandate, and then the ancestors
+	Record      receipt.TrackRecord
+	Events      []timeline.Event
+	Progress    []progress
+	Obstacles   []note
+	Ran         *receipt.Action
+	Followed    note
 	// Open says that it waits, or that its approval can still be withdrawn.
 	Open bool
-	// Obstacle says why it cannot be decided here.
-	Obstacle string
+	// Barred says why it cannot be decided here, and Counted that the console's key has approved it.
+	Barred  string
+	Counted bool
 }
 
+// progress is how far one mandate is towards the approvals that it needs.
+type progress struct {
+	Mandate    string
+	Have, Need int
+}
+
+// readRequest reads what a decision depends on.
 func (v *visit) readRequest() (*requestPage, error) {
 	r, err := v.engine().Request(v.ctx, strings.ToLower(v.r.PathValue("id")))
 	if wire.Code(err) != "" {
@@ -41,39 +53,50 @@ func (v *visit) readRequest() (*requestPage, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	p := &requestPage{Request: r, Facts: timeline.Facts(&r.Intent), Why: alert.Why(&r)}
-	if pay := r.Intent.Payment; pay != nil {
-		p.Amount = amount(cmp.Or(r.Grant.Amount, pay.Amount), pay.Currency)
-	}
-	args, argsErr := v.log.Body(v.ctx, r.Fingerprint, r.Intent.ArgsDigest)
-	waiting, waitingErr := v.log.Requests(v.ctx)
-	budget, err := v.engine().Account(v.ctx, r.Grant.Mandate)
-	if p.Account, err = budget.Account, cmp.Or(err, argsErr, waitingErr); err != nil {
+	p := &requestPage{Request: r, Amount: asks(&r), Why: alert.Why(&r)}
+	waiting, err := v.log.Requests(v.ctx)
+	if err != nil {
 		return nil, err
 	}
-	p.Args = cmp.Or(readable(args), timeline.Prefixed("not kept; digest ", r.Intent.ArgsDigest))
 	p.Open = r.State == receipt.Approved && v.Now.Before(r.Expires) || slices.ContainsFunc(waiting, func(w receipt.Request) bool { return w.ID == r.ID })
-	if v.config.Approver == nil {
-		p.Obstacle = "This service holds no approver's key: it was started without --approver-key."
-	} else if key, _ := v.config.Approver.Public().(ed25519.PublicKey); !slices.Contains(p.Account.Mandate.Approvers, hex.EncodeToString(key)) {
-		p.Obstacle = "The mandate does not name the key that this service holds."
+	if p.Line, err = v.line(r.Grant.Mandate); err != nil {
+		return nil, err
 	}
-	p.Record, err = v.log.TrackRecord(v.ctx, r.Intent.Agent)
+	v.addQuorum(p)
+	if p.Ran, err = v.ran(&r); err != nil {
+		return nil, err
+	}
+	p.Followed = v.followed(&r, p.Ran)
+	p.Obstacles, err = v.obstacles(p)
 	return p, err
 }
 
-// readable cuts nothing short: the approver signs all of it. Arguments that are
-// long, or so deep that indenting would swell them, stay as they are.
-func readable(args []byte) string {
-	var indented bytes.Buffer
-	if len(args) > maxForm || json.Indent(&indented, args, "", "  ") != nil || indented.Len() > 4*maxForm {
-		return text.Safe(string(args))
+// addQuorum counts the approvals under each mandate that was asked, and finds whether our key is of use.
+func (v *visit) addQuorum(p *requestPage) {
+	var ours string
+	if p.Barred = "This service holds no approver's key: it was started without --approver-key."; v.config.Approver != nil {
+		key, _ := v.config.Approver.Public().(ed25519.PublicKey)
+		ours, p.Barred = hex.EncodeToString(key), "The mandate does not name the key that this service holds."
 	}
-	lines := strings.Split(indented.String(), "\n")
-	for i := range lines {
-		lines[i] = text.Safe(lines[i])
+	quorum := cmp.Or(p.Quorum, &receipt.Quorum{Mandates: []string{p.Grant.Mandate}})
+	for _, row := range p.Line {
+		m := &row.Mandate
+		if !slices.Contains(quorum.Mandates, m.ID) {
+			continue
+		}
+		if slices.Contains(m.Approvers, ours) {
+			p.Barred = ""
+		}
+		step := progress{Mandate: m.ID, Need: max(m.Approvals, 1)}
+		for _, a := range quorum.Approvals {
+			if v.Now.Before(a.Expires) && slices.Contains(m.Approvers, a.Approver) {
+				step.Have, p.Counted = step.Have+1, p.Counted || a.Approver == ours
+			}
+		}
+		if p.Quorum != nil {
+			p.Progress = append(p.Progress, step)
+		}
 	}
-	return strings.Join(lines, "\n")
 }
 
 func (v *visit) request() error {
@@ -81,7 +104,28 @@ func (v *visit) request() error {
 	if err != nil {
 		return err
 	}
-	v.Tab = "needs"
+	e, err := v.engine().Entry(v.ctx, p.Seq)
+	if err != nil {
+		return err
+	}
+	asked, err := v.claimOf(&e.Receipt, p.Fingerprint)
+	if err != nil {
+		return err
+	}
+	p.Facts = slices.Concat(timeline.Facts(&p.Intent), facts("Task", asked.context.Task, "Step", asked.context.Step, "Tool", asked.context.Tool, "Its reason", asked.reason))
+	if p.Arguments = asked.arguments; p.LooksLike != "" {
+		if p.Alike, err = v.compareWith(p.LooksLike, asked); err != nil {
+			return err
+		}
+	}
+	if p.Events, err = v.rulings(p.Fingerprint); err != nil {
+		return err
+	}
+	if p.Record, err = v.log.TrackRecord(v.ctx, p.Intent.Agent); err != nil {
+		return err
+	}
+	v.tellAfter("/requests/" + p.ID)
+	v.Tab = map[bool]string{true: "needs", false: "decisions"}[p.State == receipt.Pending]
 	return v.render("request", "Request "+p.ID[:8], p)
 }
 
@@ -90,18 +134,40 @@ func (v *visit) decide() error {
 	if err != nil {
 		return err
 	}
-	switch status := receipt.Status(v.Posted("status")); {
+	d := chain.Decision{Status: receipt.Status(v.Posted("status")), Approver: v.config.Approver, Expires: v.Now.Add(decisionLife).Truncate(time.Second), Actor: v.Name}
+	d.Reason, err = v.reason()
+	switch {
+	case err != nil:
 	case p.ID != v.r.PathValue("id") || string(p.State) != v.Posted("state") || !p.Open:
 		err = errChanged
-	case p.Obstacle != "":
-		err = refusal{http.StatusConflict, p.Obstacle}
+	case p.Barred != "":
+		err = refusal{http.StatusConflict, p.Barred}
+	case p.Counted && d.Status == receipt.Approved:
+		err = refusal{http.StatusConflict, "The console's key has already approved this, and it counts once. Nothing more was recorded."}
 	default:
-		err = v.log.Decide(v.ctx, p.Request, chain.Decision{Status: status, Approver: v.config.Approver,
-			Expires: v.Now.Add(decisionLife).Truncate(time.Second), Reason: v.Posted("reason"), Actor: v.Name})
+		err = v.log.Decide(v.ctx, p.Request, d)
 	}
-	if err == nil {
-		return v.redirect("/requests/" + p.ID)
+	if err != nil && !v.isRecorded(&d) {
+		v.explain(err)
+		return v.request()
 	}
-	v.explain(err)
-	return v.request()
+	if p, err = v.readRequest(); err != nil {
+		return err
+	}
+	own := "/requests/" + p.ID
+	if p.State == receipt.Pending || p.State == receipt.Approved && len(p.Obstacles) > 0 || v.Posted("state") != string(receipt.Pending) {
+		// It did not do all that they may think, so they must read its page.
+		return v.redirect(v.Within(own, "after", p.ID))
+	}
+	return v.onward(own, p.ID)
+}
+
+// isRecorded reports whether the request's last decision is this very one, as when a form is sent twice.
+func (v *visit) isRecorded(d *chain.Decision) bool {
+	r, err := v.engine().Request(v.ctx, v.r.PathValue("id"))
+	if err != nil || r.Approval == "" || r.ID != v.r.PathValue("id") || !v.Now.Before(r.Expires) {
+		return false
+	}
+	e, err := v.engine().Entry(v.ctx, r.ApprovalSeq)
+	return err == nil && e.Receipt.Actor == d.Actor && e.Receipt.Status == d.Status && e.Receipt.ReasonDigest == digestOf(d.Reason)
 }

@@ -2,8 +2,6 @@ package console
 
 import (
 	"context"
-	"crypto/ed25519"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
@@ -31,15 +30,16 @@ type rig struct {
 	config  Config
 	node    http.Handler
 	secrets map[string]string
-	records []reconcile.Record // the provider's
+	records map[string][]reconcile.Record // the provider's, by action_ref
 }
 
-func newRig(t testing.TB) *rig {
-	r := &rig{TB: t, log: logtest.New(t, func(o *chain.Options) { o.Name = "payments.example.com" }), secrets: map[string]string{}}
+func newRig(t testing.TB, adjust ...func(*chain.Options)) *rig {
+	r := &rig{TB: t, log: logtest.New(t, append(adjust, func(o *chain.Options) { o.Name = "payments.example.com" })...),
+		secrets: map[string]string{}, records: map[string][]reconcile.Record{}}
 	key, err := keys.Generate()
 	r.must(err)
-	provider := reconcile.Provider{Name: "bank", Batch: 1, FlightTime: time.Hour, Find: func(context.Context, []reconcile.Query) ([]reconcile.Evidence, error) {
-		return []reconcile.Evidence{{Time: r.log.Now(), Records: r.records}}, nil
+	provider := reconcile.Provider{Name: "bank", Batch: 1, FlightTime: time.Hour, Find: func(_ context.Context, q []reconcile.Query) ([]reconcile.Evidence, error) {
+		return []reconcile.Evidence{{Time: r.log.Now(), Records: r.records[q[0].Action.Ref]}}, nil
 	}}
 	r.config = Config{Tokens: filepath.Join(t.TempDir(), "tokens.jsonl"), Approver: key, Reconciler: reconcile.New(provider)}
 	for _, t := range []token.Token{{Name: "on-call", Role: token.Operator}, {Name: "audit", Role: token.Auditor}, {Name: "bot", Role: token.Agent, Agent: "bot"}} {
@@ -66,8 +66,37 @@ func (r *rig) unknown(in chain.Intent) receipt.Action {
 	return r.log.Report(r.log.Expect(in, chain.Proceed), receipt.Unknown)
 }
 
+func (r *rig) paid(in chain.Intent) receipt.Action {
+	return r.log.Report(r.log.Expect(in, chain.Proceed), receipt.Succeeded)
+}
+
+func (r *rig) settle(claim chain.Answer, o chain.Outcome) receipt.Action {
+	a, err := r.log.Settle(r.Context(), claim.Claim, o)
+	r.must(err)
+	return a
+}
+
+// hold gives the provider a payment in USD for an action.
+func (r *rig) hold(a receipt.Action, id, amount string) {
+	r.records[a.Ref] = []reconcile.Record{{ID: id, State: receipt.Succeeded, Confirmed: receipt.Confirmed{Amount: amount, Currency: "USD"}}}
+}
+
+func (r *rig) size() int64 {
+	head, err := (*engine.Log)(r.log.Log).Head(r.Context())
+	r.must(err)
+	return head.Size
+}
+
+// mandate issues one whose approver, if it needs any, is the console.
 func (r *rig) mandate(m receipt.Mandate) {
-	m.Approvers = []string{hex.EncodeToString(r.config.Approver.Public().(ed25519.PublicKey))}
+	if m.ApproveAbove != "" {
+		m.Approvers = []string{publicOf(r.config.Approver)}
+	}
+	r.issue(m)
+}
+
+func (r *rig) issue(m receipt.Mandate) {
+	r.Helper()
 	_, err := r.log.Issue(r.Context(), m, nil)
 	r.must(err)
 }
@@ -154,7 +183,7 @@ func (p *person) post(status int, path string, fields ...string) string {
 	p.Helper()
 	form := url.Values{"proof": {p.proof}}
 	for i := 0; i < len(fields); i += 2 {
-		form.Set(fields[i], fields[i+1])
+		form.Add(fields[i], fields[i+1])
 	}
 	return p.do(status, "POST", path, strings.NewReader(form.Encode()))
 }

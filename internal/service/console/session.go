@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -78,7 +79,7 @@ func (v *visit) resume() (none session, err error) {
 }
 
 // ownPath matches a path that no browser takes for another site.
-var ownPath = regexp.MustCompile(`^/([a-z][!-\[\]-~]*)?$`)
+var ownPath = regexp.MustCompile(`^/([a-z?][!-\[\]-~]*)?$`)
 
 func (v *visit) logIn() error {
 	next, secret := v.r.PostFormValue("next"), strings.Trim(v.r.PostFormValue("token"), " \t\r\n\ufeff")
@@ -92,15 +93,20 @@ func (v *visit) logIn() error {
 	}
 	if t == nil {
 		v.Problem = "That is not an operator's or an auditor's token, or it has been revoked."
-		return v.loginPage(next)
+		return v.loginPage(next, v.Posted("kept"))
 	}
 	seal, err := sealOf(t)
 	if err != nil {
 		return err
 	}
 	plain := append(binary.BigEndian.AppendUint64(nil, uint64(v.Now.Add(sessionLife).Unix())), secret...)
-	v.setCookie(handle(t)+"."+base64.RawURLEncoding.EncodeToString(seal.Seal(nil, nil, plain, nil)), sessionLife)
+	cookie := handle(t) + "." + base64.RawURLEncoding.EncodeToString(seal.Seal(nil, nil, plain, nil))
+	v.setCookie(cookie, sessionLife)
 	v.server.Logger.Info("logged in", "caller", t.Name, "remote", v.r.RemoteAddr)
+	if kept, _ := url.ParseQuery(v.Posted("kept")); len(kept) > 0 {
+		v.r.Header.Set("Cookie", cookieName+"="+cookie)
+		return v.showAgain(next, kept, refusal{http.StatusOK, "Your session had ended, so your form was not sent. Check it, and send it again."})
+	}
 	return v.redirect(next)
 }
 
@@ -116,7 +122,8 @@ func (v *visit) setCookie(value string, life time.Duration) {
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: secure})
 }
 
-func (v *visit) loginPage(next string) error {
+// loginPage carries the page to go on to, and any form that was being sent from there.
+func (v *visit) loginPage(next, kept string) error {
 	v.status = http.StatusUnauthorized
-	return v.render("login", "Log in", next)
+	return v.render("login", "Log in", struct{ Next, Kept string }{next, kept})
 }

@@ -25,14 +25,24 @@ var files embed.FS
 // that it cannot hide or reorder what is around it.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"safe":     text.Safe,
-		"brief":    func(s string) string { return text.Safe(timeline.Shorten(s, 80)) },
-		"sentence": func(s string) string { return text.Safe(sentence(s)) },
-		"money":    amount,
-		"count":    func(n any) string { return money.Grouped(fmt.Sprint(n)) },
-		"cause":    timeline.Cause,
-		"clock":    clock,
-		"age":      func(now, t time.Time) string { return timeline.Span(now.Sub(t)) },
+		"safe":        text.Safe,
+		"brief":       func(s string) string { return text.Safe(timeline.Shorten(s, 80)) },
+		"sentence":    func(s string) string { return text.Safe(sentence(s)) },
+		"money":       amount,
+		"count":       count,
+		"lines":       lines,
+		"excerpt":     func(s string) string { return text.Safe(timeline.Shorten(strings.Join(strings.Fields(s), " "), 200)) },
+		"paid":        paid,
+		"meant":       meant,
+		"currency":    money.Name,
+		"left":        left,
+		"words":       func(code string) string { return strings.ReplaceAll(code, "_", " ") },
+		"mandatePath": mandatePath,
+		"agentPath":   agentPath,
+		"instant":     func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) },
+		"cause":       timeline.Cause,
+		"clock":       clock,
+		"age":         func(now, t time.Time) string { return timeline.Span(now.Sub(t)) },
 	}).ParseFS(files, "pages/*.html"))
 })
 
@@ -85,6 +95,46 @@ func (v *visit) verifier() error {
 
 func amount(units, currency string) string { return text.Safe(money.Format(units, currency)) }
 
+// left says what remains of a budget, which late evidence can overdraw.
+func left(units, currency string) string {
+	if over, overdrawn := strings.CutPrefix(units, "-"); overdrawn {
+		return amount(over, currency) + " over"
+	}
+	return amount(units, currency) + " left"
+}
+
+func count(n any) string { return money.Grouped(fmt.Sprint(n)) }
+
+// lines is [text.Safe] for prose, in which a line break or a tab is no trick.
+func lines(s string) string {
+	all := strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(strings.TrimRight(s, "\r\n")), "\n")
+	for i := range all {
+		all[i] = text.Safe(all[i])
+	}
+	return strings.Join(all, "\n")
+}
+
+// A note is a sentence, with the page that tells more if there is one.
+type note struct{ Text, Link string }
+
+// facts pairs names with values, and leaves out those that are empty.
+func facts(pairs ...string) (all []timeline.Fact) {
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			all = append(all, timeline.Fact{Name: pairs[i], Value: pairs[i+1]})
+		}
+	}
+	return all
+}
+
+// only returns s if the condition holds, and else nothing.
+func only(condition bool, s string) string {
+	if condition {
+		return s
+	}
+	return ""
+}
+
 // clock is the console's one way to spell a time.
 var clock timeline.Clock = func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") }
 
@@ -102,10 +152,10 @@ type window struct {
 }
 
 // window reads the list's page number from the query.
-func (v *visit) window(name string, length int) window {
-	n, _ := strconv.Atoi(v.r.FormValue(name))
-	n = max(1, min(n, (length+pageSize-1)/pageSize))
-	w := window{From: (n - 1) * pageSize, To: min(n*pageSize, length), Of: length}
+func (v *visit) window(name string, length, size int) window {
+	n, _ := strconv.Atoi(v.Field(name))
+	n = max(1, min(n, (length+size-1)/size))
+	w := window{From: (n - 1) * size, To: min(n*size, length), Of: length}
 	if n > 1 {
 		w.Previous = v.link(name, int64(n-1))
 	}
@@ -118,6 +168,7 @@ func (v *visit) window(name string, length int) window {
 // link returns this page's address with one number changed.
 func (v *visit) link(name string, n int64) string {
 	query := v.r.URL.Query()
+	query.Del("select")
 	query.Set(name, strconv.FormatInt(n, 10))
 	return v.r.URL.Path + "?" + query.Encode()
 }
