@@ -38,8 +38,8 @@ func (h history) pay(mandate, amount string) history {
 func TestAMandateWithANewID(t *testing.T) {
 	type terms = receipt.Mandate
 	tight, wide, budget := terms{MaxAmount: "100"}, terms{MaxAmount: "900"}, terms{Budget: "100"}
-	until := func(hours time.Duration, limit string) terms {
-		return terms{Budget: limit, Expires: noon.Add(hours * time.Hour)}
+	until := func(hours int, limit string) terms {
+		return terms{Budget: limit, Expires: noon.Add(time.Duration(hours) * time.Hour)}
 	}
 	start := func(m terms, paid string) history { return history{}.issue("a", m).pay("a", paid) }
 	capped, drawn := start(tight, "60"), start(budget, "60")
