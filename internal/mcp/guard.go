@@ -161,7 +161,7 @@ func (c *call) resumes() string {
 // authorized returns the call as the server gets it. A key of the caller's own stays.
 func (c *call) authorized(answer chain.Answer) *message {
 	params, args := c.params, c.Arguments(answer)
-	if name := c.KeyMeta(); name != "" && !params.Child("_meta").Has(name) {
+	if name := c.KeyMeta(); name != "" && answer.Would == "" && !params.Child("_meta").Has(name) {
 		params = withMeta(params, name, answer.IdempotencyKey)
 	}
 	if len(args) > 0 || params.Has("arguments") {

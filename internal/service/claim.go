@@ -37,7 +37,8 @@ func (c *call) claim() error {
 		members
 		Exact []byte          `json:"result_base64,omitzero"`
 		Shown json.RawMessage `json:"result,omitzero"`
-	}{members: members(answer), Exact: answer.Result}
+		Trial bool            `json:"trial,omitzero"`
+	}{members: members(answer), Exact: answer.Result, Trial: c.trial()}
 	if len(answer.Result) > maxShown {
 		out.Exact = nil
 		return c.sendWithResult(http.StatusConflict, &out, answer.Result)

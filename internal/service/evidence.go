@@ -40,6 +40,8 @@ type evidence struct {
 	Records  json.RawMessage `json:"records"`
 	Time     time.Time       `json:"time"`
 	Error    string          `json:"error"`
+	// Signs says that the caller signs its outcomes, and so records this one itself.
+	Signs bool `json:"signs"`
 
 	FlightTimeMS  *int64 `json:"flight_time_ms"`
 	LookupLagMS   *int64 `json:"lookup_lag_ms"`
@@ -98,23 +100,32 @@ func (c *call) weighEvidence() error {
 	if err != nil {
 		return err
 	}
-	var result reconcile.Result
-	refs, report := []string{a.Ref}, func(r reconcile.Result) { result = r }
+	var out struct {
+		reconcile.Result
+		Due receipt.Status `json:"due,omitzero"`
+	}
+	result := &out.Result
+	refs, report := []string{a.Ref}, func(r reconcile.Result) { *result = r }
 	if c.Role == token.Operator {
 		err = reconcile.New(p).Reconcile(c.ctx, c.server.Log, refs, report)
 	} else if err = reconcile.New(p).DryRun(c.ctx, c.server.Log, refs, report); err == nil {
-		err = c.settleByEvidence(&result, sent.records)
+		if o := c.outcomeOf(result, sent.records); sent.Signs {
+			out.Due = o.Status
+		} else if o.Status != "" {
+			err = c.settleByEvidence(result, o)
+		}
 	}
 	if err == nil {
-		c.checkRetry(&result, p)
+		c.checkRetry(result, p)
 	}
 	result.Action, err = c.view(result.Action, err)
-	return c.ok(result, err)
+	return c.ok(&out, err)
 }
 
-// settleByEvidence records an agent's lookup as an outcome of its own attempt, which it
-// could have sent anyway. A finding would count as the provider's word, and raise its score.
-func (c *call) settleByEvidence(result *reconcile.Result, records []reconcile.Record) (err error) {
+// outcomeOf turns an agent's lookup into an outcome of its own attempt, which it could have
+// sent anyway. A finding would count as the provider's word, and raise its score. The
+// status is empty if there is nothing to record.
+func (c *call) outcomeOf(result *reconcile.Result, records []reconcile.Record) chain.Outcome {
 	a, o := &result.Action, chain.Outcome{Actor: c.Actor(""), Reason: "the agent looked it up at " + result.Provider}
 	switch {
 	case a.Claim == "" || a.State == receipt.Succeeded || a.State == receipt.Disputed:
@@ -128,9 +139,11 @@ func (c *call) settleByEvidence(result *reconcile.Result, records []reconcile.Re
 	case result.Verdict == receipt.Missing && a.State == receipt.Unknown:
 		o.Status, o.Code = receipt.Failed, string(receipt.Missing)
 	}
-	if o.Status == "" {
-		return nil
-	}
+	return o
+}
+
+func (c *call) settleByEvidence(result *reconcile.Result, o chain.Outcome) (err error) {
+	a := &result.Action
 	if *a, err = c.server.Log.Settle(c.ctx, a.Claim, o); a.State != o.Status {
 		result.Next = "stop"
 	}

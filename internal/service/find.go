@@ -24,7 +24,9 @@ func (c *call) find() error {
 	}
 	var out struct {
 		Action *receipt.Action `json:"action"`
+		Trial  bool            `json:"trial,omitzero"`
 	}
+	out.Trial = c.trial()
 	ref, err := (*engine.Log)(c.server.Log).FindClaimed(c.ctx, in)
 	if errors.Is(err, chain.ErrNoAction) { // it reverses nothing, and so was never claimed
 		err = nil

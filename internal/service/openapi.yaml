@@ -209,6 +209,7 @@ paths:
                 lookup_lag_ms: {type: integer, minimum: 0, default: 60000}
                 key_lifetime_ms: {type: integer, minimum: 0, default: 86400000}
                 took_ms: {type: integer, minimum: 0, description: How long ago the lookup began}
+                signs: {type: boolean, description: "For an agent that signs: record no outcome, but say in `due` which to send"}
       responses:
         "200": {description: What came of it, content: {application/json: {schema: {$ref: "#/components/schemas/Reconciled"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -226,7 +227,9 @@ paths:
               schema:
                 type: object
                 required: [action]
-                properties: {action: {nullable: true, allOf: [{$ref: "#/components/schemas/Action"}]}}
+                properties:
+                  action: {nullable: true, allOf: [{$ref: "#/components/schemas/Action"}]}
+                  trial: {type: boolean, description: The log is a trial log}
         default: {$ref: "#/components/responses/Error"}
   /v1/rails/{name}/sort:
     parameters: [{name: name, in: path, required: true, description: A built-in rail, schema: {type: string}}]
@@ -276,6 +279,7 @@ paths:
                 wait_ms: {type: integer, minimum: 0}
                 lease_ms: {type: integer, minimum: 1}
                 secret: {type: string}
+                agent_signature: {$ref: "#/components/schemas/AgentSignature"}
                 text: {type: string, description: "For sorting: the tool's reply"}
                 is_error: {type: boolean}
       responses:
@@ -750,6 +754,7 @@ components:
           properties: {mandate_id: {type: string}, name: {type: string}, left: {type: string}}
         request: {$ref: "#/components/schemas/Hash"}
         would: {type: string, enum: [SKIP, PENDING, UNKNOWN, CONFLICT, DENIED], description: "With PROCEED from a trial log, what a real one would have answered"}
+        trial: {type: boolean, description: The log is a trial log}
         to_sign: {$ref: "#/components/schemas/Intent"}
     Outcome:
       type: object
@@ -946,6 +951,7 @@ components:
         provider_id: {type: string}
         provider_status: {type: string}
         recorded: {type: boolean, description: A finding was signed}
+        due: {type: string, enum: [succeeded, failed], description: "With `signs`, the outcome to send for the action's `claim`; a failure has the code `missing`"}
         next: {type: string, enum: [replay, retry, wait, stop]}
     Ledger:
       type: object

@@ -65,6 +65,7 @@ type Server struct {
 	loops      []func(context.Context)
 	meters     meters
 	toolGuards toolGuards
+	trial      trialMark
 	owners     owners
 	pulse      pulse
 	buckets    sync.Map // bucket to *rate.Limiter

@@ -32,6 +32,8 @@ type toolCall struct {
 	LeaseMS *int64          `json:"lease_ms"`
 	Secret  string          `json:"secret"`
 
+	Signature *receipt.AgentSignature `json:"agent_signature"`
+
 	Text    string `json:"text"`
 	IsError bool   `json:"is_error"`
 }
@@ -95,14 +97,14 @@ func (c *call) readToolCall() (sent toolCall, guard *toolrule.Guard, tool toolru
 }
 
 // call works out which action it is. Its error is a *toolrule.Refusal if the arguments are at fault.
-func (sent *toolCall) call(rules toolrule.Rules, tool toolrule.Tool, actor string) (*toolrule.Call, error) {
+func (sent *toolCall) call(guard *toolrule.Guard, tool toolrule.Tool, actor string) (*toolrule.Call, error) {
 	claim := api.Claim{Agent: sent.Agent, Scope: sent.Scope, Context: sent.Context, Mandate: sent.Mandate,
-		WaitMS: sent.WaitMS, LeaseMS: sent.LeaseMS, Secret: sent.Secret, Actor: actor}
+		WaitMS: sent.WaitMS, LeaseMS: sent.LeaseMS, Secret: sent.Secret, Actor: actor, Signature: sent.Signature}
 	base, err := claim.Intent()
 	if err != nil {
 		return nil, err
 	}
-	read, err := (&toolrule.Guard{Rules: rules, Base: chain.Intent(base)}).Read(tool, sent.Arguments)
+	read, err := (&toolrule.Guard{Log: guard.Log, Rules: guard.Rules, Base: chain.Intent(base)}).Read(tool, sent.Arguments)
 	if err == nil && read.Mode == toolrule.Pass {
 		err = api.BadRequest("the tool %.80q passes: it is neither claimed nor recorded", tool.Name)
 	}
@@ -136,9 +138,11 @@ func (c *call) claimTool() error {
 		Exact     []byte          `json:"result_base64,omitzero"`
 		Arguments json.RawMessage `json:"arguments,omitzero"`
 		Note      string          `json:"note,omitzero"`
+		Trial     bool            `json:"trial,omitzero"`
 	}
+	out.Trial = c.trial()
 	var answer chain.Answer
-	read, err := sent.call(guard.Rules, tool, c.Actor(""))
+	read, err := sent.call(guard, tool, c.Actor(""))
 	if err == nil {
 		read.Intent.Mandate = cmp.Or(c.Ended, read.Intent.Mandate)
 		answer, err = guard.Claim(c.ctx, read)
@@ -171,7 +175,7 @@ func (c *call) sortTool() error {
 	if err != nil {
 		return err
 	}
-	read, err := sent.call(guard.Rules, tool, "")
+	read, err := sent.call(guard, tool, "")
 	if err != nil {
 		return api.BadRequest("%v", err)
 	}

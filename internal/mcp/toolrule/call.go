@@ -50,7 +50,7 @@ func (g *Guard) Read(t Tool, arguments json.RawMessage) (*Call, error) {
 		return c, nil
 	}
 	if err := c.read(g.Base, arguments, g.Rules.stripe); err != nil {
-		return nil, badCall(err)
+		return g.unruled(t, arguments, badCall(err))
 	}
 	return c, nil
 }
@@ -139,13 +139,14 @@ func (c *Call) Clamped(answer chain.Answer) bool {
 }
 
 // Arguments returns what the tool is sent: the caller's own spelling, with any
-// lowered amount and the idempotency key. A key of the caller's own stays.
+// lowered amount and the idempotency key. A key of the caller's own stays. A call that only
+// a trial log let through gets none, or the provider would skip what the log did not.
 func (c *Call) Arguments(answer chain.Answer) jsonval.Object {
 	args, r := c.args, c.rule
 	if c.Clamped(answer) {
 		args = r.Payment.clamp(args, answer.Amount)
 	}
-	if own, _ := args.Find(r.Key); r.Key != "" && (jsonval.Absent(own) || string(own) == `""`) {
+	if own, _ := args.Find(r.Key); r.Key != "" && answer.Would == "" && (jsonval.Absent(own) || string(own) == `""`) {
 		args = args.Put(r.Key, answer.IdempotencyKey)
 	}
 	return args

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -56,10 +57,13 @@ func (g *Guard) claim(caller context.Context, c *Call) (chain.Answer, error) {
 	if c.Mode == Always {
 		// An approval is of one fingerprint, so a call that awaits one keeps its id.
 		c.Intent.ID = "call:" + rand.Text()
+		if c.Intent.Secret != "" { // a call that is sent again, as to be signed, keeps its id
+			c.Intent.ID = "call:" + canon.Sum([]byte("call id " + c.Intent.Secret))[:32]
+		}
 		if id, ok := g.unapproved.LoadAndDelete(c.Key); ok {
 			c.Intent.ID = id.(string)
 		}
-	} else if err := g.name(ctx, c); err != nil {
+	} else if err := g.stands(ctx, g.name(ctx, c)); err != nil {
 		return chain.Answer{}, err
 	}
 	in := c.Intent
@@ -78,7 +82,7 @@ func (g *Guard) claim(caller context.Context, c *Call) (chain.Answer, error) {
 			return chain.Answer{}, err
 		}
 	}
-	if c.Mode == Always && answer.Request != "" {
+	if c.Mode == Always && (answer.Request != "" || answer.ToSign != nil) {
 		g.unapproved.Store(c.Key, in.ID)
 	}
 	return answer, err

@@ -213,7 +213,7 @@ func (g *Guard) recheck(ctx context.Context, c *Call, answer chain.Answer) error
 	if same != nil {
 		err = &Refusal{Status: chain.Pending, Text: "PENDING: the tool did not run now: the same call has just been made; make it again for the result"}
 	}
-	if err != nil {
+	if err = g.stands(ctx, err); err != nil {
 		_, _ = g.Log.Settle(ctx, answer.Claim, chain.Outcome{Status: receipt.Failed, Code: "not_sent", Reason: err.Error()}) // or else it becomes unknown
 	}
 	return err

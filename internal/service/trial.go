@@ -1,0 +1,19 @@
+package service
+
+import "sync/atomic"
+
+// trialMark remembers whether the log is a trial log, which is fixed when it is made.
+type trialMark struct{ known atomic.Pointer[bool] }
+
+// trial tells a client to drop the few checks of its own that could stop a call. If the
+// log does not say, they stay.
+func (c *call) trial() bool {
+	if known := c.server.trial.known.Load(); known != nil {
+		return *known
+	}
+	trial, err := c.log().Trial(c.ctx)
+	if err == nil {
+		c.server.trial.known.Store(&trial)
+	}
+	return trial
+}
