@@ -17,9 +17,9 @@ import counterfoil
 class Desk:
     """A log's folder, as its operator sees it."""
 
-    def __init__(self, home):
+    def __init__(self, home, *flags):
         self.home, self.folder = home, str(home / "log")
-        self.run("init")
+        self.run("init", *flags)
 
     def run(self, *words):
         done = subprocess.run(["counterfoil", "--log", self.folder, *map(str, words)], capture_output=True, text=True)
@@ -41,6 +41,20 @@ class Desk:
         subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", private], check=True)
         subprocess.run(["openssl", "pkey", "-in", private, "-pubout", "-out", public], check=True)
         return private, public
+
+    def trust(self, agent="billing"):
+        """Makes an agent sign from now on, and returns its key's file."""
+        private, public = self.key_pair()
+        self.run("mandate", "trust", public, "--role", "agent", "--agent", agent)
+        return private
+
+    def verify(self, agent="billing"):
+        """Fails unless all that the agent did is signed by the key from `trust`."""
+        export, key = self.home / "log.jsonl", self.home / "log.pub"
+        export.write_text(self.run("export") + "\n")
+        key.write_text(self.run("key"))
+        assert self.receipts("outcome")
+        self.run("verify", export, "--key", key, "--agent-key", f"{agent}={self.home / 'key.pub'}")
 
     @staticmethod
     def until(condition):
@@ -91,21 +105,31 @@ def serve(desk):
 class Relay(BaseHTTPRequestHandler):
     """Passes requests to the service. `server.meddle(path, body)` may drop the reply, or return another."""
 
+    def do_GET(self):
+        self.server.seen.append((self.path, None))
+        self.send_reply(*self.forward(None))
+
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.seen.append((self.path, json.loads(body)))
         self.server.traces.append(self.headers["traceparent"])
         reply = self.server.meddle(self.path, json.loads(body))
         if reply in (None, "drop"):
-            upstream = http.client.HTTPConnection(self.server.upstream.removeprefix("http://"))
-            upstream.request("POST", self.path, body, {k: v for k, v in self.headers.items() if k != "Host"})
-            response = upstream.getresponse()
-            real = response.status, {}, response.read()
-            upstream.close()
+            real = self.forward(body)
             if reply == "drop":
                 return
             reply = real
-        code, headers, data = reply
+        self.send_reply(*reply)
+
+    def forward(self, body):
+        upstream = http.client.HTTPConnection(self.server.upstream.removeprefix("http://"))
+        upstream.request(self.command, self.path, body, {k: v for k, v in self.headers.items() if k != "Host"})
+        response = upstream.getresponse()
+        real = response.status, {}, response.read()
+        upstream.close()
+        return real
+
+    def send_reply(self, code, headers, data):
         self.send_response(code)
         for name, value in (headers | {"Content-Length": len(data)}).items():
             self.send_header(name, value)
@@ -121,7 +145,7 @@ def relay(serve):
     with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
         server.upstream, token = serve()
         server.url, server.seen, server.meddle = f"http://127.0.0.1:{server.server_port}", [], lambda *_: None
-        server.traces = []
+        server.traces, server.token = [], token
         server.log = counterfoil.Log(server.url, token=token)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server

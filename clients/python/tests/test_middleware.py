@@ -146,3 +146,18 @@ def test_bad_rules_stop_the_agent_before_any_tool_runs(rig):
     with pytest.raises(cf.Invalid, match="mode must be"):
         rig.run(rig.agent(to("mail", "a"), rules={"tools": {"mail": {"mode": "twice"}}}))
     assert rig.ran == []
+
+
+def test_tool_calls_are_signed(desk):
+    desk.run("mandate", "issue", "--id=m", "--agent=billing", "--currency=USD")
+    rules = {"tools": {"search": {"mode": "always"}, "pay": PAY | {"mandate": "m"}}}
+    with cf.Log(desk.folder, agent_key=desk.trust()) as log:
+        rig = Rig(log, "sync")
+        rig.errors = [RuntimeError("Rate limit hit")]
+        script = [asks(call("a")), asks(call("b", cents=4200.0)), asks(call("c")), to("search", "d"), to("mail", "e")]
+        said = rig.said(rig.agent(*script, rules=rules))
+        rig.run(rig.agent(to("mail", "f", counterfoil_repeat=next(log.list(type="mail")).action_ref), rules=rules))
+        rig.run(rig.agent(to("mail", "g", to="bob"), rules="stripe"))
+    assert [text.split()[0] for text in said] == ["error"] + ["success"] * 4
+    assert rig.ran[2:] == ["search", "ann", "ann", "bob"]
+    desk.verify()

@@ -57,6 +57,7 @@ export type Members = Record<string, unknown>;
 export function readAnswer(reply: Members): Answer {
   const { result_base64: stored, ...members } = reply;
   delete members.claim; // the guard alone settles it
+  delete members.trial;
   const answer = camelCased(members);
   if (typeof stored === "string") answer.result = readResult(Buffer.from(stored, "base64"));
   if (answer.confirmed) answer.confirmed = camelCased(answer.confirmed as Members);

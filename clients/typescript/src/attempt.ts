@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { type Members, snakeCased } from "./answer.js";
+import { type Members, snakeCased, type Status } from "./answer.js";
 import { CounterfoilError, Unavailable } from "./error.js";
 import type { Sends } from "./sends.js";
 
@@ -23,6 +23,8 @@ export interface Attempt {
   readonly firstKey: string;
   /** What to pay, in minor units: the intent's amount, unless a mandate has clamped it. */
   readonly amount: string | undefined;
+  /** From a trial log: what a real log would have answered, if not "PROCEED". */
+  readonly would?: Status;
   /** Aborts when the lease ends, or the caller's signal does. Send nothing after that. */
   readonly signal: AbortSignal;
   /** Adds what the provider reported to the outcome. It never throws, since the money has moved. */
@@ -73,6 +75,7 @@ export class Authorization {
       actionRef,
       number: Number(reply.attempt),
       amount: reply.amount as string | undefined,
+      would: reply.would as Status | undefined,
       signal: signal ? AbortSignal.any([signal, this.#lease.signal]) : this.#lease.signal,
       get idempotencyKey(): string {
         return read(key);

@@ -61,6 +61,8 @@ export class Call<T> {
       const claimed = this.claim.ask(this.#signal);
       const reply = await unlessAborted(claimed, this.#signal, () => void this.#release(claimed));
       if (reply.status !== "PROCEED") return this.#replay(readAnswer(reply));
+      if (reply.trial) this.#endFlight(); // identical calls need not wait for this one, nor share its failure
+      if (reply.would) warn(`action ${String(reply.action_ref)}: ${String(reply.reason)}`);
       return await this.#attempt(reply, (attempt) => enclosing.run([...within, key], fn, attempt));
     } finally {
       this.#endFlight();

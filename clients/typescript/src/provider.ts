@@ -69,7 +69,7 @@ export class Lookups {
 
   /** Looks again before the retry of an action found missing, which may have landed since. It may refuse it. */
   async before(identity: Members): Promise<Members | undefined> {
-    const action = this.#provider(identity) && (await this.#service.find(identity));
+    const action = this.#provider(identity) && (await this.#service.obstacle(identity));
     if (action?.state !== "failed" || action.code !== "missing") return undefined;
     const result = await this.look(String(action.action_ref));
     if (result?.action.state !== "failed" || result.next === "retry") return undefined;
@@ -98,7 +98,22 @@ export class Lookups {
     }
     const { name, flightTimeMs, lookupLagMs, keyLifetimeMs } = provider;
     const about = snakeCased({ provider: name, revision, flightTimeMs, lookupLagMs, keyLifetimeMs, tookMs: Math.ceil(performance.now() - began) });
-    return read(await this.#service.post(route(["actions", ref, "evidence"]), { ...evidence, ...about }));
+    const result = await this.#service.post(route(["actions", ref, "evidence"]), { ...evidence, ...about, signs: this.#service.signs || undefined });
+    return read(result.due ? await this.#settle(result, evidence.records as Members[] | undefined, name) : result);
+  }
+
+  /** Records the verdict as the agent's signed outcome, as far as the agent's own records bear it out. */
+  async #settle({ due, ...result }: Members, records: Members[] | undefined, name: string): Promise<Members> {
+    const found = records?.filter(({ state }) => state !== "failed");
+    const paid = found?.find(({ state, id }) => state === "succeeded" && id === result.provider_id);
+    const outcome: Members = { status: due, reason: `the agent looked it up at ${name}` };
+    if (due === "succeeded" && paid) {
+      const { id, amount, currency, payee, fee } = paid;
+      Object.assign(outcome, { provider_id: id, confirmed: { amount, currency, payee, fee } });
+    } else if (due === "failed" && found?.length === 0) outcome.code = "missing";
+    else return { ...result, next: "stop" };
+    const action = await this.#service.settle(String((result.action as Members).claim), outcome);
+    return { ...result, action, next: action.state === due ? result.next : "stop" };
   }
 
   /** Absence from one of several providers would prove nothing, so an action that names none needs a lone one. */

@@ -5,9 +5,11 @@ import https from "node:https";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Members, type Status, statuses } from "./answer.js";
+import type { Signer } from "./endorsement.js";
 import { type CounterfoilError, Invalid, NotFound, Unavailable } from "./error.js";
 import type { Provider } from "./provider.js";
 import { type Address, Sidecar } from "./sidecar.js";
+import { reported, signature, signerOf } from "./signature.js";
 import { traceHeaders } from "./trace.js";
 import { isPlainObject } from "./value.js";
 
@@ -23,6 +25,8 @@ export interface Options {
   binary?: string;
   /** A claim that meets an open action asks its provider first, if that is among these. */
   providers?: readonly Provider[];
+  /** A key, or its file, that signs each claim and outcome. The default is $COUNTERFOIL_AGENT_KEY; false signs nothing. */
+  agentKey?: string | Signer | false;
 }
 
 // With pauses that double, a claim is tried for a second and a half, and an outcome,
@@ -48,6 +52,8 @@ export class Service {
   readonly #agent: http.Agent;
   readonly #timeoutMs: number;
   readonly #binary: string;
+  readonly #signer: Signer | undefined;
+  #name: Promise<string> | undefined;
   #sidecar: Sidecar | undefined;
   /** The environment of a sidecar. */
   variables: Record<string, string | undefined> = process.env;
@@ -65,6 +71,11 @@ export class Service {
     this.#agent = this.#remote?.url.startsWith("https:") ? new https.Agent({ ...pooled, ca: options.ca }) : new http.Agent(pooled);
     this.#timeoutMs = options.timeoutMs ?? 30_000;
     this.#binary = options.binary ?? "counterfoil";
+    this.#signer = signerOf(options.agentKey);
+  }
+
+  get signs(): boolean {
+    return this.#signer !== undefined;
   }
 
   async claim(request: Members, waitMs: number, path = "/v1/claims"): Promise<Members> {
@@ -77,12 +88,40 @@ export class Service {
   }
 
   async settle(claim: string, outcome: Members): Promise<Members> {
-    return membersOf(await this.#request(route(["claims", claim, "outcome"]), outcome, settleTries));
+    const send = async (more: Members): Promise<Members> =>
+      membersOf(await this.#request(route(["claims", claim, "outcome"]), { ...outcome, ...more }, settleTries));
+    if (!this.signs) return send({});
+    const said = reported(claim, outcome);
+    return this.signed(said, (proof) => send({ confirmed: said.confirmed, ...proof }));
+  }
+
+  /** Calls `send` with the member that holds the agent's signature. */
+  async signed(said: Members, send: (proof: Members) => Promise<Members>): Promise<Members> {
+    const sendFor = (name: string): Promise<Members> => send({ agent_signature: signature(this.#signer as Signer, name, said) });
+    const name = await (this.#name ?? this.#askName());
+    return sendFor(name).catch(async (error: CounterfoilError) => {
+      // Another log may now have this address, as after a trial.
+      const other = error.code === "bad_agent_signature" ? await this.#askName() : name;
+      if (other === name) throw error;
+      return sendFor(other);
+    });
+  }
+
+  #askName(): Promise<string> {
+    this.#name = this.#request(route(["key"])).then(({ data }) => data.toString().replace(/\+.*/s, ""));
+    this.#name.catch(() => (this.#name = undefined));
+    return this.#name;
   }
 
   /** Returns the action that an intent names, if there is one. */
   async find(identity: Members): Promise<Members | undefined> {
     return ((await this.post("/v1/find", identity)).action as Members | null) ?? undefined;
+  }
+
+  /** Is `find` for a check that may stop a call. In a trial log nothing does. */
+  async obstacle(identity: Members): Promise<Members | undefined> {
+    const { action, trial } = await this.post("/v1/find", identity);
+    return trial || !action ? undefined : (action as Members);
   }
 
   async post(path: string, request: Members): Promise<Members> {

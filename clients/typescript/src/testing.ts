@@ -35,7 +35,7 @@ export class ThrowawayLog extends Log {
   readonly #crashes: CrashOptions[] = [];
 
   private constructor(folder: string, binary: string, variables: Record<string, string | undefined>) {
-    super(folder, { token: "", binary });
+    super(folder, { token: "", binary, agentKey: false });
     this.folder = folder;
     const parts = partsOf(this);
     parts.service.variables = variables;

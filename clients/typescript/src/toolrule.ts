@@ -10,6 +10,7 @@ import { describe, steers } from "./failure.js";
 import { request } from "./intent.js";
 import type { Log } from "./log.js";
 import { type Parts, partsOf } from "./parts.js";
+import { Templates } from "./template.js";
 import { plain } from "./value.js";
 
 /** Text, or a function that works it out for each call. */
@@ -106,6 +107,15 @@ class ToolClaim extends Claim {
   }
 
   protected override async lookFirst(): Promise<undefined> {}
+
+  /** It has no intent, and so is good for no receipt. The service answers with the one to sign. */
+  protected override said(claim: Members): Members {
+    return new Templates(claim).circumstances();
+  }
+
+  protected override is(claim: Members, asked: Members): boolean {
+    return new Templates(claim).couldName(asked);
+  }
 
   protected override async send(claim: Members, waitMs: number): Promise<Members> {
     return (this.reply = await this.service.claim(claim, waitMs, "/v1/tools/claim"));

@@ -37,7 +37,7 @@ export async function until(condition) {
 }
 
 /** A new log: a client of it, and what its operator can do. */
-export async function open(t) {
+export async function open(t, ...flags) {
   const home = mkdtempSync(join(tmpdir(), "counterfoil-"));
   const folder = join(home, "log");
   const log = new Log(folder);
@@ -65,22 +65,37 @@ export async function open(t) {
     return { privateKey, privateFile: join(home, "key.pem"), publicFile: join(home, "key.pub") };
   }
 
-  await run("init");
-  return { home, folder, log, run, actions, states, receipts, serve, keyPair };
+  /** Makes an agent sign from now on, and returns its key. */
+  async function trust(agent = "billing") {
+    const pair = keyPair();
+    await run("mandate", "trust", pair.publicFile, "--role=agent", `--agent=${agent}`);
+    return pair;
+  }
+
+  /** Fails unless all that the agent did is signed by the key from `trust`. */
+  async function verify(agent = "billing") {
+    assert.ok((await receipts("outcome")).length > 0);
+    writeFileSync(join(home, "log.jsonl"), `${await run("export")}\n`);
+    writeFileSync(join(home, "log.pub"), await run("key"));
+    await run("verify", join(home, "log.jsonl"), "--key", join(home, "log.pub"), "--agent-key", `${agent}=${join(home, "key.pub")}`);
+  }
+
+  await run("init", ...flags);
+  return { home, folder, log, run, actions, states, receipts, serve, keyPair, trust, verify };
 }
 
 /** Passes requests to the service. `relay.meddle(path)` may return "drop", or another reply. */
 export async function openRelay(t) {
   const desk = await open(t);
   const { url: upstream, token } = await desk.serve();
-  const relay = { desk, upstream, seen: [], meddle: () => {} };
+  const relay = { desk, upstream, token, seen: [], meddle: () => {} };
   const server = http.createServer(async (request, response) => {
     const body = await text(request);
-    relay.seen.push({ path: request.url, traceparent: request.headers.traceparent, ...JSON.parse(body) });
+    relay.seen.push({ path: request.url, traceparent: request.headers.traceparent, ...JSON.parse(body || "{}") });
     const reply = await relay.meddle(request.url);
     if (Array.isArray(reply)) return response.writeHead(reply[0], reply[2]).end(reply[1]);
     const headers = { authorization: request.headers.authorization, "content-type": "application/json" };
-    const real = await fetch(upstream + request.url, { method: "POST", headers, body });
+    const real = await fetch(upstream + request.url, { method: request.method, headers, body: body || undefined });
     const data = await real.text();
     return reply === "drop" ? response.destroy() : response.writeHead(real.status).end(data);
   });

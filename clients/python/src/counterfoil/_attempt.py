@@ -6,6 +6,7 @@ import time
 from contextvars import ContextVar
 from typing import Any
 
+from ._answer import Status
 from ._error import Error
 from ._revival import moment
 from ._sends import Sends
@@ -29,6 +30,8 @@ class Attempt:
         self.number: int = reply["attempt"]
         self.amount: str | None = reply.get("amount")
         """What to pay, in minor units: the intent's amount, unless a mandate has clamped it."""
+        self.would: Status | None = reply.get("would")
+        """From a trial log: what a real log would have answered, if not "PROCEED"."""
         self._key: str = reply["idempotency_key"]
         self._first_key: str = reply["first_key"]
         self._key_read = False

@@ -153,6 +153,11 @@ class Call:
             except (KeyError, TypeError, ValueError) as error:
                 raise Unavailable(f"the reply to a claim is not an authorization: {error!r}") from None
             self._flight.deadline, self._began = time.monotonic() + claim.lease, _failure.now()
+            if reply.get("trial"):  # identical calls need not wait for this one, nor share its failure
+                self._flights.end(self._key, self._flight)
+                self._flight = Flight()
+            if reply.get("would"):
+                _logger.warning("action %s: %s", reply["action_ref"], reply.get("reason"))
         return reply
 
     def _replay(self, reply: dict[str, Any]) -> Answer | None:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import base64
-import hashlib
-import json
 import re
 from datetime import datetime
 from typing import Any, Protocol
 
+from ._canonical import digest
 from ._error import Invalid
 from ._intent import minor_units
 from ._value import instant, plain
@@ -31,9 +30,7 @@ class Signer(Protocol):
 
 def endorsed(draft: dict[str, Any], log_name: str, key: Signer) -> dict[str, Any]:
     draft = draft | {"v": 2 if _VERSION_2 & draft.get("mandate", {}).keys() else 1, "name": log_name}
-    # This is RFC 8785's form, since a draft has only ASCII names and no fractions.
-    canonical = json.dumps(draft, ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode()
-    signature = key.sign(b"counterfoil endorsement v1\n" + hashlib.sha256(canonical).digest())
+    signature = key.sign(b"counterfoil endorsement v1\n" + digest(draft))
     public = key.public_key().public_bytes_raw()
     return draft | {"endorsement": {"key": public.hex(), "sig": base64.b64encode(signature).decode()}}
 
@@ -43,6 +40,11 @@ def stamp(moment: datetime, path: str) -> str:
     if not isinstance(moment, datetime) or moment.utcoffset() is None:
         raise Invalid(f"{path}: give a datetime with a time zone")
     return instant(moment.replace(microsecond=moment.microsecond // 1000 * 1000))
+
+
+def currency(code: Any) -> Any:
+    """The log writes a code of three letters in upper case."""
+    return code.upper() if re.fullmatch("[A-Za-z]{3}", str(code)) else code
 
 
 _AMOUNTS = ("min_amount", "max_amount", "budget", "period_budget", "approve_above")
@@ -58,8 +60,8 @@ def terms(mandate: dict[str, Any]) -> dict[str, Any]:
             value = stamp(value, name)
         elif name in _AMOUNTS:
             value = minor_units(value, name)
-        elif name == "currency" and re.fullmatch("[A-Za-z]{3}", value):
-            value = value.upper()
+        elif name == "currency":
+            value = currency(value)
         elif name == "tiers":
             value = [terms(tier) for tier in value]
         if value in (0, "", []) or value == ():

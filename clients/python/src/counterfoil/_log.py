@@ -20,6 +20,7 @@ from ._function import Function, is_async, refuse_generator, run_to_end
 from ._intent import Intent
 from ._provider import Lookups, Provider
 from ._service import Service
+from ._signature import AgentKey, signer_of
 from ._writing import _Writing
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -53,6 +54,7 @@ class Log(_Writing):
     Given a folder or a database, the first call starts `binary` to serve it, and that process ends with this one.
     `location` defaults to $COUNTERFOIL_LOG, and `token` to $COUNTERFOIL_TOKEN. `timeout` is the seconds
     allowed for one request. A claim that meets an open action asks its provider first, if that is in `providers`.
+    `agent_key`, a key or its file, signs each claim and outcome. It defaults to $COUNTERFOIL_AGENT_KEY.
     """
 
     def __init__(
@@ -64,11 +66,14 @@ class Log(_Writing):
         timeout: float = 30,
         binary: str | os.PathLike[str] = "counterfoil",
         providers: Sequence[Provider] = (),
+        agent_key: AgentKey = None,
     ) -> None:
         where = os.environ.get("COUNTERFOIL_LOG") or None if location is None else os.fspath(location)
         self._settings = {"token": token, "tls": tls, "timeout": timeout, "binary": binary, "providers": providers}
+        self._settings |= {"agent_key": agent_key}
         token = os.environ.get("COUNTERFOIL_TOKEN", "") if token is None else token
         self._service = Service(where, token.strip(), tls, timeout, os.fspath(binary))
+        self._service.signer = signer_of(agent_key)
         self._lookups = Lookups(self._service, providers)
         self._warnings = Warnings()
 
@@ -187,7 +192,7 @@ class Log(_Writing):
         return self
 
     def __reduce__(self) -> tuple[Callable[..., Log], tuple[str | None]]:
-        """For another process. A token that came from the environment is read there afresh."""
+        """For another process. A token or a key that came from the environment is read there afresh."""
         return functools.partial(Log, **self._settings), (self._service.location,)  # type: ignore[arg-type]
 
 

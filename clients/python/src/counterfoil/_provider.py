@@ -89,7 +89,7 @@ class Lookups:
 
     def before(self, identity: dict[str, Any]) -> dict[str, Any] | None:
         """Looks again before the retry of an action found missing, which may have landed since. It may refuse it."""
-        action = self._service.find(identity) if self._provider(identity) else None
+        action = self._service.obstacle(identity) if self._provider(identity) else None
         if not action or (action["state"], action.get("code")) != ("failed", "missing"):
             return None
         result = self.look(action["action_ref"])
@@ -122,7 +122,24 @@ class Lookups:
         }
         evidence |= {name: round(value * 1000) for name, value in seconds.items()}
         about = {"provider": provider.name, "revision": query.action.revision}
-        return self._service.post(route("actions", ref, "evidence"), evidence | about)
+        signs = {"signs": True} if self._service.signer else {}
+        result = self._service.post(route("actions", ref, "evidence"), evidence | about | signs)
+        return self._settle(result, evidence.get("records"), provider.name) if "due" in result else result
+
+    def _settle(self, result: dict[str, Any], records: list[dict[str, Any]] | None, name: str) -> dict[str, Any]:
+        """Records the verdict as the agent's signed outcome, as far as the agent's own records bear it out."""
+        found = [record for record in records or () if record["state"] != "failed"]
+        paid = [each for each in found if (each["state"], each["id"]) == ("succeeded", result.get("provider_id"))]
+        outcome: dict[str, Any] = {"status": result["due"], "reason": f"the agent looked it up at {name}"}
+        if result["due"] == "succeeded" and paid:
+            confirmed = present({member: paid[0].get(member) for member in ("amount", "currency", "payee", "fee")})
+            outcome |= {"provider_id": paid[0]["id"], "confirmed": confirmed}
+        elif result["due"] == "failed" and records is not None and not found:
+            outcome["code"] = "missing"
+        else:
+            return result | {"next": "stop"}
+        action = self._service.settle(result["action"]["claim"], outcome)
+        return result | {"action": action} | ({} if action["state"] == result["due"] else {"next": "stop"})
 
     def _provider(self, intent: dict[str, Any]) -> Provider | None:
         """Absence from one of several providers would prove nothing, so an action that names none needs a lone one."""

@@ -16,9 +16,11 @@ from typing import Any, get_args
 from urllib.parse import quote, urlencode, urlsplit
 
 from ._answer import Status
+from ._endorsement import Signer
 from ._error import Error, Invalid, NotFound, Unavailable
 from ._flight import Flights
 from ._sidecar import Sidecar
+from ._signature import reported, signature
 from ._trace import trace_headers
 from ._value import dump
 
@@ -58,6 +60,8 @@ class Service:
             self._url = _checked_url(where)
         self.location = where
         self.variables: Mapping[str, str] = os.environ  # for a sidecar
+        self.signer: Signer | None = None
+        self._name: str | None = None
         self._token, self._tls, self._timeout, self._binary = token, tls, timeout, binary
         self._sidecar: Sidecar | None = None
         self._idle: list[http.client.HTTPConnection] = []
@@ -74,12 +78,37 @@ class Service:
         return answer
 
     def settle(self, claim: str, outcome: dict[str, Any]) -> dict[str, Any]:
-        return _members(self._request("POST", route("claims", claim, "outcome"), outcome, _SETTLE_TRIES))
+        path = route("claims", claim, "outcome")
+        if self.signer is None:
+            return _members(self._request("POST", path, outcome, _SETTLE_TRIES))
+        said = reported(claim, outcome)
+        outcome = outcome | {"confirmed": said.get("confirmed", {})}
+        return self.signed(said, lambda proof: _members(self._request("POST", path, outcome | proof, _SETTLE_TRIES)))
+
+    def signed(self, said: dict[str, Any], send: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
+        """Calls `send` with the member that holds the agent's signature."""
+        assert self.signer is not None
+        name = self._name or self._ask_name()
+        try:
+            return send({"agent_signature": signature(self.signer, name, said)})
+        except Error as error:  # another log may now have this address, as after a trial
+            if error.code != "bad_agent_signature" or (other := self._ask_name()) == name:
+                raise
+        return send({"agent_signature": signature(self.signer, other, said)})
+
+    def _ask_name(self) -> str:
+        name = self._name = self.download(route("key")).decode(errors="replace").partition("+")[0]
+        return name
 
     def find(self, identity: dict[str, Any]) -> dict[str, Any] | None:
         """Returns the action that an intent names, if there is one."""
         found: dict[str, Any] | None = self.post("/v1/find", identity)["action"]
         return found
+
+    def obstacle(self, identity: dict[str, Any]) -> dict[str, Any] | None:
+        """Is `find` for a check that may stop a call. In a trial log nothing does."""
+        reply = self.post("/v1/find", identity)
+        return None if reply.get("trial") else reply["action"]
 
     def post(self, path: str, request: dict[str, Any]) -> dict[str, Any]:
         return _members(self._request("POST", path, request))

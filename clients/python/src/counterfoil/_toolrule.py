@@ -12,6 +12,7 @@ from typing import Any
 from ._attempt import current
 from ._claim import Claim
 from ._error import Declined, Error, Failed, Invalid
+from ._template import Templates
 from ._value import Copy
 
 Rules = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -40,6 +41,13 @@ class ToolClaim(Claim):
 
     def _refusal(self) -> None:
         return None
+
+    def _said(self, request: dict[str, Any]) -> dict[str, Any]:
+        """It has no intent, and so is good for no receipt. The service answers with the one to sign."""
+        return Templates(request).circumstances()
+
+    def _is(self, request: dict[str, Any], asked: dict[str, Any]) -> bool:
+        return Templates(request).could_name(asked)
 
     def _send(self, request: dict[str, Any], wait: float) -> dict[str, Any]:
         self.reply = self.service.claim(request, wait, "/v1/tools/claim")

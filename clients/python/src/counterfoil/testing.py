@@ -31,7 +31,7 @@ class ThrowawayLog(Log):
     """A new log in an empty folder. It reads no variable that could lead it to a real log, key or provider."""
 
     def __init__(self, folder: str | os.PathLike[str], *, binary: str | os.PathLike[str] = "counterfoil") -> None:
-        super().__init__(folder, token="", binary=binary)
+        super().__init__(folder, token="", binary=binary, agent_key=False)
         self.folder = Path(folder).absolute()
         self._crashes: list[tuple[str | None, str, bool]] = []
         variables = {k: v for k, v in os.environ.items() if not k.startswith(("COUNTERFOIL_", "STRIPE_", "OTEL_"))}
