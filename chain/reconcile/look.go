@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -37,7 +38,7 @@ func (l *look) read(ctx context.Context, ref string) (err error) {
 		return err
 	}
 	a := &l.Action
-	l.FirstKey, l.Since = receipt.IdempotencyKey(a.Intent.Fingerprint(), 0), earliest(a)
+	l.FirstKey, l.Since = receipt.IdempotencyKey(a.Intent.Fingerprint(), 0), rules.Earliest(a)
 	for i, r := range history {
 		if r.Kind == receipt.KindFinding && r.Lookup == nil {
 			l.AwaitsApproval = false // a person has decided

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -51,16 +52,7 @@ const keyMargin = time.Hour
 
 // guardsRetry reports whether the provider would keep a retry now from paying twice.
 func (p *Provider) guardsRetry(a *receipt.Action, now time.Time) bool {
-	return p.Conclusive || now.Add(keyMargin).Before(earliest(a).Add(p.KeyLifetime))
-}
-
-// earliest is when the first request can have been sent: for an action that a
-// restored log has presumed, that is before it was claimed.
-func earliest(a *receipt.Action) time.Time {
-	if !a.Since.IsZero() && a.Since.Before(a.Created) {
-		return a.Since
-	}
-	return a.Created
+	return p.Conclusive || now.Add(keyMargin).Before(rules.Earliest(a).Add(p.KeyLifetime))
 }
 
 // A Query asks what the provider holds for an action, in any of its attempts.

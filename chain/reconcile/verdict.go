@@ -205,7 +205,7 @@ func samePayee(a, b string) bool {
 // can account for. The state is newer than the lookup, so it has every refund
 // that the provider can have seen.
 func (l *look) refundedOutside(ctx context.Context, refunded string) (*big.Int, error) {
-	rest := number(refunded)
+	rest := rules.Number(refunded)
 	if rest.Sign() == 0 {
 		return rest, nil
 	}
@@ -214,14 +214,14 @@ func (l *look) refundedOutside(ctx context.Context, refunded string) (*big.Int, 
 	for i := 0; i < len(a.ReversedBy) && err == nil; i++ {
 		var refund receipt.Action
 		if refund, err = l.log.Action(ctx, a.ReversedBy[i]); refund.State != receipt.Failed {
-			rest.Sub(rest, number(cmp.Or(refund.Amount(), a.Amount())))
+			rest.Sub(rest, rules.Number(cmp.Or(refund.Amount(), a.Amount())))
 			counted[refund.Ref] = true
 		}
 	}
 	for i := 0; i < len(l.evidence.Refunds) && err == nil && rest.Sign() > 0; i++ {
 		var ref string
 		if ref, err = l.refunder(ctx, l.evidence.Refunds[i]); ref != "" && !counted[ref] {
-			rest.Sub(rest, number(l.evidence.Refunds[i].Amount))
+			rest.Sub(rest, rules.Number(l.evidence.Refunds[i].Amount))
 			counted[ref] = true // an action that refunded twice accounts for one
 		}
 	}
@@ -249,10 +249,4 @@ func (l *look) refunder(ctx context.Context, refund Refund) (string, error) {
 		}
 	}
 	return "", nil
-}
-
-// number reads an amount that has been checked. None is zero.
-func number(amount string) *big.Int {
-	n, _ := new(big.Int).SetString(cmp.Or(amount, "0"), 10)
-	return n
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"math/big"
 	"slices"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -108,8 +108,7 @@ func (q *Query) wants(a *receipt.Action, read func(ref string) (receipt.Action, 
 		return matches, nil
 	}
 	_, back, err := Reversals(a, read)
-	paid, _ := new(big.Int).SetString(a.Amount(), 10)
-	return err == nil && back.Cmp(paid) < 0, err
+	return err == nil && back.Cmp(rules.Number(a.Amount())) < 0, err
 }
 
 // candidates calls fn with every action that could match, newest first, until fn returns false.

@@ -71,8 +71,7 @@ func Reversals(a *receipt.Action, read func(ref string) (receipt.Action, error))
 			if pay != nil && pay.Currency == a.Intent.Payment.Currency {
 				amount = rules.Spent(&refund)
 			}
-			n, _ := new(big.Int).SetString(amount, 10)
-			back.Add(back, n)
+			back.Add(back, rules.Number(amount))
 		}
 	}
 	return refs, back, nil

@@ -132,7 +132,7 @@ func shareOf(a *action) (sh share) {
 		sh.disputes, sh.disputed = 1, p.Amount()
 	}
 	if p.Replays > 0 && p.Intent.Payment != nil {
-		n := number(p.Amount())
+		n := Number(p.Amount())
 		sh.prevented = n.Mul(n, big.NewInt(p.Replays)).String()
 	}
 	return sh
@@ -174,8 +174,8 @@ func (s *State) updateTrackRecord(before, after *action, seq int64) {
 // amount ever disputed, and K ten times the scale but at least 100,000. Only value
 // counts, so many tiny actions buy nothing.
 func score(t receipt.Total) int {
-	ten, v := big.NewInt(10), number(t.Vouched)
-	below := number(plus(t.Disputed, larger(t.Scale, "10000")))
+	ten, v := big.NewInt(10), Number(t.Vouched)
+	below := Number(plus(t.Disputed, larger(t.Scale, "10000")))
 	below.Add(below.Mul(below, ten), v)
 	return int(v.Div(v.Mul(v, big.NewInt(100)), below).Int64())
 }

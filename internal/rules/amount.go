@@ -10,7 +10,8 @@ import (
 
 // Amounts are decimal strings of any length. Here "" is zero.
 
-func number(s string) *big.Int {
+// Number reads an amount that has been checked.
+func Number(s string) *big.Int {
 	n, _ := new(big.Int).SetString(cmp.Or(s, "0"), 10)
 	return n
 }
@@ -21,8 +22,8 @@ func shift(total, from, to string) string {
 		return cmp.Or(total, "0")
 	}
 	if max(len(total), len(from), len(to)) > 18 {
-		n := number(total)
-		return n.Add(n.Sub(n, number(from)), number(to)).String()
+		n := Number(total)
+		return n.Add(n.Sub(n, Number(from)), Number(to)).String()
 	}
 	small := func(s string) int64 {
 		n, _ := strconv.ParseInt(cmp.Or(s, "0"), 10, 64)

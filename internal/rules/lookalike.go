@@ -184,7 +184,7 @@ func (s *State) newestIn(key string, matches func(queued) bool) string {
 // within returns the test that another amount differs from this by at most a percentage of the larger.
 func within(amount, margin string) func(string) bool {
 	percent, _ := strconv.Atoi(margin) // the receipt was checked
-	n, kept, hundred := number(amount), big.NewInt(int64(100-percent)), big.NewInt(100)
+	n, kept, hundred := Number(amount), big.NewInt(int64(100-percent)), big.NewInt(100)
 	// The least is amount·(100-percent)/100 rounded up, and the most its inverse rounded down.
 	low := new(big.Int).Mul(n, kept)
 	least, most := low.Div(low.Add(low, big.NewInt(99)), hundred).String(), ""

@@ -58,3 +58,12 @@ func (s *State) held(r *receipt.Receipt, own *action, ruling *Ruling) {
 		ruling.grant = &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "presumed", Ancestors: ancestorsOf(s.lineage(m))}
 	}
 }
+
+// Earliest is when an action's first request can have been sent. For one that a
+// restored log has presumed, that is before it was claimed.
+func Earliest(a *receipt.Action) time.Time {
+	if !a.Since.IsZero() && a.Since.Before(a.Created) {
+		return a.Since
+	}
+	return a.Created
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -45,7 +46,7 @@ var (
 func newClaim(p Dated) *claim {
 	c := &claim{
 		Ref: p.Ref, ProviderID: p.ProviderID, Provider: p.Intent.Payment.Provider, Agent: p.Intent.Agent, Scope: p.Intent.Scope,
-		Reverses: p.Intent.Reverses, State: p.State, Reconciled: p.Matched, Earliest: earliest(p.Action), Time: p.Time,
+		Reverses: p.Intent.Reverses, State: p.State, Reconciled: p.Matched, Earliest: rules.Earliest(p.Action), Time: p.Time,
 		Refund: p.Refund() || refundID.MatchString(p.ProviderID) || refundAction.MatchString(p.Intent.Type),
 		Payees: slices.Compact(lines(p.Intent.Payment.Payee + "\n" + p.Confirmed.Payee)),
 		Fee:    sum{p.Confirmed.Fee, p.feeCurrency()}, Converted: sum{p.Confirmed.ConvertedAmount, p.Confirmed.ConvertedCurrency},

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -23,7 +24,7 @@ type Dated struct {
 // authorization and the last receipt, so that it cannot move a payment into a period
 // that is closed, or that never comes.
 func Date(a *receipt.Action, retried time.Time) Dated {
-	if at := a.Confirmed.Time; !at.IsZero() && !at.Before(earliest(a)) && !at.After(a.Updated.Add(clockSkew)) {
+	if at := a.Confirmed.Time; !at.IsZero() && !at.Before(rules.Earliest(a)) && !at.After(a.Updated.Add(clockSkew)) {
 		return Dated{a, at.UTC()}
 	}
 	return Dated{a, cmp.Or(retried, a.Created).UTC()}
@@ -31,15 +32,6 @@ func Date(a *receipt.Action, retried time.Time) Dated {
 
 // clockSkew lets a provider's clock run a little ahead of the log's.
 const clockSkew = time.Minute
-
-// earliest is when an action can first have run. After a restore, that may be before
-// the log's first receipt about it.
-func earliest(a *receipt.Action) time.Time {
-	if !a.Since.IsZero() && a.Since.Before(a.Created) {
-		return a.Since
-	}
-	return a.Created
-}
 
 // Money returns the amount that the provider confirmed, or else the one authorized.
 // The action must be a payment.

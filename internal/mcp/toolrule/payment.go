@@ -2,7 +2,6 @@ package toolrule
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -55,18 +55,15 @@ func (r *paymentRule) check() error {
 	return nil
 }
 
-var decimal = regexp.MustCompile(`^([0-9]+)(?:\.([0-9]+))?$`)
+var decimal = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?$`)
 
 func (r *paymentRule) read(f *filler) *receipt.Payment {
 	p := &receipt.Payment{Currency: f.fill(r.Currency), Payee: f.fill(r.Payee), Payer: f.fill(r.Payer), Provider: f.fill(r.Provider), UpTo: r.UpTo}
 	written := f.fill(r.Amount)
-	parts := decimal.FindStringSubmatch(written)
-	if parts == nil || len(strings.TrimRight(parts[2], "0")) > int(r.Decimals) {
+	var whole bool
+	if p.Amount, whole = money.Shift(written, int(r.Decimals)); !whole {
 		f.fail(fmt.Errorf("the amount %.40q must be plain digits with at most %d decimals", written, r.Decimals))
-		return p
 	}
-	fraction := (parts[2] + strings.Repeat("0", int(r.Decimals)))[:r.Decimals]
-	p.Amount = cmp.Or(strings.TrimLeft(parts[1]+fraction, "0"), "0")
 	return p
 }
 
