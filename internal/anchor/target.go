@@ -64,11 +64,8 @@ func parseCheckpoint(signed string) (checkpoint, error) {
 }
 
 func current(ctx context.Context, log *chain.Log) (checkpoint, error) {
-	signed, err := log.Checkpoint(ctx)
-	if err != nil {
-		return checkpoint{}, err
-	}
-	return parseCheckpoint(string(signed))
+	c, signed, err := (*engine.Log)(log).ParsedCheckpoint(ctx)
+	return checkpoint{c, string(signed)}, err
 }
 
 func record(ctx context.Context, access Access, a receipt.Anchor) (r receipt.Receipt, err error) {

@@ -19,11 +19,7 @@ func (l *Log) Backup(ctx context.Context, w io.Writer, key []byte) (receipts int
 	if err != nil {
 		return 0, err
 	}
-	signed, err := l.Checkpoint(ctx)
-	if err != nil {
-		return 0, err
-	}
-	head, err := wire.ParseCheckpoint(signed)
+	head, signed, err := l.ParsedCheckpoint(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
@@ -26,11 +25,7 @@ const CarriedOver = "carried_over"
 // CarryOver makes a new log, on hold, that knows the actions of one whose key is
 // lost. Nothing can be signed onto the old chain, so the two are linked by a reason only.
 func CarryOver(ctx context.Context, place string, o Options, from string) (out Rebuilt, err error) {
-	files, err := o.newKey()
-	if err != nil {
-		return out, err
-	}
-	signer, err := sig.NewSigner(o.Signer)
+	signer, files, err := o.newSigner()
 	if err != nil {
 		return out, err
 	}
@@ -101,13 +96,7 @@ func (p *replay) readAll(ctx context.Context, from string) error {
 	if err != nil {
 		return err
 	}
-	err = st.Receipts(ctx, 0, max(state.Head.Size, 1), func(line []byte) error {
-		e, err := parseStored(bytes.Clone(line))
-		if err != nil {
-			return err
-		}
-		return p.add(ctx, e)
-	})
+	err = eachEntry(ctx, st, 0, max(state.Head.Size, 1), func(e *wire.Entry) error { return p.add(ctx, e) })
 	return cmp.Or(err, p.flush(ctx))
 }
 

@@ -156,7 +156,7 @@ func (w *writer) erase(ctx context.Context, drafts []receipt.Receipt) error {
 	var err error
 	for i := 0; i < len(drafts) && err == nil; i++ {
 		draft := receipt.Receipt{Kind: receipt.KindErasure, Actor: drafts[i].Actor, Code: drafts[i].Code, Ref: drafts[i].Ref, Target: drafts[i].Target}
-		j := &job{draft: &draft, done: make(chan struct{}), run: func(b *batch) error { return b.addErasure(draft) }}
+		j := newJob(&draft, nil, func(b *batch) error { return b.addErasure(draft) })
 		if err = w.enqueue(ctx, j); err == nil {
 			jobs = append(jobs, j)
 		}

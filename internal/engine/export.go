@@ -54,12 +54,16 @@ func (l *Log) ExportSince(ctx context.Context, w io.Writer, checkpoint []byte) e
 	return l.exportFrom(ctx, w, since.Size)
 }
 
-func (l *Log) exportFrom(ctx context.Context, w io.Writer, from int64) error {
-	signed, err := l.Checkpoint(ctx)
-	if err != nil {
-		return err
+// ParsedCheckpoint returns the log's checkpoint, both read and as it was signed.
+func (l *Log) ParsedCheckpoint(ctx context.Context) (head wire.Checkpoint, signed []byte, err error) {
+	if signed, err = l.Checkpoint(ctx); err == nil {
+		head, err = wire.ParseCheckpoint(signed)
 	}
-	head, err := wire.ParseCheckpoint(signed)
+	return head, signed, err
+}
+
+func (l *Log) exportFrom(ctx context.Context, w io.Writer, from int64) error {
+	head, signed, err := l.ParsedCheckpoint(ctx)
 	if err != nil {
 		return err
 	}

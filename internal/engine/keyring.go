@@ -127,3 +127,13 @@ func (k *keyring) settle(public string) {
 		k.settled = public
 	}
 }
+
+// newSigner is newKey for a caller that signs with the key at once.
+func (o *Options) newSigner() (*sig.Signer, map[string][]byte, error) {
+	files, err := o.newKey()
+	if err != nil {
+		return nil, nil, err
+	}
+	signer, err := sig.NewSigner(o.Signer)
+	return signer, files, err
+}

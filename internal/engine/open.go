@@ -26,11 +26,11 @@ func Create(ctx context.Context, place string, o Options) (*Log, error) {
 	case isService(place):
 		return nil, errors.New("a log is made where its service runs, not through a URL")
 	}
-	files, err := o.newKey()
+	signer, files, err := o.newSigner()
 	if err != nil {
 		return nil, err
 	}
-	first, err := genesis(&o)
+	first, err := genesis(&o, signer)
 	if err != nil {
 		return nil, err
 	}
@@ -50,11 +50,7 @@ func (o *Options) newName() string {
 }
 
 // genesis returns the first batch of a new log.
-func genesis(o *Options) (*store.Batch, error) {
-	signer, err := sig.NewSigner(o.Signer)
-	if err != nil {
-		return nil, err
-	}
+func genesis(o *Options, signer *sig.Signer) (*store.Batch, error) {
 	state, err := rules.Resume(func(string) ([]byte, error) { return nil, nil })
 	if err != nil {
 		return nil, err

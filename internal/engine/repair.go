@@ -1,12 +1,12 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
 )
@@ -36,11 +36,7 @@ func (p *replay) salvage(ctx context.Context, old store.Remains) error {
 	if old.Size() == 0 {
 		return fmt.Errorf("%w: it has no receipts", store.ErrDamaged)
 	}
-	return old.Receipts(ctx, 0, old.Size(), func(line []byte) error {
-		e, err := parseStored(bytes.Clone(line))
-		if err != nil {
-			return err
-		}
+	return eachEntry(ctx, old, 0, old.Size(), func(e *wire.Entry) error {
 		var bodies [][]byte
 		for _, digest := range digestsOf(&e.Receipt) {
 			data, err := old.Body(ctx, bodyOwner(e), digest)

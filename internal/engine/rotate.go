@@ -5,18 +5,13 @@ import (
 	"encoding/hex"
 	"fmt"
 
-	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // Rotate hands the log to another key, with a receipt that both keys sign.
 func (l *Log) Rotate(ctx context.Context, o Options) (keys.Public, error) {
-	files, err := o.newKey()
-	if err != nil {
-		return keys.Public{}, err
-	}
-	signer, err := sig.NewSigner(o.Signer)
+	signer, files, err := o.newSigner()
 	if err != nil {
 		return keys.Public{}, err
 	}

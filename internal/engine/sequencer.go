@@ -163,7 +163,7 @@ func (w *writer) waiting(j *job, room int) (jobs []*job, left int) {
 // writeCounts writes the counts that have no receipt yet.
 func (w *writer) writeCounts(ctx context.Context) {
 	for len(w.counters) > 0 {
-		j := &job{run: flushCounts, done: make(chan struct{})}
+		j := newJob(nil, nil, flushCounts)
 		if w.complete(ctx, w.build(ctx, []*job{j})); j.err != nil {
 			return
 		}
