@@ -46,10 +46,7 @@ Example:
 }
 
 func anchorCheckAction(c *cli.Context) error {
-	if err := operands(c, "FILE"); err != nil {
-		return err
-	}
-	if err := need(c, "evm"); err != nil {
+	if err := cmp.Or(operands(c, "FILE"), need(c, "evm")); err != nil {
 		return err
 	}
 	report, err := checkOnChain(c)

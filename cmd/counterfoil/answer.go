@@ -2,11 +2,8 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 
 	"github.com/urfave/cli/v2"
 
@@ -49,23 +46,4 @@ func refusal(answer chain.Answer) error {
 	}
 	// An answer that we do not know must not exit 0.
 	return shell.Exit(cmp.Or(answerCodes[answer.Status], answerCodes[chain.Denied]), errors.New(message))
-}
-
-// untilSignal returns a context that a signal cancels. Once catchStops is in force
-// a signal no longer ends the program, so this is what interrupts a --wait.
-func untilSignal(parent context.Context) (ctx context.Context, release func()) {
-	ctx, cancel := context.WithCancel(parent)
-	stops := make(chan os.Signal, 1)
-	catchStops(stops)
-	go func() {
-		select {
-		case <-stops:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() {
-		signal.Stop(stops)
-		cancel()
-	}
 }

@@ -139,22 +139,17 @@ func instant(c *cli.Context, name string, direction int) (time.Time, error) {
 
 // jsonFlag returns the text of a JSON|@FILE flag, not yet parsed, or nil if the
 // flag was not given. The file "-" is stdin.
-func jsonFlag(c *cli.Context, name string) (json.RawMessage, error) {
+func jsonFlag(c *cli.Context, name string) (data json.RawMessage, err error) {
 	if !c.IsSet(name) {
 		return nil, nil
 	}
-	var source io.Reader = strings.NewReader(c.String(name))
 	if path, isFile := strings.CutPrefix(c.String(name), "@"); isFile {
-		f, err := shell.Open(path)
-		if err != nil {
-			return nil, fmt.Errorf("--%s: %w", name, err)
-		}
-		defer func() { _ = f.Close() }()
-		source = f
-	} else if _, err := os.Stat(path); err == nil && !json.Valid([]byte(path)) {
+		data, err = readText(path)
+	} else if _, absent := os.Stat(path); absent == nil && !json.Valid([]byte(path)) {
 		return nil, fmt.Errorf("--%s takes JSON; to read that file, write @%s", name, path)
+	} else {
+		data, err = readInput(text.NewReader(strings.NewReader(path)))
 	}
-	data, err := readInput(text.NewReader(source))
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", name, err)
 	}
@@ -168,4 +163,14 @@ func readInput(r io.Reader) ([]byte, error) {
 		return nil, errors.New("the input is past the limit of 16 MiB")
 	}
 	return data, err
+}
+
+// readText is readInput for a text file, or for stdin if the path is "-".
+func readText(path string) ([]byte, error) {
+	f, err := shell.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return readInput(text.NewReader(f))
 }

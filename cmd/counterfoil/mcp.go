@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/signal"
 	"regexp"
 	"strings"
 	"time"
@@ -78,7 +79,7 @@ func mcpAction(c *cli.Context) error {
 	ctx, stop := context.WithCancel(c.Context)
 	defer stop()
 	stops := make(chan os.Signal, 1)
-	catchStops(stops)
+	signal.Notify(stops, stopSignals()...)
 	go func() {
 		<-stops
 		stop()

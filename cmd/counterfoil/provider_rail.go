@@ -69,9 +69,9 @@ func railProvider(get settings, nameOrFile string) (reconcile.Provider, error) {
 // providerSecret reads a rail's credential. It has no flag, because other users can
 // read a command line.
 func providerSecret(r *rail.Rail, alone bool) (string, error) {
-	variables := []string{r.Credential.Variable, "COUNTERFOIL_" + strings.ToUpper(strings.ReplaceAll(r.Name, "-", "_")) + "_SECRET"}
+	variables := []string{r.Credential.Variable, flagVariable(r.Name) + "_SECRET"}
 	if alone {
-		variables = append(variables, "COUNTERFOIL_RAIL_SECRET")
+		variables = append(variables, secretVariable)
 	}
 	for _, name := range variables {
 		if secret := strings.TrimSpace(os.Getenv(name)); secret != "" {

@@ -77,8 +77,9 @@ func runAction(c *cli.Context) error {
 	surviveBrokenPipe()
 	answer, err := ask(c, in, func(log *chain.Log, in chain.Intent) (chain.Answer, error) {
 		// Catch signals before claiming, so that an interrupted run still records an outcome.
-		catchStops(cmd.stops)
-		ctx, release := untilSignal(c.Context)
+		signal.Notify(cmd.stops, stopSignals()...)
+		// A signal no longer ends the program, so this is what interrupts a --wait.
+		ctx, release := signal.NotifyContext(c.Context, stopSignals()...)
 		defer release()
 		answer, err := log.Claim(ctx, in)
 		if err == nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 )
 
@@ -10,14 +11,11 @@ import (
 // end of the program. Unlike signal.Ignore, it is not inherited.
 func surviveBrokenPipe() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
-// catchStops sends to ch the signals that would end the program. One that our
-// parent had us ignore, as nohup does, stays ignored.
-func catchStops(ch chan<- os.Signal) {
-	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM} {
-		if !signal.Ignored(s) {
-			signal.Notify(ch, s)
-		}
-	}
+// stopSignals returns the signals that would end the program. One that our parent
+// had us ignore, as nohup does, stays ignored. Go never inherits that for SIGTERM,
+// so the list is not empty, which package signal would take for all signals.
+func stopSignals() []os.Signal {
+	return slices.DeleteFunc([]os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}, signal.Ignored)
 }
 
 // signalCode is the exit code by which a shell reports death by a signal.

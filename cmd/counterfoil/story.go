@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
@@ -18,8 +19,8 @@ var (
 	prefixed, joined = timeline.Prefixed, timeline.Joined
 )
 
-// A story is one action's timeline, for a terminal. All that it prints goes
-// through line, which makes the log's text safe there.
+// A story is one action's timeline, for a terminal. Each line is made safe to show
+// there, since it holds the log's text.
 type story struct {
 	action   receipt.Action
 	receipts []receipt.Receipt
@@ -35,14 +36,12 @@ func (s *story) write() error {
 	if err != nil {
 		return err
 	}
-	for _, line := range told.Lines(a) {
-		s.line(line)
+	for _, line := range slices.Concat(told.Lines(a), []string{""}, strings.Split(timeline.Meaning(a, when)+nextStep(a), "\n")) {
+		if _, err := fmt.Fprintln(s.w, text.Safe(line)); err != nil {
+			return err
+		}
 	}
-	s.line("")
-	for line := range strings.SplitSeq(timeline.Meaning(a, when)+nextStep(a), "\n") {
-		s.line(line)
-	}
-	return s.err
+	return nil
 }
 
 func nextStep(a *receipt.Action) string {
@@ -56,12 +55,6 @@ func nextStep(a *receipt.Action) string {
 		return " Look in the provider's records\nfor the key " + a.IdempotencyKey + ", then say what you found:" + resolve
 	}
 	return ""
-}
-
-func (s *story) line(line string) {
-	if s.err == nil {
-		_, s.err = fmt.Fprintln(s.w, text.Safe(line))
-	}
 }
 
 func (s *story) body(digest string) []byte {

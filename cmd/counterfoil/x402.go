@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -9,7 +10,6 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile/x402"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
-	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 func x402Command() *cli.Command {
@@ -34,10 +34,7 @@ Example:
 }
 
 func x402Action(c *cli.Context) error {
-	if err := operands(c, "CLAIM"); err != nil {
-		return err
-	}
-	if err := need(c, "header"); err != nil {
+	if err := cmp.Or(operands(c, "CLAIM"), need(c, "header")); err != nil {
 		return err
 	}
 	header, err := x402Message(c, "header")
@@ -67,12 +64,7 @@ func x402Message(c *cli.Context, flag string) ([]byte, error) {
 	if name := c.String(flag); len(name) > 255 && name[:3] == "eyJ" {
 		return nil, shell.Usage(c, "--%s takes a file, or - for stdin", flag)
 	}
-	f, err := shell.Open(c.String(flag))
-	if err != nil {
-		return nil, fmt.Errorf("--%s: %w", flag, err)
-	}
-	defer func() { _ = f.Close() }()
-	data, err := readInput(text.NewReader(f))
+	data, err := readText(c.String(flag))
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", flag, err)
 	}
