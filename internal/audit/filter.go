@@ -1,10 +1,10 @@
 package audit
 
 import (
-	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -63,11 +63,6 @@ func (f *Filter) Chooses(a statement.Dated) bool { return f.Passes(SubjectOf(&a.
 
 // String puts the filter into words.
 func (f Filter) String() string {
-	parts := []string{f.Period.String()}
-	for _, field := range [][2]string{{"agent ", f.Agent}, {"type ", f.Type}, {"currency ", f.Currency}} {
-		if field[1] != "" {
-			parts = append(parts, field[0]+field[1])
-		}
-	}
-	return strings.Join(parts, ", ")
+	return timeline.Joined(", ", f.Period.String(),
+		timeline.Prefixed("agent ", f.Agent), timeline.Prefixed("type ", f.Type), timeline.Prefixed("currency ", f.Currency))
 }

@@ -99,11 +99,9 @@ func Read(r io.Reader, trusted []keys.Public) *Report {
 		report.Format, report.Title = f.format.name, f.format.title
 	}
 	report.Receipts, report.Signers = f.passed, f.ring.signers
-	if err != nil {
-		report.Error = &verify.Error{Line: line, Code: cmp.Or(wire.Code(err), "unreadable"), Cause: err.Error()}
-	}
 	report.Valid, report.Verdict = err == nil, verify.Valid
 	if err != nil {
+		report.Error = &verify.Error{Line: line, Code: cmp.Or(wire.Code(err), "unreadable"), Cause: err.Error()}
 		report.Verdict = cmp.Or(verdicts[report.Error.Code], verify.Invalid)
 	}
 	return report

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 )
 
 // A Tally is what a comparison found.
@@ -84,7 +86,7 @@ func (f Finding) String() string {
 		parts = append(parts, fmt.Sprintf("action %.12s (%.40s, %.40s)", f.Ref, f.Agent, f.Scope))
 	}
 	parts = append(parts, place(f.File, f.Lines, len(f.Lines)), fmt.Sprintf("%.300s", f.Detail))
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "  ")
+	return timeline.Joined("  ", parts...)
 }
 
 // place names the first few of count lines.
@@ -161,8 +163,8 @@ func (t *Tally) Remarks() (lines []string) {
 		for _, s := range a.Sums {
 			sums = append(sums, s.shown)
 		}
-		parts := []string{fmt.Sprintf("set aside: %s (%d)", a.Reason, a.Count), strings.Join(sums, " and "), place(a.File, a.Lines, a.Count)}
-		lines = append(lines, strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "  "))
+		title := fmt.Sprintf("set aside: %s (%d)", a.Reason, a.Count)
+		lines = append(lines, timeline.Joined("  ", title, strings.Join(sums, " and "), place(a.File, a.Lines, a.Count)))
 	}
 	for _, hint := range t.Hints {
 		lines = append(lines, "hint: "+hint)

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -29,14 +30,9 @@ func WriteWorksheet(w io.Writer, actions iter.Seq2[receipt.Action, error]) error
 		if err != nil {
 			return err
 		}
-		in, p := &a.Intent, receipt.Payment{}
-		if in.Payment != nil {
-			p = *in.Payment
-		}
+		in, p := &a.Intent, cmp.Or(a.Intent.Payment, new(receipt.Payment))
 		record := []string{a.Ref, string(a.State), a.Created.UTC().Format(time.DateTime), cell.Number(money.Major(a.Amount(), p.Currency))}
-		for _, s := range []string{p.Currency, p.Provider, p.Payee, in.Agent, in.Type, in.Scope, in.ID, a.IdempotencyKey, a.Code, a.Revision, "", a.ProviderID, ""} {
-			record = append(record, cell.Text(s))
-		}
+		record = append(record, texts(p.Currency, p.Provider, p.Payee, in.Agent, in.Type, in.Scope, in.ID, a.IdempotencyKey, a.Code, a.Revision, "", a.ProviderID, "")...)
 		_ = out.Write(record)
 	}
 	out.Flush()

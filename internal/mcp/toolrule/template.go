@@ -2,6 +2,7 @@ package toolrule
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -36,9 +37,7 @@ type filler struct {
 }
 
 func (f *filler) fail(err error) {
-	if f.err == nil {
-		f.err = err
-	}
+	f.err = cmp.Or(f.err, err)
 }
 
 func (f *filler) find(path string) json.RawMessage {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -100,16 +101,9 @@ func (l *lookup) listSpan(ctx context.Context, key listKey, span rail.Span, quer
 		if key.account == "" && slices.Contains(s.likely, k) && !k.Rare {
 			s.Err = cmp.Or(s.Err, err)
 		} else {
-			s.cannotList("its "+k.Name+" objects"+inAccount(key.account), err)
+			s.cannotList("its "+k.Name+" objects"+timeline.Prefixed(" in ", key.account), err)
 		}
 	}
-}
-
-func inAccount(account string) string {
-	if account == "" {
-		return ""
-	}
-	return " in " + account
 }
 
 // file gives an object to the queries that it bears on. Tags are compared exactly.
