@@ -1,13 +1,17 @@
 package main
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -64,4 +68,31 @@ func printState(c *cli.Context, o *chain.Outcome, action *receipt.Action) error 
 	warnOutcome(c, o, action)
 	_, err := fmt.Fprintln(c.App.Writer, action.State)
 	return err
+}
+
+// A result collects the bytes written to it. Past the limit on a body it keeps
+// only their digest, so its memory is bounded.
+type result struct {
+	data   []byte
+	digest hash.Hash // nil within the limit
+}
+
+func (r *result) Write(p []byte) (int, error) {
+	if r.digest == nil && len(r.data)+len(p) <= syntax.MaxBody {
+		r.data = append(r.data, p...)
+		return len(p), nil
+	}
+	if r.digest == nil {
+		r.digest = sha256.New()
+		r.digest.Write(r.data)
+		r.data = nil
+	}
+	return r.digest.Write(p)
+}
+
+func (r *result) addTo(o *chain.Outcome) {
+	o.Result = r.data
+	if r.digest != nil {
+		o.ResultDigest = hex.EncodeToString(r.digest.Sum(nil))
+	}
 }

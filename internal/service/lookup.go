@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/mcp/ledger"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -219,3 +220,15 @@ func (c *call) question() error {
 }
 
 func (c *call) log() *engine.Log { return (*engine.Log)(c.server.Log) }
+
+func (c *call) ledger() error {
+	q := c.query()
+	filter := chain.Query{Agent: q.agent(), Task: q.text("task")}
+	if filter.Task == "" {
+		q.failf("the parameter task is missing")
+	}
+	if err := q.end(); err != nil {
+		return err
+	}
+	return c.ok(ledger.Read(c.ctx, c.server.Log, filter))
+}

@@ -4,8 +4,11 @@ package packet
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"unicode/utf8"
+
+	"github.com/transparency-dev/formats/proof"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
@@ -73,3 +76,14 @@ func (p *Packet) Encode() ([]byte, error) {
 }
 
 func longEscape(c rune) bool { return c < ' ' && c != '\n' && c != '\r' && c != '\t' }
+
+// TLogProof returns the proof of one of the packet's receipts in the form of
+// c2sp.org/tlog-proof, which tools that know nothing of Counterfoil can check. The
+// receipt itself, which is the leaf, goes in the proof's extra line.
+func (p *Packet) TLogProof(it Item) []byte {
+	out := proof.TLogProof{Index: uint64(it.Receipt.Seq), Checkpoint: []byte(p.Checkpoint), ExtraData: it.Bytes}
+	for _, hash := range it.Proof {
+		out.Hashes = append(out.Hashes, [sha256.Size]byte(hash))
+	}
+	return out.Marshal()
+}
