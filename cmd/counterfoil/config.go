@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/urfave/cli/v2"
 	"go.yaml.in/yaml/v4"
@@ -23,9 +25,17 @@ func readConfig(path string) (settings []shell.Setting, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil || len(document.Content) == 0 {
-		return nil, err
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for _, node := range []*yaml.Node{&document, &second} {
+		if err := decoder.Decode(node); err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+	}
+	if len(second.Content) > 0 && second.Content[0].Tag != "!!null" {
+		return nil, fmt.Errorf("line %d: a second document would not be read; remove the ---", second.Line)
+	} else if len(document.Content) == 0 {
+		return nil, nil
 	}
 	members := document.Content[0]
 	if members.Kind != yaml.MappingNode {

@@ -11,6 +11,7 @@ func TestServeTakesItsFlagsFromAFile(t *testing.T) {
 		"tokens:\n":                     `line 1: "tokens" needs a value`,
 		"rate: 5\nrate: 6\n":            "rate",
 		"listen = \"127.0.0.1:0\"\n":    "as 'name: value'",
+		"rate: 5\n---\nopen: true\n":    "line 2: a second document",
 		"config: other.yaml\n":          "no setting",
 		"reconcile-every: 30\n":         "takes a span with its unit",
 	} {
