@@ -23,4 +23,4 @@ test_in() {
 	fi
 }
 test_in "$python_env" --ignore tests/test_openai_agents.py
-test_in "$oldest_python_env" --ignore tests/test_langchain.py --ignore tests/test_middleware.py
+test_in "$oldest_python_env" --ignore tests/test_langchain.py --ignore-glob "tests/test_middleware*.py"

@@ -6,6 +6,7 @@ agent = create_agent(model, tools, middleware=[GuardMiddleware(log, agent="suppo
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,7 +23,7 @@ from . import _failure
 from ._answer import Answer
 from ._attempt import current
 from ._call import Handling
-from ._error import Declined, Failed, Refusal
+from ._error import Declined, Failed, Refusal, Warnings
 from ._intent import Context, Intent, circumstances
 from ._log import Log
 from ._output import call_id, decode, encode, messages_of
@@ -63,6 +64,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         self._settings = agent, scope, task, mandate
         self._lease, self._wait = lease, wait
         self._handling = Handling(encode=encode, decode=decode)
+        self._warnings = Warnings()
         self._described: dict[str, tuple[BaseTool, dict[str, Any], dict[str, Any]]] = {}
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
@@ -130,7 +132,19 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
             function = {"name": tool.name, "description": tool.description, "parameters": ruled["input_schema"]}
             return {"type": "function", "function": function}
 
-        return request.override(tools=[offered(tool) for tool in request.tools])
+        tools = [offered(tool) for tool in request.tools]
+        if self._described:  # so the service has accepted the rules
+            self._warn_of_unused_rules(request.tools)
+        return request.override(tools=tools)
+
+    def _warn_of_unused_rules(self, tools: list[Any]) -> None:
+        """A misspelt name would leave a payment without its rule."""
+        if self._rules == "stripe":  # they cover several versions of Stripe's tools
+            return
+        names = {tool.name for tool in tools if isinstance(tool, BaseTool)}
+        if unused := ", ".join(sorted(json.loads(self._rules)["tools"].keys() - names - {"*"})):
+            risk = "if one is misspelt, its tool has no rule, and a reworded retry acts again"
+            self._warnings.once("rules", f"the rules name tools that the agent does not have: {unused}; {risk}")
 
     def _turn(self, request: ToolCallRequest) -> _Turn | None:
         """Returns None for a tool that passes, or that the agent does not have."""
@@ -151,6 +165,14 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return _Turn(request, claim, added, self._interrupt)
 
 
+def _dropped(tool: BaseTool, args: dict[str, Any]) -> set[str]:
+    """Returns the arguments that the tool's schema would drop in silence."""
+    whole = tool.get_input_schema()  # with the arguments that are injected
+    if not issubclass(whole, BaseModel) or whole.model_config.get("extra", "ignore") != "ignore":
+        return set()
+    return args.keys() - whole.model_fields.keys() - tool.args.keys()
+
+
 class _Rejected(Exception):
     """The tool's schema does not take the arguments."""
 
@@ -165,9 +187,12 @@ class _Turn:
 
     def check(self) -> None:
         """Arguments that the schema rejects claim nothing. Once claimed, that error would prove nothing."""
-        schema = self._request.tool and self._request.tool.tool_call_schema
+        tool = self._request.tool
+        schema = tool and tool.tool_call_schema
         given = {name: value for name, value in self._request.tool_call["args"].items() if name not in self._added}
         if isinstance(schema, type) and issubclass(schema, BaseModel):
+            if stray := sorted(_dropped(tool, given) if tool else ()):  # each would make a retry a new action
+                raise _Rejected(f"the tool did not run: it has no argument {', '.join(stray)}")
             try:
                 schema.model_validate(given)
             except ValidationError as error:

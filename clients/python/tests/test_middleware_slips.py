@@ -1,0 +1,21 @@
+"""Slips in the rules, or in a model's call, that would let a tool act twice."""
+
+import pytest
+from test_middleware import PAY, Rig, to
+
+import counterfoil as cf
+
+
+@pytest.fixture
+def rig(log):
+    return Rig(log, "sync")
+
+
+def test_an_argument_that_the_tool_lacks_makes_no_new_action(rig):
+    said = rig.said(rig.agent(to("mail", "a"), to("mail", "b", why="no reply")))
+    assert (rig.ran, said[1]) == (["ann"], "error the tool did not run: it has no argument why")
+
+
+def test_a_rule_for_no_tool_warns(rig):
+    with pytest.warns(cf.CounterfoilWarning, match="the agent does not have: Pay;"):
+        rig.run(rig.agent(rules={"tools": {"Pay": PAY, "mail": {}, "*": {}}}))
