@@ -100,6 +100,16 @@ def test_an_agent_gives_a_sub_agent_a_child_mandate(log, serve):
         helper.do(cf.Intent("billing/helper", "pay", "b", payment=Payment(1, "USD")), never)
 
 
+@pytest.mark.parametrize("role", ["operator", "agent"])
+def test_a_child_issued_again_is_no_second_allowance(log, serve, role):
+    log.issue({"id": "ops", "agent_id": "billing", "currency": "USD", "budget": 9000, "may_delegate": True})
+    url, token = serve()
+    parent = log if role == "operator" else cf.Log(url, token=token)
+    terms = {"parent": "ops", "agent_id": "billing/helper", "budget": 100}
+    first, again, other = (parent.issue(terms | more).mandate["id"] for more in ({}, {}, {"task": "trip 7"}))
+    assert first == again != other
+
+
 def test_evidence_verifies(log, tmp_path):
     ref, export = log.do(payment(), lambda _: "paid").action_ref, io.BytesIO()
     log.export(export)

@@ -70,7 +70,8 @@ export class Writing extends Reading {
    * With a `parent` it is a child, which an agent's token may issue too.
    */
   async issue(mandate: Mandate, options: { owner?: Signer } = {}): Promise<Account> {
-    const id = mandate.id ?? `m-${randomBytes(6).toString("hex")}`;
+    // The service names a child, so that a retry gives no second allowance.
+    const id = mandate.id ?? (mandate.parent && !options.owner ? undefined : `m-${randomBytes(6).toString("hex")}`);
     if (!options.owner) return read(await partsOf(this).service.post(route(["mandates"]), plain(terms({ ...mandate, id }), "mandate") as Members));
     const account = async (): Promise<Account | undefined> => (await this.mandates({ agent: mandate.agentId })).find((each) => each.mandate.id === id);
     const version = mandate.version ?? ((await account())?.mandate.version ?? 0) + 1;

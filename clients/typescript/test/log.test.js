@@ -87,6 +87,16 @@ test("an agent gives a sub-agent a child mandate", async (t) => {
   await assert.rejects(helper.do(payment({ agent: "billing/helper" }, 1), never), Denied);
 });
 
+test("a child issued again is no second allowance", async (t) => {
+  const { log, serve } = await open(t);
+  await log.issue({ id: "ops", agentId: "billing", currency: "USD", budget: 9000, mayDelegate: true });
+  const { url, token } = await serve();
+  for (const [parent, agentId] of [[log, "billing/a"], [new Log(url, { token }), "billing/b"]]) {
+    const child = async () => (await parent.issue({ parent: "ops", agentId, budget: 100 })).mandate.id;
+    assert.equal(await child(), await child());
+  }
+});
+
 test("evidence verifies", async (t) => {
   const { log, home } = await open(t);
   const { actionRef } = await log.do(payment(), () => "paid");

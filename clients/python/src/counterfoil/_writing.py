@@ -81,7 +81,9 @@ class _Writing(_Reading):
 
         With a `parent` it is a child, which an agent's token may issue too. The account then has any new `token`.
         """
-        given = terms({"id": f"m-{secrets.token_hex(6)}", **present(dict(mandate))})
+        given = terms(present(dict(mandate)))
+        if owner or "parent" not in given:  # the service names a child, so that a retry gives no second allowance
+            given.setdefault("id", f"m-{secrets.token_hex(6)}")
         if owner is None:
             return read(Account, self._service.post(route("mandates"), given))
         if "version" not in given:
