@@ -69,8 +69,8 @@ class Log(_Writing):
         agent_key: AgentKey = None,
     ) -> None:
         where = os.environ.get("COUNTERFOIL_LOG") or None if location is None else os.fspath(location)
-        self._settings = {"token": token, "tls": tls, "timeout": timeout, "binary": binary, "providers": providers}
-        self._settings |= {"agent_key": agent_key}
+        self._settings: dict[str, Any] = {"token": token, "tls": tls, "timeout": timeout, "binary": binary}
+        self._settings |= {"providers": providers, "agent_key": agent_key}
         token = os.environ.get("COUNTERFOIL_TOKEN", "") if token is None else token
         self._service = Service(where, token.strip(), tls, timeout, os.fspath(binary))
         self._service.signer = signer_of(agent_key)
@@ -193,7 +193,7 @@ class Log(_Writing):
 
     def __reduce__(self) -> tuple[Callable[..., Log], tuple[str | None]]:
         """For another process. A token or a key that came from the environment is read there afresh."""
-        return functools.partial(Log, **self._settings), (self._service.location,)  # type: ignore[arg-type]
+        return functools.partial(Log, **self._settings), (self._service.location,)
 
 
 def _handling(

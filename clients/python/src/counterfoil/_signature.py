@@ -83,7 +83,7 @@ def intent_of(claim: dict[str, Any]) -> dict[str, Any]:
 
 def could_name(claim: dict[str, Any], asked: dict[str, Any]) -> bool:
     """Tells an intent that the claim stands for, so that the log gets no signature on any other."""
-    own = {"agent_id": asked.get("agent_id")} | intent_of(claim)  # left empty, it is the token's
+    own: dict[str, Any] = {"agent_id": asked.get("agent_id")} | intent_of(claim)  # left empty, it is the token's
     if "reverses" in own and "reverses" in asked and not _ref(claim["reverses"]):
         own["reverses"] = asked["reverses"]
     if "repeat_after_ms" in claim and asked != own and (repeat := _REPEAT.search(str(asked.get("id")))):
