@@ -109,7 +109,14 @@ func TestEveryNodeOfATreeAddsUp(t *testing.T) {
 	var nodes sync.Map
 	var count atomic.Int64
 	nodes.Store(count.Add(1)-1, "a")
-	for round := range 4 {
+	rootLeft := func() int {
+		root, err := (*engine.Log)(l.Log).Account(t.Context(), "a")
+		must(t, err)
+		left, _ := strconv.Atoi(root.Left)
+		return left
+	}
+	// How soon the root runs dry depends on which revocations come early.
+	for round := 0; round < 6 || round < 60 && rootLeft() > 1000; round++ {
 		var wg sync.WaitGroup
 		for worker := range 6 {
 			log, dice := join(t, l), rand.New(rand.NewPCG(uint64(round), uint64(worker)))

@@ -114,7 +114,7 @@ func limitFlags() []cli.Flag {
 		return &cli.Int64Flag{Category: limits, Name: name, Usage: usage, Base: 10, DefaultText: "any"}
 	}
 	return []cli.Flag{
-		one("", "id", "the mandate's `ID`; the default is random"),
+		one("", "id", "the mandate's `ID`; by default a new one"),
 		many(covers, "type", "an action `TYPE`"), many(covers, "scope", "a scope, the `THING` acted on"),
 		many(covers, "payee", "a payee's `ID`"), many(covers, "payer", "a payer's `ID`"), many(covers, "provider", "a provider's `NAME`"),
 		one(covers, "task", "one task's `ID`"), one(covers, "currency", "payments in this `CODE`, and nothing else"),
@@ -168,6 +168,9 @@ func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error), che
 	}
 	if m.Agent = c.String("agent"); !m.Expires.IsZero() && m.Expires.Before(time.Now()) {
 		tell(c, "warning: the mandate expired at %s, so it allows nothing", when(m.Expires))
+	}
+	if m.Parent != "" && m.Agent == "" && m.Task == "" {
+		tell(c, "warning: with no --agent or --task, this child binds all that its parent's agent does, even after it ends")
 	}
 	var owner crypto.Signer
 	if c.IsSet("key") {
