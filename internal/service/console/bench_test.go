@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -52,8 +53,21 @@ func (r *rig) fill(n int) (first string) {
 	return first
 }
 
+// measureIndex logs how long an index takes to build, and how much memory is freed when it is dropped.
+func (r *rig) measureIndex() {
+	x, size, began := newIndex((*engine.Log)(r.log.Log)), r.size(), time.Now()
+	for x.read < size {
+		_, err := x.advance(r.Context(), size)
+		r.must(err)
+	}
+	took, with := time.Since(began), liveHeap()
+	runtime.KeepAlive(x)
+	r.Logf("the index read %d receipts in %s, and holds %d KiB", size, took, (with-liveHeap())>>10)
+}
+
 func liveHeap() int64 {
 	var stats runtime.MemStats
+	runtime.GC() // twice, to empty the pools too
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
@@ -68,11 +82,10 @@ func BenchmarkPage(b *testing.B) {
 		r := newRig(b)
 		refs[i] = r.fill(n)
 		people[i] = r.as("on-call")
-		began, heap := time.Now(), liveHeap()
+		r.measureIndex()
 		for strings.Contains(people[i].get(200, "/mandates"), "has read") {
 			continue
 		}
-		b.Logf("the index read %d receipts in %s, and holds %d KiB", r.size(), time.Since(began), (liveHeap()-heap)>>10)
 	}
 	for _, page := range [][2]string{
 		{"needs", "/"}, {"overview", "/overview"}, {"action", "/actions/"}, {"actions", "/actions"},
