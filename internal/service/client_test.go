@@ -39,6 +39,15 @@ func TestOnlyAnOperatorsEvidenceIsAFinding(t *testing.T) {
 	}
 }
 
+func TestAnAmountIsWrittenInTheProvidersUnits(t *testing.T) {
+	r := newRig(t, Config{})
+	const spell = "POST /v1/rails/stripe/amount"
+	r.want(200, `"4200"`, "bot", spell, `{"amount":"4200","currency":"USD"}`)
+	r.want(200, `"500000"`, "bot", spell, `{"amount":"5000","currency":"isk"}`)
+	r.want(400, "can take", "bot", spell, `{"amount":"150","currency":"MGA"}`)
+	r.want(400, "can take", "bot", spell, `{"amount":"4.2","currency":"USD"}`)
+}
+
 func TestARefusalIsAFailureOnlyForALoneSend(t *testing.T) {
 	r := newRig(t, Config{})
 	const sort, limited = "POST /v1/rails/stripe/sort", `"status":429,"headers":{"request-id":"req_1"},"body":"{\"error\":{\"type\":\"invalid_request_error\",\"code\":\"rate_limit\"}}"}`

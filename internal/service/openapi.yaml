@@ -231,6 +231,27 @@ paths:
                   action: {nullable: true, allOf: [{$ref: "#/components/schemas/Action"}]}
                   trial: {type: boolean, description: The log is a trial log}
         default: {$ref: "#/components/responses/Error"}
+  /v1/rails/{name}/amount:
+    parameters: [{name: name, in: path, required: true, description: A built-in rail, schema: {type: string}}]
+    post:
+      operationId: spellAmount
+      summary: Learn how a provider writes an amount
+      description: It stores nothing. Stripe writes 5000 ISK as 500000.
+      x-role: agent
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [amount, currency]
+              properties:
+                amount: {type: string, description: In ISO 4217 minor units}
+                currency: {type: string}
+      responses:
+        "200": {description: What to send, content: {application/json: {schema: {type: object, required: [amount], properties: {amount: {type: string}}}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/rails/{name}/sort:
     parameters: [{name: name, in: path, required: true, description: A built-in rail, schema: {type: string}}]
     post:

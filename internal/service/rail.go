@@ -6,6 +6,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -15,6 +16,28 @@ func (s *Server) rail(name string) (*rail.Rail, error) {
 		return r, nil
 	}
 	return rail.Builtin(name)
+}
+
+// spellAmount writes an amount in a provider's units, so that a client can send
+// what was authorized and nothing else.
+func (c *call) spellAmount() error {
+	var given struct {
+		Amount   string `json:"amount"`
+		Currency string `json:"currency"`
+	}
+	if err := c.read(&given); err != nil {
+		return err
+	}
+	r, err := c.server.rail(c.request.PathValue("name"))
+	if err != nil {
+		return api.BadRequest("%v", err)
+	}
+	minor, whole := money.Shift(given.Amount, 0)
+	amount, ok := r.Spell(minor, given.Currency)
+	if !whole || !ok || given.Currency == "" {
+		return api.BadRequest("%.40q is not an amount of %.20q that the provider can take", given.Amount, given.Currency)
+	}
+	return c.ok(map[string]string{"amount": amount}, nil)
 }
 
 // sortReply says what a provider's reply proves, by that provider's rail, so that a

@@ -29,6 +29,7 @@ var routes = []struct {
 	{"POST /v1/mandates", Agents, (*call).issue},
 	{"POST /v1/mandates/revoke", Agents, (*call).revoke},
 	{"POST /v1/actions/{ref}/evidence", Agents, (*call).weighEvidence},
+	{"POST /v1/rails/{name}/amount", Agents, (*call).spellAmount},
 	{"POST /v1/rails/{name}/sort", Agents, (*call).sortReply},
 	{"POST /v1/tools/describe", Agents, (*call).describeTool},
 	{"POST /v1/tools/claim", Agents, (*call).claimTool},

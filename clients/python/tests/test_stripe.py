@@ -156,3 +156,22 @@ def test_the_client_secret_is_returned_but_not_kept(log, standin):
 
     first, again = (asyncio.run(log.ado(intent(4200), pay)).result["paid"] for _ in range(2))
     assert first.client_secret and (again["id"], again["client_secret"]) == (first.id, None)
+
+
+def test_only_the_authorized_money_is_sent(log, desk, standin):
+    with pytest.raises(cf.Failed, match="is for 420 USD, but what is authorized is 4200 USD"):
+        log.do(intent(4200), lambda _: standin.refund(420))
+    assert (standin.refunds(), desk.states()) == ([], ["failed"])
+    log.do(intent(4200), lambda _: standin.refund(None))  # Stripe would take no amount for the whole 9000
+    assert [each["Amount"] for each in standin.refunds()] == [4200]
+
+    def charge(amount, currency):
+        payment = cf.Payment(5000, "ISK", provider="stripe")
+        stated = cf.Intent("shop", "payment.send", "order:8", payment=payment, tagged=True)
+        params = {"amount": amount, "currency": currency, "confirm": True}
+        return log.do(stated, lambda _: send(standin.client.v1.payment_intents.create, params))
+
+    for wrong in (5000, "isk"), (500000, "usd"):
+        with pytest.raises(cf.Failed, match="authorized is 500000 ISK"):
+            charge(*wrong)
+    assert charge(500000, "isk").confirmed["amount"] == "5000"

@@ -105,7 +105,8 @@ export class Call<T> {
   }
 
   async #attempt(reply: Members, fn: (attempt: Attempt) => T | PromiseLike<T>): Promise<Answer<T>> {
-    const sends = new Sends(this.claim.service, Number(reply.attempt), this.claim.findable);
+    const payment = this.claim.request.identity.payment as { currency: string } | undefined;
+    const sends = new Sends(this.claim.service, reply, this.claim.findable, payment?.currency);
     const authorization = new Authorization(reply, this.claim.request.leaseMs, this.#signal, sends);
     // Past the lease the waiters need wait no more: the log will say unknown.
     authorization.onExpiry(() => this.#endFlight());

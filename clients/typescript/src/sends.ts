@@ -11,19 +11,36 @@ export class Sends {
   /** The requests that may have taken effect. */
   count = 0;
   readonly #service: Service;
-  readonly #attempt: number;
+  readonly #leave: Members;
+  readonly #currency: string | undefined;
   #sorted: Members = {};
   #refusal: unknown;
   #kept: { created: object; stored: unknown } | undefined;
 
-  constructor(service: Service, attempt: number, findable: boolean) {
+  constructor(service: Service, leave: Members, findable: boolean, currency?: string) {
     this.#service = service;
-    this.#attempt = attempt;
+    this.#leave = leave;
+    this.#currency = currency;
     this.findable = findable;
   }
 
   get status(): unknown {
     return this.#sorted.status;
+  }
+
+  /** Returns the authorized amount in the provider's units, if there is one. A request for other money fails. */
+  async priced(rail: string, asked: { amount?: number; currency?: string }): Promise<string | undefined> {
+    const [amount, currency] = [this.#leave.amount, this.#currency];
+    if (!amount || !currency) return undefined;
+    const found = await this.#service.post(route(["rails", rail, "amount"]), { amount, currency }).catch((cause: unknown) => {
+      throw new Failed(`nothing was sent to ${rail}: ${describe(cause)}`, { cause });
+    });
+    const due = String(found.amount);
+    const [given, unit] = [String(asked.amount ?? due), asked.currency ?? currency];
+    if (given !== due || unit.toUpperCase() !== currency.toUpperCase()) {
+      throw new Failed(`nothing was sent to ${rail}: the request is for ${given} ${unit}, but what is authorized is ${due} ${currency} in its units`);
+    }
+    return due;
   }
 
   begin(): void {
@@ -67,7 +84,7 @@ export class Sends {
 
   async #sort(rail: string, reply: Members): Promise<unknown> {
     const { status = "unknown", code, reason, provider_id, confirmed, result } = await this.#service
-      .post(route(["rails", rail, "sort"]), { ...reply, sends: this.count, attempt: this.#attempt })
+      .post(route(["rails", rail, "sort"]), { ...reply, sends: this.count, attempt: this.#leave.attempt })
       .catch((error: unknown): Members => ({ reason: `the reply of ${rail} was not sorted: ${describe(error)}` }));
     this.#sorted = Object.fromEntries(Object.entries({ status, code, reason, provider_id, confirmed }).filter(([, value]) => value));
     return result;

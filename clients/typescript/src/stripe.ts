@@ -41,10 +41,12 @@ export async function send<K extends Kind>(
   if (options.idempotencyKey || Object.keys((options as Heard).headers ?? {}).some((name) => /^idempotency-key$/i.test(name))) {
     throw new Failed("nothing was sent to Stripe: send sets the idempotency key, so give none");
   }
+  const due = await sends.priced("stripe", params);
   if (sends.status === "succeeded") throw new CounterfoilError("nothing more was sent to Stripe: an action is one payment, so guard each on its own");
   if (!sends.findable) warnings.once("tag", 'give the intent tagged: true and provider: "stripe", or a lost reply needs a person');
   const key = attempt.idempotencyKey;
-  const tagged = { ...params, metadata: { ...params.metadata, counterfoil_action_ref: attempt.actionRef, counterfoil_key: attempt.firstKey } };
+  const metadata = { ...params.metadata, counterfoil_action_ref: attempt.actionRef, counterfoil_key: attempt.firstKey };
+  const tagged = { ...params, ...(due && { amount: due }), metadata };
   const resource = stripe[kind] as unknown as { create(params: object, options: object): Promise<{ lastResponse: Heard }> };
 
   // The SDK's own retries are off, but it still resends after a reset. So its requests are counted as they leave.

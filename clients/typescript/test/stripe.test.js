@@ -89,3 +89,12 @@ test("the client secret is returned but not kept", needsStandIn, async (t) => {
   const [first, again] = [(await pay(4200)).paid, (await pay(4200)).paid];
   assert.deepEqual([Boolean(first.client_secret), again.id, again.client_secret], [true, first.id, null]);
 });
+
+test("only the authorized money is sent", needsStandIn, async (t) => {
+  const { log, stripe, refund, refunds, states } = await rig(t);
+  await assert.rejects(log.do(intent(4200), () => refund(420)), /is for 420 USD, but what is authorized is 4200 USD/);
+  await assert.rejects(log.do(intent(4200), () => send(stripe, "paymentIntents", { ...charge, currency: "eur" })), Failed);
+  assert.deepEqual([await refunds(), await states()], [[], "failed"]);
+  await log.do(intent(4200), () => refund(undefined)); // Stripe would take no amount for the whole 9000
+  assert.deepEqual((await refunds()).map((each) => each.Amount), [4200]);
+});

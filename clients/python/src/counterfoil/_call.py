@@ -148,7 +148,7 @@ class Call:
         reply = claim.ask(self._abandoned)
         if reply["status"] == "PROCEED":
             try:
-                sends = Sends(self._service, reply["attempt"], claim.findable)
+                sends = Sends(self._service, reply, claim.findable, claim.same.get("payment", {}).get("currency"))
                 self._attempt = Attempt(reply, claim.lease, self._within | {self._key}, sends)
             except (KeyError, TypeError, ValueError) as error:
                 raise Unavailable(f"the reply to a claim is not an authorization: {error!r}") from None

@@ -11,8 +11,9 @@ _RECORDED = ("status", "code", "reason", "provider_id", "confirmed")
 
 
 class Sends:
-    def __init__(self, service: Service, attempt: int, findable: bool) -> None:
-        self._service, self._attempt = service, attempt
+    def __init__(self, service: Service, leave: dict[str, Any], findable: bool, currency: str | None) -> None:
+        self._service, self._attempt = service, leave["attempt"]
+        self._amount, self._currency = leave.get("amount"), currency
         self.findable = findable
         """Whether the intent is tagged and names its provider."""
         self.count = 0
@@ -25,6 +26,24 @@ class Sends:
     @property
     def status(self) -> str | None:
         return self._sorted.get("status")
+
+    def priced(self, rail: str, amount: object, currency: object) -> str | None:
+        """Returns the authorized amount in the provider's units, if there is one. A request for other money fails."""
+        if self._amount is None or self._currency is None:
+            return None
+        try:
+            asked = {"amount": self._amount, "currency": self._currency}
+            due: str = self._service.post(route("rails", rail, "amount"), asked)["amount"]
+        except Error as error:
+            raise Failed(f"nothing was sent to {rail}: {error}") from error
+        if (amount is not None and str(amount) != due) or str(
+            currency or self._currency
+        ).upper() != self._currency.upper():
+            raise Failed(
+                f"nothing was sent to {rail}: the request is for {amount} {currency or self._currency}, "
+                f"but what is authorized is {due} {self._currency} in its units"
+            )
+        return due
 
     def begin(self) -> None:
         self.count = 1 if self.status == "failed" else self.count + 1

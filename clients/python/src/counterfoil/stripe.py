@@ -42,6 +42,7 @@ def send(create: Callable[..., T], params: Mapping[str, Any], **options: Any) ->
     if is_async(create):
         raise Failed("nothing was sent to Stripe: the function is async; use asend")
     request = _Request(create, params, options)
+    request.price()
     while True:
         try:
             created: T = request.send()
@@ -58,6 +59,7 @@ def send(create: Callable[..., T], params: Mapping[str, Any], **options: Any) ->
 async def asend(create: Callable[..., Awaitable[T]], params: Mapping[str, Any], **options: Any) -> T:
     """Is `send` for asyncio, with such as `client.v1.refunds.create_async`."""
     request = _Request(create, params, options)
+    await asyncio.to_thread(request.price)
     while True:
         try:
             created: T = await request.send()
@@ -90,6 +92,11 @@ class _Request:
         tag = {"counterfoil_action_ref": attempt.action_ref, "counterfoil_key": attempt.first_key}
         self._create, self._params = create, {**params, "metadata": {**(params.get("metadata") or {}), **tag}}
         self._options = options | {"idempotency_key": attempt.idempotency_key, "max_network_retries": 0}
+
+    def price(self) -> None:
+        given = self._params | self._options
+        if due := self._sends.priced("stripe", given.get("amount"), given.get("currency")):
+            self._params["amount"] = int(due)
 
     def send(self) -> Any:
         if self._attempt.remaining == 0:
