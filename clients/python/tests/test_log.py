@@ -199,6 +199,14 @@ def test_what_a_lookup_cannot_have_meant_is_no_absence(desk, found):
         assert log.reconcile(lose(log, payment()).action_ref).code == "lookup_failed"
 
 
+def test_a_claim_says_why_its_lookup_failed(desk, caplog):
+    with cf.Log(desk.folder, providers=[cf.Provider("bank", throw(KeyError("no such field")))]) as log:
+        lose(log, payment())
+        with pytest.raises(cf.Unknown):
+            log.claim(payment())
+    assert "no such field" in caplog.text
+
+
 def test_the_trace_is_passed_on(relay, monkeypatch):
     sdk = pytest.importorskip("opentelemetry.sdk.trace")
     inherited = f"00-{'a' * 32}-{'b' * 16}-01"

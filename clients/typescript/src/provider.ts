@@ -8,6 +8,7 @@ import { minorUnits } from "./intent.js";
 import { type Action, read, type Reconciled, type State } from "./record.js";
 import { route, type Service } from "./service.js";
 import { plain } from "./value.js";
+import { warn } from "./warning.js";
 
 /** Asks what the provider holds for an action, in any of its attempts. */
 export interface Query {
@@ -40,7 +41,7 @@ export interface ProviderRecord {
 /** The records that match, with the provider's clock. Only with that can a payment be called missing. */
 export interface Evidence {
   records: ProviderRecord[];
-  /** The provider's own time at the start of the lookup. Its HTTP Date header will do. */
+  /** The provider's own time at the start of the lookup. Its HTTP Date header will do, once parsed. */
   time: Date;
 }
 
@@ -78,7 +79,10 @@ export class Lookups {
 
   /** Looks up an action if it is open, and says whether that has ended it. */
   async ends(ref: string): Promise<boolean> {
-    const state = (await this.look(ref, ["pending", "unknown"]))?.action.state;
+    const result = await this.look(ref, ["pending", "unknown"]);
+    // The claim's own answer does not say so.
+    if (result?.code === "lookup_failed") warn(`the lookup of action ${ref} failed: ${result.reason}`);
+    const state = result?.action.state;
     return state === "succeeded" || state === "failed";
   }
 

@@ -11,7 +11,7 @@ import { context, trace } from "@opentelemetry/api";
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { Denied, Invalid, Log, NotFound, Pending, Skip, Unknown } from "counterfoil";
 import { Crash, ThrowawayLog } from "counterfoil/testing";
-import { caught, intent, never, open, openRelay, throwing, until } from "./desk.js";
+import { caught, intent, never, open, openRelay, throwing, until, warningsOf } from "./desk.js";
 
 const payment = (more, amount = 4200) => intent({ payment: { amount, currency: "USD", provider: "bank" }, tagged: true, ...more });
 const lose = async (log, lost) => (await caught(log.do(lost, throwing(new Error("504"))))).answer.actionRef;
@@ -166,6 +166,14 @@ test("what a lookup cannot have meant is no absence", async (t) => {
     log.ask({ name: "bank", find: () => found });
     assert.equal((await log.reconcile(ref)).code, "lookup_failed");
   }
+});
+
+test("a claim says why its lookup failed", async (t) => {
+  const [log, warnings] = [await ThrowawayLog.create(t), warningsOf(t)];
+  await lose(log, payment());
+  log.ask({ name: "bank", find: () => Promise.reject(new Error("no such field")) });
+  await assert.rejects(log.claim(payment()), Unknown);
+  assert.match(warnings.join(), /no such field/);
 });
 
 for (const [leaves, refusal] of [["unknown", Unknown], ["pending", Pending]]) {

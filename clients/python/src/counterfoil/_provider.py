@@ -6,6 +6,7 @@ It only gathers evidence. The service judges that by the reconciler's rules.
 from __future__ import annotations
 
 import inspect
+import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -60,7 +61,7 @@ class Evidence:
 
     records: Iterable[Record]
     time: datetime
-    """The provider's own time at the start of the lookup. Its HTTP Date header will do."""
+    """The provider's own time at the start of the lookup. Its HTTP Date header will do, once parsed."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ class Lookups:
     def ends(self, ref: str) -> bool:
         """Looks up an action if it is open, and says whether that has ended it."""
         result = self.look(ref, only=("pending", "unknown")) if self.providers else None
+        if result and result.get("code") == "lookup_failed":  # the claim's own answer does not say so
+            logging.getLogger("counterfoil").warning("the lookup of action %s failed: %s", ref, result.get("reason"))
         return result is not None and result["action"]["state"] in ("succeeded", "failed")
 
     def look(self, ref: str, only: tuple[State, ...] = ()) -> dict[str, Any] | None:
