@@ -118,7 +118,7 @@ func (c *call) describeTool() error {
 		return err
 	}
 	mode, err := guard.Rules.Mode(tool)
-	if err != nil {
+	if err = cmp.Or(err, guard.Rules.Fit(tool)); err != nil {
 		return api.BadRequest("%v", err)
 	}
 	return c.ok(struct {

@@ -26,7 +26,9 @@ export async function guardTools<Tools extends ToolSet>(log: Log, tools: Tools, 
     const ruled = tool.execute && (await guard.describe({ name, inputSchema: (await asSchema(tool.inputSchema).jsonSchema) as Members }));
     return [name, ruled && !ruled.passes ? guardOne(guard, ruled, tool) : tool];
   });
-  return Object.fromEntries(await Promise.all(guarded)) as Tools;
+  const entries = await Promise.all(guarded);
+  guard.warnOfUnusedRules(Object.keys(tools));
+  return Object.fromEntries(entries) as Tools;
 }
 
 function guardOne(guard: ToolGuard<Execution>, ruled: Ruled, tool: Tool): Tool {

@@ -40,7 +40,11 @@ export function guardMiddleware(log: Log, options: ToolOptions<ToolCallRequest> 
 
   return createMiddleware({
     name: "counterfoil",
-    wrapModelCall: async (request, handler) => handler({ ...request, tools: await Promise.all(request.tools.map(offered)) }),
+    async wrapModelCall(request, handler) {
+      const tools = await Promise.all(request.tools.map(offered));
+      guard.warnOfUnusedRules(request.tools.map((tool) => tool.name));
+      return handler({ ...request, tools });
+    },
     async wrapToolCall(request, handler) {
       const { toolCall, tool, runtime } = request;
       const ruled = tool && (await describe(tool as StructuredToolInterface));

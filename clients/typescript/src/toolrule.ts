@@ -12,6 +12,7 @@ import type { Log } from "./log.js";
 import { type Parts, partsOf } from "./parts.js";
 import { Templates } from "./template.js";
 import { plain } from "./value.js";
+import { Warnings } from "./warning.js";
 
 /** Text, or a function that works it out for each call. */
 type Setting<Call> = string | ((call: Call) => string);
@@ -63,6 +64,8 @@ export class ToolGuard<Call> {
   readonly #parts: Parts;
   readonly #options: ToolOptions<Call>;
   readonly #rules: string;
+  readonly #warnings = new Warnings();
+  #accepted = false;
 
   constructor(log: Log, options: ToolOptions<Call>) {
     this.#parts = partsOf(log);
@@ -72,9 +75,19 @@ export class ToolGuard<Call> {
 
   async describe(entry: Ruled["entry"]): Promise<Ruled> {
     const { mode, input_schema } = await this.#parts.service.post("/v1/tools/describe", { rules: this.#rules, tool: entry });
+    this.#accepted = true;
     const names = (schema: Members): string[] => Object.keys(schema.properties ?? {});
     const schema = input_schema as Members;
     return { entry, passes: mode === "pass", schema, added: names(schema).filter((name) => !names(entry.inputSchema).includes(name)) };
+  }
+
+  /** A misspelt name would leave a payment without its rule. Stripe's rules cover several versions of its tools. */
+  warnOfUnusedRules(tools: unknown[]): void {
+    if (!this.#accepted || this.#rules === "stripe") return;
+    const named = Object.keys((JSON.parse(this.#rules) as { tools?: Members }).tools ?? {});
+    const unused = named.filter((name) => name !== "*" && !tools.includes(name)).join(", ");
+    const risk = "if one is misspelt, its tool has no rule, and a reworded retry acts again";
+    if (unused) this.#warnings.once("rules", `the rules name tools that the agent does not have: ${unused}; ${risk}`);
   }
 
   async call<T>(tool: Ruled, about: Call, call: ToolCall<T>): Promise<Told<T>> {

@@ -6,7 +6,7 @@ import { generateText, stepCountIs, tool } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
 import { guardTools } from "counterfoil/ai";
 import { z } from "zod";
-import { intent, open } from "./desk.js";
+import { intent, open, warningsOf } from "./desk.js";
 import { pay, rules, to, toolset } from "./toolset.js";
 
 /** Returns what the model was told of each call. */
@@ -69,4 +69,11 @@ test("a streaming tool runs to its end, on the types that its schema gives", asy
   const tools = await guardTools(log, { book: tool({ inputSchema: z.object({ to: z.string().transform((text) => new Date(text)) }), execute }) }, { agent: "travel" });
   const said = await run(tools, [to("book", "a", { to: "2026-05-23" }), to("book", "b", { to: "2026-05-23T00:00Z" })]);
   assert.deepEqual(said.map((text) => text.split("\n")[0]), ["text 2026 1", "text 2026 1"]);
+});
+
+test("a rule for no tool warns", async (t) => {
+  const [{ log }, warnings] = [await open(t), warningsOf(t)];
+  const payInvoice = tool({ inputSchema: z.object({}), execute: () => "paid" });
+  await guardTools(log, { payInvoice }, { agent: "billing", rules: { tools: { pay_invoice: {}, "*": {} } } });
+  assert.match(warnings.join(), /does not have: pay_invoice;/);
 });

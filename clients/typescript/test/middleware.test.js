@@ -7,7 +7,7 @@ import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import { Command, MemorySaver } from "@langchain/langgraph";
 import { guardMiddleware } from "counterfoil/middleware";
 import { createAgent, tool } from "langchain";
-import { open } from "./desk.js";
+import { open, warningsOf } from "./desk.js";
 import { pay, rules, to, toolset } from "./toolset.js";
 
 class Scripted extends BaseChatModel {
@@ -83,4 +83,10 @@ test("bad rules stop the agent before any tool runs", async (t) => {
   const { agent, ran } = await rig(t);
   await assert.rejects(run(agent([to("mail", "a")], { rules: { tools: { mail: { mode: "twice" } } } })), /mode must be/);
   assert.deepEqual(ran, []);
+});
+
+test("a rule for no tool warns", async (t) => {
+  const [{ agent }, warnings] = [await rig(t), warningsOf(t)];
+  await run(agent([], { rules: { tools: { Pay: {}, mail: {} } } }));
+  assert.match(warnings.join(), /does not have: Pay;/);
 });

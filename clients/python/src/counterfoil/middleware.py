@@ -142,7 +142,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         if self._rules == "stripe":  # they cover several versions of Stripe's tools
             return
         names = {tool.name for tool in tools if isinstance(tool, BaseTool)}
-        if unused := ", ".join(sorted(json.loads(self._rules)["tools"].keys() - names - {"*"})):
+        if unused := ", ".join(sorted(json.loads(self._rules).get("tools", {}).keys() - names - {"*"})):
             risk = "if one is misspelt, its tool has no rule, and a reworded retry acts again"
             self._warnings.once("rules", f"the rules name tools that the agent does not have: {unused}; {risk}")
 
