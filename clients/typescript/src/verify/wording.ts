@@ -52,7 +52,7 @@ function actionPanels(action: Standing, summary: Summary, proven: boolean, ownKe
 /** `agents` are those for which the auditor gave keys. */
 export function panels(file: string, report: Report, agents: string[]): Panel[] {
   const { verdict, code, line, message, log, receipts, actions, action, summary, trial, notChecked } = report;
-  const passed = `${receipts} receipts of the log ${log}, signed by your key, unchanged, and within the rules.${action ? " What they say of the action is below." : ""}`;
+  const passed = `${receipts} receipts of the log ${log}, signed by your key, ${action ? "and unchanged. What they say of the action is below" : "unchanged, and within the rules"}.`;
   const said = message ? `${line ? `line ${line}: ` : ""}${message} (${code}).` : passed;
   const all: Panel[] = [{ title: trial ? "A trial log: no evidence" : titles[verdict], tone: `verdict ${verdict}`, text: `${file}: ${said}` }];
   if (action && summary) all.push(...actionPanels(action, summary, verdict === "valid", agents.includes(summary.agent_id!)));

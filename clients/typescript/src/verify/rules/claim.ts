@@ -70,6 +70,7 @@ function due(books: Books, claim: Claim): Due {
 function dueOnTrial(books: Books, { r, own }: Claim): Due {
   need(books.trial && (own ? own.state === "failed" : !books.byRef.has(r.action_ref!)), "bad_attempt", "only a trial log may let a refused claim start an attempt");
   checkReverses(books, r);
+  need(!r.admission, "bad_grant", "a claim that would have been refused has no admission");
   const mandate = books.mandates.get(r.grant?.mandate_id ?? "");
   return { ...nothing, grant: mandate && { ...mandate.named, reason: "watched" } };
 }

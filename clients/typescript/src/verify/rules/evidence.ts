@@ -48,9 +48,10 @@ function fallShort(books: Books, action: Action, r: Entry): void {
   const failure = r.status !== "unknown";
   if (state === "succeeded" && failure) books.move(action, "disputed", r, "contradicted");
   if (state === "succeeded" || state === "disputed" || (state === "failed" && !failure)) return;
-  attempt.providerId = r.provider_id ?? attempt.providerId;
   const mayHaveSettled = action.inFlight(r.time) || attempt.canSettle || action.openReruns;
-  if (state !== "failed" && (!failure || mayHaveSettled)) return books.move(action, "unknown", r);
+  if (failure && state !== "failed" && mayHaveSettled) return books.move(action, "unknown", r);
+  attempt.providerId = r.provider_id ?? attempt.providerId;
+  if (!failure) return books.move(action, "unknown", r);
   if (r.status === "declined" && !attempt.declined) action.declines++;
   attempt.declined ||= r.status === "declined";
   books.move(action, "failed", r);
