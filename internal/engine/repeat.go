@@ -6,12 +6,13 @@ import (
 	"sort"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // Unheard is the code of a success that its caller did not wait to hear. The repeat
 // window then starts with the first replay, as it does after a finding.
-const Unheard = "unheard"
+const Unheard = rules.Unheard
 
 // A claim with a repeat window names a series of actions. The first has the intent as
 // it was given. Each later one has that intent under a numbered id, and is claimed only

@@ -19,6 +19,8 @@ const (
 	// IdenticalStep is the context's step in a replay of a request that nothing told
 	// apart from the earlier one.
 	IdenticalStep = "identical"
+	// Unheard is the code of a success that its caller did not wait to hear.
+	Unheard = "unheard"
 
 	// keptSuccesses is how many successes of the same money are listed. Of those
 	// without an id, only the newest can be within the window.
@@ -125,9 +127,23 @@ func (s *State) listPrecedent(before, after *receipt.Action) {
 	if after.State == receipt.Succeeded {
 		for _, key := range successKeys(&after.Intent, r, r.ID != "") {
 			refs, _ := get[[]string](s, key)
-			put(s, key, lastN(append(without(refs, after.Ref), strings.Clone(after.Ref)), keptSuccesses))
+			put(s, key, append(s.withRoom(without(refs, after.Ref)), strings.Clone(after.Ref)))
 		}
 	}
+}
+
+// withRoom drops a success from a full list: the oldest that its caller heard, if there
+// is one. Its window ends before that of the next to be listed, while that of one
+// which nobody heard may never begin.
+func (s *State) withRoom(refs []string) []string {
+	if len(refs) < keptSuccesses {
+		return refs
+	}
+	i := max(0, slices.IndexFunc(refs, func(ref string) bool {
+		a := &s.named(ref).Public
+		return a.State == receipt.Failed || a.ResultDigest != "" && a.Code != Unheard
+	}))
+	return slices.Delete(refs, i, i+1)
 }
 
 // listOwnKey puts an authorization's action last among those that have its own key,
