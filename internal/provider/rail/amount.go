@@ -94,7 +94,7 @@ func (q *Request) price() error {
 	q.Payment, q.Unpriced = &receipt.Payment{Amount: total.String(), Currency: currency, Provider: q.rail.Name}, false
 	if prepaid := q.texts(rt.Prepaid); len(prepaid) > 0 {
 		if total, err = q.rail.sum(prepaid, currency); err == nil {
-			q.Prior = &Prior{ID: q.subject, Amount: total.String()}
+			q.Prior = &Prior{ID: q.subject, Amount: total.String(), Differs: rt.Sets && total.String() != q.Payment.Amount}
 		}
 	}
 	return err

@@ -70,6 +70,8 @@ type Prior struct {
 	ID string
 	// Amount is the object's amount before this request, in ISO 4217 minor units.
 	Amount string
+	// Differs says that the request would set the amount to another than this.
+	Differs bool
 }
 
 func (q *Request) interpret(ids []string) error {
@@ -82,9 +84,12 @@ func (q *Request) interpret(ids []string) error {
 	q.Tagged = r.Findable(rt) && (rt.Tag == nil || q.tagFits())
 	if key := r.keyOf(rt); key.At != "" {
 		q.KeyLife = time.Duration(key.Life)
-		given := strings.Trim(q.first(List{key.At}), `"`)
-		if !slices.ContainsFunc(r.madeUp, func(p *regexp.Regexp) bool { return p.MatchString(given) }) {
+		switch given := strings.Trim(q.first(List{key.At}), `"`); {
+		case !slices.ContainsFunc(r.madeUp, func(p *regexp.Regexp) bool { return p.MatchString(given) }):
 			q.OwnKey = given
+		case !randomUUID.MatchString(given):
+			// Only an SDK writes such a key. As an id, it would make a new order of each retry.
+			ids = slices.DeleteFunc(slices.Clone(ids), func(source string) bool { return strings.EqualFold(source, key.At) })
 		}
 	}
 	own := rt.ID
@@ -92,6 +97,7 @@ func (q *Request) interpret(ids []string) error {
 		own = nil
 	}
 	q.ID = strings.Join(q.texts(slices.Concat(List{"header:" + idHeader}, ids, own)), ",")
+	q.ID = strings.TrimSpace(q.ID) // a stray space must not make a new order
 	if len(q.ID) > maxIDText || len(q.OwnKey) > maxIDText || !utf8.ValidString(q.ID+q.OwnKey) {
 		return fmt.Errorf("an id or an idempotency key must be UTF-8, and at most %d bytes long", maxIDText)
 	}

@@ -52,6 +52,8 @@ type Route struct {
 	PaidAs List `json:"paid_as"`
 	// Prepaid is the object's amount that the action which made it has drawn for.
 	Prepaid List `json:"prepaid"`
+	// Sets says that the request's amount takes the place of that one.
+	Sets bool `json:"sets"`
 
 	// The amount is the sum of Amount and Plus. If the request has no Amount, it is
 	// Default minus Less, and is sent in Amount's first place if Explicit.
