@@ -106,7 +106,7 @@ func (x *exchange) obey(m match, precedents *engine.Precedents) outcome {
 	case wait:
 		return x.await(m.earlier, false)
 	case conflict:
-		return x.refuse(chain.Conflict, m.earlier.Ref, "conflict", m.reason)
+		return x.conflict(m)
 	case unpriced:
 		return x.refuse(chain.Denied, "", "unpriced", "the amount of this request cannot be known beforehand, "+
 			"and this agent's payments are under a mandate; state the amount, or ask a person")

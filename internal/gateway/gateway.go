@@ -116,6 +116,9 @@ func (f front) Answer(w http.ResponseWriter, r *http.Request, caller service.Cal
 	x := &exchange{Gateway: f.Gateway, ctx: context.WithoutCancel(r.Context()), request: r, body: body, caller: caller}
 	out := x.run()
 	out.write(w)
+	if out.code != "" { // many of these leave no receipt
+		f.Server.Logger.Info("refused", "caller", caller.Name, "answer", out.status, "code", out.code, "action_ref", out.ref)
+	}
 	return out.ref, out.status
 }
 

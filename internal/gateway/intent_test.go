@@ -118,3 +118,38 @@ func TestPersonalDataStaysOutOfTheScope(t *testing.T) {
 		same(t, name, plain(name) == name, isKept)
 	}
 }
+
+func TestAnAmountCanBeSetBack(t *testing.T) {
+	r := newRig(t)
+	path := intents + "/" + r.expect(chain.Proceed, intents, unconfirmed+"&amount=4000").ID
+	for _, amount := range []string{"3000", "5000", "3000", "5000", "3000"} {
+		r.expect(chain.Proceed, path, "amount="+amount)
+		r.expect(chain.Skip, path, "amount="+amount)
+	}
+	same(t, "what was paid", r.expect(chain.Proceed, path+"/confirm", "").Amount, 3000)
+}
+
+func TestACustomerMovesNoMoneyInAnOlderVersion(t *testing.T) {
+	r := newRig(t)
+	for _, form := range []string{"plan=gold", "account_balance=-4200"} {
+		r.expect(chain.Denied, "/v1/customers", form, "Stripe-Version: 2017-01-27")
+		r.expect(chain.Denied, "/v1/customers/cus_1", form, "Stripe-Version: 2017-01-27")
+	}
+	same(t, "requests", r.posts.Load(), 0)
+}
+
+func TestASubAgentWhoseMandateHasEndedCanOnlyRetry(t *testing.T) {
+	r, ctx := newRig(t), context.Background()
+	r.mandate(receipt.Mandate{MayDelegate: true})
+	child, secret, err := (*engine.Log)(r.log.Log).Delegate(ctx, receipt.Mandate{Parent: "m", Agent: "bot/run"}, "bot")
+	must(t, err)
+	r.secret = secret
+	made := r.expect(chain.Proceed, intents, unconfirmed+"&amount=4000")
+	_, err = r.log.Append(ctx, receipt.Receipt{Kind: receipt.KindControl, Control: "revoke", Target: child.Mandate.ID})
+	must(t, err)
+	same(t, "the retry", r.expect(chain.Skip, intents, unconfirmed+"&amount=4000").ID, made.ID)
+	r.expect(chain.Denied, intents, charge+"&amount=1", "Counterfoil-Mandate: m")
+	r.expect(chain.Denied, intents+"/"+made.ID+"/confirm", "") // which draws nothing more
+	r.expect(chain.Denied, intents+"/"+made.ID+"/cancel", "")
+	same(t, "requests", r.posts.Load(), 1)
+}

@@ -45,6 +45,9 @@ func (x *exchange) match(p *engine.Precedents) match {
 		}
 		return match{ruling: wait, earlier: e}
 	}
+	if x.call.Prior != nil && x.call.Prior.Differs {
+		return match{} // whatever set this amount before has been undone, and to set it again pays nothing
+	}
 	var alike *engine.Precedent
 	for i := range p.Paid {
 		switch e := &p.Paid[i]; {
@@ -92,5 +95,5 @@ func (x *exchange) isInWindow(e *engine.Precedent) bool {
 
 func sameMoney(a *receipt.Action) string {
 	return "this could be a repeat of " + cmp.Or(a.ProviderID, "an earlier request") +
-		", which is already done with the same amount and parties; nothing was sent. If it is really another, ask a person"
+		", which was made with the same amount and parties; nothing was sent. Read that one to see how it stands, and if this is really another, ask a person"
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +33,7 @@ func TestABusinessIDIsReplayedForEver(t *testing.T) {
 	r.log.Advance(400 * 24 * time.Hour)
 	again := r.expect(chain.Skip, intents, "description=again&"+pay42+order7, "Idempotency-Key: another")
 	same(t, "the replay", again.ID+again.ClientSecret+again.ref, first.ID+first.ClientSecret+first.ref)
+	r.expect(chain.Conflict, intents, pay42+order7+"+")
 	clash := r.expect(chain.Conflict, intents, charge+"&amount=4300"+order7)
 	same(t, "the conflict", clash.ref+clash.Error.Type, first.ref+"idempotency_error")
 	r.expect(chain.Proceed, intents, pay42+"&metadata[order_id]=8")
@@ -224,4 +226,46 @@ func TestRacingGatewaysPayOnce(t *testing.T) {
 			r.paid(rounds)
 		})
 	}
+}
+
+func TestAKeyThatAnSDKMadeUpIsNoBusinessID(t *testing.T) {
+	r := newRig(t, func(c *Config) { c.Rail.(*fileRail).idPaths = []string{"header:idempotency-key", "metadata.order_id"} })
+	const uuid = "6f1e0b0c-58a4-4c4e-9d0e-3f1f6f0a7b1"
+	r.expect(chain.Proceed, intents, pay42, "Idempotency-Key: stripe-node-retry-"+uuid+"1")
+	r.expect(chain.Skip, intents, pay42, "Idempotency-Key: stripe-node-retry-"+uuid+"2")
+	r.expect(chain.Proceed, intents, charge+"&amount=1"+order7, "Idempotency-Key: stripe-node-retry-"+uuid+"3")
+	r.expect(chain.Conflict, intents, charge+"&amount=2"+order7, "Idempotency-Key: stripe-node-retry-"+uuid+"4")
+	// The operator has said that keys are ids, and an order's may well be a bare UUID.
+	r.expect(chain.Proceed, intents, charge+"&amount=3", "Idempotency-Key: "+uuid+"5")
+	r.expect(chain.Proceed, intents, charge+"&amount=3", "Idempotency-Key: "+uuid+"6")
+	r.paid(4)
+}
+
+func TestASuccessThatNobodyHeardOutlastsLaterOrders(t *testing.T) {
+	r := newRig(t)
+	r.provider.Fail(stripetest.Stored500Paid)
+	lost := r.expect(chain.Unknown, intents, pay42+order7)
+	r.log.Advance(21 * time.Hour)
+	r.expect(chain.Proceed, intents, charge+"&amount=1") // its wait looks the first up
+	for i := range 20 {
+		r.expect(chain.Proceed, intents, pay42, fmt.Sprint("Counterfoil-Id: later-", i))
+	}
+	r.expect(chain.Conflict, intents, pay42+"&description=again")
+	r.log.Advance(pastDay)
+	same(t, "the conflict", r.expect(chain.Conflict, intents, pay42).ref, lost.ref)
+}
+
+func TestARefusalIsOnRecord(t *testing.T) {
+	r := newRig(t)
+	first := r.expect(chain.Proceed, intents, pay42, ownKey)
+	r.expect(chain.Conflict, intents, pay42+"&description=again")
+	r.expect(chain.Conflict, intents, pay42+order7)
+	r.expect(chain.Conflict, intents, charge+"&amount=1", ownKey)
+	r.expect(chain.Conflict, intents, pay42, "Idempotency-Key: another")
+	same(t, "the receipts", r.kinds(first.ref), "authorization outcome refusal refusal refusal")
+	r.expect(chain.Denied, "/v1/topups", "amount=1")
+	r.paid(1)
+	r.stop()
+	same(t, "conflicts in the log lines", strings.Count(r.lines.String(), `"answer":"CONFLICT","code":"conflict"`), 4)
+	same(t, "unlisted writes", strings.Count(r.lines.String(), `"answer":"DENIED","code":"unlisted"`), 1)
 }

@@ -16,6 +16,7 @@ type outcome struct {
 	reply  *rail.Reply
 	status chain.Status // "" for a call that is not guarded
 	ref    string
+	code   string // of a refusal of the gateway's own
 	// provisional says that the log may soon give a better answer, so ask it again.
 	provisional bool
 }
@@ -42,7 +43,21 @@ func (x *exchange) refuse(status chain.Status, ref, code, reason string) outcome
 	if ref != "" {
 		message += " (action " + ref + ")"
 	}
-	return outcome{reply: x.config.Rail.Refuse(refusals[status], code, message), status: status, ref: ref}
+	return outcome{reply: x.config.Rail.Refuse(refusals[status], code, message), status: status, ref: ref, code: code}
+}
+
+// conflict refuses a request that could repeat an earlier action. It claims the request
+// under that action's id, so that the log signs a refusal where an auditor will look.
+func (x *exchange) conflict(m match) outcome {
+	in, e := x.intent, m.earlier
+	// With the very intent of the earlier action, the claim would be recorded as its replay.
+	if e.State == receipt.Succeeded && (in.Type != e.Intent.Type || in.Scope != e.Intent.Scope || x.argsDigest() != e.Intent.ArgsDigest) {
+		in.ID = e.Intent.ID
+		if answer, _ := x.log.Claim(x.ctx, in); answer.Status == chain.Proceed { // that one has failed just now
+			x.abandon(answer.Claim)
+		}
+	}
+	return x.refuse(chain.Conflict, e.Ref, "conflict", m.reason)
 }
 
 // askAgain is the outcome of a call that was overtaken while it was being judged.
@@ -53,7 +68,8 @@ func (x *exchange) askAgain(ref string) outcome {
 }
 
 func (x *exchange) invalid(err error) outcome {
-	return outcome{reply: x.config.Rail.Refuse(rail.Invalid, "bad_request", "Counterfoil sent nothing: "+err.Error()), status: chain.Denied}
+	return outcome{reply: x.config.Rail.Refuse(rail.Invalid, "bad_request", "Counterfoil sent nothing: "+err.Error()),
+		status: chain.Denied, code: "bad_request"}
 }
 
 // unavailable keeps the cause from the agent: it may name files, hosts and other agents' actions.
@@ -67,6 +83,10 @@ func (x *exchange) unavailable(what string, err error) outcome {
 func (x *exchange) unanswered(err error) outcome {
 	if e, ok := errors.AsType[*receipt.Error](err); ok && (e.Code == "bad_receipt" || e.Code == "too_large") {
 		return x.invalid(err)
+	} else if ok && e.Code == "sealed" {
+		out := x.unavailable("the log has moved", err)
+		out.reply = x.config.Rail.Refuse(rail.Unavailable, api.Unavailable, "Counterfoil: the log has moved, so nothing was sent; point the gateway at the new one")
+		return out
 	}
 	return x.unavailable("the log could not answer, so nothing was sent", err)
 }

@@ -148,6 +148,7 @@ type reply struct {
 	shouldRetry string
 
 	ID           string
+	Amount       int
 	ClientSecret string `json:"client_secret"`
 	Error        struct{ Type, Code, Message string }
 }
