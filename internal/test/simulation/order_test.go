@@ -21,6 +21,7 @@ const (
 	byID     naming = iota // metadata.order_id
 	byKey                  // an idempotency key of the caller's own
 	byAmount               // nothing but the money
+	byWhim                 // an id in some plans, and nothing in others
 )
 
 // An order is one thing that should be paid once. Orders with an id may share a price.
@@ -30,6 +31,7 @@ type order struct {
 	kind   string
 	amount int64
 	form   url.Values
+	isTwin bool // only its id tells it from the order before
 
 	mu sync.Mutex
 	// given are the provider's ids in the successes that its agents were given.
@@ -51,7 +53,7 @@ func newOrders(dice *rand.Rand, provider *stripetest.Fake, n int) (orders []*ord
 			orders = append(orders, o)
 			continue
 		case choice == 2 && i > 0 && orders[i-1].naming == byID && orders[i-1].kind == o.kind: // a twin
-			o.naming, o.amount, o.form = byID, orders[i-1].amount, orders[i-1].form
+			o.naming, o.amount, o.form, o.isTwin = byID, orders[i-1].amount, orders[i-1].form, true
 		}
 		o.form.Set("amount", fmt.Sprint(o.amount))
 		orders = append(orders, o)
@@ -67,10 +69,10 @@ func (o *order) request(ctx context.Context, base, secret string, plan int, key 
 	} else if plan > 0 {
 		form.Set("reason", "requested_by_customer")
 	}
-	switch o.naming {
-	case byID:
+	switch {
+	case o.naming == byID, o.naming == byWhim && plan%2 == 0:
 		form.Set("metadata[order_id]", o.name)
-	case byKey:
+	case o.naming == byKey:
 		key = o.name
 	}
 	r, _ := http.NewRequestWithContext(ctx, http.MethodPost, base+"/v1/"+o.kind, strings.NewReader(form.Encode()))
@@ -105,7 +107,7 @@ func (o *order) mayBeTold() {
 func (o *order) isPastWindow() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.naming == byAmount && !o.told.IsZero() && time.Since(o.told) > 23*time.Hour
+	return (o.naming == byAmount || o.naming == byWhim) && !o.told.IsZero() && time.Since(o.told) > 23*time.Hour
 }
 
 // An audit is what the provider's books say of some orders.

@@ -287,6 +287,23 @@ func TestNoFaultPaysTwice(t *testing.T) {
 	}
 }
 
+// A request with an id and one without are different actions to the log, so only the
+// gateway keeps the second from being sent while the first is open.
+func TestAnOrderThatLosesItsIDIsPaidOnce(t *testing.T) {
+	for n := range uint64(3) {
+		simulate(t, *seed+n, func(w *world) {
+			orders := newOrders(rand.New(rand.NewPCG(*seed+n, 5)), w.provider, worldOrders)
+			orders = slices.DeleteFunc(orders, func(o *order) bool { return o.isTwin })
+			for _, o := range orders {
+				o.naming = byWhim
+			}
+			if books := w.guarded(orders, 1_000_000, *seed+n); books.paid < len(orders)/2 {
+				w.t.Errorf("only %d of %d orders were paid", books.paid, len(orders))
+			}
+		})
+	}
+}
+
 // Each step of a payment and of a refund is in turn the gateway's last. The retry comes
 // at once, and must be given the truth within seconds.
 func TestACrashAtEveryStep(t *testing.T) {
