@@ -692,7 +692,9 @@ components:
         args: {nullable: true, description: "Any JSON, up to 16 MiB and 200 levels, with no integer beyond 2^53-1"}
         args_digest: {$ref: "#/components/schemas/Hash"}
         payment: {$ref: "#/components/schemas/Payment"}
-        reverses: {type: string, description: "The action that this one undoes, by its action_ref or provider id"}
+        reverses:
+          description: The action that this one undoes, by its action_ref or provider id
+          anyOf: [{$ref: "#/components/schemas/Hash"}, {type: string}]
         context: {$ref: "#/components/schemas/Context"}
         reason: {type: string}
         mandate_id: {type: string, description: "The mandate to draw on, where several cover the action"}
