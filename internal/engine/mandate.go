@@ -19,7 +19,6 @@ import (
 
 var (
 	askAccount  = question[string, Budget]{name: "account", answer: (*view).account, route: (*remote).account}
-	askBudgets  = question[span, []Budget]{name: "budgets", answer: (*view).budgets}
 	askMandates = question[int64, mandatePage]{name: "mandates", answer: (*view).mandates, route: (*remote).mandates}
 	askRequests = question[none, []receipt.Request]{name: "requests", route: (*remote).requests,
 		answer: func(v *view, _ none) ([]receipt.Request, error) { return v.state.Waiting(v.now) }}
@@ -101,23 +100,13 @@ func (l *Log) Account(ctx context.Context, id string) (Budget, error) {
 	return askAccount.of(ctx, l, id)
 }
 
-func (v *view) account(id string) (Budget, error) { return v.withLimits(v.state.Account(id, v.now)) }
-
-func (v *view) withLimits(a receipt.Account, err error) (Budget, error) {
+func (v *view) account(id string) (Budget, error) {
+	a, err := v.state.Account(id, v.now)
 	if err != nil {
 		return Budget{}, err
 	}
 	limits, err := v.state.Limits(&a.Mandate)
 	return Budget{a, limits}, err
-}
-
-// Budgets returns the mandates numbered [from, to) in order of issue.
-func (l *Log) Budgets(ctx context.Context, from, to int64) ([]Budget, error) {
-	return askBudgets.of(ctx, l, span{from, to})
-}
-
-func (v *view) budgets(s span) ([]Budget, error) {
-	return each(s, v.state.Head.Mandates, func(n int64) (Budget, error) { return v.withLimits(v.state.NthAccount(n, v.now)) })
 }
 
 // A mandatePage is some mandates, newest first, and the number of those that are older.

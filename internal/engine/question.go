@@ -32,10 +32,10 @@ type question[A, R any] struct {
 
 // questions are those that another process may ask.
 var questions = []interface{ blank() *inquiry }{
-	askHead, askKey, askTally, askTrackRecord, askTrackRecords, askDays, // status.go
+	askHead, askKey, askTally, askTrackRecord, askTrackRecords, // status.go
 	askAction, askReceipts, askFind, askNamed, askClaimed, askOwner, // lookup.go
 	askList, askReversed,
-	askAccount, askBudgets, askMandates, askRequests, askRequest, // mandate.go
+	askAccount, askMandates, askRequests, askRequest, // mandate.go
 	askRoot, askConsistency, askAnchors, askAnchorOver, // tree.go
 	askPrecedents, askIdentical, // precedent.go
 	askTrial, askStopped, // trial.go

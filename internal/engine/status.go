@@ -20,7 +20,6 @@ var (
 		answer: func(v *view, s span) ([]receipt.TrackRecord, error) {
 			return each(s, v.state.Head.Agents, v.state.NthTrackRecord)
 		}}
-	askDays = question[int64, [][]receipt.Total]{name: "days", answer: (*view).days}
 )
 
 // Head returns the log's size, name and counts.
@@ -74,16 +73,4 @@ func (l *Log) TrackRecord(ctx context.Context, agent string) (receipt.TrackRecor
 // TrackRecords returns those of the agents numbered [from, to) in order of appearance.
 func (l *Log) TrackRecords(ctx context.Context, from, to int64) ([]receipt.TrackRecord, error) {
 	return askTrackRecords.of(ctx, l, span{from, to})
-}
-
-// maxDays bounds the reply to [Log.Days].
-const maxDays = 400
-
-// Days returns the totals of the payments first claimed on each of the last n UTC days, today last.
-func (l *Log) Days(ctx context.Context, n int64) ([][]receipt.Total, error) {
-	return askDays.of(ctx, l, n)
-}
-
-func (v *view) days(n int64) ([][]receipt.Total, error) {
-	return each(span{0, n}, maxDays, func(i int64) ([]receipt.Total, error) { return v.state.Day(v.now.UTC().AddDate(0, 0, int(i+1-n))) })
 }

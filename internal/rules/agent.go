@@ -36,6 +36,7 @@ func (a *agent) accepts(signature *receipt.AgentSignature) bool {
 	return !a.Record.Signs || signature != nil && slices.Contains(a.Record.Keys, signature.Key)
 }
 
+// dayKey names a day's totals. Nothing shows them, but stored logs have them and are checked against a replay.
 func dayKey(t time.Time) string { return days.nth("", t.Unix()/(24*60*60)) }
 
 // agent returns a record that must not be changed: an empty one, for a stranger.
@@ -199,10 +200,4 @@ func (s *State) TrackRecord(name string) (receipt.TrackRecord, error) {
 // NthTrackRecord returns the record of the nth agent to appear, from 0 to Head.Agents-1.
 func (s *State) NthTrackRecord(n int64) (receipt.TrackRecord, error) {
 	return s.TrackRecord(need[string](s, agentList.nth("", n)))
-}
-
-// Day returns the totals of the payments first claimed on a UTC day. They have no score.
-func (s *State) Day(t time.Time) ([]receipt.Total, error) {
-	totals, _ := get[[]receipt.Total](s, dayKey(t))
-	return totals, s.finish(nil)
 }

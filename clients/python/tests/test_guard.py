@@ -1,4 +1,5 @@
 import asyncio
+import concurrent.futures
 import dataclasses
 import decimal
 import enum
@@ -74,6 +75,11 @@ def test_mistakes_show_when_decorating(log):
         log.guard(lambda: intent())(lambda: (yield))
     with pytest.raises(cf.Invalid, match="ado"):
         log.do(intent(), asyncio.sleep)
+
+
+def test_work_left_to_a_thread_is_no_success(log):
+    with pytest.raises(cf.Unknown):
+        log.do(intent(), lambda _: concurrent.futures.Future())
 
 
 def test_work_that_would_escape_is_no_success(log):

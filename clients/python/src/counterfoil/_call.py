@@ -200,7 +200,8 @@ class Call:
                 running.reset(token)
 
     def _returned(self, value: object) -> None:
-        if inspect.isawaitable(value) or inspect.isgenerator(value) or inspect.isasyncgen(value):
+        later = inspect.isawaitable(value) or isinstance(value, Future)
+        if later or inspect.isgenerator(value) or inspect.isasyncgen(value):
             if inspect.iscoroutine(value):
                 value.close()
             raise TypeError(f"the function returned a {type(value).__name__}, whose work would escape the guard")
