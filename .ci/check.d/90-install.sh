@@ -63,7 +63,7 @@ make dist TARGETS="$host python npm"
 enter archive
 cp ../dist/* .
 sha256sum --check --ignore-missing SHA256SUMS
-tar -xzf "counterfoil-${tag#v}-${host/\//-}.tar.gz" --strip-components 1
+tar -xzf counterfoil-*-linux-*.tar.gz --strip-components 1
 cmp LICENSE "$root/LICENSE"
 for program in counterfoil counterfoil-verify; do
 	same "$(LC_ALL=C readelf -d $program | xargs)" "There is no dynamic section in this file."
@@ -76,7 +76,7 @@ systemd-analyze security --offline=true --threshold=20 ./here.service | tail -n 
 
 # No container engine runs here, so the image is unpacked by an OCI tool and run in its own root.
 enter image
-mkdir layout && tar -xzf ../dist/*.oci.tar.gz -C layout
+mkdir layout && tar -xzf ../dist/*-oci-*.tar.gz -C layout
 sudo=$([ "$(id -u)" = 0 ] || echo sudo)
 $sudo umoci unpack --image "layout:counterfoil:${tag#v}" bundle
 settings=$($sudo cat bundle/config.json)

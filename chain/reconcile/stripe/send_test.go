@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -112,8 +113,11 @@ func TestRequestShapes(t *testing.T) {
 	if address == "" {
 		t.Skip("COUNTERFOIL_STRIPE_MOCK is not set")
 	}
+	var mu sync.Mutex // lists are read side by side
 	seen := map[string]bool{}
 	client := clientOver(address, watcher(func(req *http.Request, res *http.Response) {
+		mu.Lock()
+		defer mu.Unlock()
 		if seen[req.Method+" "+req.URL.Path] = true; res.StatusCode != http.StatusOK {
 			t.Errorf("%s %s: %s", req.Method, req.URL, res.Status)
 		}

@@ -79,7 +79,7 @@ func image(stage, processor string, files []file) (file, error) {
 	if err != nil {
 		return file{}, err
 	}
-	return tarOf(named("-linux-"+processor+".oci.tar.gz"), layout)
+	return tarOf(named("-oci-"+processor+".tar.gz"), layout)
 }
 
 // rootLayer returns the image's whole file system, and the digest that it has uncompressed.
