@@ -251,6 +251,9 @@ func TestTheRailNamesOnlyWhatStripesDescriptionHas(t *testing.T) {
 	logtest.Must(t, err)
 	for _, rt := range r.Routes {
 		var known []string
+		if slices.Contains(rt.Match, "POST /v1/customers") {
+			known = []string{"account_balance", "plan"} // older versions have them, and a caller can choose one
+		}
 		for _, pattern := range rt.Match {
 			if known = append(known, api.parameters(pattern)...); api.parameters(pattern) == nil {
 				t.Errorf("Stripe has no %s", pattern)
