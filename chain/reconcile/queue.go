@@ -11,6 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/system/tracing"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -173,13 +174,16 @@ func (r *Reconciler) serve(log *chain.Log, q *queue) {
 	}
 }
 
-func (r *round) await(ctx context.Context, ref string) (Result, error) {
+func (r *round) await(ctx context.Context, ref string) (result Result, err error) {
+	// A round serves many callers and is in none of their traces, so each records its own wait.
+	_, traced := tracing.Start(ctx, "lookup")
+	defer func() { traced.End(ref, string(result.Verdict), result.Code) }()
 	select {
 	case <-ctx.Done():
 		return Result{}, ctx.Err()
 	case <-r.over:
 	}
-	if result := r.results[ref]; result.Verdict != "" {
+	if result = r.results[ref]; result.Verdict != "" {
 		return result, nil
 	}
 	return Result{}, r.err

@@ -91,7 +91,7 @@ func TestATraceFromPythonThroughTheGatewayAndAServiceArrivesWhole(t *testing.T) 
 	d.write("gateway.yaml", "listen: 127.0.0.1:0\ntokens: log/tokens.jsonl\nupstream: "+provider.URL+"\n")
 	serve := d.command("serve --listen 127.0.0.1:0")
 	remote := d.as(d.member(d.serving(serve), "url"), strings.TrimSpace(operator))
-	remote.env = append(remote.env, "COUNTERFOIL_RAIL_SECRET=sk_test_secret")
+	remote.env = append(remote.env, "COUNTERFOIL_RAIL_SECRET="+stripetest.Key)
 	gateway := remote.command("gateway stripe --config gateway.yaml")
 	address := d.member(d.serving(gateway), "url")
 
@@ -110,7 +110,7 @@ func TestATraceFromPythonThroughTheGatewayAndAServiceArrivesWhole(t *testing.T) 
 			t.Errorf("no %q among %q", want, got)
 		}
 	}
-	for _, private := range []string{"private memo", "cus_1", "sk_test", strings.TrimSpace(agent)} {
+	for _, private := range []string{"private memo", "cus_1", stripetest.Key, strings.TrimSpace(agent)} {
 		if bytes.Contains(c.raw, []byte(private)) {
 			t.Errorf("the collector was sent %q", private)
 		}
