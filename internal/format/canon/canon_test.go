@@ -118,8 +118,7 @@ func TestLongTextAgreesWithJCS(t *testing.T) {
 	for range 3000 {
 		data := []byte(value(4))
 		want, err := jcs.Transform(data)
-		long := append(bytes.Repeat([]byte(" "), maxForJCS), data...)
-		if got, gotErr := Transform(long); err != nil || gotErr != nil || !bytes.Equal(got, want) {
+		if got, gotErr := appendPieces(nil, data, rng.IntN(40)); err != nil || gotErr != nil || !bytes.Equal(got, want) {
 			t.Fatalf("%s\n got %s, %v\nwant %s, %v", data, got, gotErr, want, err)
 		}
 	}

@@ -8,9 +8,6 @@ package canon
 import (
 	"bytes"
 	"encoding/json"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gowebpki/jcs"
 )
 
 const (
@@ -19,11 +16,6 @@ const (
 	// MaxInt is the largest integer that every JSON reader keeps exactly.
 	MaxInt = 1<<53 - 1
 )
-
-// maxForJCS is the longest text that jcs is given: it takes up to 80 bytes of memory
-// for each byte of a text of small values. jsontext, which a test holds to the same
-// bytes, takes longer ones.
-const maxForJCS = 64 << 10
 
 // Transform returns the RFC 8785 form of a JSON text that passes Check.
 func Transform(data []byte) ([]byte, error) { return transform(data, checkNumber) }
@@ -40,12 +32,7 @@ func transform(data []byte, number func(literal string) error) ([]byte, error) {
 	if err := check(data, MaxDepth, number); err != nil {
 		return nil, err
 	}
-	if len(data) <= maxForJCS {
-		return jcs.Transform(bytes.TrimSpace(data))
-	}
-	canonical := jsontext.Value(bytes.Clone(data))
-	err := canonical.Canonicalize()
-	return canonical, err
+	return appendPieces(nil, data, pieceSize)
 }
 
 // plainlyCanonical is a quick test that a text, if it is JSON, is canonical already:
