@@ -16,11 +16,14 @@ PYTHONPATH=$CI_TMP/wheel python -S -c 'import counterfoil'
 
 # test_in ENVIRONMENT FLAG... runs the tests, less the files that the flags leave out.
 test_in() {
-	"$1/bin/pytest" -q -p no:cacheprovider -o "pythonpath=$CI_TMP/wheel" "${@:2}" | tee "$CI_TMP/python.log"
-	if tail -n 1 "$CI_TMP/python.log" | grep -q skipped; then
+	local own=$CI_TMP/pytest-${1##*/}
+	"$1/bin/pytest" -q -p no:cacheprovider -o "pythonpath=$CI_TMP/wheel" "${@:2}" | tee "$own.log"
+	if tail -n 1 "$own.log" | grep -q skipped; then
 		echo "a Python test was skipped" >&2
 		exit 1
 	fi
 }
-test_in "$python_env" --ignore tests/test_openai_agents.py
+test_in "$python_env" --ignore tests/test_openai_agents.py &
+newest=$!
 test_in "$oldest_python_env" --ignore tests/test_langchain.py --ignore-glob "tests/test_middleware*.py"
+wait "$newest"
