@@ -1,5 +1,5 @@
 // Package receipt defines what a Counterfoil log signs: intents, their digests,
-// and the receipts that carry them. docs/format.md is the specification.
+// and the receipts that carry them. docs/spec/format.md is the specification.
 //
 // Signed members are permanent and in clear, so they hold ids and digests.
 // Arguments, results and free text are bodies, which live beside the chain.
@@ -190,7 +190,7 @@ type Lookup struct {
 
 // An Error says why a receipt or an export is not acceptable.
 type Error struct {
-	Code  string // stable, for programs; docs/format.md lists the codes
+	Code  string // stable, for programs; docs/spec/format.md lists the codes
 	Cause string // in plain words
 }
 

@@ -22,7 +22,7 @@ import (
 type Packet struct {
 	// Action is what the packet's receipts add up to. The log may hold more.
 	Action receipt.Action `json:"action"`
-	// Summary has the members that docs/packet.md lists.
+	// Summary has the members that docs/spec/packet.md lists.
 	Summary map[string]string `json:"summary"`
 	// Size is that of the checkpoint, and Anchors are those of the anchors' checkpoints.
 	Size    int64   `json:"size"`

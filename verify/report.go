@@ -69,7 +69,7 @@ type Report struct {
 type Error struct {
 	// Line is where the value at fault starts, from 1; 0 if the fault is not in the export.
 	Line  int64  `json:"line,omitzero"`
-	Code  string `json:"code"` // stable; docs/format.md lists the codes
+	Code  string `json:"code"` // stable; docs/spec/format.md lists the codes
 	Cause string `json:"cause"`
 
 	err error

@@ -1,10 +1,10 @@
-# Follows docs/clients.md as a new user would: its first two programs, on the packaged
+# Follows docs/agents/clients.md as a new user would: its first two programs, on the packaged
 # clients, must type-check and charge once between them. It needs the two checks before it.
 export PATH=$PWD/bin:$PATH
 unset STRIPE_API_KEY
 package=$PWD/clients/typescript user=$CI_TMP/clients-manual
 mkdir -p "$user/node_modules/counterfoil"
-first_block() { awk -v fence='```'"$1" '$0 == fence { on = 1; next } on && $0 == "```" { exit } on' docs/clients.md; }
+first_block() { awk -v fence='```'"$1" '$0 == fence { on = 1; next } on && $0 == "```" { exit } on' docs/agents/clients.md; }
 first_block python >"$user/pay.py"
 first_block ts >"$user/pay.mts"
 (cd "$package" && npm pack --silent --ignore-scripts --pack-destination "$user")

@@ -4,7 +4,7 @@
 // An anchor is evidence only: it authorizes nothing, and no claim waits for one.
 // A target learns the log's name, size and root, and nothing about any action.
 // A URL may hold a credential; only its host goes into a receipt or an error.
-// docs/anchors.md has the formats, and what each target proves.
+// docs/auditors/anchors.md has the formats, and what each target proves.
 package anchor
 
 import (

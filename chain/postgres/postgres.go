@@ -6,7 +6,7 @@
 //	log, err := chain.Open(ctx, "postgres://counterfoil@db/payments", &chain.Options{KeyFile: "log.pem"})
 //
 // The rules, the receipts and the export are those of a log in a folder. The
-// signing key is never in the database. docs/postgres.md is the manual.
+// signing key is never in the database. docs/operators/postgres.md is the manual.
 package postgres
 
 import (

@@ -177,7 +177,7 @@ func refusals(t *testing.T, server *pgtest.Server) {
 
 func documentedRole(t *testing.T, server *pgtest.Server) {
 	_, name, _ := newLog(t, server)
-	manual, err := os.ReadFile("../../docs/postgres.md")
+	manual, err := os.ReadFile("../../docs/operators/postgres.md")
 	must(t, err)
 	must(t, server.Exec(name, "CREATE ROLE counterfoil LOGIN;"+string(regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(manual)[1])))
 

@@ -56,7 +56,7 @@ func checkSchema(ctx context.Context, pool *pgxpool.Pool) error {
 	case sqlState(err) == undefinedTable:
 		return fmt.Errorf("%w in the database %q", store.ErrNoLog, pool.Config().ConnConfig.Database)
 	case sqlState(err) == notAllowed:
-		return fmt.Errorf("the role needs the grants that docs/postgres.md lists: %w", err)
+		return fmt.Errorf("the role needs the grants that docs/operators/postgres.md lists: %w", err)
 	case errors.Is(err, pgx.ErrNoRows):
 		return errNoHead
 	case err != nil:

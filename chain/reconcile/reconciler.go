@@ -6,7 +6,7 @@
 //
 // With that, a claim that meets a pending or unknown action asks the provider
 // first. [Reconciler.Watch] does the same for actions that nobody retries.
-// docs/reconcile.md gives the verdicts and their limits.
+// docs/operators/reconcile.md gives the verdicts and their limits.
 package reconcile
 
 import (

@@ -63,7 +63,7 @@ func checkRail(c *cli.Context) error {
 		return err
 	}
 	if folded(c.Args().First()) == x402Rail {
-		return shell.Usage(c, "x402 is no file, so there is nothing to check; see docs/x402.md")
+		return shell.Usage(c, "x402 is no file, so there is nothing to check; see docs/agents/x402.md")
 	}
 	file, err := loadRail(c)
 	if err != nil {

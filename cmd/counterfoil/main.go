@@ -1,5 +1,5 @@
 // Counterfoil guards actions that must not run twice, and keeps signed receipts
-// of what was allowed and what happened. docs/cli.md is its manual.
+// of what was allowed and what happened. docs/agents/cli.md is its manual.
 //
 // Each command has a file, and a line in commands.go. This package reads flags and
 // writes text; what a command decides is in the libraries that it calls.

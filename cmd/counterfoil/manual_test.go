@@ -71,7 +71,7 @@ func TestTheManualOfAnchors(t *testing.T) {
 		{`counterfoil anchor check log.jsonl --key log.pub --evm https://node.example --account "$address"`, "VALID"},
 		{`jq -j 'select(.receipt.seq == 2).receipt.anchor.checkpoint' log.jsonl | head -3 > text`, "Verification: OK"},
 	} {
-		d.shell(0, step[1], d.block("anchors.md", step[0], "https://witness.example", witness.URL,
+		d.shell(0, step[1], d.block("auditors/anchors.md", step[0], "https://witness.example", witness.URL,
 			"https://tsa.example", authority.URL, "https://node.example", node.URL, "root.pem", authority.Root))
 		d.ok("export --output log.jsonl")
 	}
@@ -143,8 +143,8 @@ func works(w http.ResponseWriter, r *http.Request, next http.Handler) { next.Ser
 // run runs the job, and demands its exit code, its message, and the payments made so far.
 func (j *cronJob) run(service, bank string, exit int, message string, payments int64) {
 	j.Helper()
-	j.write("pay-invoices.sh", j.block("service.md", "#!/bin/sh\n# pay-invoices.sh"))
-	j.write("pay-one.sh", j.block("service.md", j.script, "http://127.0.0.1:8787", service, "https://bank.example", bank, "--retry 3", fmt.Sprint("--retry ", j.retries)))
+	j.write("pay-invoices.sh", j.block("operators/service.md", "#!/bin/sh\n# pay-invoices.sh"))
+	j.write("pay-one.sh", j.block("operators/service.md", j.script, "http://127.0.0.1:8787", service, "https://bank.example", bank, "--retry 3", fmt.Sprint("--retry ", j.retries)))
 	j.shell(exit, message, "chmod +x *.sh; ./pay-invoices.sh")
 	if j.payments.Load() != payments {
 		j.Fatalf("%d payments, want %d", j.payments.Load(), payments)

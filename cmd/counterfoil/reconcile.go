@@ -39,7 +39,7 @@ NEXT says what a run should do at that step: replay, retry, wait or stop.
 A provider is a built-in rail or a rail file, with its key in STRIPE_API_KEY
 or COUNTERFOIL_RAIL_SECRET. For any other, CMD gets the action as JSON and
 prints {"time":...,"records":[...]}. A TIME for a provider is like 15m, or
-stripe=15m,bank=72h. See docs/reconcile.md.
+stripe=15m,bank=72h. See docs/operators/reconcile.md.
 
 Exits 0 if nothing is left unknown or disputed, 1 if something is, and 2 if
 it could not look.

@@ -1,7 +1,7 @@
 // Package audit answers an auditor's questions beyond the verdict: what was legal but
 // needs a look, who approved an action, and who vouches for its outcome. It follows one
 // run of the verifier, and keeps its notes in the verifier's state, so they are saved
-// and resumed with it. docs/audit.md is its manual.
+// and resumed with it. docs/auditors/audit.md is its manual.
 package audit
 
 import (

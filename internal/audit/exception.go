@@ -18,7 +18,7 @@ import (
 // A Code is a kind of exception.
 type Code string
 
-// The codes. docs/audit.md defines them.
+// The codes. docs/auditors/audit.md defines them.
 const (
 	LimitLoosened Code = "limit_loosened"
 	NoMandate     Code = "no_mandate"

@@ -1,6 +1,6 @@
 // Package gateway stands between an agent's SDK and a provider. It names each
 // request's action, claims it, sends it with the real credential, records what the
-// provider said, and replays that to a retry. docs/gateway.md is its manual.
+// provider said, and replays that to a retry. docs/agents/gateway.md is its manual.
 //
 // All that it decides by is in the log, so any number of gateways can share one.
 package gateway

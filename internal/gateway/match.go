@@ -27,7 +27,7 @@ type match struct {
 	reason  string // for a conflict
 }
 
-// match applies the table "Which requests are the same" of docs/gateway.md, row by row.
+// match applies the table "Which requests are the same" of docs/agents/gateway.md, row by row.
 func (x *exchange) match(p *engine.Precedents) match {
 	if e := p.Named; e != nil && e.State != receipt.Failed {
 		if x.hasParamsOf(e) {

@@ -1,7 +1,7 @@
 // Package mcp stands between an MCP client and a server, and guards the server's
 // tools. It relays JSON-RPC messages rather than taking part in the session, so
 // revisions, methods and members that it does not know pass through it.
-// docs/mcp.md is its manual.
+// docs/agents/mcp.md is its manual.
 package mcp
 
 import (

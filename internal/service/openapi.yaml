@@ -414,7 +414,7 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, additionalProperties: true, description: "The terms, as in docs/format.md and docs/version-2.md. `id` and `version` may be left out"}
+            schema: {type: object, additionalProperties: true, description: "The terms, as in docs/spec/format.md and docs/spec/version-2.md. `id` and `version` may be left out"}
       responses:
         "200": {description: The account, content: {application/json: {schema: {$ref: "#/components/schemas/Account"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -714,7 +714,7 @@ components:
       type: object
       additionalProperties: false
       required: [key, sig, log]
-      description: The agent's own, as docs/version-2.md defines it. Sign a claim for attempt 1; if that is not the one due, the answer has the code `sign_again`.
+      description: The agent's own, as docs/spec/version-2.md defines it. Sign a claim for attempt 1; if that is not the one due, the answer has the code `sign_again`.
       properties:
         key: {$ref: "#/components/schemas/Hash"}
         sig: {type: string, format: byte}
@@ -900,7 +900,7 @@ components:
       type: object
       additionalProperties: true
       required: [v, kind, seq, prev, time]
-      description: docs/format.md gives the members of each kind.
+      description: docs/spec/format.md gives the members of each kind.
       properties:
         v: {type: integer}
         kind: {type: string}
@@ -917,7 +917,7 @@ components:
           type: object
           additionalProperties: true
           required: [id, version, agent_id]
-          description: docs/format.md gives its limits.
+          description: docs/spec/format.md gives its limits.
           properties: {id: {type: string}, version: {type: integer}, agent_id: {type: string}}
         seq: {type: integer}
         owner: {$ref: "#/components/schemas/Hash"}

@@ -1,5 +1,5 @@
 // Package service answers for a log over HTTP. openapi.yaml describes its routes,
-// and docs/service.md is its manual.
+// and docs/operators/service.md is its manual.
 package service
 
 import (

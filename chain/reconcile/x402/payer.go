@@ -4,7 +4,7 @@
 // Whoever holds a signed payment can settle it until it expires, and every signing
 // makes another. So a [Payer] records the payment before it is sent, and the
 // [Provider] frees a retry only when the chain shows that it can never settle.
-// docs/x402.md has the details.
+// docs/agents/x402.md has the details.
 package x402
 
 import (

@@ -65,7 +65,7 @@ def intent(cents):
 
 
 def test_a_refund_is_tagged_confirmed_and_replayed_as_stripes_object(log, desk, standin):
-    page = (Path(__file__).parents[3] / "docs/clients.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/agents/clients.md").read_text()
     recipe = {"cf": cf, "stripe": stripe, "log": log, "client": standin.client}
     exec(re.search("```python\n(from counterfoil.stripe import send\n.*?)```", page, re.S)[1], recipe)
     first, again = (recipe["refund"]("7", standin.charge, 4200) for _ in range(2))

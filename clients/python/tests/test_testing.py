@@ -51,7 +51,7 @@ def pytest_on(tmp_path, source):
 
 
 def test_the_manuals_test_passes(tmp_path):
-    page = (Path(__file__).parents[3] / "docs/client-api.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/agents/client-api.md").read_text()
     assert "1 passed in" in pytest_on(tmp_path, re.search("```python\n(import pytest.*?)```", page, re.S)[1])
 
 

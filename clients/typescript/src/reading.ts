@@ -42,7 +42,7 @@ export class Reading {
     } while (query.before);
   }
 
-  /** Returns the receipts about an action, in order, with the members that docs/format.md gives. */
+  /** Returns the receipts about an action, in order, with the members that docs/spec/format.md gives. */
   async receipts(ref: string): Promise<Record<string, unknown>[]> {
     return (await this.#get(["actions", ref, "receipts"])).receipts as Members[];
   }

@@ -56,7 +56,7 @@ export interface Action {
 
 type Amount = number | bigint | string;
 
-/** A grant of limits to one agent. docs/format.md gives every member, in snake case. */
+/** A grant of limits to one agent. docs/spec/format.md gives every member, in snake case. */
 export interface Mandate {
   id?: string;
   version?: number;

@@ -94,7 +94,7 @@ export class Writing extends Reading {
 
   /**
    * Has the log sign a receipt that no other method writes, such as a control or a delivery. The draft has
-   * the members that docs/format.md gives. It returns the receipt, or nothing if the log already held the same fact.
+   * the members that docs/spec/format.md gives. It returns the receipt, or nothing if the log already held the same fact.
    */
   async append(
     draft: Record<string, unknown>,

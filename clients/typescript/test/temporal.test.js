@@ -1,4 +1,4 @@
-// The recipes of docs/temporal.md, on Temporal's dev server. $TEMPORAL_MODULES is a node_modules with its SDK.
+// The recipes of docs/agents/temporal.md, on Temporal's dev server. $TEMPORAL_MODULES is a node_modules with its SDK.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -51,7 +51,7 @@ async function freePort() {
 
 /** Saves the page's files, beside the packages that they import. */
 function install(home) {
-  const blocks = readFileSync(here("../../../docs/temporal.md"), "utf8").split(/```(?:js)?\n/);
+  const blocks = readFileSync(here("../../../docs/agents/temporal.md"), "utf8").split(/```(?:js)?\n/);
   for (const first of ["// payments.mjs", "// trips.mjs", "// workflows.js"]) {
     writeFileSync(join(home, first.slice(3)), blocks.find((block) => block.startsWith(first)));
   }

@@ -1,5 +1,5 @@
 // Package conformance answers the questions of the conformance kit: with our own
-// code, or by running another program. docs/conformance.md has the protocol.
+// code, or by running another program. docs/spec/conformance.md has the protocol.
 package conformance
 
 import (

@@ -1,5 +1,5 @@
 // Package foreign checks the receipts of other implementations: Nobulex, Agent
-// Receipts, ScopeBlind/Acta, and the action-ref envelope. docs/other-formats.md
+// Receipts, ScopeBlind/Acta, and the action-ref envelope. docs/auditors/other-formats.md
 // says what is checked in each.
 package foreign
 

@@ -1,5 +1,5 @@
 // Package statement lists a log's payments for a spreadsheet, and ties them to the
-// statements of banks and providers. docs/statements.md is its manual.
+// statements of banks and providers. docs/auditors/statements.md is its manual.
 package statement
 
 import (

@@ -1,5 +1,5 @@
 // Package tables writes an audit as CSV files, for a spreadsheet or a database.
-// docs/tables.md lists their columns, which may only ever gain new ones at the end.
+// docs/auditors/tables.md lists their columns, which may only ever gain new ones at the end.
 package tables
 
 import (

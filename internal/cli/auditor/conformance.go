@@ -34,7 +34,7 @@ func Conformance(program string) *cli.Command {
 		UsageText: fmt.Sprintf("%[1]s conformance [--exec CMD] [--level LEVEL...]\n%[1]s conformance --write DIR", program),
 		Description: fmt.Sprintf(`Runs the kit's cases on this program, or on yours. For each case the shell
 starts CMD, which reads a JSON question on stdin and prints a JSON answer;
-docs/conformance.md describes both. Exits 0 if every case passed, 1 if any
+docs/spec/conformance.md describes both. Exits 0 if every case passed, 1 if any
 failed, and 2 if it could not run.
 
 Examples:
@@ -113,7 +113,7 @@ func (t *trial) run(ctx context.Context, levels []string) error {
 		if silences++; !errors.Is(err, conformance.ErrNoAnswer) {
 			silences = 0
 		} else if silences == maxSilences {
-			return shell.Exit(1, fmt.Errorf("stopped after %d cases in a row with no answer; see docs/conformance.md for what CMD must print", silences))
+			return shell.Exit(1, fmt.Errorf("stopped after %d cases in a row with no answer; see docs/spec/conformance.md for what CMD must print", silences))
 		}
 	}
 	return t.conclude()

@@ -1,5 +1,5 @@
 // Package backup writes backups, and reads backups and exports. It judges only
-// the form of a file; docs/runbook.md gives that of a backup.
+// the form of a file; docs/operators/runbook.md gives that of a backup.
 package backup
 
 import (

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// checkNumber refuses a number that docs/format.md does not accept.
+// checkNumber refuses a number that docs/spec/format.md does not accept.
 func checkNumber(literal string) error {
 	if strings.ContainsAny(literal, ".Ee") {
 		if _, err := strconv.ParseFloat(literal, 64); err != nil {

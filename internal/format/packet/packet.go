@@ -1,5 +1,5 @@
 // Package packet holds the bytes of a packet, the evidence for one action.
-// docs/packet.md is the specification. Nothing here checks a signature.
+// docs/spec/packet.md is the specification. Nothing here checks a signature.
 package packet
 
 import (

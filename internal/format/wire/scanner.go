@@ -22,7 +22,7 @@ var ErrLongValue = Fault("too_large", "the value is past the limit of 1 MiB")
 // A Scanner cuts an export into JSON objects. It only finds where each ends;
 // Parse judges what is inside.
 //
-// It is written by hand because docs/format.md fixes which fault a damaged line
+// It is written by hand because docs/spec/format.md fixes which fault a damaged line
 // gives, and a JSON decoder would stop elsewhere. Scanning is also the one step of
 // verifying that cannot run on several cores, so it must not parse.
 type Scanner struct {

@@ -1,5 +1,5 @@
 // Package console serves the pages for the person on call. They are plain forms
-// with no script. docs/console.md is its manual.
+// with no script. docs/operators/console.md is its manual.
 package console
 
 import (

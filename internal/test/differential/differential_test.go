@@ -207,9 +207,9 @@ func TestVerifiersAgree(t *testing.T) {
 }
 
 func checkReach(t *testing.T, seen map[string]int) {
-	table := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| rules \\|").FindAllStringSubmatch(string(must(os.ReadFile(root+"docs/format.md"))), -1)
+	table := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| rules \\|").FindAllStringSubmatch(string(must(os.ReadFile(root+"docs/spec/format.md"))), -1)
 	if len(table) == 0 {
-		t.Fatal("docs/format.md lists no code of the rules level")
+		t.Fatal("docs/spec/format.md lists no code of the rules level")
 	}
 	wanted := append([]string{"wrong_agent_key", "bad_endorsement", "trial_log"}, marks...)
 	for _, row := range table {

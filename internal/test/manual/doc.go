@@ -22,7 +22,7 @@
 //	<!-- run by: PATH -->     that test holds the same lines, or reads them from the page
 //
 // The shell first reads testdata/shell.sh, and then the page's own set-up if it has one:
-// testdata/cli.sh for docs/cli.md, testdata/clients-python-README.sh for
+// testdata/cli.sh for docs/agents/cli.md, testdata/clients-python-README.sh for
 // clients/python/README.md. To test one page:
 //
 //	go test ./internal/test/manual -run Pages/cli$

@@ -114,7 +114,10 @@ func (p *page) addAnchor(heading string) {
 }
 
 func (p *page) name() string {
-	name := strings.TrimPrefix(strings.TrimPrefix(p.path, root+"/"), "docs/")
+	name := strings.TrimPrefix(p.path, root+"/")
+	if strings.HasPrefix(name, "docs/") {
+		name = filepath.Base(name)
+	}
 	return strings.ReplaceAll(strings.TrimSuffix(name, ".md"), "/", "-")
 }
 

@@ -1,4 +1,4 @@
 // Package simulation drives retrying and re-planning agents through two gateways and a
 // stand-in for Stripe, with faults at every step, and judges the result by the provider's
-// books. docs/gateway.md has the method and the figures.
+// books. docs/agents/gateway.md has the method and the figures.
 package simulation

@@ -60,7 +60,7 @@ class _Reading:
             query["before"] = page["next"]
 
     def receipts(self, ref: str) -> builtins.list[dict[str, Any]]:
-        """Returns the receipts about an action, in order, with the members that docs/format.md gives."""
+        """Returns the receipts about an action, in order, with the members that docs/spec/format.md gives."""
         return [*self._service.get(route("actions", ref, "receipts"))["receipts"]]
 
     def body(self, ref: str, digest: str) -> bytes:

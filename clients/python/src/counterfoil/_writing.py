@@ -77,7 +77,7 @@ class _Writing(_Reading):
         return read(Reconciled, result or self._service.post(route("actions", ref, "reconcile"), {}))
 
     def issue(self, mandate: Mapping[str, Any], *, owner: Signer | None = None) -> Account:
-        """Records a mandate, by the members that docs/format.md gives. Its id and version may be left out.
+        """Records a mandate, by the members that docs/spec/format.md gives. Its id and version may be left out.
 
         With a `parent` it is a child, which an agent's token may issue too. The account then has any new `token`.
         """

@@ -1,4 +1,4 @@
-// The members and types of each kind of receipt, as docs/format.md and docs/version-2.md tabulate them.
+// The members and types of each kind of receipt, as docs/spec/format.md and docs/spec/version-2.md tabulate them.
 import { isHex, utf8 } from "./crypto.js";
 import { need } from "./fault.js";
 import { isObject, type Json, type Members } from "./json.js";

@@ -1,4 +1,4 @@
-// An action as its receipts have left it: docs/lifecycle.md, "States" and "Confirmed figures".
+// An action as its receipts have left it: docs/spec/lifecycle.md, "States" and "Confirmed figures".
 import type { Confirmed, Entry, Field, Intent, Receipt } from "../members.js";
 import type { Account, Mandate } from "./mandate.js";
 

@@ -1,4 +1,4 @@
-// An issuer's signed verdict on a claim: docs/lifecycle.md, "Admission".
+// An issuer's signed verdict on a claim: docs/spec/lifecycle.md, "Admission".
 import { digest, signed, unbase64, utf8 } from "../crypto.js";
 import { Fault, need } from "../fault.js";
 import { isObject, parse, type Json, type Members } from "../json.js";

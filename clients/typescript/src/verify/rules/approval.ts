@@ -1,4 +1,4 @@
-// Requests and decisions: "Approvals" in docs/version-2.md, of which version 1's are the case of one mandate and one approver.
+// Requests and decisions: "Approvals" in docs/spec/version-2.md, of which version 1's are the case of one mandate and one approver.
 import { need } from "../fault.js";
 import type { Entry } from "../members.js";
 import type { Agent, Books } from "./books.js";

@@ -1,4 +1,4 @@
-// Whether an authorization, a presumption or a request was called for: docs/lifecycle.md, "Claims".
+// Whether an authorization, a presumption or a request was called for: docs/spec/lifecycle.md, "Claims".
 import { idempotencyKey } from "../action.js";
 import { digest } from "../crypto.js";
 import { need } from "../fault.js";

@@ -1,4 +1,4 @@
-// Receipts about the log itself: docs/lifecycle.md, "Controls", "Anchors" and "Restores".
+// Receipts about the log itself: docs/spec/lifecycle.md, "Controls", "Anchors" and "Restores".
 import { readHead, type Tree } from "../checkpoint.js";
 import { need } from "../fault.js";
 import type { Entry } from "../members.js";

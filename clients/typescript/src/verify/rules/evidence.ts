@@ -1,4 +1,4 @@
-// What dispatches, outcomes and findings do to an action: docs/lifecycle.md, from "Events" to "Disputes".
+// What dispatches, outcomes and findings do to an action: docs/spec/lifecycle.md, from "Events" to "Disputes".
 import { need } from "../fault.js";
 import { canonical } from "../json.js";
 import type { Confirmed, Entry } from "../members.js";

@@ -1,4 +1,4 @@
-// What is left of a mandate: docs/lifecycle.md, "Accounts" and "Limits".
+// What is left of a mandate: docs/spec/lifecycle.md, "Accounts" and "Limits".
 import { need } from "../fault.js";
 import type { Entry, Limits, Period } from "../members.js";
 import type { Action } from "./action.js";

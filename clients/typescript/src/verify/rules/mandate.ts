@@ -1,4 +1,4 @@
-// Who may issue a mandate, and what one covers: docs/lifecycle.md, "Mandates", and docs/version-2.md, "Child mandates".
+// Who may issue a mandate, and what one covers: docs/spec/lifecycle.md, "Mandates", and docs/spec/version-2.md, "Child mandates".
 import { need } from "../fault.js";
 import type { Entry, Terms, Version } from "../members.js";
 import type { Action } from "./action.js";

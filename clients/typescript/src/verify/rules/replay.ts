@@ -1,4 +1,4 @@
-// The rules that join receipts, written from docs/lifecycle.md and docs/version-2.md.
+// The rules that join receipts, written from docs/spec/lifecycle.md and docs/spec/version-2.md.
 import { Tree } from "../checkpoint.js";
 import { need } from "../fault.js";
 import type { Entry } from "../members.js";

@@ -1,4 +1,4 @@
-// An agent's track record in one currency: docs/lifecycle.md, "The score".
+// An agent's track record in one currency: docs/spec/lifecycle.md, "The score".
 import { least, most } from "./sum.js";
 
 const tooLong = 10n ** 128n;

@@ -1,4 +1,4 @@
-// The re-planned duplicate: docs/version-2.md, "Look-alikes".
+// The re-planned duplicate: docs/spec/version-2.md, "Look-alikes".
 import type { Entry, Field } from "../members.js";
 import type { Action } from "./action.js";
 import type { Books } from "./books.js";
