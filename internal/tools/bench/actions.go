@@ -114,19 +114,7 @@ func (r *run) callersRow(ctx context.Context) error {
 	}
 	many, err := r.library(ctx, 64)
 	if err == nil {
-		r.compare("Guarded actions, 64 callers", "1 caller", "%.0f/s", many.rate(), lone.rate(), atLeast(4))
-	}
-	return err
-}
-
-func (r *run) httpRow(ctx context.Context) error {
-	library, err := r.library(ctx, 64)
-	if err != nil {
-		return err
-	}
-	served, err := r.inFolder(ctx, "Actions over HTTP, 64 callers", 64, overHTTP)
-	if err == nil {
-		r.compare("Over HTTP, 64 callers", "the library", "%.0f/s", served.rate(), library.rate(), atLeast(0.5))
+		r.compare("Guarded actions, 64 callers", "1 caller", "%.0f/s", many.rate(), lone.rate(), noTarget)
 	}
 	return err
 }

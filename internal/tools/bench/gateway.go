@@ -74,7 +74,7 @@ func agentToken(dir string) (path, secret string, err error) {
 }
 
 func (r *run) gatewayRow(ctx context.Context) error {
-	served, err := r.inFolder(ctx, "Actions over HTTP, 64 callers", 64, overHTTP)
+	served, err := r.served(ctx)
 	if err != nil {
 		return err
 	}

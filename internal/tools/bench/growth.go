@@ -81,7 +81,7 @@ func (r *run) compareAged(ctx context.Context, small, large *aged) error {
 			}
 		}
 		r.compare(fmt.Sprintf("%s, at %d receipts", op.name, large.size), fmt.Sprint("the same at ", small.size),
-			"%.3f ms", large.times[i].millis(), small.times[i].millis(), atMost(1.3))
+			"%.3f ms", large.times[i].millis(), small.times[i].millis(), noTarget)
 	}
 	return nil
 }

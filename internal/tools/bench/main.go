@@ -26,12 +26,22 @@ type row struct {
 }
 
 var rows = []row{
-	{"guard", (*run).guardRow}, {"lone", (*run).loneRow}, {"syncs", (*run).syncsRow}, {"tessera", (*run).tesseraRow},
-	{"postgres", (*run).postgresRow}, {"verify", (*run).verifyRow}, {"process", (*run).processRow}, {"growth", (*run).growthRow},
-	{"callers", (*run).callersRow}, {"http", (*run).httpRow}, {"mandate", (*run).mandateRow}, {"nested", (*run).nestedRow},
-	{"memory", (*run).memoryRow},
-	{"gateway", (*run).gatewayRow}, {"in-flight", (*run).inFlightRow},
+	{"lone", (*run).loneRow},
+	{"guard", (*run).guardRow},
+	{"postgres", (*run).postgresRow},
+	{"http", (*run).httpRow},
+	{"gateway", (*run).gatewayRow},
+	{"in-flight", (*run).inFlightRow},
+	{"verify", (*run).verifyRow},
+	{"process", (*run).processRow},
+	{"nested", (*run).nestedRow},
 	{"audit", (*run).auditRow},
+	{"callers", (*run).callersRow},
+	{"syncs", (*run).syncsRow},
+	{"tessera", (*run).tesseraRow},
+	{"mandate", (*run).mandateRow},
+	{"growth", (*run).growthRow},
+	{"memory", (*run).memoryRow},
 }
 
 // A run holds the settings, and what several rows share.
@@ -65,7 +75,7 @@ func start(ctx context.Context) error {
 		names = append(names, row.name)
 	}
 	r := &run{loads: map[string]load{}, grown: map[int64]peak{}}
-	flag.DurationVar(&r.duration, "duration", 20*time.Second, "how long each measurement runs")
+	flag.DurationVar(&r.duration, "duration", 10*time.Second, "how long each measurement runs")
 	flag.StringVar(&r.dir, "dir", os.TempDir(), "a `folder` on the disk to measure; in memory, a sync costs nothing")
 	flag.StringVar(&r.keep, "keep", "", "keep the long logs in this `folder`, and resume those that are there")
 	flag.Int64Var(&r.small, "small", 1_000_000, "`receipts` in the long log")

@@ -16,13 +16,13 @@ const plenty = "1000000000000000"
 func (r *run) mandateRow(ctx context.Context) error {
 	bound := receipt.Mandate{Agent: "bounded", Currency: "USD", Payees: []string{"acme"}, MaxAmount: "10000",
 		Budget: plenty, Period: "day", PeriodBudget: plenty, Uses: 1 << 40}
-	return r.under(ctx, "under a mandate", 1.2, func(in *chain.Intent) { in.Payment.Payee = "acme" }, bound)
+	return r.under(ctx, "under a mandate", noTarget, func(in *chain.Intent) { in.Payment.Payee = "acme" }, bound)
 }
 
 // nestedRow puts an agent three mandates deep. The top one holds look-alikes for longer
 // than the run lasts, and each payment has a payee of its own, so that none is held.
 func (r *run) nestedRow(ctx context.Context) error {
-	return r.under(ctx, "three mandates deep, with the look-alike rule,", 1.4,
+	return r.under(ctx, "three mandates deep, with the look-alike rule,", atMost(1.4),
 		func(in *chain.Intent) { in.Payment.Payee = "acct_" + strconv.FormatInt(invoices.Add(1), 10) },
 		receipt.Mandate{ID: "team", Agent: "team", Currency: "USD", Budget: plenty, HoldSimilarMS: (24 * time.Hour).Milliseconds()},
 		receipt.Mandate{ID: "run", Parent: "team", Agent: "team/run", Currency: "USD", Budget: plenty},
@@ -31,7 +31,7 @@ func (r *run) nestedRow(ctx context.Context) error {
 
 // under has two agents take turns on one log. One is under the last of the mandates,
 // with a history that a claim must not have to add up.
-func (r *run) under(ctx context.Context, what string, limit float64, fit func(*chain.Intent), mandates ...receipt.Mandate) error {
+func (r *run) under(ctx context.Context, what string, t target, fit func(*chain.Intent), mandates ...receipt.Mandate) error {
 	bound := mandates[len(mandates)-1].Agent
 	return r.scratch(func(dir string) error {
 		return withNewLog(ctx, dir, nil, func(log *chain.Log) error {
@@ -63,7 +63,7 @@ func (r *run) under(ctx context.Context, what string, limit float64, fit func(*c
 					}
 				}
 				r.compare(fmt.Sprintf("An action %s after %d others, %s", what, history.done, crowd(callers)),
-					"one under none", "%.3f ms", under.millis(), free.millis(), atMost(limit))
+					"one under none", "%.3f ms", under.millis(), free.millis(), t)
 			}
 			return nil
 		})

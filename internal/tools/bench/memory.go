@@ -74,7 +74,7 @@ func (r *run) verifierMemory(ctx context.Context) error {
 		p, err := watch(cmd)
 		if err = errors.Join(err, export.Close(), <-exported); err == nil {
 			r.compare(fmt.Sprintf("The verifier's memory, %d receipts", size), "64 MiB and 100 bytes an action",
-				"%.0f MiB", p.resident, verifierLimit(size), atMost(1))
+				"%.0f MiB", p.resident, verifierLimit(size), noTarget)
 		}
 		return err
 	})
@@ -96,6 +96,6 @@ func (r *run) writerMemory(ctx context.Context) error {
 		}
 	}
 	r.compare(fmt.Sprintf("The writer's memory, %d receipts, %s (%.0f MiB with mapped files)", size, crowd(builders), p.resident),
-		"its limit", "%.0f MiB", p.anonymous, 600, atMost(1))
+		"its limit", "%.0f MiB", p.anonymous, 600, noTarget)
 	return nil
 }

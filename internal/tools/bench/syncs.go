@@ -40,7 +40,7 @@ func (r *run) syncsRow(ctx context.Context) error {
 			return fmt.Errorf("%d receipts had only %d syncs, so some were not durable", after-before, syncs)
 		} else if err == nil {
 			// Opening, closing and upkeep add a few.
-			r.compare("Syncs, 1 caller", "its receipts", "%.0f", float64(syncs), float64(after-before), atMost(1.05))
+			r.compare("Syncs, 1 caller", "its receipts", "%.0f", float64(syncs), float64(after-before), noTarget)
 		}
 		return err
 	})

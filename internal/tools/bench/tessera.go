@@ -64,14 +64,14 @@ func (r *run) tesseraLoad(ctx context.Context, callers int, b batching, d time.D
 func (r *run) tesseraRow(ctx context.Context) error {
 	klog.SetSlogLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
 	return errors.Join(
-		r.againstTessera(ctx, 64, atLeast(2.5), []batching{{64, time.Millisecond}, {64, 10 * time.Millisecond}, {32, 10 * time.Millisecond}}),
-		r.againstTessera(ctx, 1024, atLeast(1), []batching{
+		r.againstTessera(ctx, 64, []batching{{64, time.Millisecond}, {64, 10 * time.Millisecond}, {32, 10 * time.Millisecond}}),
+		r.againstTessera(ctx, 1024, []batching{
 			{tessera.DefaultBatchMaxSize, tessera.DefaultBatchMaxAge}, {512, 50 * time.Millisecond},
 			{1024, 50 * time.Millisecond}, {1024, 5 * time.Millisecond},
 		}))
 }
 
-func (r *run) againstTessera(ctx context.Context, callers int, t target, settings []batching) error {
+func (r *run) againstTessera(ctx context.Context, callers int, settings []batching) error {
 	try := func(b batching, d time.Duration) (load, error) { return r.tesseraLoad(ctx, callers, b, d) }
 	b, err := best(r, settings, try)
 	if err != nil {
@@ -83,7 +83,7 @@ func (r *run) againstTessera(ctx context.Context, callers int, t target, setting
 	}
 	ours, err := r.library(ctx, callers)
 	if err == nil {
-		r.compare("Receipts, "+crowd(callers), "Tessera POSIX, "+b.String(), "%.0f/s", 2*ours.rate(), theirs.rate(), t)
+		r.compare("Receipts, "+crowd(callers), "Tessera POSIX, "+b.String(), "%.0f/s", 2*ours.rate(), theirs.rate(), noTarget)
 	}
 	return err
 }

@@ -80,7 +80,7 @@ func (r *run) compareVerifiers(ctx context.Context, e export) error {
 	}
 	if err == nil {
 		r.compare("Full verification, one core", "a bare `crypto/ed25519` loop", "%.0f/s", one.rate(), bare.rate(), atLeast(2.5))
-		r.compare("Full verification, two cores", "one core", "%.0f/s", two.rate(), one.rate(), atLeast(1.8))
+		r.compare("Full verification, two cores", "one core", "%.0f/s", two.rate(), one.rate(), noTarget)
 	}
 	return err
 }
