@@ -1,4 +1,4 @@
-"""The recipe in docs/agents/clients.md, on the real SDK with a scripted model."""
+"""The recipe in docs/agents/frameworks.md, on the real SDK with a scripted model."""
 
 import asyncio
 

@@ -52,7 +52,7 @@ test("a new tool-call id charges once", async (t) => {
   assert.deepEqual((await receipts("authorization"))[0].context, { event: "a", tool: "pay" });
 });
 
-test("the refund of docs/agents/langgraph.md is sent once, however it is worded", async (t) => {
+test("the refund of docs/agents/frameworks.md is sent once, however it is worded", async (t) => {
   const { log, charge, charges } = await rig(t);
   const refund = tool(charge, { name: "pay", description: "Refunds.", schema: z.object({ order: z.string(), cents: z.number(), reason: z.string() }) });
   const tools = [guardTool(log, refund, ({ order, cents }) => ({

@@ -1,6 +1,6 @@
 // Package toolrule guards a model's tool calls by a file of rules: which action a
 // call is, what the tool is sent, what its reply proves, and what the model is told.
-// It knows no transport. docs/agents/mcp.md describes the rules.
+// It knows no transport. docs/agents/tool-rules.md describes the rules.
 package toolrule
 
 import (

@@ -4,14 +4,24 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
+
+	sdk "github.com/stripe/stripe-go/v85"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/chain/reconcile"
+	"github.com/counterfoil/counterfoil/chain/reconcile/stripe"
+	"github.com/counterfoil/counterfoil/internal/test/stripetest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// The README's lines, run twice.
+// The lines of the README and docs/agents/go.md, run twice. Stripe's first reply is lost.
 func Example() {
-	ctx := context.Background()
+	standIn := stripetest.Start(time.Now)
+	defer standIn.Close()
+	payment := standIn.Add(stripetest.Object{Amount: 10000})
+	standIn.Fail(stripetest.ReplyLost)
+	ctx, client := context.Background(), stripetest.Client(standIn.URL)
 	dir, _ := os.MkdirTemp("", "counterfoil")
 	defer func() { _ = os.RemoveAll(dir) }()
 	created, err := chain.Create(ctx, dir, nil)
@@ -19,27 +29,26 @@ func Example() {
 		panic(err)
 	}
 	_ = created.Close()
-	charge := func(context.Context, string) (string, error) {
-		fmt.Println("charging")
-		return "ch_1", nil
-	}
 
 	for range 2 {
-		log, err := chain.Open(ctx, dir, nil) // made once, by chain.Create or `counterfoil init`
+		log, err := chain.Open(ctx, dir, &chain.Options{Reconcile: reconcile.New(stripe.Provider(client)).OnClaim})
 		if err != nil {
 			panic(err)
 		}
 		answer, err := log.Do(ctx, chain.Intent{
-			Agent: "billing", Type: "payment.send", Scope: "invoice:1042", ID: "invoice-1042",
-			Payment: &receipt.Payment{Amount: "4200", Currency: "USD", Payee: "acme"}, // in cents
+			Agent: "support", Type: "refund.send", Scope: "order:7", ID: "refund-7", Tagged: true,
+			Payment: &receipt.Payment{Amount: "4200", Currency: "USD", Provider: "stripe"}, // in cents
 		}, func(ctx context.Context, a chain.Answer) (chain.Outcome, error) {
-			id, err := charge(ctx, a.IdempotencyKey) // chain.Failed(err) if surely nothing was paid
-			return chain.Outcome{ProviderID: id}, err
+			params := &sdk.RefundCreateParams{PaymentIntent: sdk.String("pi_1"), Amount: sdk.Int64(4200)}
+			return stripe.Send(ctx, a, params, client.V1Refunds.Create) // sorts Stripe's errors for you
 		})
-		fmt.Println(answer.Status, err, log.Close())
+		fmt.Println(answer.Status, err == nil, log.Close())
 	}
+	standIn.Lock()
+	defer standIn.Unlock()
+	fmt.Println("refunded:", payment.Refunded)
 	// Output:
-	// charging
-	// PROCEED <nil> <nil>
-	// SKIP <nil> <nil>
+	// UNKNOWN false <nil>
+	// SKIP true <nil>
+	// refunded: 4200
 }

@@ -1,0 +1,3 @@
+needs COUNTERFOIL_STRIPE_PYTHON
+python() { "$COUNTERFOIL_STRIPE_PYTHON" "$@"; }
+. "$TESTDATA/gateway.sh"
