@@ -7,19 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/keys"
 )
-
-var agentExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{&cli.StringSliceFlag{Name: "agent-key", KeepSpace: true,
-			Usage: "`AGENT=KEY`: a public key, or a file, that you have from the agent itself"}}
-	},
-	help:  "With --agent-key, each authorization and outcome of that agent must be signed\nby a key so given.",
-	start: startAgentKeys,
-}
 
 func startAgentKeys(r *run) error {
 	given := map[string][]keys.Public{}

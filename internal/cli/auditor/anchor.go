@@ -6,25 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/anchor/attest"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
-
-var anchorExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{
-			&cli.StringSliceFlag{Name: "witness", KeepSpace: true, Usage: "a witness's `KEY`, or a file"},
-			&cli.IntFlag{Name: "quorum", DefaultText: "all", Usage: "`N` witnesses"},
-			&cli.StringSliceFlag{Name: "tsa-root", KeepSpace: true, Usage: "a time stamp's root `FILE`"},
-		}
-	},
-	help: `With --witness or --tsa-root, the log must hold anchors from those outsiders,
-and the report says how far they reach. Others are listed as not checked.`,
-	start: startAnchors,
-}
 
 // anchorReport is the member "anchors" of the JSON report.
 type anchorReport struct {

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -17,94 +14,69 @@ import (
 // maxFindings is how many of one kind the text report lists.
 const maxFindings = 100
 
-var booksExtension = extension{flags: booksFlags, start: startBooks, help: `--csv lists the payments, and --against compares them with statements: those of
-Stripe, PayPal, Wise, Adyen and Square, CAMT.053, OFX, or any CSV or .xlsx. What
-is unmatched or differs is listed, and exits with 1:
-  --from 2026-06 --to 2026-06 --against stripe.csv --against bank.xml
-  --against bank.csv --column id=Referenz --tie-out result.csv`}
-
-func booksFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.StringFlag{Name: "csv", Usage: "write the period's payments to `FILE`, if the log is valid"},
-		&cli.StringSliceFlag{Name: "against", KeepSpace: true, Usage: "compare the period's payments with the statement in `FILE`"},
-		&cli.StringFlag{Name: "tie-out", Usage: "write the result for each row and each payment to `FILE`, as CSV"},
-		&cli.StringSliceFlag{Name: "column", KeepSpace: true,
-			Usage: "a statement's column, as `ROLE=HEADER`: id, amount, minor, credit, direction, currency, date, payee, fee, status, type or action_ref"},
-		&cli.StringFlag{Name: "decimal", Usage: "the statement's decimal `MARK`: point or comma"},
-		&cli.StringFlag{Name: "direction", Usage: "the `WAY` that the log's payments go at a bank: out, unless you say in"},
-		&cli.StringSliceFlag{Name: "paid", Usage: "a further `STATUS` in a statement that means paid"},
-		&cli.IntFlag{Name: "lag", DefaultText: strconv.Itoa(statement.DefaultLag), Usage: "how many `DAYS` after a payment its row may be dated"},
-		&cli.StringSliceFlag{Name: "provider", KeepSpace: true, Usage: "the `NAME` of a statement's provider, if the log has several"},
-	}
-}
-
-// books are the accountant's outputs.
-type books struct{ *run }
-
 func startBooks(r *run) (err error) {
-	b := &books{r}
-	if err := b.checkFlags(); err != nil {
+	if err := r.checkBooks(); err != nil {
 		return err
 	}
 	if r.IsSet("csv") {
-		err = b.startCSV()
+		err = r.startCSV()
 	}
 	if r.IsSet("against") && err == nil {
-		err = b.startAgainst()
+		err = r.startAgainst()
 	}
 	return err
 }
 
-func (b *books) checkFlags() error {
+func (r *run) checkBooks() error {
 	for _, name := range []string{"against", "provider", "paid"} {
-		if slices.ContainsFunc(b.StringSlice(name), func(value string) bool { return strings.TrimSpace(value) == "" }) {
+		if slices.ContainsFunc(r.StringSlice(name), func(value string) bool { return strings.TrimSpace(value) == "" }) {
 			return fmt.Errorf("--%s is empty", name)
 		}
 	}
 	for _, name := range []string{"column", "decimal", "provider", "direction", "paid", "lag", "tie-out"} {
-		if b.IsSet(name) && !b.IsSet("against") {
+		if r.IsSet(name) && !r.IsSet("against") {
 			return fmt.Errorf("--%s is about a statement: give it with --against", name)
 		}
 	}
-	if lag := b.Int("lag"); b.IsSet("lag") && (lag < 1 || lag > 366) {
+	if lag := r.Int("lag"); r.IsSet("lag") && (lag < 1 || lag > 366) {
 		return errors.New("--lag takes a number of days from 1 to 366")
 	}
-	return b.notEmpty("direction")
+	return r.notEmpty("direction")
 }
 
-func (b *books) startAgainst() (err error) {
+func (r *run) startAgainst() (err error) {
 	opts := statement.Options{
-		Columns: b.StringSlice("column"), Decimal: b.String("decimal"), Direction: b.String("direction"), Paid: b.StringSlice("paid"),
-		Lag: b.Int("lag"), Providers: b.StringSlice("provider"), Period: b.filter.Period,
+		Columns: r.StringSlice("column"), Decimal: r.String("decimal"), Direction: r.String("direction"), Paid: r.StringSlice("paid"),
+		Lag: r.Int("lag"), Providers: r.StringSlice("provider"), Period: r.filter.Period,
 	}
-	if b.IsSet("zone") {
-		opts.Zone = b.zone
+	if r.IsSet("zone") {
+		opts.Zone = r.zone
 	}
-	if b.IsSet("save") || b.IsSet("resume") {
-		opts.Ties = b.audit
+	if r.IsSet("save") || r.IsSet("resume") {
+		opts.Ties = r.audit
 	}
-	if !b.Bool("json") {
+	if !r.Bool("json") {
 		opts.Listed = maxFindings
 	}
-	if b.IsSet("tie-out") {
-		if opts.Results, err = b.startResults(); err != nil {
+	if r.IsSet("tie-out") {
+		if opts.Results, err = r.startResults(); err != nil {
 			return err
 		}
 	}
-	tieOut, err := statement.Read(b.StringSlice("against"), opts)
+	tieOut, err := statement.Read(r.StringSlice("against"), opts)
 	if err != nil {
 		return err
 	}
-	b.onClose(func(*result) error {
+	r.onClose(func(*result) error {
 		tieOut.Close()
 		return nil
 	})
-	b.onAction(func(a *receipt.Action) {
+	r.onAction(func(a *receipt.Action) {
 		if a.Intent.Payment != nil {
-			tieOut.Add(b.audit.Date(a))
+			tieOut.Add(r.audit.Date(a))
 		}
 	})
-	b.onEnd(func(res *result) error {
+	r.onEnd(func(res *result) error {
 		if res.Packet != nil {
 			return errors.New("--against needs a whole export: a packet would leave every other row unmatched")
 		}
@@ -122,19 +94,19 @@ func (b *books) startAgainst() (err error) {
 	return nil
 }
 
-func (b *books) startResults() (*statement.Results, error) {
-	out, err := newOutput(b.run, "tie-out")
+func (r *run) startResults() (*statement.Results, error) {
+	out, err := newOutput(r, "tie-out")
 	if err != nil {
 		return nil, err
 	}
 	results := statement.NewResults(out)
-	b.onClose(func(res *result) error {
-		if !b.mayWrite("tie-out", res) || res.tally == nil {
+	r.onClose(func(res *result) error {
+		if !r.mayWrite("tie-out", res) || res.tally == nil {
 			out.Discard()
 			return nil
 		}
-		res.add("tie_out", map[string]any{"file": b.String("tie-out"), "lines": results.Rows}, "Tie-out",
-			fmt.Sprintf("%s written to %s", count(results.Rows, "line"), b.String("tie-out")))
+		res.add("tie_out", map[string]any{"file": r.String("tie-out"), "lines": results.Rows}, "Tie-out",
+			fmt.Sprintf("%s written to %s", count(results.Rows, "line"), r.String("tie-out")))
 		return out.Commit(results.Flush())
 	})
 	return results, nil
@@ -181,27 +153,27 @@ func totalLines(totals []statement.Total) (lines []string) {
 	return lines
 }
 
-func (b *books) startCSV() error {
-	out, err := newOutput(b.run, "csv")
+func (r *run) startCSV() error {
+	out, err := newOutput(r, "csv")
 	if err != nil {
 		return err
 	}
 	listing := statement.NewListing(out)
-	b.onAction(func(a *receipt.Action) {
-		if p := b.audit.Date(a); a.Intent.Payment != nil && b.filter.Chooses(p) {
+	r.onAction(func(a *receipt.Action) {
+		if p := r.audit.Date(a); a.Intent.Payment != nil && r.filter.Chooses(p) {
 			listing.Add(p)
 		}
 	})
-	b.onClose(func(res *result) error {
-		if !b.mayWrite("csv", res) {
+	r.onClose(func(res *result) error {
+		if !r.mayWrite("csv", res) {
 			out.Discard()
 			return nil
 		}
 		if err := out.Commit(listing.Flush()); err != nil {
 			return err
 		}
-		res.add("csv", map[string]any{"file": b.String("csv"), "payments": listing.Rows, "period": b.filter.Period}, "Payments",
-			fmt.Sprintf("%d written to %s; period: %s", listing.Rows, b.String("csv"), b.filter))
+		res.add("csv", map[string]any{"file": r.String("csv"), "payments": listing.Rows, "period": r.filter.Period}, "Payments",
+			fmt.Sprintf("%d written to %s; period: %s", listing.Rows, r.String("csv"), r.filter))
 		return nil
 	})
 	return nil

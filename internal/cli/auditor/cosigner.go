@@ -1,29 +1,15 @@
 package auditor
 
 import (
-	"cmp"
 	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
-
-var cosignerExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{&cli.StringSliceFlag{Name: "cosigner", KeepSpace: true,
-			Usage: "a public `KEY` that must cosign"}}
-	},
-	help: "With --cosigner, each success must be cosigned by one of the keys so given,\nand each of them must have cosigned one.",
-	start: func(r *run) error {
-		return cmp.Or(listCosignatures(r), requireCosigners(r))
-	},
-}
 
 func listCosignatures(r *run) error {
 	type cosignature struct {

@@ -6,22 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/receipt"
 )
-
-var exceptionExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{&cli.StringSliceFlag{Name: "fail-on", Usage: "exit with 1 on an exception with this `CODE`, or \"any\"; commas join codes"}}
-	},
-	help: `The report leads with the exceptions: what was legal, but needs a look. Their
-codes are limit_loosened, no_mandate, differs, bad_refund, by_hand, odd_date
-and looks_alike. --from, --to, --agent, --type and --currency choose what is
-shown and written; the whole log is always verified.`,
-	start: startExceptions,
-}
 
 func startExceptions(r *run) error {
 	fatal, err := fatalCodes(r.StringSlice("fail-on"))
@@ -99,4 +87,30 @@ func describeMoney(x *audit.Exception) string {
 		return x.Moved() + " under it; not taken back"
 	}
 	return fmt.Sprintf("%s under it; taken back after %s", x.Moved(), timeline.Span(x.Until.Sub(x.Time)))
+}
+
+func startStrict(r *run) error {
+	if !r.Bool("strict") {
+		return nil
+	}
+	type open struct {
+		Ref   string         `json:"action_ref"`
+		State receipt.Status `json:"state"`
+	}
+	var found list[open]
+	byState := map[receipt.Status]int64{}
+	r.onAction(func(a *receipt.Action) {
+		if a.State != receipt.Succeeded && a.State != receipt.Failed {
+			byState[a.State]++
+			found.add(open{a.Ref, a.State})
+		}
+	})
+	r.onEnd(func(res *result) error {
+		found.report(res, "open_actions", "Open", func(o open) string { return fmt.Sprintf("%-8s  %s", o.State, o.Ref) })
+		if found.Count > 0 {
+			res.fail("open_actions", "the receipts are in order, but --strict allows no open action, and found %s", actions(byState))
+		}
+		return nil
+	})
+	return nil
 }

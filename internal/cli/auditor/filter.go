@@ -6,24 +6,11 @@ import (
 	"time"
 	_ "time/tzdata" // for --zone, on a system that has none
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
-
-func filterFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.StringFlag{Name: "from", Usage: "the period's first month, day or `TIME`, in UTC or --zone unless it says"},
-		&cli.StringFlag{Name: "to", Usage: "its last month or day, included; or the `TIME` at which it stops"},
-		&cli.StringFlag{Name: "zone", Usage: "the time zone of the period and the statement: a `NAME` such as Europe/Berlin"},
-		&cli.StringFlag{Name: "agent", Usage: "show only what concerns this `AGENT`"},
-		&cli.StringFlag{Name: "type", Usage: "show only actions of this `TYPE`"},
-		&cli.StringFlag{Name: "currency", Usage: "show only payments in this `CURRENCY`"},
-	}
-}
 
 func (r *run) readFilter() (err error) {
 	if err := r.notEmpty("from", "to", "zone", "agent", "type", "currency"); err != nil {

@@ -13,9 +13,6 @@ import (
 	"github.com/counterfoil/counterfoil/verify"
 )
 
-var foreignExtension = extension{help: `FILE may also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta,
-or an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.`}
-
 const headSize = 64 << 10
 
 // headOf returns the start of the input as plain text, and leaves it unread.

@@ -6,18 +6,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-var historyExtension = extension{start: func(r *run) error {
+func startHistory(r *run) error {
 	h := new(history)
 	r.onReceipt(h.observe)
 	r.onEnd(h.report)
 	return r.audit.Remember("history", h)
-}}
+}
 
 // A history is what happened to the log itself.
 type history struct {
@@ -111,4 +113,25 @@ func describeRecord(r receipt.TrackRecord) string {
 		line += ", frozen"
 	}
 	return line
+}
+
+// startTrial says what a trial log would have stopped, which is why one is run.
+func startTrial(r *run) error {
+	r.onEnd(func(res *result) error {
+		if !res.Trial || res.Packet != nil {
+			return nil
+		}
+		stopped, err := r.audit.Rules().Stopped()
+		var lines []string
+		for _, s := range stopped {
+			claims := count(s.Claims, "claim") + timeline.Prefixed(" for ", money.Format(s.Amount, s.Currency))
+			lines = append(lines, fmt.Sprintf("%s: %s (%s)", s.Effect, claims, timeline.Joined(", ", s.Answer, s.Code)))
+		}
+		if lines == nil {
+			stopped, lines = []rules.Stopped{}, []string{"nothing"}
+		}
+		res.addFirst("would_have_stopped", stopped, "A real log would have stopped, in all", lines...)
+		return err
+	})
+	return nil
 }

@@ -5,18 +5,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/audit/report"
 	"github.com/counterfoil/counterfoil/receipt"
 )
-
-var pageExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{&cli.StringFlag{Name: "html", Usage: "write a self-contained report to `FILE`, to read or print"}}
-	},
-	start: startPage,
-}
 
 // startPage writes a page whatever the verdict, so that none is left saying "valid" from an earlier run.
 func startPage(r *run) error {

@@ -10,26 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/audit/sample"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/money"
 )
-
-var sampleExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{
-			&cli.IntFlag{Name: "sample", DefaultText: "none", Usage: "draw `N` actions"},
-			&cli.StringFlag{Name: "seed", Usage: "any `TEXT` that you choose after you have the export"},
-			&cli.BoolFlag{Name: "weighted", Usage: "draw payments, with odds in proportion to their amounts"},
-			&cli.StringFlag{Name: "packets", Usage: "write the packet of each action drawn into `DIR`"},
-		}
-	},
-	help:  "--sample draws your own sample; the same seed draws the same one:\n  --sample 25 --seed 'any words' --weighted --packets june-sample",
-	start: startSample,
-}
 
 func startSample(r *run) error {
 	plan := sample.Plan{Size: r.Int("sample"), Seed: r.String("seed"), Weighted: r.Bool("weighted"), Filter: r.filter}

@@ -6,23 +6,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/cli/version"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 )
-
-var stateExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{
-			&cli.StringFlag{Name: "save", Usage: "keep what the verifier knows in `FILE`, for --resume"},
-			&cli.StringFlag{Name: "resume", Usage: "go on from the state in `FILE`; the export need have only what is new"},
-		}
-	},
-	help: `With the state that --save kept, --resume checks what 'export --since' wrote, to
-the verdict that the whole log would get.`,
-	start: startState,
-}
 
 func (r *run) resume() error {
 	if err := r.notEmpty("resume"); err != nil || !r.IsSet("resume") {

@@ -3,18 +3,9 @@ package auditor
 import (
 	"fmt"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 )
-
-var storyExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{&cli.StringFlag{Name: "show", Usage: "tell the story of the action with this `NAME`: its action_ref, id or provider id"}}
-	},
-	start: startStory,
-}
 
 func startStory(r *run) error {
 	if err := r.notEmpty("show"); err != nil || !r.IsSet("show") {

@@ -6,19 +6,9 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/internal/audit/tables"
 	"github.com/counterfoil/counterfoil/internal/cli/outfile"
 )
-
-var tablesExtension = extension{
-	flags: func() []cli.Flag {
-		return []cli.Flag{&cli.StringFlag{Name: "tables", Usage: "write CSV files into `DIR`, if the log is valid"}}
-	},
-	help:  "--tables writes actions.csv, receipts.csv, approvals.csv, mandates.csv and\nexceptions.csv, for a spreadsheet or a database.",
-	start: startTables,
-}
 
 func startTables(r *run) error {
 	if !r.IsSet("tables") {

@@ -43,16 +43,6 @@ func VerifierCommands() []*cli.Command {
 }
 
 func verifyCommand(typed string) *cli.Command {
-	var help string
-	var flags []cli.Flag
-	for _, e := range extensions {
-		if e.help != "" {
-			help += e.help + "\n\n"
-		}
-		if e.flags != nil {
-			flags = append(flags, e.flags()...)
-		}
-	}
 	return &cli.Command{
 		Name:      "verify",
 		Usage:     "check an exported log or a packet, offline",
@@ -63,7 +53,41 @@ stdin. Get the log's first key from its owner, apart from the file. Keep each
 export, or its last line: given as --checkpoint next time, it shows whether
 receipts were dropped or rewritten since.
 
-%[2]sExit codes:
+With the state that --save kept, --resume checks what 'export --since' wrote, to
+the verdict that the whole log would get.
+
+The report leads with the exceptions: what was legal, but needs a look. Their
+codes are limit_loosened, no_mandate, differs, bad_refund, by_hand, odd_date
+and looks_alike. --from, --to, --agent, --type and --currency choose what is
+shown and written; the whole log is always verified.
+
+With --agent-key, each authorization and outcome of that agent must be signed
+by a key so given.
+
+With --witness or --tsa-root, the log must hold anchors from those outsiders,
+and the report says how far they reach. Others are listed as not checked.
+
+--csv lists the payments, and --against compares them with statements: those of
+Stripe, PayPal, Wise, Adyen and Square, CAMT.053, OFX, or any CSV or .xlsx. What
+is unmatched or differs is listed, and exits with 1:
+  --from 2026-06 --to 2026-06 --against stripe.csv --against bank.xml
+  --against bank.csv --column id=Referenz --tie-out result.csv
+
+--tables writes actions.csv, receipts.csv, approvals.csv, mandates.csv and
+exceptions.csv, for a spreadsheet or a database.
+
+--sample draws your own sample; the same seed draws the same one:
+  --sample 25 --seed 'any words' --weighted --packets june-sample
+
+With --cosigner, each success must be cosigned by one of the keys so given,
+and each of them must have cosigned one.
+
+FILE may also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta,
+or an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.
+
+--strict fails a file with an action that is pending, unknown or disputed.
+
+Exit codes:
   0  valid under your key
   1  invalid
   2  could not check: bad usage, unreadable input or a newer format
@@ -72,14 +96,8 @@ receipts were dropped or rewritten since.
 Examples:
   %[1]s log.jsonl --key log.pub
   %[1]s june.jsonl.gz --key log.pub --checkpoint may.checkpoint
-  counterfoil export | %[1]s - --key log.pub --json`, typed, help),
-		Flags: append([]cli.Flag{
-			&cli.StringSliceFlag{Name: "key", KeepSpace: true,
-				Usage: "the log's public `KEY`, as a file or as text: a C2SP line, PEM, OpenSSH, JWK or hex"},
-			&cli.StringSliceFlag{Name: "checkpoint", KeepSpace: true,
-				Usage: "a `FILE` with an earlier checkpoint or export, which this one must extend"},
-			&cli.BoolFlag{Name: "json", Usage: "print the report as JSON"},
-		}, append(filterFlags(), flags...)...),
+  counterfoil export | %[1]s - --key log.pub --json`, typed),
+		Flags:  verifyFlags(),
 		Action: runVerify,
 	}
 }
@@ -135,8 +153,8 @@ func check(c *cli.Context) *result {
 	return res
 }
 
-func (r *run) read() (_ *result, err error) {
-	if r.opts, err = options(r.Context); err != nil {
+func (r *run) read() (*result, error) {
+	if err := r.readKeys(); err != nil {
 		return nil, err
 	}
 	file, err := shell.Open(r.Args().First())
@@ -160,11 +178,8 @@ func (r *run) read() (_ *result, err error) {
 	if err := r.readFilter(); err != nil {
 		return nil, err
 	}
-	for _, e := range extensions {
-		if e.start == nil {
-			continue
-		}
-		if err := e.start(r); err != nil {
+	for _, start := range steps {
+		if err := start(r); err != nil {
 			return nil, err
 		}
 	}
@@ -174,16 +189,15 @@ func (r *run) read() (_ *result, err error) {
 		lacksStart: report.Receipts == 0 && bytes.Contains(head, []byte(`"prev"`)) && !bytes.Contains(head, []byte(`"genesis"`))}, nil
 }
 
-func options(c *cli.Context) (opts verify.Options, err error) {
-	if opts.Keys, err = shell.PublicKeys(c, "key"); err != nil {
-		return opts, err
-	}
-	for _, path := range c.StringSlice("checkpoint") {
+// readKeys reads what the auditor holds: the log's keys, and its earlier checkpoints.
+func (r *run) readKeys() (err error) {
+	for _, path := range r.StringSlice("checkpoint") {
 		note, err := ReadCheckpoint(path)
 		if err != nil {
-			return opts, fmt.Errorf("--checkpoint: %w", err)
+			return fmt.Errorf("--checkpoint: %w", err)
 		}
-		opts.Checkpoints = append(opts.Checkpoints, note)
+		r.opts.Checkpoints = append(r.opts.Checkpoints, note)
 	}
-	return opts, nil
+	r.opts.Keys, err = shell.PublicKeys(r.Context, "key")
+	return err
 }

@@ -1,0 +1,110 @@
+package auditor
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/audit"
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/receipt"
+	"github.com/counterfoil/counterfoil/verify"
+)
+
+// steps are what verify does beside checking the receipts. Before the input is read, each
+// reads its flags and says what it will observe.
+var steps = []func(*run) error{
+	startPage,  // first, so that it closes last and shows any other's failure
+	startState, // before those that ask what a resumed state holds
+	startTrial, startExceptions, startAgentKeys, startAnchors, startBooks, startTables, startSample, startStory,
+	listCosignatures, requireCosigners, startHistory, startStrict,
+}
+
+func verifyFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "key", KeepSpace: true,
+			Usage: "the log's public `KEY`, as a file or as text: a C2SP line, PEM, OpenSSH, JWK or hex"},
+		&cli.StringSliceFlag{Name: "checkpoint", KeepSpace: true,
+			Usage: "a `FILE` with an earlier checkpoint or export, which this one must extend"},
+		&cli.BoolFlag{Name: "json", Usage: "print the report as JSON"},
+		&cli.StringFlag{Name: "from", Usage: "the period's first month, day or `TIME`, in UTC or --zone unless it says"},
+		&cli.StringFlag{Name: "to", Usage: "its last month or day, included; or the `TIME` at which it stops"},
+		&cli.StringFlag{Name: "zone", Usage: "the time zone of the period and the statement: a `NAME` such as Europe/Berlin"},
+		&cli.StringFlag{Name: "agent", Usage: "show only what concerns this `AGENT`"},
+		&cli.StringFlag{Name: "type", Usage: "show only actions of this `TYPE`"},
+		&cli.StringFlag{Name: "currency", Usage: "show only payments in this `CURRENCY`"},
+		&cli.StringFlag{Name: "html", Usage: "write a self-contained report to `FILE`, to read or print"},
+		&cli.StringFlag{Name: "save", Usage: "keep what the verifier knows in `FILE`, for --resume"},
+		&cli.StringFlag{Name: "resume", Usage: "go on from the state in `FILE`; the export need have only what is new"},
+		&cli.StringSliceFlag{Name: "fail-on", Usage: "exit with 1 on an exception with this `CODE`, or \"any\"; commas join codes"},
+		&cli.StringSliceFlag{Name: "agent-key", KeepSpace: true,
+			Usage: "`AGENT=KEY`: a public key, or a file, that you have from the agent itself"},
+		&cli.StringSliceFlag{Name: "witness", KeepSpace: true, Usage: "a witness's `KEY`, or a file"},
+		&cli.IntFlag{Name: "quorum", DefaultText: "all", Usage: "`N` witnesses"},
+		&cli.StringSliceFlag{Name: "tsa-root", KeepSpace: true, Usage: "a time stamp's root `FILE`"},
+		&cli.StringFlag{Name: "csv", Usage: "write the period's payments to `FILE`, if the log is valid"},
+		&cli.StringSliceFlag{Name: "against", KeepSpace: true, Usage: "compare the period's payments with the statement in `FILE`"},
+		&cli.StringFlag{Name: "tie-out", Usage: "write the result for each row and each payment to `FILE`, as CSV"},
+		&cli.StringSliceFlag{Name: "column", KeepSpace: true,
+			Usage: "a statement's column, as `ROLE=HEADER`: id, amount, minor, credit, direction, currency, date, payee, fee, status, type or action_ref"},
+		&cli.StringFlag{Name: "decimal", Usage: "the statement's decimal `MARK`: point or comma"},
+		&cli.StringFlag{Name: "direction", Usage: "the `WAY` that the log's payments go at a bank: out, unless you say in"},
+		&cli.StringSliceFlag{Name: "paid", Usage: "a further `STATUS` in a statement that means paid"},
+		&cli.IntFlag{Name: "lag", DefaultText: strconv.Itoa(statement.DefaultLag), Usage: "how many `DAYS` after a payment its row may be dated"},
+		&cli.StringSliceFlag{Name: "provider", KeepSpace: true, Usage: "the `NAME` of a statement's provider, if the log has several"},
+		&cli.StringFlag{Name: "tables", Usage: "write CSV files into `DIR`, if the log is valid"},
+		&cli.IntFlag{Name: "sample", DefaultText: "none", Usage: "draw `N` actions"},
+		&cli.StringFlag{Name: "seed", Usage: "any `TEXT` that you choose after you have the export"},
+		&cli.BoolFlag{Name: "weighted", Usage: "draw payments, with odds in proportion to their amounts"},
+		&cli.StringFlag{Name: "packets", Usage: "write the packet of each action drawn into `DIR`"},
+		&cli.StringFlag{Name: "show", Usage: "tell the story of the action with this `NAME`: its action_ref, id or provider id"},
+		&cli.StringSliceFlag{Name: "cosigner", KeepSpace: true,
+			Usage: "a public `KEY` that must cosign"},
+		&cli.BoolFlag{Name: "strict", Usage: "fail if an action is open"},
+	}
+}
+
+// A run is one check of an export or a packet.
+type run struct {
+	*cli.Context
+	opts   verify.Options
+	audit  *audit.Audit
+	filter audit.Filter
+	zone   *time.Location // of the filter's period, and of a statement's dates
+
+	outputs map[string]string // by absolute path, the flag that writes it
+	ends    []func(*result) error
+	closes  []func(*result) error
+}
+
+// onReceipt adds an observer, as [verify.Options.Receipt] describes. With --resume it sees
+// only the new receipts, so what it gathers must go through [audit.Audit.Remember].
+func (r *run) onReceipt(fn func(rc *receipt.Receipt, hash string)) {
+	before := r.opts.Receipt
+	r.opts.Receipt = func(rc *receipt.Receipt, hash string) {
+		if before != nil {
+			before(rc, hash)
+		}
+		fn(rc, hash)
+	}
+}
+
+// onAction adds an observer, as [verify.Options.Action] describes.
+func (r *run) onAction(fn func(*receipt.Action)) {
+	before := r.opts.Action
+	r.opts.Action = func(a *receipt.Action) {
+		if before != nil {
+			before(a)
+		}
+		fn(a)
+	}
+}
+
+// onEnd adds a step that may change the result. It runs only if the input itself
+// is valid or consistent. Its error means "could not check".
+func (r *run) onEnd(fn func(*result) error) { r.ends = append(r.ends, fn) }
+
+// onClose adds a step that always runs, when the verdict is final, and before those added earlier.
+// The result that it gets is never nil. Its error means "could not check".
+func (r *run) onClose(fn func(*result) error) { r.closes = append(r.closes, fn) }
