@@ -186,7 +186,7 @@ func (l *look) judgeEffect(ctx context.Context, r Record) (verdict, error) {
 		return verdict{status: receipt.Matched, record: r}, nil
 	case r.Currency != p.Currency || r.Amount != a.Amount():
 		return mismatched(r, "other_amount", "%s is for %s, not %s", r.ID, money.Format(r.Amount, r.Currency), money.Format(a.Amount(), p.Currency)), nil
-	case r.Payee != "" && p.Payee != "" && !samePayee(r.Payee, p.Payee):
+	case r.Payee != "" && p.Payee != "" && money.Party(r.Payee) != money.Party(p.Payee):
 		return mismatched(r, "other_payee", "%s went to %s, not %s", r.ID, r.Payee, p.Payee), nil
 	}
 	outside, err := l.refundedOutside(ctx, r.Refunded)
@@ -196,16 +196,11 @@ func (l *look) judgeEffect(ctx context.Context, r Record) (verdict, error) {
 	return verdict{status: receipt.Matched, record: r}, err
 }
 
-// samePayee allows for the checksum that an EVM address keeps in its letter case.
-func samePayee(a, b string) bool {
-	return a == b || strings.HasPrefix(a, "0x") && strings.EqualFold(a, b)
-}
-
 // refundedOutside returns the part of a refunded amount that no refund in the log
 // can account for. The state is newer than the lookup, so it has every refund
 // that the provider can have seen.
 func (l *look) refundedOutside(ctx context.Context, refunded string) (*big.Int, error) {
-	rest := rules.Number(refunded)
+	rest := money.Int(refunded)
 	if rest.Sign() == 0 {
 		return rest, nil
 	}
@@ -214,14 +209,14 @@ func (l *look) refundedOutside(ctx context.Context, refunded string) (*big.Int, 
 	for i := 0; i < len(a.ReversedBy) && err == nil; i++ {
 		var refund receipt.Action
 		if refund, err = l.log.Action(ctx, a.ReversedBy[i]); refund.State != receipt.Failed {
-			rest.Sub(rest, rules.Number(cmp.Or(refund.Amount(), a.Amount())))
+			rest.Sub(rest, money.Int(cmp.Or(refund.Amount(), a.Amount())))
 			counted[refund.Ref] = true
 		}
 	}
 	for i := 0; i < len(l.evidence.Refunds) && err == nil && rest.Sign() > 0; i++ {
 		var ref string
 		if ref, err = l.refunder(ctx, l.evidence.Refunds[i]); ref != "" && !counted[ref] {
-			rest.Sub(rest, rules.Number(l.evidence.Refunds[i].Amount))
+			rest.Sub(rest, money.Int(l.evidence.Refunds[i].Amount))
 			counted[ref] = true // an action that refunded twice accounts for one
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/format/allowance"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -247,7 +248,7 @@ func mandateFromFlags(c *cli.Context) (receipt.Mandate, error) {
 			return m, shell.Usage(c, "--%s must be above zero; to stop an agent, freeze it", name)
 		}
 	}
-	if low, high := m.MinAmount, m.MaxAmount; high != "" && len(c.StringSlice("tier")) == 0 && cmp.Or(len(low)-len(high), strings.Compare(low, high)) > 0 {
+	if m.MaxAmount != "" && len(c.StringSlice("tier")) == 0 && money.Less(m.MaxAmount, m.MinAmount) {
 		return m, shell.Usage(c, "--min-amount is above --max-amount, which would allow nothing")
 	}
 	var errs [5]error

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 )
 
@@ -56,10 +57,7 @@ func ParseFee(coins string) (*big.Int, error) {
 	return nil, fmt.Errorf("expected an amount of the chain's coin above zero, such as %s, not %.40q", DefaultMaxFee, coins)
 }
 
-func coins(wei *big.Int) string {
-	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(coinDecimals), nil)
-	return strings.TrimSuffix(strings.TrimRight(new(big.Rat).SetFrac(wei, unit).FloatString(coinDecimals), "0"), ".")
-}
+func coins(wei *big.Int) string { return money.Trim(money.Point(wei.String(), coinDecimals)) }
 
 // draft prices a transaction from the account to itself. It offers the whole fee
 // cap, of which the chain takes only the current price. So it never has to be

@@ -91,15 +91,7 @@ func totalOf(a *receipt.Action) Total {
 }
 
 // amount returns what a total has paid or may have.
-func (t Total) amount() *big.Int { return new(big.Int).Add(number(t.Paid), number(t.Open)) }
-
-// number reads an amount, of which an absent one is zero.
-func number(amount string) *big.Int {
-	if n, ok := new(big.Int).SetString(amount, 10); ok {
-		return n
-	}
-	return new(big.Int)
-}
+func (t Total) amount() *big.Int { return new(big.Int).Add(money.Int(t.Paid), money.Int(t.Open)) }
 
 // Moved puts an exception's money into words.
 func (e *Exception) Moved() string {

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -23,8 +25,6 @@ const (
 	day = 24 * time.Hour
 	// longBefore lets a provider give a date with no time of day.
 	longBefore = day
-	// clockSkew lets a provider's clock run a little ahead of the log's.
-	clockSkew = time.Minute
 )
 
 func (a *Audit) findNoMandate(s *step) {
@@ -58,11 +58,11 @@ func (a *Audit) findDiffers(s *step) {
 	got, pay := &s.Receipt.Confirmed, cmp.Or(s.after.Intent.Payment, new(receipt.Payment))
 	amount, currency := cmp.Or(got.Amount, s.after.Amount()), cmp.Or(got.Currency, pay.Currency)
 	if pay.Currency != "" && !strings.EqualFold(currency, pay.Currency) ||
-		amount != s.after.Amount() && number(amount).Cmp(number(s.after.Amount())) > 0 {
+		amount != s.after.Amount() && money.Less(s.after.Amount(), amount) {
 		found = append(found, fmt.Sprintf("%s was confirmed, and %s authorized",
 			money.Format(amount, currency), cmp.Or(money.Format(s.after.Amount(), pay.Currency), "no payment")))
 	}
-	if got.Payee != "" && pay.Payee != "" && party(got.Payee) != party(pay.Payee) {
+	if got.Payee != "" && pay.Payee != "" && money.Party(got.Payee) != money.Party(pay.Payee) {
 		found = append(found, fmt.Sprintf("paid to %s, and authorized to %s", got.Payee, pay.Payee))
 	}
 	if found != nil {
@@ -70,26 +70,15 @@ func (a *Audit) findDiffers(s *step) {
 	}
 }
 
-// party returns the form in which payees and payers are compared: a hex address has no case.
-func party(name string) string {
-	if strings.HasPrefix(name, "0x") {
-		return strings.ToLower(name)
-	}
-	return name
-}
-
 func (a *Audit) findOddDate(s *step) {
 	r, at := &s.Receipt, s.Receipt.Confirmed.Time
 	// An attempt that a restored log has presumed may have run at any time since its backup.
-	earliest := s.after.Created
-	if since := s.after.Since; !since.IsZero() && since.Before(earliest) {
-		earliest = since
-	}
+	earliest := rules.Earliest(&s.after)
 	switch {
 	case at.IsZero():
 	case at.Before(earliest.Add(-longBefore)):
 		a.raiseOnce(s, OddDate, "", fmt.Sprintf("confirmed for %s, %s before it was authorized", timeline.When(at), timeline.Span(s.after.Created.Sub(at))))
-	case at.After(r.Time.Add(clockSkew)):
+	case at.After(r.Time.Add(statement.ClockSkew)):
 		a.raiseOnce(s, OddDate, "", fmt.Sprintf("confirmed for %s, %s after the receipt that reports it", timeline.When(at), timeline.Span(at.Sub(r.Time))))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/packet"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -174,11 +175,11 @@ func (e *effect) add(t Total, sign int64) {
 		i, e.Money = len(e.Money), append(e.Money, Total{Currency: t.Currency})
 	}
 	move := func(sum, amount string) string {
-		n := number(amount)
+		n := money.Int(amount)
 		if sign < 0 {
 			n.Neg(n)
 		}
-		return n.Add(n, number(sum)).String()
+		return n.Add(n, money.Int(sum)).String()
 	}
 	sum := &e.Money[i]
 	sum.Payments, sum.Paid, sum.Open = sum.Payments+sign, move(sum.Paid, t.Paid), move(sum.Open, t.Open)

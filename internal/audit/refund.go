@@ -44,7 +44,7 @@ func (a *Audit) judgeRefund(ref string, refunded *spill.Map) string {
 	default:
 		earlier, err := refunded.Get(original.Ref)
 		a.fail(err)
-		sum := number(string(earlier))
+		sum := money.Int(string(earlier))
 		refunded.Put(original.Ref, []byte(sum.Add(sum, back.amount()).String()))
 		if sum.Cmp(paid.amount()) > 0 {
 			found = append(found, fmt.Sprintf("it brings the refunds to %s, of %s paid",
@@ -62,7 +62,7 @@ type parties struct{ payer, payee string }
 
 func partiesOf(a *receipt.Action) parties {
 	pay := a.Intent.Payment
-	return parties{party(pay.Payer), party(cmp.Or(a.Confirmed.Payee, pay.Payee))}
+	return parties{money.Party(pay.Payer), money.Party(cmp.Or(a.Confirmed.Payee, pay.Payee))}
 }
 
 func (p parties) String() string {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -50,7 +51,7 @@ func (a *Audit) Search(name string) *Search {
 
 func (s *Search) names(a *receipt.Action) bool {
 	return len(s.name) >= minPrefix && len(s.name) <= len(a.Ref) && strings.EqualFold(a.Ref[:len(s.name)], s.name) ||
-		a.Intent.ID == s.name || party(a.ProviderID) == party(s.name) || party(a.Confirmed.PaymentHash) == party(s.name)
+		a.Intent.ID == s.name || money.Party(a.ProviderID) == money.Party(s.name) || money.Party(a.Confirmed.PaymentHash) == money.Party(s.name)
 }
 
 func (s *Search) add(ref string) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -107,8 +108,8 @@ func beyond(old *receipt.Account, m *receipt.Mandate, now time.Time, settingUp b
 // outgrows reports whether m allows more than was left in a forerunner's account.
 func outgrows(old *receipt.Account, m *receipt.Mandate) bool {
 	was := &old.Mandate
-	periodLeft := new(big.Int).Sub(number(was.PeriodBudget), number(old.PeriodUsed))
-	return old.Left != "" && number(m.Budget).Cmp(number(old.Left)) > 0 || was.PeriodBudget != "" && number(m.PeriodBudget).Cmp(periodLeft) > 0 ||
+	periodLeft := new(big.Int).Sub(money.Int(was.PeriodBudget), money.Int(old.PeriodUsed))
+	return old.Left != "" && money.Less(old.Left, m.Budget) || was.PeriodBudget != "" && money.Int(m.PeriodBudget).Cmp(periodLeft) > 0 ||
 		was.Uses > 0 && m.Uses > was.Uses-old.Uses || was.PeriodUses > 0 && m.PeriodUses > was.PeriodUses-old.PeriodUses
 }
 
@@ -139,7 +140,7 @@ func renews(old *receipt.Account, m *receipt.Mandate, now time.Time) bool {
 func spent(account *receipt.Account, now time.Time) bool {
 	m := &account.Mandate
 	return !m.Expires.IsZero() && !now.Before(m.Expires) || m.Uses > 0 && account.Uses-account.Open >= m.Uses ||
-		account.Budget != "" && number(account.Spent).Cmp(number(account.Budget)) >= 0
+		account.Budget != "" && money.Int(account.Spent).Cmp(money.Int(account.Budget)) >= 0
 }
 
 func ended(account *receipt.Account, now time.Time) bool {

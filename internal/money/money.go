@@ -45,15 +45,21 @@ func Format(amount, code string) string {
 // units: "42.00". Where the size of a unit is not known, it stays as it is.
 func Major(amount, code string) string {
 	places, _ := Decimals(code)
+	major := Point(amount, places)
+	if _, isToken := tokenOf(code); isToken && amount != "" { // its many places are mostly zeros
+		cents := len(major) - places + 2
+		return major[:cents] + strings.TrimRight(major[cents:], "0")
+	}
+	return major
+}
+
+// Point writes a whole number with its last digits as decimals: 5 with two places is "0.05".
+func Point(amount string, places int) string {
 	if places == 0 || amount == "" {
 		return amount
 	}
 	amount = strings.Repeat("0", max(0, places+1-len(amount))) + amount
-	whole, fraction := amount[:len(amount)-places], amount[len(amount)-places:]
-	if _, isToken := tokenOf(code); isToken { // its many places are mostly zeros
-		fraction = fraction[:2] + strings.TrimRight(fraction[2:], "0")
-	}
-	return whole + "." + fraction
+	return amount[:len(amount)-places] + "." + amount[len(amount)-places:]
 }
 
 // Decimals returns the number of places in a currency's ISO 4217 minor unit, or in

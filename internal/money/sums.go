@@ -13,13 +13,8 @@ type Sums map[string]string
 
 // Add adds an amount, which may be below zero. A sum of zero has no entry.
 func (s Sums) Add(amount, currency string) {
-	n, ok := new(big.Int).SetString(amount, 10)
-	if !ok {
-		return
-	}
 	currency = Canonical(currency)
-	sum, _ := new(big.Int).SetString(cmp.Or(s[currency], "0"), 10)
-	if s[currency] = sum.Add(sum, n).String(); sum.Sign() == 0 {
+	if s[currency] = new(big.Int).Add(Int(s[currency]), Int(amount)).String(); s[currency] == "0" {
 		delete(s, currency)
 	}
 }
@@ -44,3 +39,20 @@ func (s Sums) Money() (amounts []string) {
 }
 
 func (s Sums) String() string { return strings.Join(s.Money(), " + ") }
+
+// Int reads an amount in minor units. One that is absent is zero.
+func Int(amount string) *big.Int {
+	if n, ok := new(big.Int).SetString(amount, 10); ok {
+		return n
+	}
+	return new(big.Int)
+}
+
+// Less compares amounts that are not below zero, and have no leading zeros.
+func Less(a, b string) bool {
+	a, b = cmp.Or(a, "0"), cmp.Or(b, "0")
+	return len(a) < len(b) || len(a) == len(b) && a < b
+}
+
+// Minus returns a - b.
+func Minus(a, b string) string { return new(big.Int).Sub(Int(a), Int(b)).String() }

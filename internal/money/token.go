@@ -84,3 +84,11 @@ func Name(code string) string {
 	}
 	return code
 }
+
+// Party returns the form in which payees and payers are compared: a hex address has no letter case.
+func Party(name string) string {
+	if strings.HasPrefix(name, "0x") || strings.HasPrefix(name, "0X") {
+		return strings.ToLower(name)
+	}
+	return name
+}

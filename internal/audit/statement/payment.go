@@ -24,14 +24,14 @@ type Dated struct {
 // authorization and the last receipt, so that it cannot move a payment into a period
 // that is closed, or that never comes.
 func Date(a *receipt.Action, retried time.Time) Dated {
-	if at := a.Confirmed.Time; !at.IsZero() && !at.Before(rules.Earliest(a)) && !at.After(a.Updated.Add(clockSkew)) {
+	if at := a.Confirmed.Time; !at.IsZero() && !at.Before(rules.Earliest(a)) && !at.After(a.Updated.Add(ClockSkew)) {
 		return Dated{a, at.UTC()}
 	}
 	return Dated{a, cmp.Or(retried, a.Created).UTC()}
 }
 
-// clockSkew lets a provider's clock run a little ahead of the log's.
-const clockSkew = time.Minute
+// ClockSkew lets a provider's clock run a little ahead of the log's.
+const ClockSkew = time.Minute
 
 // Money returns the amount that the provider confirmed, or else the one authorized.
 // The action must be a payment.

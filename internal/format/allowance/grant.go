@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -130,12 +131,12 @@ func exceeded(parent *receipt.Mandate, children []receipt.Mandate) string {
 	for _, child := range children {
 		most := child.Budget
 		if child.Uses > 0 && child.MaxAmount != "" {
-			most = least(most, new(big.Int).Mul(number(child.MaxAmount), big.NewInt(child.Uses)).String())
+			most = least(most, new(big.Int).Mul(money.Int(child.MaxAmount), big.NewInt(child.Uses)).String())
 		}
 		if uses += child.Uses; parent.Uses > 0 && (child.Uses == 0 || uses > parent.Uses) {
 			return "uses"
 		}
-		if total.Add(total, number(most)); parent.Budget != "" && (most == "" || total.Cmp(number(parent.Budget)) > 0) {
+		if total.Add(total, money.Int(most)); parent.Budget != "" && (most == "" || total.Cmp(money.Int(parent.Budget)) > 0) {
 			return "budget"
 		}
 	}

@@ -3,10 +3,10 @@ package allowance
 import (
 	"cmp"
 	"fmt"
-	"math/big"
 	"slices"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -28,11 +28,11 @@ func restrict(m, limit *receipt.Mandate) error {
 		}
 		*l.list = both
 	}
-	if limit.MinAmount != "" && number(limit.MinAmount).Cmp(number(m.MinAmount)) > 0 {
+	if limit.MinAmount != "" && money.Int(limit.MinAmount).Cmp(money.Int(m.MinAmount)) > 0 {
 		m.MinAmount = limit.MinAmount
 	}
 	m.MaxAmount, m.Budget = least(m.MaxAmount, limit.MaxAmount), least(m.Budget, limit.Budget)
-	if most := least(m.MaxAmount, m.Budget); most != "" && number(m.MinAmount).Cmp(number(most)) > 0 {
+	if most := least(m.MaxAmount, m.Budget); most != "" && money.Int(m.MinAmount).Cmp(money.Int(most)) > 0 {
 		return fmt.Errorf("no amount is allowed: it must be at least %s and at most %s", m.MinAmount, most)
 	}
 	if m.Uses == 0 || 0 < limit.Uses && limit.Uses < m.Uses {
@@ -75,16 +75,8 @@ func common(a, b []string) (both []string, ok bool) {
 
 // least returns the lower of two limits on an amount. An empty one is no limit.
 func least(a, b string) string {
-	if a == "" || b != "" && number(b).Cmp(number(a)) < 0 {
+	if a == "" || b != "" && money.Int(b).Cmp(money.Int(a)) < 0 {
 		return b
 	}
 	return a
-}
-
-// number reads an amount, and an empty one as zero.
-func number(amount string) *big.Int {
-	if n, ok := new(big.Int).SetString(amount, 10); ok {
-		return n
-	}
-	return new(big.Int)
 }

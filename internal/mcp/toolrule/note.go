@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/money"
 )
 
 // A Refusal says, in words for the model, why a tool did not run.
@@ -59,7 +60,7 @@ func (g *Guard) ReplayNote(ctx context.Context, c *Call, answer chain.Answer) st
 
 // ClampNote tells the model of an amount that was lowered: see Clamped.
 func (c *Call) ClampNote(answer chain.Answer) string {
-	return fmt.Sprintf("the mandate lowered %s to %s", c.rule.Payment.Amount.argument(), c.rule.Payment.written(answer.Amount))
+	return fmt.Sprintf("the mandate lowered %s to %s", c.rule.Payment.Amount.argument(), money.Point(answer.Amount, int(c.rule.Payment.Decimals)))
 }
 
 // UnknownNote tells the model of a call whose outcome is not known.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -67,21 +66,11 @@ func (r *paymentRule) read(f *filler) *receipt.Payment {
 	return p
 }
 
-// written returns minor units as the tool takes them.
-func (r *paymentRule) written(amount string) string {
-	n := int(r.Decimals)
-	if n == 0 {
-		return amount
-	}
-	amount = strings.Repeat("0", max(0, n+1-len(amount))) + amount
-	return amount[:len(amount)-n] + "." + amount[len(amount)-n:]
-}
-
 // clamp puts an amount in place of the one asked for, as the same type of value.
 func (r *paymentRule) clamp(args object, amount string) object {
 	path := r.Amount.argument()
 	if asked, _ := args.Find(path); bytes.HasPrefix(asked, []byte(`"`)) {
-		return args.Put(path, r.written(amount))
+		return args.Put(path, money.Point(amount, int(r.Decimals)))
 	}
-	return args.Put(path, json.Number(r.written(amount)))
+	return args.Put(path, json.Number(money.Point(amount, int(r.Decimals))))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -86,9 +87,7 @@ func (g *Guard) price(ctx context.Context, c *Call) error {
 		if err != nil {
 			return err
 		}
-		drawn, amount := a.Amount(), w.payment.Amount
-		if a.State == receipt.Succeeded && drawn != "" && a.Intent.Payment.Currency == w.payment.Currency &&
-			cmp.Or(cmp.Compare(len(drawn), len(amount)), strings.Compare(drawn, amount)) >= 0 {
+		if a.State == receipt.Succeeded && a.Amount() != "" && a.Intent.Payment.Currency == w.payment.Currency && !money.Less(a.Amount(), w.payment.Amount) {
 			in.Payment = nil
 		}
 	}

@@ -98,7 +98,7 @@ func (b *books) post(p payment, sign string) {
 			continue
 		}
 		if f.Paid = plus(f.Paid, amount, currency); p.replays > 0 {
-			f.Prevented = plus(f.Prevented, new(big.Int).Mul(number(amount), big.NewInt(p.replays)).String(), currency)
+			f.Prevented = plus(f.Prevented, new(big.Int).Mul(money.Int(amount), big.NewInt(p.replays)).String(), currency)
 		}
 	}
 	if p.refund != nil {
@@ -131,13 +131,3 @@ func (f *figures) clone() figures {
 	}
 	return figures{maps.Clone(f.Paid), maps.Clone(f.Refunded), maps.Clone(f.Prevented)}
 }
-
-// number reads an amount, of which an absent one is zero.
-func number(amount string) *big.Int {
-	if n, ok := new(big.Int).SetString(amount, 10); ok {
-		return n
-	}
-	return new(big.Int)
-}
-
-func minus(a, b string) string { return new(big.Int).Sub(number(a), number(b)).String() }

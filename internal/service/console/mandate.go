@@ -49,7 +49,7 @@ func newMeter(period, spent, held, limit string) meter {
 	if period != "" {
 		period = cmp.Or(periodWords[period], "this "+period)
 	}
-	return meter{period, spent, held, minus(minus(limit, spent), held), limit,
+	return meter{period, spent, held, money.Minus(money.Minus(limit, spent), held), limit,
 		percent(spent, limit), min(percent(spent, limit)+percent(held, limit), 100)}
 }
 
@@ -73,20 +73,20 @@ func (v *visit) mandateRow(found *engine.Allowance, parent *mandateRow) *mandate
 		row.Meters = append(row.Meters, newMeter("", a.Spent, a.Held, a.Budget))
 	}
 	if limit := found.Budget.Limits.PeriodBudget; limit != "" {
-		row.Meters = append(row.Meters, newMeter(m.Period, minus(a.PeriodUsed, found.PeriodHeld), found.PeriodHeld, limit))
+		row.Meters = append(row.Meters, newMeter(m.Period, money.Minus(a.PeriodUsed, found.PeriodHeld), found.PeriodHeld, limit))
 	}
 	if parent != nil {
 		row.Room, row.RoomIn = parent.Room, parent.RoomIn
 	}
 	for _, each := range row.Meters {
-		if row.Room == "" || number(each.Left).Cmp(number(row.Room)) <= 0 {
+		if row.Room == "" || money.Int(each.Left).Cmp(money.Int(row.Room)) <= 0 {
 			row.Room, row.RoomIn = each.Left, m.ID
 		}
 	}
 	v.index.with(func() {
 		row.Family, row.Refunded = len(v.index.tree.familyOf(m.ID).all), v.index.books.refunds[m.ID][money.Canonical(m.Currency)]
 	})
-	row.Paid = minus(a.Spent, row.Refunded)
+	row.Paid = money.Minus(a.Spent, row.Refunded)
 	return row
 }
 

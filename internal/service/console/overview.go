@@ -103,7 +103,7 @@ func (v *visit) charts(days []figures) (charts []chart) {
 		c, paid, refunded := chart{Currency: currency, Peak: "0", First: label(0), Last: label(chartDays - 1)}, money.Sums{}, money.Sums{}
 		for _, day := range days {
 			paid.Add(day.Paid[currency], currency)
-			if refunded.Add(day.Refunded[currency], currency); number(day.Paid[currency]).Cmp(number(c.Peak)) > 0 {
+			if refunded.Add(day.Refunded[currency], currency); money.Int(day.Paid[currency]).Cmp(money.Int(c.Peak)) > 0 {
 				c.Peak = day.Paid[currency]
 			}
 		}
