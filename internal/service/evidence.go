@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/provider/command"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -22,16 +23,12 @@ import (
 // lookupQuery says what to look for.
 func (c *call) lookupQuery() error {
 	a, err := c.action(c.request.PathValue("ref"))
-	since := a.Created
-	if !a.Since.IsZero() && a.Since.Before(since) {
-		since = a.Since
-	}
 	return c.ok(struct {
 		Action   receipt.Action `json:"action"`
 		FirstKey string         `json:"first_key"`
 		Since    time.Time      `json:"since"`
 		Amount   string         `json:"amount,omitzero"`
-	}{a, receipt.IdempotencyKey(a.Intent.Fingerprint(), 0), since, a.Amount()}, err)
+	}{a, receipt.IdempotencyKey(a.Intent.Fingerprint(), 0), rules.Earliest(&a), a.Amount()}, err)
 }
 
 type evidence struct {
