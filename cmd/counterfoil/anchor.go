@@ -74,11 +74,14 @@ func anchorTargets(c *cli.Context) (targets []anchor.Target, err error) {
 			return nil, shell.Usage(c, "--%s needs --%s", pair[0], pair[1])
 		}
 	}
+	// given returns a flag's values, or none if it is not given.
 	given := func(flag string) []string {
-		if c.IsSet(flag) {
-			return []string{c.String(flag)}
+		if !isGiven(c, flag) {
+			return nil
+		} else if values := c.StringSlice(flag); values != nil {
+			return values
 		}
-		return nil
+		return []string{c.String(flag)}
 	}
 	keys, err := attest.LoadWitnesses(given("witness-key"))
 	if err != nil {
@@ -96,11 +99,11 @@ func anchorTargets(c *cli.Context) (targets []anchor.Target, err error) {
 			seen[name], targets = true, append(targets, t)
 		}
 	}
-	for _, url := range urlFlag(c, "witness") {
+	for _, url := range given("witness") {
 		t, err := anchor.NewWitness(url, keys)
 		add("witness", t, err)
 	}
-	for _, url := range urlFlag(c, "tsa") {
+	for _, url := range given("tsa") {
 		t, err := anchor.NewAuthority(url, roots)
 		add("tsa", t, err)
 	}
@@ -109,13 +112,6 @@ func anchorTargets(c *cli.Context) (targets []anchor.Target, err error) {
 		add("evm", t, err)
 	}
 	return targets, err
-}
-
-func urlFlag(c *cli.Context, flag string) []string {
-	if !isGiven(c, flag) {
-		return nil
-	}
-	return c.StringSlice(flag)
 }
 
 func evmTarget(c *cli.Context) (anchor.Target, error) {

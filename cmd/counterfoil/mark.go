@@ -22,28 +22,21 @@ order. Recording one twice alike is harmless.
 Example:
   counterfoil mark delivered "$ref" --order-id 1042 --delivery-id 1Z999
   counterfoil list --undelivered`,
-		Subcommands: []*cli.Command{markClearedCommand(), markDeliveredCommand()},
+		Subcommands: []*cli.Command{
+			followUpCommand("cleared", receipt.KindClearing, "the funds have cleared", "--provider-id po_1Nx --fee 152",
+				&cli.StringFlag{Name: "provider-id", Usage: "the provider's `ID` for the transfer"},
+				&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that cleared"},
+				&cli.StringFlag{Name: "currency", Usage: "their currency `CODE`"},
+				&cli.StringFlag{Name: "fee", Usage: "the fee of `N` minor units"}),
+			followUpCommand("delivered", receipt.KindDelivery, "what was paid for has arrived", "--order-id 1042 --delivery-id 1Z999"),
+		},
 	}
-}
-
-func markDeliveredCommand() *cli.Command {
-	return followUpCommand("delivered", receipt.KindDelivery, "what was paid for has arrived",
-		`  counterfoil mark delivered "$ref" --order-id 1042 --delivery-id 1Z999`)
-}
-
-func markClearedCommand() *cli.Command {
-	return followUpCommand("cleared", receipt.KindClearing, "the funds have cleared",
-		`  counterfoil mark cleared "$ref" --provider-id po_1Nx --fee 152`,
-		&cli.StringFlag{Name: "provider-id", Usage: "the provider's `ID` for the transfer"},
-		&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that cleared"},
-		&cli.StringFlag{Name: "currency", Usage: "their currency `CODE`"},
-		&cli.StringFlag{Name: "fee", Usage: "the fee of `N` minor units"})
 }
 
 func followUpCommand(name string, kind receipt.Kind, usage, example string, flags ...cli.Flag) *cli.Command {
 	return &cli.Command{
 		Name: name, Usage: usage, UsageText: "counterfoil mark " + name + " REF [FLAGS]",
-		Description: "Example:\n" + example,
+		Description: "Example:\n  counterfoil mark " + name + ` "$ref" ` + example,
 		Flags: append(flags,
 			&cli.StringFlag{Name: "order-id", Usage: "the seller's `ID` for the order"},
 			&cli.StringFlag{Name: "delivery-id", Usage: "the `ID` of the shipment or download"},

@@ -1,12 +1,18 @@
 package main
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
+	"io"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -55,4 +61,86 @@ func settle(c *cli.Context, claim string, o chain.Outcome) (action receipt.Actio
 		return err
 	})
 	return action, err
+}
+
+// outcomeFlags returns the flags that readOutcome reads.
+func outcomeFlags(statusUsage, reasonUsage string) []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "status", Usage: statusUsage},
+		&cli.StringFlag{Name: "reason", Usage: reasonUsage},
+		&cli.StringFlag{Name: "code", Usage: "a short cause for programs, as a `WORD` signed in clear"},
+		&cli.StringFlag{Name: "result", Usage: "a `FILE` with what a retry should get; - is stdin"},
+		&cli.StringFlag{Name: "provider-id", Usage: "the provider's `ID` for the effect"},
+		&cli.StringFlag{Name: "amount", Usage: "the `N` minor units that the provider confirmed"},
+		&cli.StringFlag{Name: "currency", Usage: "the currency `CODE` that it confirmed"},
+		&cli.StringFlag{Name: "fee", Usage: "its fee of `N` minor units"},
+	}
+}
+
+func readOutcome(c *cli.Context, allowed ...receipt.Status) (o chain.Outcome, err error) {
+	if err := need(c, "status"); err != nil {
+		return o, err
+	}
+	o = chain.Outcome{ProviderID: c.String("provider-id"), Reason: c.String("reason"), Code: c.String("code"),
+		Confirmed: receipt.Confirmed{Amount: c.String("amount"), Currency: c.String("currency"), Fee: c.String("fee")}}
+	if o.Status, err = parseStatus(c, "status", c.String("status"), allowed...); err != nil || !c.IsSet("result") {
+		return o, err
+	}
+	if err := notEmpty(c, "result"); err != nil {
+		return o, err
+	}
+	f, err := shell.Open(c.String("result"))
+	if err != nil {
+		return o, fmt.Errorf("--result: %w", err)
+	}
+	defer func() { _ = f.Close() }()
+	var r result
+	if _, err := io.Copy(&r, f); err != nil {
+		return o, fmt.Errorf("--result: %w", err)
+	}
+	r.addTo(&o)
+	return o, nil
+}
+
+// warnOutcome warns if the result was too large to keep, or the action is now disputed.
+func warnOutcome(c *cli.Context, o *chain.Outcome, action *receipt.Action) {
+	if o.ResultDigest != "" {
+		tell(c, "the result is past the limit of 16 MiB, so only its digest is kept")
+	}
+	if action.State == receipt.Disputed {
+		tell(c, "this is recorded, but action %s is disputed: %s; ask a person", action.Ref, cause(action.Code))
+	}
+}
+
+func printState(c *cli.Context, o *chain.Outcome, action *receipt.Action) error {
+	warnOutcome(c, o, action)
+	_, err := fmt.Fprintln(c.App.Writer, action.State)
+	return err
+}
+
+// A result collects the bytes written to it. Past the limit on a body it keeps
+// only their digest, so its memory is bounded.
+type result struct {
+	data   []byte
+	digest hash.Hash // nil within the limit
+}
+
+func (r *result) Write(p []byte) (int, error) {
+	if r.digest == nil && len(r.data)+len(p) <= syntax.MaxBody {
+		r.data = append(r.data, p...)
+		return len(p), nil
+	}
+	if r.digest == nil {
+		r.digest = sha256.New()
+		r.digest.Write(r.data)
+		r.data = nil
+	}
+	return r.digest.Write(p)
+}
+
+func (r *result) addTo(o *chain.Outcome) {
+	o.Result = r.data
+	if r.digest != nil {
+		o.ResultDigest = hex.EncodeToString(r.digest.Sum(nil))
+	}
 }

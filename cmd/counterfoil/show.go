@@ -43,22 +43,26 @@ func showAction(c *cli.Context) error {
 	if err := operands(c, "REF"); err != nil {
 		return err
 	}
-	return report(c, func(log *chain.Log, w io.Writer) (err error) {
-		s := &story{w: w}
-		if s.action, err = findAction(c, log); err != nil {
+	return report(c, func(log *chain.Log, w io.Writer) error {
+		a, err := findAction(c, log)
+		if err != nil {
 			return err
 		}
-		if s.receipts, err = log.Receipts(c.Context, s.action.Ref); err != nil {
+		receipts, err := log.Receipts(c.Context, a.Ref)
+		read := func(digest string) ([]byte, error) { return log.Body(c.Context, a.Ref, digest) }
+		switch {
+		case err != nil:
 			return err
+		case c.Bool("envelope"):
+			return shell.JSON(w, envelopeOf(receipts))
+		case c.Bool("json"):
+			return writeStoryJSON(w, &a, receipts, read)
 		}
-		s.read = func(digest string) ([]byte, error) { return log.Body(c.Context, s.action.Ref, digest) }
-		if c.Bool("envelope") {
-			return shell.JSON(w, envelopeOf(s.receipts))
+		told, err := timeline.Tell(&a, receipts, when, read)
+		for _, line := range slices.Concat(told.Lines(&a), []string{""}, strings.Split(timeline.Meaning(&a, when)+nextStep(&a), "\n")) {
+			_, _ = fmt.Fprintln(w, text.Safe(line)) // report holds it back, and tells of a failed write
 		}
-		if c.Bool("json") {
-			return s.writeJSON()
-		}
-		return s.write()
+		return err
 	})
 }
 
@@ -71,7 +75,12 @@ func findAction(c *cli.Context, log *chain.Log) (receipt.Action, error) {
 	return action, err
 }
 
-func (s *story) writeJSON() error {
+func writeStoryJSON(w io.Writer, a *receipt.Action, receipts []receipt.Receipt, read func(digest string) ([]byte, error)) (err error) {
+	body := func(digest string) []byte {
+		data, unread := read(digest)
+		err = cmp.Or(err, unread)
+		return data
+	}
 	out := struct {
 		receipt.Action
 		Args     json.RawMessage   `json:"args,omitzero"`
@@ -79,17 +88,17 @@ func (s *story) writeJSON() error {
 		Binary   []byte            `json:"result_base64,omitzero"`
 		Reasons  map[string]string `json:"reasons,omitempty"` // by reason_digest
 		Receipts []receipt.Receipt `json:"receipts"`
-	}{Action: s.action, Args: s.body(s.action.Intent.ArgsDigest), Reasons: map[string]string{}, Receipts: s.receipts}
-	result := s.body(s.action.ResultDigest)
+	}{Action: *a, Args: body(a.Intent.ArgsDigest), Reasons: map[string]string{}, Receipts: receipts}
+	result := body(a.ResultDigest)
 	if out.Result = jsonval.Body(result); out.Result == nil {
 		out.Binary = result
 	}
-	for _, r := range s.receipts {
-		if reason := s.body(r.ReasonDigest); reason != nil {
+	for _, r := range receipts {
+		if reason := body(r.ReasonDigest); reason != nil {
 			out.Reasons[r.ReasonDigest] = string(reason)
 		}
 	}
-	return cmp.Or(s.err, shell.JSON(s.w, out))
+	return cmp.Or(err, shell.JSON(w, out))
 }
 
 // Short names for the wording that all commands share with the console.
@@ -98,31 +107,6 @@ var (
 	when, shorten    = timeline.When, timeline.Shorten
 	prefixed, joined = timeline.Prefixed, timeline.Joined
 )
-
-// A story is one action's timeline, for a terminal. Each line is made safe to show
-// there, since it holds the log's text.
-type story struct {
-	action   receipt.Action
-	receipts []receipt.Receipt
-	read     func(digest string) ([]byte, error)
-
-	w   io.Writer
-	err error // the first error
-}
-
-func (s *story) write() error {
-	a := &s.action
-	told, err := timeline.Tell(a, s.receipts, when, s.read)
-	if err != nil {
-		return err
-	}
-	for _, line := range slices.Concat(told.Lines(a), []string{""}, strings.Split(timeline.Meaning(a, when)+nextStep(a), "\n")) {
-		if _, err := fmt.Fprintln(s.w, text.Safe(line)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func nextStep(a *receipt.Action) string {
 	resolve := fmt.Sprintf("\n  counterfoil resolve %s \\\n    --revision %s \\\n    --reason TEXT --status succeeded    (or failed)", a.Ref, a.Revision)
@@ -135,10 +119,4 @@ func nextStep(a *receipt.Action) string {
 		return " Look in the provider's records\nfor the key " + a.IdempotencyKey + ", then say what you found:" + resolve
 	}
 	return ""
-}
-
-func (s *story) body(digest string) []byte {
-	data, err := s.read(digest)
-	s.err = cmp.Or(s.err, err)
-	return data
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
@@ -52,4 +53,17 @@ func appendCosignature(c *cli.Context) error {
 		_, err = fmt.Fprintf(w, "%s: %s %s cosigned action %s\n", verb, draft.Role, draft.Endorsement.Key, draft.Ref)
 		return err
 	})
+}
+
+func verifyCommand() *cli.Command {
+	command := auditor.Verify()
+	// --extends applies when a log is opened, and verify opens none. Refuse the flag
+	// rather than ignore it.
+	command.Before = func(c *cli.Context) error {
+		if c.String("extends") != os.Getenv("COUNTERFOIL_EXTENDS") {
+			return shell.Usage(c, "--extends is for opening a log; to compare a file with a checkpoint, give --checkpoint")
+		}
+		return nil
+	}
+	return command
 }
