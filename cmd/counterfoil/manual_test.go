@@ -114,7 +114,7 @@ func (d *desk) behind(f fault, next http.Handler) string {
 	return server.URL
 }
 
-// A cronJob is the job of service.md, with a service and a bank.
+// A cronJob is the job of http.md, with a service and a bank.
 type cronJob struct {
 	*desk
 	script        string // a line of its pay-one.sh
@@ -143,8 +143,8 @@ func works(w http.ResponseWriter, r *http.Request, next http.Handler) { next.Ser
 // run runs the job, and demands its exit code, its message, and the payments made so far.
 func (j *cronJob) run(service, bank string, exit int, message string, payments int64) {
 	j.Helper()
-	j.write("pay-invoices.sh", j.block("operators/service.md", "#!/bin/sh\n# pay-invoices.sh"))
-	j.write("pay-one.sh", j.block("operators/service.md", j.script, "http://127.0.0.1:8787", service, "https://bank.example", bank, "--retry 3", fmt.Sprint("--retry ", j.retries)))
+	j.write("pay-invoices.sh", j.block("operators/http.md", "#!/bin/sh\n# pay-invoices.sh"))
+	j.write("pay-one.sh", j.block("operators/http.md", j.script, "http://127.0.0.1:8787", service, "https://bank.example", bank, "--retry 3", fmt.Sprint("--retry ", j.retries)))
 	j.shell(exit, message, "chmod +x *.sh; ./pay-invoices.sh")
 	if j.payments.Load() != payments {
 		j.Fatalf("%d payments, want %d", j.payments.Load(), payments)

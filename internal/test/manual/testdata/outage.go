@@ -1,5 +1,6 @@
-// Outage fills the log with 200 payments whose outcomes were lost an hour ago. It
-// then stands in for Stripe, and for a bank at /transfers, on the port that it is given.
+// Outage stands in for Stripe, and for a bank at /transfers, on the port that it is given.
+// With a second argument it first fills the log with 200 payments whose outcomes were lost
+// an hour ago. Without, the log gets one success at each provider.
 package main
 
 import (
@@ -26,7 +27,11 @@ func main() {
 	then := time.Now().Add(-time.Hour)
 	log := must(chain.Open(context.Background(), os.Getenv("COUNTERFOIL_LOG"), &chain.Options{Clock: func() time.Time { return then }}))
 	stripe, transfers := stripetest.Start(time.Now), map[string][]any{}
+	outage := len(os.Args) > 2
 	for i := range 200 {
+		if !outage && i%120 != 0 {
+			continue
+		}
 		// Of each 20: 12 were paid, one with another amount, 5 were not, and 2 have no tag.
 		provider, amount, kind := "stripe", int64(1000+i), i%20
 		if i >= 120 {
@@ -34,6 +39,9 @@ func main() {
 		}
 		a := must(log.Claim(context.Background(), chain.Intent{Agent: "billing", Type: "payment.send", Scope: fmt.Sprint("invoice:", i), Tagged: kind < 18,
 			Payment: &receipt.Payment{Amount: fmt.Sprint(amount), Currency: "USD", Provider: provider}}))
+		if !outage {
+			must(log.Settle(context.Background(), a.Claim, chain.Outcome{Status: receipt.Succeeded}))
+		}
 		if kind == 12 {
 			amount--
 		}

@@ -1,0 +1,3 @@
+counterfoil init >log.pub
+counterfoil token create billing --role agent >billing.token
+serve
