@@ -93,7 +93,7 @@ type Total struct {
 	Prevented string `json:"prevented"`
 	// Vouched is the part of Spent that a provider's record or a trusted cosigner
 	// confirms. Disputed is all that was ever disputed. Scale is the largest single
-	// amount that the agent was granted. docs/operators/mandates.md derives Score from the three.
+	// amount that the agent was granted. docs/spec/lifecycle.md derives Score from the three.
 	Vouched  string `json:"vouched"`
 	Disputed string `json:"disputed"`
 	Scale    string `json:"scale"`
