@@ -35,14 +35,35 @@ func TestPromisedGoNames(t *testing.T) {
 
 func isInternal(path string) bool { return slices.Contains(strings.Split(path, "/"), "internal") }
 
-// load returns packages as the compiler sees them.
-func load(t *testing.T, paths ...string) (packages []*types.Package) {
-	compiled := map[string]string{}
+// The core is what a newcomer to the library reads. Its top-level names must stay few.
+func TestTheCoreIsSmall(t *testing.T) {
+	const most = 150
+	var names int
+	for _, p := range load(t, module+"chain", module+"chain/reconcile", module+"receipt", module+"keys", module+"verify") {
+		for _, name := range p.Scope().Names() {
+			if token.IsExported(name) {
+				names++
+			}
+		}
+	}
+	if t.Log(names, "names"); names > most || names == 0 {
+		t.Errorf("the five core packages export %d names, and the limit is %d", names, most)
+	}
+}
+
+// compiled returns an importer of packages, and of all that they import.
+func compiled(t *testing.T, paths ...string) types.Importer {
+	files := map[string]string{}
 	for line := range strings.Lines(goList(t, append([]string{"-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, paths...)...)) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
-		compiled[path] = file
+		files[path] = file
 	}
-	from := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })
+	return importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(files[path]) })
+}
+
+// load returns packages as the compiler sees them.
+func load(t *testing.T, paths ...string) (packages []*types.Package) {
+	from := compiled(t, paths...)
 	for _, path := range paths {
 		p, err := from.Import(path)
 		must(t, err)
