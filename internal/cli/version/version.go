@@ -8,7 +8,7 @@ import (
 
 // Number is the release that this source is, or leads to. The Python and npm
 // packages carry the same one; a test holds them together.
-const Number = "0.1.0"
+const Number = "0.2.0"
 
 // release is set by the linker, in make dist.
 var release string

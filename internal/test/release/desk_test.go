@@ -45,7 +45,7 @@ func provider() {
 			_ = self.Kill()
 		case "mcp":
 			server := mcp.NewServer(&mcp.Implementation{Name: "provider"}, nil)
-			for _, name := range []string{"mail", "pay"} {
+			for _, name := range []string{"mail", "pay", "remind"} {
 				server.AddTool(&mcp.Tool{Name: name, InputSchema: map[string]any{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 					return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "did " + name}}}, nil
 				})
@@ -117,9 +117,12 @@ func TestPrograms(t *testing.T) {
 type desk struct {
 	*testing.T
 	dir, log string
+	gateways map[string]*server // those that run, by command line
 }
 
-func newDesk(t *testing.T) *desk { return &desk{t, t.TempDir(), "log"} }
+func newDesk(t *testing.T) *desk {
+	return &desk{T: t, dir: t.TempDir(), log: "log", gateways: map[string]*server{}}
+}
 
 func (d *desk) path(name string) string { return filepath.Join(d.dir, name) }
 
@@ -143,7 +146,8 @@ func (d *desk) command(line string) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(d.Context(), words[0], words[1:]...)
 	cmd.Dir = d.dir
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.dir, "XDG_STATE_HOME=" + d.path("state"), "COUNTERFOIL_LOG=" + d.log, "COUNTERFOIL_ACTOR=test"}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.dir, "XDG_STATE_HOME=" + d.path("state"), "COUNTERFOIL_LOG=" + d.log, "COUNTERFOIL_ACTOR=test",
+		"COUNTERFOIL_RAIL_SECRET=sk_test_kept"}
 	return cmd
 }
 
@@ -191,8 +195,19 @@ func (d *desk) serve() (url string, notified <-chan string, stop func(os.Signal)
 		events <- string(event)
 	}))
 	d.Cleanup(hook.Close)
+	s := d.listen("serve --console-url http://127.0.0.1 --notify-url " + hook.URL)
+	return s.url, events, s.stop
+}
+
+// A server is a command that listens.
+type server struct {
+	url  string
+	stop func(os.Signal)
+}
+
+func (d *desk) listen(line string) *server {
 	var said bytes.Buffer
-	cmd := d.command("serve --listen 127.0.0.1:0 --console-url http://127.0.0.1 --notify-url " + hook.URL)
+	cmd := d.command(line + " --listen 127.0.0.1:0")
 	out, err := cmd.StdoutPipe()
 	must(d, err)
 	cmd.Stderr = &said
@@ -201,21 +216,24 @@ func (d *desk) serve() (url string, notified <-chan string, stop func(os.Signal)
 	if err != nil {
 		d.Fatal(cmd.Wait(), said.String())
 	}
-	return d.member(ready, "url"), events, func(signal os.Signal) {
+	return &server{d.member(ready, "url"), func(signal os.Signal) {
 		must(d, cmd.Process.Signal(signal))
 		if err := cmd.Wait(); signal != os.Kill {
 			must(d, err)
 		}
-	}
+	}}
 }
 
 // A call is one that a user makes, and would make again as a retry.
 type call struct {
-	Line   string `json:"line,omitzero"`  // a command line
-	Tool   string `json:"tool,omitzero"`  // the tool to call, if that line is a proxy's
-	Route  string `json:"route,omitzero"` // or else where to post, with the agent's token
-	Input  string `json:"input,omitzero"`
-	Answer string `json:"answer"` // a pattern for all that a retry prints, and then its code
+	Line  string `json:"line,omitzero"`  // a command line
+	Tool  string `json:"tool,omitzero"`  // the tool to call, if that line is a proxy's
+	Route string `json:"route,omitzero"` // or else where to post, with the agent's token
+	// Gateway is the command line of a gateway, to post to in place of the service.
+	Gateway string            `json:"gateway,omitzero"`
+	Header  map[string]string `json:"header,omitzero"`
+	Input   string            `json:"input,omitzero"`
+	Answer  string            `json:"answer"` // a pattern for all that a retry prints, and then its code
 }
 
 func (d *desk) call(c call, url string) string {
@@ -231,15 +249,22 @@ func (d *desk) call(c call, url string) string {
 		must(d, err)
 		return string(printed)
 	case c.Route != "":
+		token := "agent.token"
+		if c.Gateway != "" {
+			url, token = d.gateway(c.Gateway), "gateway.token"
+		}
 		request, err := http.NewRequest(http.MethodPost, url+c.Route, strings.NewReader(c.Input))
 		must(d, err)
-		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(d.read("agent.token")))
+		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(d.read(token)))
+		for name, value := range c.Header {
+			request.Header.Set(name, value)
+		}
 		reply, err := http.DefaultClient.Do(request)
 		must(d, err)
 		defer func() { _ = reply.Body.Close() }()
 		printed, err := io.ReadAll(reply.Body)
 		must(d, err)
-		return fmt.Sprintf("%s%d", printed, reply.StatusCode)
+		return fmt.Sprintf("%s%s%d", reply.Header.Get("Counterfoil-Status"), printed, reply.StatusCode)
 	}
 	out, _, code := d.run(c.Line, c.Input)
 	return fmt.Sprint(out, code)

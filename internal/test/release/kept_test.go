@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -106,7 +107,10 @@ func open(t *testing.T, files string, server *pgtest.Server, everyKind bool) {
 		for _, line := range r.Audits {
 			r.ok(line)
 		}
+		r.resume()
 	})
+	run("trial", (*reader).takeOver)
+	run("members", (*reader).wantMembers)
 	for _, name := range []string{"folder", "crashed"} {
 		run(name, func(r *reader) {
 			r.unpack(name+".zip", "log")
@@ -142,17 +146,20 @@ type reader struct {
 	bodies  bool   // whether its log has them
 }
 
+// wantEveryKind looks for each kind of receipt, and each member that came after version 1.
 func (r *reader) wantEveryKind() {
-	scope, export, kinds := load(r.T, module+"receipt")[0].Scope(), r.read("log.jsonl"), 0
-	if r.version == "v0.1.0" {
-		export += `"kind":"rerun"` // it had no trial logs
-	} else {
-		export += r.read("trial.jsonl")
-	}
+	scope, export, kinds := load(r.T, module+"receipt")[0].Scope(), r.read("log.jsonl")+r.read("trial.jsonl"), 0
 	for _, name := range scope.Names() {
 		if c, ok := scope.Lookup(name).(*types.Const); ok && c.Type() == scope.Lookup("Kind").Type() {
 			if kinds++; !strings.Contains(export, `"kind":"`+constant.StringVal(c.Val())+`"`) {
 				r.Errorf("the log has no receipt of %s; add one to the story, and keep it under a new version", name)
+			}
+		}
+		members, _ := scope.Lookup(name).Type().Underlying().(*types.Struct)
+		for i := 0; members != nil && i < members.NumFields(); i++ {
+			tag := reflect.StructTag(members.Tag(i))
+			if member, _, _ := strings.Cut(tag.Get("json"), ","); tag.Get("since") != "" && !strings.Contains(export, `"`+member+`":`) {
+				r.Errorf("the log has no receipt with the member %s; add one to the story", member)
 			}
 		}
 	}
@@ -169,7 +176,7 @@ func (r *reader) goOn() {
 	if !strings.HasPrefix(r.ok("export"), receipts) {
 		r.Error("the export does not start with the kept one's receipts")
 	}
-	r.retry(func(c call) bool { return c.Route == "" }, "")
+	r.retry(func(c call) bool { return c.Route == "" || c.Gateway != "" }, "")
 
 	r.ok("settle " + r.OpenClaim + " --status succeeded --provider-id late")
 	r.exits(80, r.OpenCall)
@@ -196,8 +203,58 @@ func (r *reader) retry(chosen func(call) bool, url string) {
 			r.Errorf("%s%s: got %.1000q, want %s", c.Line, c.Route, got, c.Answer)
 		}
 	}
+	r.stopGateways()
 	if now := strings.Count(r.ok("export"), authorization); now != before || before == 0 {
 		r.Errorf("the retries took the log from %d authorizations to %d", before, now)
+	}
+}
+
+// resume must go on from a saved state, or refuse it as another version's. It may never misread it.
+func (r *reader) resume() {
+	if r.Resume == "" {
+		return
+	}
+	out, said, code := r.run(r.Resume, "")
+	if mayRefuse := strings.HasPrefix(r.version, "v"); code != 0 && (!mayRefuse || code != 2 || !strings.Contains(said, "another version")) {
+		r.Errorf("%s: exit code %d\n%s%s", r.Resume, code, out, said)
+	}
+}
+
+// takeOver goes on from the trial log to a real one.
+func (r *reader) takeOver() {
+	if r.TrialCall.Line == "" {
+		return
+	}
+	r.exits(3, "counterfoil-verify trial.jsonl --key trial.pub")
+	r.unpack("trial.zip", "trial")
+	r.ok("check --log trial")
+	r.ok("init --from trial")
+	if got := r.call(r.TrialCall, ""); !regexp.MustCompile(r.TrialCall.Answer).MatchString(got) {
+		r.Errorf("%s: got %q after the trial", r.TrialCall.Line, got)
+	}
+}
+
+// wantMembers holds what the programs print of a full log to the list of promised members.
+func (r *reader) wantMembers() {
+	list, err := os.ReadFile("promised/members.txt")
+	must(r, err)
+	r.unpack("folder.zip", "log")
+	ref := r.member(r.exits(80, "claim --agent billing --type mail.send --scope forgotten"), "action_ref")
+	const verify = " --json --key log.pub --key rotated.pub --witness witness.pub --tsa-root tsa-root.pem"
+	for _, c := range [][2]string{
+		{"approve", "approve --json"}, {"check", "check --json"}, {"claim", r.OpenCall}, {"list", "list --json"},
+		{"mandate issue", "mandate issue --agent new --uses 1"}, {"mandate list", "mandate list --json"},
+		{"reconcile", "reconcile --json --dry-run --provider bank --exec provider"}, {"record", "record billing --json"},
+		{"show", "show --json " + ref}, {"show --envelope", "show --envelope " + ref}, {"status", "status --json"}, {"token list", "token list --json"},
+		{"verify", "verify log.jsonl --strict --csv out.csv" + verify}, {"verify", "counterfoil-verify log.jsonl --checkpoint early.checkpoint" + verify},
+		{"verify", "counterfoil-verify packet.json --json --key log.pub --cosigner other.pub"},
+	} {
+		var printed any
+		out, said, _ := r.run(c[1], "")
+		if err := json.Unmarshal([]byte(out), &printed); err != nil {
+			r.Fatalf("%s: %v\n%s", c[1], err, said)
+		}
+		wantListed(r.T, strings.Split(string(list), "\n"), c[0]+" $", printed)
 	}
 }
 
@@ -205,7 +262,7 @@ func (r *reader) retry(chosen func(call) bool, url string) {
 func (r *reader) serveAgain() {
 	ref := r.member(r.ok("claim --agent jobs --type job.run --scope lapsed --lease 1ms"), "action_ref")
 	url, notified, stop := r.serve()
-	r.retry(func(c call) bool { return c.Route != "" }, url)
+	r.retry(func(c call) bool { return c.Route != "" && c.Gateway == "" }, url)
 	r.write("agent.token", r.read("revoked.token"))
 	if got := r.call(call{Route: "/v1/claims", Input: "{}"}, url); !strings.HasSuffix(got, "401") {
 		r.Errorf("a revoked token got %s", got)

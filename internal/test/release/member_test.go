@@ -48,6 +48,8 @@ func TestPromisedMembers(t *testing.T) {
 			case "shell.JSON":
 				if command, known := printers[in.Name.Name]; !known {
 					t.Errorf("%s prints JSON; name its command in printers", in.Name.Name)
+				} else if command == "list" { // which prints its array an item at a time
+					m.add("list $", types.NewSlice(s.TypeOf(call.Args[1])))
 				} else if command != "" {
 					m.add(command+" $", s.TypeOf(call.Args[1]))
 				}

@@ -23,6 +23,10 @@ type story struct {
 	Notified string `json:"notified"`
 	// Audits must each exit 0.
 	Audits []string `json:"audits"`
+	// TrialCall ran twice on the trial log. A real log that takes over must replay it.
+	TrialCall call `json:"trial_call,omitzero"`
+	// Resume goes on from a verifier's saved state.
+	Resume string `json:"resume,omitzero"`
 }
 
 // An author takes the programs through a story with every kind of receipt.
@@ -105,9 +109,11 @@ func (a *author) wrap() {
 	a.add(call{Line: run + "words -- provider say:{idempotency_key}", Answer: `^[0-9a-f]{32}\n0$`}, "")
 	a.add(call{Line: run + "stdin --stdin -- provider cat", Input: "piped\n", Answer: `^piped\n0$`}, "")
 	a.add(call{Line: run + "large -- provider bytes:70000 say:end", Answer: `^x+end\n0$`}, "")
-	a.write("rules.json", `{"tools": {"pay": {"scope": "invoice:{invoice}", "ignore": ["memo"], "payment": {"amount": "{total}", "decimals": 2, "currency": "USD"}}}}`)
+	a.write("rules.json", `{"tools": {"pay": {"scope": "invoice:{invoice}", "ignore": ["memo"], "payment": {"amount": "{total}", "decimals": 2, "currency": "USD"}},
+		"remind": {"repeat_after": "876000h"}}}`)
 	const proxy = "mcp --rules rules.json -- provider mcp"
 	a.add(call{Line: proxy, Tool: "mail", Input: `{"to": "a"}`, Answer: `"SKIP".*did mail`}, "")
+	a.add(call{Line: proxy, Tool: "remind", Input: `{"to": "a"}`, Answer: `"SKIP".*did remind`}, "")
 	a.add(call{Line: proxy, Tool: "pay", Input: `{"invoice": "4", "total": 1.5, "memo": "m"}`, Answer: `"SKIP".*did pay`}, "")
 }
 
@@ -152,6 +158,9 @@ func (a *author) anchor() {
 
 // end makes the last calls through the service, kills it, and copies the folder before and after its recovery.
 func (a *author) end() {
+	a.write("early.jsonl", a.ok("export"))
+	a.ok("counterfoil-verify early.jsonl --key log.pub --save audit.state")
+	a.Resume = "counterfoil-verify since.jsonl --key log.pub --resume audit.state"
 	a.write("agent.token", a.ok("token create web --role agent"))
 	a.write("revoked.token", a.ok("token create gone --role operator"))
 	a.ok("token revoke gone")
@@ -171,6 +180,7 @@ func (a *author) end() {
 	stop(os.Kill)
 	a.pack("log", "crashed.zip")
 	a.ok("export --output log.jsonl")
+	a.ok("export --since early.jsonl --output since.jsonl")
 	a.pack("log", "folder.zip")
 	a.ok("backup log.backup --with-key")
 	a.write("last.checkpoint", a.ok("checkpoint"))
@@ -182,19 +192,11 @@ func (a *author) end() {
 
 // written are the files that an author leaves for later versions. Their keys and tokens guard nothing.
 var written = strings.Fields(`story.json folder.zip crashed.zip log.backup log.jsonl packet.json key.pem log.pub rotated.pub
-	other.pub witness.pub tsa-root.pem early.checkpoint last.checkpoint agent.token revoked.token rules.json trial.jsonl`)
-
-// try makes a trial log, the only kind in which an action runs again.
-func (a *author) try() {
-	a.write("trial.pub", a.ok("init --watch --log trial"))
-	for range 2 {
-		a.ok("run --log trial --agent jobs --type job.run --scope tried -- provider say:again")
-	}
-	a.write("trial.jsonl", a.ok("export --log trial"))
-}
+	other.pub witness.pub tsa-root.pem early.checkpoint last.checkpoint agent.token revoked.token rules.json
+	agent.pem rail.json gateway.token tokens.jsonl trial.zip trial.jsonl trial.pub audit.state since.jsonl`)
 
 func (a *author) tell() {
-	for _, chapter := range []func(){a.begin, a.pay, a.wrap, a.bound, a.dispatch, a.try, a.anchor, a.end} {
+	for _, chapter := range []func(){a.begin, a.pay, a.wrap, a.bound, a.dispatch, a.delegate, a.sign, a.repeat, a.gate, a.try, a.anchor, a.end} {
 		chapter()
 	}
 }
