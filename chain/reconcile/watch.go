@@ -54,19 +54,50 @@ func (r *Reconciler) Watch(ctx context.Context, log *chain.Log, interval time.Du
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for waits := (schedule{}); ; {
-		refs, err := r.due(ctx, log, receipt.Unknown)
-		if err == nil {
-			err = r.Reconcile(ctx, log, waits.tick(refs), func(result Result) { report(result, nil) })
-		}
-		if err != nil && ctx.Err() == nil {
-			report(Result{}, err)
-		}
+		r.look(ctx, log, &waits, report)
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
 	}
+}
+
+// Rounds is Watch for a caller that does not keep the log open. Each call of round
+// makes the looks that are due, and returns when the next is, or the zero time if none
+// is until the log changes or a lease ends. Calls must not overlap.
+func (r *Reconciler) Rounds(interval time.Duration) (round func(ctx context.Context, log *chain.Log, report func(Result, error)) (next time.Time)) {
+	var waits schedule
+	last := time.Now()
+	return func(ctx context.Context, log *chain.Log, report func(Result, error)) (next time.Time) {
+		passed := time.Since(last) / interval
+		last = last.Add(passed * interval)
+		for ref, wait := range waits {
+			wait.left -= int(passed) - 1 // tick counts one
+			waits[ref] = wait
+		}
+		if !r.look(ctx, log, &waits, report) {
+			return last.Add(interval)
+		}
+		for _, wait := range waits {
+			if at := last.Add(time.Duration(wait.left) * interval); next.IsZero() || at.Before(next) {
+				next = at
+			}
+		}
+		return next
+	}
+}
+
+// look reconciles the actions whose turn has come, and reports whether the log let it.
+func (r *Reconciler) look(ctx context.Context, log *chain.Log, waits *schedule, report func(Result, error)) bool {
+	refs, err := r.due(ctx, log, receipt.Unknown)
+	if err == nil {
+		err = r.Reconcile(ctx, log, waits.tick(refs), func(result Result) { report(result, nil) })
+	}
+	if err != nil && ctx.Err() == nil {
+		report(Result{}, err)
+	}
+	return err == nil
 }
 
 // A schedule holds each action's back-off, in intervals.

@@ -17,31 +17,44 @@ func scheduleFlags() []cli.Flag {
 	return append(targetFlags(), &cli.DurationFlag{Name: "anchor-every", Value: time.Hour, Usage: "the `TIME` between anchors"})
 }
 
-func scheduleAnchors(c *cli.Context, s *service.Server) error {
+func planAnchors(c *cli.Context) (mount, error) {
 	targets, err := anchorTargets(c)
 	every := c.Duration("anchor-every")
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case every <= 0:
-		return shell.Usage(c, "--anchor-every must be above zero")
-	case len(targets) == 0 && c.IsSet("anchor-every"):
-		return shell.Usage(c, "--anchor-every needs --witness, --tsa or --evm")
+		return nil, shell.Usage(c, "--anchor-every must be above zero")
+	case len(targets) == 0 && c.IsSet("anchor-every") && !c.IsSet("logs"): // there, each log may name its own
+		return nil, shell.Usage(c, "--anchor-every needs --witness, --tsa or --evm")
 	}
+	var mounts []mount
 	for _, t := range targets {
-		failures := measureAnchors(s, t)
-		s.Go(anchor.Schedule{Log: s.Log, Target: t, Every: every, Failed: func(err error, retry time.Duration) {
-			failures.Inc()
-			s.Logger.Warn("anchoring failed", "type", t.Type(), "target", t.Name(), "error", err.Error(), "retry", retry)
-		}}.Run)
+		mounts = append(mounts, anchorEvery(t, every))
 	}
-	return nil
+	return mountAll(mounts), nil
 }
 
-// measureAnchors registers a target's metrics. The gauges are read from the log, so
+func anchorEvery(t anchor.Target, every time.Duration) mount {
+	schedule, labels := &anchor.Schedule{Target: t, Every: every}, prometheus.Labels{"type": t.Type(), "target": t.Name()}
+	failures := prometheus.NewCounter(prometheus.CounterOpts{Name: "counterfoil_anchor_failures_total", Help: "Tries to anchor that failed.", ConstLabels: labels})
+	return func(s *service.Server) {
+		s.Count(failures)
+		measureAnchors(s, t, labels)
+		s.Every(min(every, time.Minute), func(ctx context.Context) time.Time {
+			next, err := schedule.Round(ctx, s.Log)
+			if err != nil {
+				failures.Inc()
+				s.Logger.Warn("anchoring failed", "type", t.Type(), "target", t.Name(), "error", err.Error(), "retry", time.Until(next).Round(time.Second))
+			}
+			return next
+		})
+	}
+}
+
+// measureAnchors registers a target's gauges. They are read from the log, so
 // they are right after a restart too.
-func measureAnchors(s *service.Server, t anchor.Target) (failures prometheus.Counter) {
-	labels := prometheus.Labels{"type": t.Type(), "target": t.Name()}
+func measureAnchors(s *service.Server, t anchor.Target, labels prometheus.Labels) {
 	gauge := func(name, help string, value func(anchor.Standing) float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 {
 			ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
@@ -53,8 +66,7 @@ func measureAnchors(s *service.Server, t anchor.Target) (failures prometheus.Cou
 			return value(standing)
 		})
 	}
-	failures = prometheus.NewCounter(prometheus.CounterOpts{Name: "counterfoil_anchor_failures_total", Help: "Tries to anchor that failed.", ConstLabels: labels})
-	s.Metrics.MustRegister(failures,
+	s.Metrics.MustRegister(
 		gauge("counterfoil_anchor_age_seconds", "Age of the last anchor; +Inf if there is none.", func(at anchor.Standing) float64 {
 			if at.Last.Size == 0 {
 				return math.Inf(1)
@@ -67,5 +79,4 @@ func measureAnchors(s *service.Server, t anchor.Target) (failures prometheus.Cou
 			}
 			return 0
 		}))
-	return failures
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/urfave/cli/v2"
@@ -37,36 +39,43 @@ func consoleFlags() []cli.Flag {
 	}
 }
 
-func serveConsole(c *cli.Context, s *service.Server) (err error) {
+func planConsole(c *cli.Context) (_ mount, err error) {
 	if c.Bool("sidecar") { // it has no tokens, so nobody could log in
 		// Their variables are ignored, since a sidecar inherits its parent's environment.
 		given := func(flag string) bool { return c.IsSet(flag) && !inherited(c, flag) }
 		if c.IsSet("notify-exec") || c.IsSet("approver-key") || slices.ContainsFunc([]string{"notify-url", "notify-slack", "notify-discord", "notify-pagerduty"}, given) {
-			return shell.Usage(c, "--sidecar has no console and tells nobody; it takes no --approver-key, --notify-url or other --notify flag")
+			return nil, shell.Usage(c, "--sidecar has no console and tells nobody; it takes no --approver-key, --notify-url or other --notify flag")
 		}
-		return nil
+		return mountAll(nil), nil
 	}
-	if err := notEmpty(c, "approver-key", "console-url", "notify-url", "notify-slack", "notify-discord", "notify-pagerduty", "pagerduty-url", "notify-exec", "notify-state"); err != nil {
-		return err
+	if err := checkConsoleFlags(c); err != nil {
+		return nil, err
 	}
 	address, err := consoleURL(c)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	config := console.Config{Secure: strings.HasPrefix(address, "https:")}
 	if config.Tokens, err = tokensPath(c); err != nil {
-		return err
+		return nil, err
 	}
 	if config.Reconciler, err = reconcilerOf(c); err != nil {
-		return err
+		return nil, err
 	}
 	if c.IsSet("approver-key") {
 		if config.Approver, err = shell.PrivateKey(c, "approver-key"); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	console.Mount(s, config)
-	return serveNotifier(c, s, address, cmp.Or(c.String("notify-state"), filepath.Join(filepath.Dir(config.Tokens), "notified.txt")))
+	notifier, err := planNotifier(c, address, cmp.Or(c.String("notify-state"), filepath.Join(filepath.Dir(config.Tokens), "notified.txt")))
+	return func(s *service.Server) {
+		console.Mount(s, config)
+		notifier(s)
+	}, err
+}
+
+func checkConsoleFlags(c *cli.Context) error {
+	return notEmpty(c, "approver-key", "console-url", "notify-url", "notify-slack", "notify-discord", "notify-pagerduty", "pagerduty-url", "notify-exec", "notify-state")
 }
 
 // consoleURL returns what a link to the console starts with.
@@ -116,42 +125,57 @@ func channelsOf(c *cli.Context) (channels []alert.Channel, _ error) {
 	return channels, nil
 }
 
-func serveNotifier(c *cli.Context, s *service.Server, address, ledger string) (err error) {
-	n := &alert.Notifier{Log: s.Log, Console: address, After: c.Duration("notify-after")}
-	if n.Channels, err = channelsOf(c); err != nil {
-		return err
-	}
-	switch {
-	case len(n.Channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")):
-		return shell.Usage(c, "nobody would be told; add --notify-url or --notify-exec")
-	case len(n.Channels) == 0:
-		return nil
-	case n.After < 0:
-		return shell.Usage(c, "--notify-after must not be below zero")
-	case strings.HasSuffix(address, ":0"):
-		return shell.Usage(c, "a notification needs a link; give --console-url, or a port in --listen")
+func planNotifier(c *cli.Context, address, ledger string) (_ mount, err error) {
+	n := &alert.Notifier{After: c.Duration("notify-after")}
+	if n.Channels, err = notifierChannels(c, address); err != nil || len(n.Channels) == 0 {
+		return mountAll(nil), err
 	}
 	if n.Told, err = alert.OpenLedger(ledger); err != nil {
-		return fmt.Errorf("%w; choose another file with --notify-state", err)
+		return nil, fmt.Errorf("%w; choose another file with --notify-state", err)
 	}
 	tries := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_notifications_total",
 		Help: "Tries to tell a person, by result."}, []string{"channel", "result"})
-	s.Metrics.MustRegister(tries)
-	n.Report = func(channel string, item *alert.Item, err error) {
+	return func(s *service.Server) {
+		s.Count(tries)
+		n.Console, n.Report = address+s.Base(), reportTries(s.Logger, tries)
+		s.Every(alert.LookEvery, func(ctx context.Context) time.Time {
+			next, err := n.Round(ctx, s.Log)
+			if err != nil && ctx.Err() == nil {
+				s.Logger.Error("notifying failed", "error", err)
+			}
+			return next
+		})
+	}, nil
+}
+
+// notifierChannels is channelsOf, once the flags that go with them have been checked.
+func notifierChannels(c *cli.Context, address string) ([]alert.Channel, error) {
+	channels, err := channelsOf(c)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")) && !c.IsSet("logs"): // there, each log may name its own
+		return nil, shell.Usage(c, "nobody would be told; add --notify-url or --notify-exec")
+	case c.Duration("notify-after") < 0:
+		return nil, shell.Usage(c, "--notify-after must not be below zero")
+	case len(channels) > 0 && strings.HasSuffix(address, ":0"):
+		return nil, shell.Usage(c, "a notification needs a link; give --console-url, or a port in --listen")
+	}
+	return channels, nil
+}
+
+func reportTries(logger *slog.Logger, tries *prometheus.CounterVec) func(string, *alert.Item, error) {
+	return func(channel string, item *alert.Item, err error) {
 		if err != nil {
 			tries.WithLabelValues(channel, "failed").Inc()
-			s.Logger.Error("notifying failed, and will be tried again", "channel", channel, "id", item.ID, "error", err)
+			logger.Error("notifying failed, and will be tried again", "channel", channel, "id", item.ID, "error", err)
 			return
 		}
 		tries.WithLabelValues(channel, "delivered").Inc()
 		if item.Kind == "" {
-			s.Logger.Info("closed the incident", "channel", channel, "id", item.ID)
+			logger.Info("closed the incident", "channel", channel, "id", item.ID)
 			return
 		}
-		s.Logger.Info("notified", "channel", channel, "id", item.ID, "page", item.Path())
+		logger.Info("notified", "channel", channel, "id", item.ID, "page", item.Path())
 	}
-	s.Go(func(ctx context.Context) {
-		n.Watch(ctx, func(err error) { s.Logger.Error("notifying failed", "error", err) })
-	})
-	return nil
 }

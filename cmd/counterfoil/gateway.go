@@ -82,9 +82,11 @@ func gatewayAction(c *cli.Context) error {
 		serving.Logger.Warn("this is a trial log: every request goes to the provider as it came, and none is stopped")
 	}
 	g := gateway.New(log, config, serving)
-	if err := serveReconciler(c, g.Server); err != nil {
+	mountReconciler, err := planReconciler(c)
+	if err != nil {
 		return err
 	}
+	mountReconciler(g.Server)
 	return listenAndServe(c, &serving, address, g.Serve)
 }
 

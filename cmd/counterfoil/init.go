@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -21,7 +22,7 @@ func initCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "init",
 		Usage:     "make a log, and print its public key",
-		UsageText: "counterfoil init [--name NAME] [--key FILE] [--watch | --from LOG]",
+		UsageText: "counterfoil init [--name NAME] [--key FILE] [--watch | --from LOG] [FLAGS]",
 		Description: `Makes a log in a new or empty folder: --log, COUNTERFOIL_LOG, or one in your
 state folder. No other command makes one, because an empty log would allow
 every action again. Keep it on a disk that lasts.
@@ -34,6 +35,9 @@ key takes its passphrase from COUNTERFOIL_PASSPHRASE or the terminal.
 what it would have stopped. To go on to a real log, make that with --from, which
 seals the trial log and takes over its actions, mandates and tokens.
 
+With --database, the receipts go to a PostgreSQL database that many logs share.
+The folder keeps the key and the tokens, and stands for the log in --log.
+
 Examples:
   counterfoil init > log.pub
   counterfoil init --log /srv/payments --name example.com/pay --key id_ed25519`,
@@ -42,13 +46,18 @@ Examples:
 			&cli.StringFlag{Name: "key", Usage: "an Ed25519 private key, as a PKCS#8 or OpenSSH `FILE`"},
 			&cli.BoolFlag{Name: "watch", Usage: "make a trial log, which enforces nothing"},
 			&cli.StringFlag{Name: "from", Usage: "take over from the trial `LOG`"},
+			databaseFlag(),
 		},
 		Action: initAction,
 	}
 }
 
+func databaseFlag() cli.Flag {
+	return &cli.StringFlag{Name: "database", Usage: "keep the receipts at this postgres:// `URL`"}
+}
+
 func initAction(c *cli.Context) error {
-	if err := cmp.Or(operands(c), notEmpty(c, "name", "key", "from")); err != nil {
+	if err := cmp.Or(operands(c), notEmpty(c, "name", "key", "from", "database")); err != nil {
 		return err
 	}
 	if c.IsSet("key") && c.String("signer") != "" {
@@ -62,6 +71,7 @@ func initAction(c *cli.Context) error {
 		return err
 	}
 	opts.Name, opts.KeyFile, opts.Watch = c.String("name"), c.String("key"), c.Bool("watch")
+	opts.Database = c.String("database")
 	var log *engine.Log
 	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 		if opts.Passphrase = passphrase; c.IsSet("from") {
@@ -71,7 +81,9 @@ func initAction(c *cli.Context) error {
 		}
 		return err
 	})
-	if errors.Is(err, store.ErrExists) {
+	if errors.Is(err, store.ErrExists) && c.IsSet("database") {
+		return fmt.Errorf("%w; it is unchanged. To serve it from another machine, copy its folder there", err)
+	} else if errors.Is(err, store.ErrExists) {
 		return fmt.Errorf("%w; it is unchanged, and 'counterfoil key' prints its key", err)
 	} else if err != nil {
 		return err
@@ -111,8 +123,8 @@ func takeOver(c *cli.Context, place string, opts engine.Options) (*engine.Log, e
 		tell(c, "warning: action %s was not copied: it shares its id with another, or reverses one that failed. A retry of it is refused for that reason", ref)
 	}
 	if store.Scheme(from) == "" && store.Scheme(place) == "" {
-		if tokens, err := os.ReadFile(filepath.Join(from, tokenFile)); err == nil {
-			if err := atomicfile.Write(filepath.Join(place, tokenFile), tokens); err != nil {
+		if tokens, err := os.ReadFile(filepath.Join(from, token.FileName)); err == nil {
+			if err := atomicfile.Write(filepath.Join(place, token.FileName), tokens); err != nil {
 				tell(c, "warning: the tokens were not copied: %v", err)
 			}
 		}

@@ -180,5 +180,9 @@ func shownPlace(place string) string {
 	if err != nil {
 		return store.Scheme(place) + "://"
 	}
-	return u.Scheme + "://" + u.Host + u.Path
+	shown := u.Scheme + "://" + u.Host + u.Path
+	if name := u.Query().Get("log"); name != "" {
+		shown += "?log=" + name
+	}
+	return shown
 }

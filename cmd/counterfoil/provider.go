@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/provider/command"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -37,8 +39,8 @@ var providerKinds = map[string]providerKind{
 	"x402":   x402Kind,
 }
 
-// settings returns the value of one of providerFlags, by its name.
-type settings func(flag string) string
+// settings returns the value of one of providerFlags, or of a variable, by its name.
+type settings func(name string) string
 
 func providerFlag(name, env, usage string) *cli.StringFlag {
 	return &cli.StringFlag{Category: providerGroup, Name: name, EnvVars: []string{env}, Usage: usage}
@@ -64,20 +66,32 @@ func providerFlags() []cli.Flag {
 
 // settingsOf reads providerFlags if the command has them, and else only their
 // variables. The --provider of claim is another flag: it is part of the intent.
+//
+// A log with a settings file takes nothing from the environment, which may hold the
+// credentials of another log's account. There, its payments would be found missing.
 func settingsOf(c *cli.Context) settings {
-	if c.Command != nil && slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return f.Names()[0] == "flight-time" }) {
-		return func(flag string) string { return strings.TrimSpace(c.String(flag)) }
-	}
-	env := map[string]string{}
+	takesFlags := c.Command != nil && slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return f.Names()[0] == "flight-time" })
+	variables := map[string]string{}
 	for _, f := range providerFlags() {
-		env[f.Names()[0]] = strings.TrimSpace(os.Getenv(f.(*cli.StringFlag).EnvVars[0]))
+		variables[f.Names()[0]] = f.(*cli.StringFlag).EnvVars[0]
 	}
-	return func(flag string) string { return env[flag] }
+	own := providersOf(c).own
+	return func(name string) string {
+		variable, isFlag := variables[name]
+		switch {
+		case isFlag && takesFlags && (own == nil || c.IsSet(name) && strings.TrimSpace(os.Getenv(variable)) != flagText(c, name)):
+			return strings.TrimSpace(c.String(name))
+		case own != nil:
+			return own.get(name)
+		}
+		return strings.TrimSpace(os.Getenv(cmp.Or(variable, name)))
+	}
 }
 
 // readProviders returns the providers that were named or, if none was, those that
 // are ready. One that nobody named is asked only about payments that name it.
-func readProviders(get settings) (providers []reconcile.Provider, err error) {
+// The command of --exec gets env as further variables.
+func readProviders(get settings, env []string) (providers []reconcile.Provider, err error) {
 	names, exec := commaList(get("provider")), get("exec")
 	for i, name := range names {
 		if !isRail(name, true) { // a file's name keeps its case
@@ -86,7 +100,7 @@ func readProviders(get settings) (providers []reconcile.Provider, err error) {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	if providers, err = outsideProviders(get, names, exec); err != nil {
+	if providers, err = outsideProviders(get, names, exec, env); err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(providerKinds)) {
@@ -110,7 +124,7 @@ func readProviders(get settings) (providers []reconcile.Provider, err error) {
 
 // outsideProviders returns the providers that are not among providerKinds: rails, and
 // the command of --exec for every other name.
-func outsideProviders(get settings, names []string, exec string) (providers []reconcile.Provider, _ error) {
+func outsideProviders(get settings, names []string, exec string, env []string) (providers []reconcile.Provider, _ error) {
 	var others []string
 	for _, name := range names {
 		if _, known := providerKinds[name]; known {
@@ -133,7 +147,7 @@ func outsideProviders(get settings, names []string, exec string) (providers []re
 		others = []string{"exec"}
 	}
 	for _, name := range others {
-		providers = append(providers, command.Provider(name, exec))
+		providers = append(providers, command.Provider(name, exec, env...))
 	}
 	return providers, nil
 }
@@ -180,22 +194,47 @@ func commaList(s string) (items []string) {
 	return items
 }
 
-// shared is the process's one Reconciler, so that all its callers share one rate limit.
-var shared struct {
+// A providerSet is a log's one Reconciler, so that all its callers share one rate limit.
+type providerSet struct {
+	read sync.Once
+	own  ownSettings // nil if the log has no settings file
+
 	once       sync.Once
 	reconciler *reconcile.Reconciler
 	err        error
 }
 
-// reconcilerOf returns nil if no provider is configured.
-func reconcilerOf(c *cli.Context) (*reconcile.Reconciler, error) {
-	shared.once.Do(func() {
-		var providers []reconcile.Provider
-		if providers, shared.err = readProviders(settingsOf(c)); shared.err == nil && len(providers) > 0 {
-			shared.reconciler = reconcile.New(providers...)
+// shared is that of --log. Each log of serve --logs has its own, under this key.
+var shared providerSet
+
+type providerSetKey struct{}
+
+func providersOf(c *cli.Context) *providerSet {
+	if set, ok := c.Context.Value(providerSetKey{}).(*providerSet); ok {
+		return set
+	}
+	shared.read.Do(func() {
+		// A gateway has its own credential, and serve --logs no log of its own.
+		if dir, err := logDir(c); err == nil && store.Scheme(dir) == "" && !c.IsSet("logs") && c.Command.Name != "gateway" {
+			shared.own, shared.err = readOwnSettings(dir)
 		}
 	})
-	return shared.reconciler, shared.err
+	return &shared
+}
+
+// reconcilerOf returns nil if no provider is configured.
+func reconcilerOf(c *cli.Context) (*reconcile.Reconciler, error) {
+	set := providersOf(c)
+	set.once.Do(func() {
+		if set.err != nil {
+			return
+		}
+		var providers []reconcile.Provider
+		if providers, set.err = readProviders(settingsOf(c), set.own.variables()); set.err == nil && len(providers) > 0 {
+			set.reconciler = reconcile.New(providers...)
+		}
+	})
+	return set.reconciler, set.err
 }
 
 // askProvider is chain.Options.Reconcile for every command. With bad settings an

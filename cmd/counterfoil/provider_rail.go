@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 
 var stripeKind = providerKind{
 	flags: []*cli.StringFlag{providerFlag("stripe-url", "COUNTERFOIL_STRIPE_URL", "another API `URL`")},
-	ready: func(settings) bool { return strings.TrimSpace(os.Getenv("STRIPE_API_KEY")) != "" },
+	ready: func(get settings) bool { return get("STRIPE_API_KEY") != "" },
 	build: func(get settings) (reconcile.Provider, error) { return railProvider(get, "stripe") },
 }
 
@@ -51,7 +50,7 @@ func railProvider(get settings, nameOrFile string) (reconcile.Provider, error) {
 	// A setting that names no rail must not reach one that it was not meant for.
 	named := commaList(get("provider"))
 	alone := len(named) == 1 && get("exec") == ""
-	secret, err := providerSecret(r, alone)
+	secret, err := providerSecret(get, r, alone)
 	if err != nil {
 		return reconcile.Provider{}, err
 	}
@@ -68,13 +67,13 @@ func railProvider(get settings, nameOrFile string) (reconcile.Provider, error) {
 
 // providerSecret reads a rail's credential. It has no flag, because other users can
 // read a command line.
-func providerSecret(r *rail.Rail, alone bool) (string, error) {
+func providerSecret(get settings, r *rail.Rail, alone bool) (string, error) {
 	variables := []string{r.Credential.Variable, flagVariable(r.Name) + "_SECRET"}
 	if alone {
 		variables = append(variables, secretVariable)
 	}
 	for _, name := range variables {
-		if secret := strings.TrimSpace(os.Getenv(name)); secret != "" {
+		if secret := get(name); secret != "" {
 			return secret, nil
 		}
 	}

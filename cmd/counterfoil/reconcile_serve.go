@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,42 +21,45 @@ func reconcileEveryFlag() cli.Flag {
 	return &cli.DurationFlag{Category: providerGroup, Name: "reconcile-every", Value: 30 * time.Second, Usage: "`TIME` between looks"}
 }
 
-func serveReconciler(c *cli.Context, s *service.Server) error {
+func planReconciler(c *cli.Context) (mount, error) {
 	r, err := reconcilerOf(c)
-	interval, secrets := c.Duration("reconcile-every"), commaList(os.Getenv("STRIPE_WEBHOOK_SECRET"))
+	interval, secrets := c.Duration("reconcile-every"), commaList(settingsOf(c)("STRIPE_WEBHOOK_SECRET"))
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case interval <= 0:
-		return shell.Usage(c, "--reconcile-every must be above zero")
+		return nil, shell.Usage(c, "--reconcile-every must be above zero")
+	case r == nil:
+		return func(s *service.Server) {
+			if len(secrets) > 0 {
+				s.Logger.Warn("Stripe's webhooks are off: STRIPE_WEBHOOK_SECRET needs STRIPE_API_KEY")
+			}
+		}, nil
 	}
-	if s.Reconciler = r; r == nil {
-		if len(secrets) > 0 {
-			s.Logger.Warn("Stripe's webhooks are off: STRIPE_WEBHOOK_SECRET needs STRIPE_API_KEY")
-		}
-		return nil
-	}
-	if s.Rails, err = railFiles(settingsOf(c)); err != nil {
-		return err
-	}
-	if len(secrets) > 0 {
-		s.Webhook = stripe.Webhook(r, s.Log, secrets...)
+	rails, err := railFiles(settingsOf(c))
+	if err != nil {
+		return nil, err
 	}
 	looks := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_reconcile_looks_total",
 		Help: "Looks at a provider's records in the background, by verdict."}, []string{"provider", "verdict"})
-	s.Metrics.MustRegister(looks)
-	s.Go(func(ctx context.Context) {
-		r.Watch(ctx, s.Log, interval, func(result reconcile.Result, err error) {
-			if err != nil {
-				s.Logger.Error("reconciling failed", "error", err)
-			} else if result.Provider != "" {
-				looks.WithLabelValues(result.Provider, string(result.Verdict)).Inc()
-				s.Logger.Log(ctx, levelOf(&result), "reconciled", "action_ref", result.Action.Ref, "verdict", result.Verdict,
-					"state", result.Action.State, "reason", result.Reason)
-			}
+	round := r.Rounds(interval)
+	return func(s *service.Server) {
+		if s.Reconciler, s.Rails = r, rails; len(secrets) > 0 {
+			s.Webhook = stripe.Webhook(r, s.Log, secrets...)
+		}
+		s.Count(looks)
+		s.Every(interval, func(ctx context.Context) time.Time {
+			return round(ctx, s.Log, func(result reconcile.Result, err error) {
+				if err != nil {
+					s.Logger.Error("reconciling failed", "error", err)
+				} else if result.Provider != "" {
+					looks.WithLabelValues(result.Provider, string(result.Verdict)).Inc()
+					s.Logger.Log(ctx, levelOf(&result), "reconciled", "action_ref", result.Action.Ref, "verdict", result.Verdict,
+						"state", result.Action.State, "reason", result.Reason)
+				}
+			})
 		})
-	})
-	return nil
+	}, nil
 }
 
 func levelOf(result *reconcile.Result) slog.Level {

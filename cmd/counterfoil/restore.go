@@ -40,13 +40,14 @@ Examples:
 			&cli.StringFlag{Name: "reason", Usage: "why, in free `TEXT`"},
 			&cli.BoolFlag{Name: "hold", Usage: "hold even a final backup, as it was used before"},
 			&cli.BoolFlag{Name: "new-key", Usage: "the key is lost: carry the actions to a new log"},
+			databaseFlag(),
 		},
 		Action: restoreAction,
 	}
 }
 
 func restoreAction(c *cli.Context) error {
-	if err := cmp.Or(operands(c, "FILE"), notEmpty(c, "key", "catch-up", "lost", "name")); err != nil {
+	if err := cmp.Or(operands(c, "FILE"), notEmpty(c, "key", "catch-up", "lost", "name", "database")); err != nil {
 		return err
 	}
 	switch {
@@ -64,6 +65,7 @@ func restoreAction(c *cli.Context) error {
 		return err
 	}
 	opts.Name, opts.KeyFile, opts.Actor = c.String("name"), c.String("key"), person(c)
+	opts.Database = c.String("database")
 	var made engine.Rebuilt
 	err = shell.WithPassphrase(c, func(passphrase []byte) (err error) {
 		if opts.Passphrase = passphrase; c.Bool("new-key") {
@@ -73,7 +75,9 @@ func restoreAction(c *cli.Context) error {
 		}
 		return err
 	})
-	if errors.Is(err, store.ErrExists) && store.Scheme(place) != "" {
+	if errors.Is(err, store.ErrExists) && c.IsSet("database") {
+		return fmt.Errorf("%w; it is unchanged. Give the restored log another name there, by ending --database with ?log=NAME", err)
+	} else if errors.Is(err, store.ErrExists) && store.Scheme(place) != "" {
 		return fmt.Errorf("%w; it is unchanged. Give --log an empty database", err)
 	} else if errors.Is(err, store.ErrExists) {
 		return fmt.Errorf("%w; it is unchanged. Move it aside, or give another --log", err)

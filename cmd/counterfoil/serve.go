@@ -28,15 +28,36 @@ import (
 const memoryLimit = 400 << 20
 
 // serveParts are what serve runs beside the API. Each has its own flags, and a
-// function that adds its routes, loops and metrics once the log is open. An error
-// from that function stops serve from starting.
+// function that reads them. An error from that function keeps the log from being served.
 var serveParts = []struct {
 	flags func() []cli.Flag
-	start func(*cli.Context, *service.Server) error
+	plan  func(*cli.Context) (mount, error)
 }{
-	{scheduleFlags, scheduleAnchors},
-	{consoleFlags, serveConsole},
-	{reconcilerFlags, serveReconciler},
+	{scheduleFlags, planAnchors},
+	{consoleFlags, planConsole},
+	{reconcilerFlags, planReconciler},
+}
+
+// A mount adds routes, chores and metrics to the server of an open log. Under --logs it
+// is called each time that the log is opened, and must not keep the server.
+type mount func(*service.Server)
+
+func mountAll(mounts []mount) mount {
+	return func(s *service.Server) {
+		for _, m := range mounts {
+			m(s)
+		}
+	}
+}
+
+func planParts(c *cli.Context) (_ mount, err error) {
+	mounts := make([]mount, len(serveParts))
+	for i, part := range serveParts {
+		if mounts[i], err = part.plan(c); err != nil {
+			return nil, err
+		}
+	}
+	return mountAll(mounts), nil
 }
 
 func serveCommand() *cli.Command {
@@ -49,6 +70,9 @@ Prints its URL as JSON once it is ready, and logs JSON lines on stderr.
 SIGINT or SIGTERM stops it after the calls under way. The API is described
 at /v1/openapi.yaml.
 
+--logs serves many logs, each in a folder of DIR that 'counterfoil init' made.
+Each has its own key and tokens, and its providers in its own settings.yaml.
+
 --sidecar is for a program that starts its own service: it listens on a free
 loopback port, prints the URL with one-off tokens for any agent and for an
 operator, and exits when its stdin closes.
@@ -59,6 +83,8 @@ Example:
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
 			tokensFlag(),
+			&cli.StringFlag{Name: "logs", Usage: "serve each log in `DIR`, at /logs/NAME"},
+			&cli.IntFlag{Name: "max-open", Value: 64, Usage: "keep at most `N` of them open"},
 			&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
 			&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
 		}, listenerFlags()...),
@@ -85,6 +111,11 @@ func serveAction(c *cli.Context) error {
 	if err := cmp.Or(operands(c), notEmpty(c, "listen", "tokens", "tls-cert", "tls-key", "log-level")); err != nil {
 		return err
 	}
+	if c.IsSet("logs") {
+		return serveLogs(c)
+	} else if c.IsSet("max-open") {
+		return shell.Usage(c, "--max-open goes with --logs")
+	}
 	if place, _ := logDir(c); strings.HasPrefix(store.Scheme(place), "http") {
 		return shell.Usage(c, "--log is already a service's URL; serve needs the log itself")
 	}
@@ -93,12 +124,12 @@ func serveAction(c *cli.Context) error {
 		return err
 	}
 	return withLog(c, func(log *chain.Log) error {
-		server := service.New(log, config)
-		for _, part := range serveParts {
-			if err := part.start(c, server); err != nil {
-				return err
-			}
+		mountParts, err := planParts(c)
+		if err != nil {
+			return err
 		}
+		server := service.New(log, config)
+		mountParts(server)
 		return listenAndServe(c, &config, address, server.Serve)
 	})
 }
@@ -153,7 +184,9 @@ func serveConfig(c *cli.Context) (config service.Config, address string, err err
 			return config, "", err
 		}
 	}
-	if !sidecar {
+	if c.IsSet("logs") {
+		config.Tokens = c.String("tokens")
+	} else if !sidecar {
 		config.Tokens, err = tokensPath(c)
 	}
 	return config, address, err
@@ -189,7 +222,7 @@ func announce(c *cli.Context, config *service.Config, at *net.TCPAddr) error {
 	} else if !at.IP.IsLoopback() {
 		config.Logger.Warn("tokens will cross the network in clear; give --tls-cert and --tls-key, or put a TLS proxy in front")
 	}
-	if len(tokens) == 0 && !config.Open {
+	if len(tokens) == 0 && !config.Open && !c.IsSet("logs") {
 		config.Logger.Warn("there are no tokens yet, so every call is refused; run 'counterfoil token create'", "tokens", config.Tokens)
 	}
 	config.Logger.Info("listening", "url", url, "open", config.Open, "version", c.App.Version)

@@ -75,8 +75,6 @@ func tokenRevokeCommand() *cli.Command {
 	}
 }
 
-const tokenFile = "tokens.jsonl"
-
 func tokensFlag() cli.Flag {
 	return &cli.StringFlag{Name: "tokens", Usage: "the token `FILE`, if not in the log's folder"}
 }
@@ -97,7 +95,7 @@ func tokensPath(c *cli.Context) (string, error) {
 		dir = target
 	}
 	// Refuse a mistyped folder, where creating or revoking a token would seem to work.
-	return filepath.Join(dir, tokenFile), withLog(c, func(*chain.Log) error { return nil })
+	return filepath.Join(dir, token.FileName), withLog(c, func(*chain.Log) error { return nil })
 }
 
 func createToken(c *cli.Context) error {

@@ -47,50 +47,61 @@ func Await(ctx context.Context, access Access, t Target, wait time.Duration, wai
 
 // A Schedule keeps a log anchored with one target.
 type Schedule struct {
-	Log    *chain.Log
 	Target Target
 	Every  time.Duration
-	// Failed is called after each failed try, with the pause before the next.
-	Failed func(err error, retry time.Duration)
 
-	sleep func(context.Context, time.Duration) bool
+	next  time.Time // nothing is sent before then
+	retry time.Duration
 }
 
-// Run returns when ctx ends.
-func (s Schedule) Run(ctx context.Context) {
-	if s.sleep == nil {
-		s.sleep = sleep
-	}
-	// A restart keeps to the schedule, so that a crash loop costs no fees.
-	var pause time.Duration
-	if at, err := StandingWith(ctx, s.Log, s.Target); err == nil && at.Last.Size > 0 {
-		pause = min(s.Every, s.Every-(*engine.Log)(s.Log).Now().Sub(at.Last.Time))
-	}
-	for retry := firstRetry; s.sleep(ctx, max(pause, 0)); {
-		switch err := s.round(ctx); {
-		case ctx.Err() != nil:
-			return
-		case err == nil:
-			pause, retry = s.Every, firstRetry
-		case errors.Is(err, ErrNotFinal):
-			pause, retry = min(longestPoll, s.Every), firstRetry
-		case errors.Is(err, errSpent):
-			pause = s.Every
-			s.Failed(err, pause)
-		default:
-			pause, retry = min(retry, s.Every), min(2*retry, s.Every)
-			s.Failed(err, pause)
+// Round anchors the log if its time has come. It returns when it next has work to do, or
+// the zero time if it has none until the log grows. After an error, that is the next try.
+func (s *Schedule) Round(ctx context.Context, log *chain.Log) (next time.Time, err error) {
+	now := (*engine.Log)(log).Now
+	if s.next.IsZero() {
+		// A restart keeps to the schedule, so that a crash loop costs no fees.
+		s.next, s.retry = now(), firstRetry
+		if at, err := StandingWith(ctx, log, s.Target); err == nil && at.Last.Size > 0 {
+			s.next = s.next.Add(min(s.Every, s.Every-s.next.Sub(at.Last.Time)))
 		}
 	}
+	if !now().Before(s.next) {
+		if err = s.send(ctx, log); ctx.Err() != nil {
+			return s.next, nil
+		}
+		if s.next = now().Add(s.pauseAfter(err)); errors.Is(err, ErrNotFinal) {
+			return s.next, nil
+		} else if err != nil {
+			return s.next, err
+		}
+	}
+	if at, err := StandingWith(ctx, log, s.Target); err == nil && !at.Due {
+		return time.Time{}, nil
+	}
+	return s.next, nil
 }
 
-func (s Schedule) round(ctx context.Context) error {
+func (s *Schedule) pauseAfter(err error) (pause time.Duration) {
+	switch {
+	case err == nil:
+		pause, s.retry = s.Every, firstRetry
+	case errors.Is(err, ErrNotFinal):
+		pause, s.retry = min(longestPoll, s.Every), firstRetry
+	case errors.Is(err, errSpent):
+		pause = s.Every
+	default:
+		pause, s.retry = min(s.retry, s.Every), min(2*s.retry, s.Every)
+	}
+	return pause
+}
+
+func (s *Schedule) send(ctx context.Context, log *chain.Log) error {
 	// An EVM target is always called: it may have a transaction to finish, and checks Due itself.
 	if s.Target.Type() != attest.TypeEVM {
-		if at, err := StandingWith(ctx, s.Log, s.Target); err != nil || !at.Due {
+		if at, err := StandingWith(ctx, log, s.Target); err != nil || !at.Due {
 			return err
 		}
 	}
-	_, err := s.Target.Send(ctx, Held(s.Log))
+	_, err := s.Target.Send(ctx, Held(log))
 	return err
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/anchor/attest"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/test/anchortest"
 	"github.com/counterfoil/counterfoil/internal/test/forge"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
@@ -217,18 +218,29 @@ func TestTheScheduleBacksOffAndRestsWithTheLog(t *testing.T) {
 	}
 	var steps []string
 	failures := 0
-	s := Schedule{Log: l.Log, Target: authorityOf(a), Every: 30 * time.Second, Failed: func(error, time.Duration) { failures++ }}
-	s.sleep = func(_ context.Context, d time.Duration) bool {
-		steps = append(steps, fmt.Sprint(l.Verified().Receipts, " ", d))
-		if len(steps) == 7 {
-			pay(l, "2")
+	s := &Schedule{Target: authorityOf(a), Every: 30 * time.Second}
+	round := func(after time.Duration) {
+		l.Advance(after)
+		next, err := s.Round(t.Context(), l.Log)
+		if err != nil {
+			failures++
 		}
-		return len(steps) < 9
+		pause := "rests"
+		if !next.IsZero() {
+			pause = next.Sub((*engine.Log)(l.Log).Now()).String()
+		}
+		steps = append(steps, fmt.Sprint(l.Verified().Receipts, " ", pause))
 	}
-	s.Run(t.Context())
-	l.Advance(10 * time.Second)
-	s.Run(t.Context()) // as after a restart
-	want := []string{"3 0s", "3 5s", "3 10s", "3 20s", "3 30s", "4 30s", "4 30s", "7 30s", "7 30s", "7 20s"}
+	for _, seconds := range []time.Duration{0, 2, 3, 10, 20, 30, 30} {
+		round(seconds * time.Second)
+	}
+	pay(l, "2")
+	round(10 * time.Second)
+	round(20 * time.Second)
+	pay(l, "3")
+	s = &Schedule{Target: s.Target, Every: s.Every} // as after a restart
+	round(10 * time.Second)
+	want := []string{"3 5s", "3 3s", "3 10s", "3 20s", "3 30s", "4 rests", "4 rests", "6 20s", "7 rests", "9 20s"}
 	if !slices.Equal(steps, want) || failures != 4 {
 		t.Errorf("receipts and pauses were %q, with %d failures; want %q", steps, failures, want)
 	}

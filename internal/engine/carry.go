@@ -48,7 +48,7 @@ func CarryOver(ctx context.Context, place string, o Options, from string) (out R
 	if err := extendsAll(&old.state.Head, old.state.Root, old.losses, o.Checkpoints); err != nil {
 		return out, fmt.Errorf("%w; give a later file or, if there is none, no checkpoint, and keep the hold", err)
 	}
-	err = build(ctx, place, files, &out, func(p *replay) error {
+	err = build(ctx, place, o.Database, files, &out, func(p *replay) error {
 		if err := p.beginAfter(ctx, signer, &o, old.state); err != nil {
 			return err
 		}
@@ -82,6 +82,10 @@ func (p *replay) readAll(ctx context.Context, from string) error {
 		return p.read(ctx, in)
 	}
 	var st store.Store
+	from, err := Locate(from)
+	if err != nil {
+		return err
+	}
 	driver, err := driverOf(from)
 	if driver != nil {
 		st, err = driver.Open(ctx, from)

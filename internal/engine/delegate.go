@@ -65,6 +65,9 @@ var askBearer = question[heldToken, Bearer]{name: "bearer", answer: func(v *view
 	return Bearer{agent, t.Mandate, ended}, err
 }}
 
+// IsSubToken reports whether a token has the form of a sub-agent's, which only the log can check.
+func IsSubToken(token string) bool { return strings.HasPrefix(token, subTokenPrefix) }
+
 // Bearer returns the sub-agent that a token stands for.
 func (l *Log) Bearer(ctx context.Context, token string) (Bearer, error) {
 	rest, ours := strings.CutPrefix(token, subTokenPrefix)

@@ -55,7 +55,9 @@ func (l *Log) openStore(ctx context.Context, driver store.Driver, place string) 
 	if err != nil {
 		return err
 	}
-	l.keys.dir, err = keyDir(func(key string) ([]byte, error) { return st.Get(ctx, key) })
+	if l.keys.dir == "" { // it has no home
+		l.keys.dir, err = keyDir(func(key string) ([]byte, error) { return st.Get(ctx, key) })
+	}
 	if err == nil || l.opts.Signer != nil || l.opts.KeyFile != "" {
 		l.backend, err = startWriter(ctx, st, l.keys, &l.opts)
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	Clock       func() time.Time
 	AgentKey    crypto.Signer
 	Watch       bool
+	// Database, for a new log, is where to keep its receipts. The place is then its home: see home.go.
+	Database string
 }
 
 // A Log is an open log. It is safe for concurrent use.

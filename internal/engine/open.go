@@ -34,9 +34,12 @@ func Create(ctx context.Context, place string, o Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if driver != nil {
+	switch {
+	case o.Database != "":
+		err = buildWithHome(ctx, place, o.Database, files, func(d store.Draft) error { return d.Commit(ctx, first) })
+	case driver != nil:
 		err = createStore(ctx, driver, place, first, files, &o)
-	} else {
+	default:
 		err = disk.Create(ctx, place, first, files)
 	}
 	if err != nil {
@@ -67,11 +70,17 @@ func genesis(o *Options, signer *sig.Signer) (*store.Batch, error) {
 func Open(ctx context.Context, place string, o Options) (*Log, error) {
 	l := &Log{opts: o}
 	l.keys, l.reconcile = &keyring{opts: &l.opts}, l.opts.Reconcile
-	driver, err := driverOf(place)
+	located, err := Locate(place)
+	if err != nil {
+		return nil, err
+	} else if located != place {
+		l.keys.dir = place
+	}
+	driver, err := driverOf(located)
 	switch {
 	case err != nil:
 	case driver != nil:
-		err = l.openStore(ctx, driver, place)
+		err = l.openStore(ctx, driver, located)
 	case isService(place):
 		l.backend, err = openRemote(ctx, place, &l.opts)
 	default:

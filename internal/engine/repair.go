@@ -22,6 +22,9 @@ func Repair(ctx context.Context, place string, o Options) (out Rebuilt, err erro
 			return extendsAll(&p.state.Head, p.state.Root, p.losses, o.Checkpoints)
 		})
 	}
+	if place, err = Locate(place); err != nil {
+		return out, err
+	}
 	builder, err := builderOf(place)
 	if builder != nil {
 		err = builder.Rebuild(ctx, place, fill)

@@ -67,7 +67,7 @@ func Restore(ctx context.Context, place string, o Options, from Restoration) (ou
 	if err != nil {
 		return out, err
 	}
-	err = build(ctx, place, files, &out, func(p *replay) error {
+	err = build(ctx, place, o.Database, files, &out, func(p *replay) error {
 		if err := p.read(ctx, in); err != nil {
 			return err
 		}
@@ -86,11 +86,13 @@ func Restore(ctx context.Context, place string, o Options, from Restoration) (ou
 }
 
 // build makes a log of all that fill replays, or none.
-func build(ctx context.Context, place string, files map[string][]byte, out *Rebuilt, fill func(*replay) error) error {
+func build(ctx context.Context, place, database string, files map[string][]byte, out *Rebuilt, fill func(*replay) error) error {
 	builder, err := builderOf(place)
 	switch {
 	case err != nil:
 		return err
+	case database != "":
+		return buildWithHome(ctx, place, database, files, func(draft store.Draft) error { return replayInto(ctx, draft, out, fill) })
 	case builder == nil:
 		return disk.Build(ctx, place, files, func(draft store.Draft) error { return replayInto(ctx, draft, out, fill) })
 	}

@@ -80,7 +80,7 @@ func Adopt(ctx context.Context, place string, o Options, trial *Log) (out Rebuil
 	if a.signer, err = sig.NewSigner(o.Signer); err != nil {
 		return out, err
 	}
-	err = build(ctx, place, files, &out, func(p *replay) (err error) {
+	err = build(ctx, place, o.Database, files, &out, func(p *replay) (err error) {
 		if !head.Sealed {
 			if _, err := trial.Append(ctx, receipt.Receipt{Kind: receipt.KindControl, Control: "seal"}); err != nil {
 				return err

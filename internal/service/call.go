@@ -57,7 +57,7 @@ func (s *Server) mount(pattern string, access Access, answer route) {
 			if err := s.throttle(bucket{c.Name, claims}); err != nil {
 				return err
 			}
-			if err := cmp.Or(c.may(access), c.admit()); err != nil {
+			if err := cmp.Or(c.may(access), s.Down, c.admit()); err != nil {
 				return err
 			}
 			return answer(c)

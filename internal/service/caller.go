@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"net/http"
 	"net/netip"
@@ -82,19 +83,19 @@ func (c Caller) as(named string) (string, error) {
 	return named, nil
 }
 
+func secretOf(r *http.Request) string {
+	if scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(rest)
+	}
+	user, password, _ := r.BasicAuth()
+	return cmp.Or(password, user) // as in https://TOKEN@host
+}
+
 func (s *Server) identify(r *http.Request) (Caller, error) {
-	header := r.Header.Get("Authorization")
-	if header == "" && s.config.Open {
+	if s.config.Open && r.Header.Get("Authorization") == "" {
 		return Caller{Name: token.OpenName, Role: token.Agent}, nil
 	}
-	var secret string
-	if scheme, rest, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
-		secret = strings.TrimSpace(rest)
-	} else if user, password, _ := r.BasicAuth(); password != "" {
-		secret = password
-	} else {
-		secret = user // as in https://TOKEN@host
-	}
+	secret := secretOf(r)
 	if secret == "" {
 		return Caller{}, api.Errorf(api.Unauthorized, "this call needs a token, as a Bearer token or a Basic password")
 	}

@@ -41,12 +41,16 @@ func (c *call) openLeases() {
 	c.request = c.request.WithContext(c.ctx)
 }
 
-// admit counts a call to its token, once that is known.
+// admit counts a call to its token, once that is known. Among many logs, it counts it to its log.
 func (c *call) admit() error {
-	c.upload.Who, c.turn.Who, c.download.Who = c.Name, c.Name, c.Name
-	done, ok := fair.Admit(c.ctx, c.Name)
+	who, what := c.Name, "token"
+	if base := c.server.Base(); base != "" { // or a log with many tokens could take every share
+		who, what = base, "log"
+	}
+	c.upload.Who, c.turn.Who, c.download.Who = who, who, who
+	done, ok := fair.Admit(c.ctx, who)
 	if c.admitted = done; !ok {
-		return api.Errorf(api.RateLimited, "this token has too many calls under way; wait, and send the same call again")
+		return api.Errorf(api.RateLimited, "this %s has too many calls under way; wait, and send the same call again", what)
 	}
 	return nil
 }

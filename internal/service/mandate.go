@@ -115,8 +115,14 @@ func (c *call) signAsAgent(r *receipt.Receipt) (err error) {
 }
 
 // subAgent returns the caller that holds a token from a child mandate, if the secret is one.
-func (s *Server) subAgent(ctx context.Context, secret string) (Caller, error) {
-	bearer, err := (*engine.Log)(s.Log).Bearer(ctx, secret)
+func (s *Server) subAgent(ctx context.Context, secret string) (_ Caller, err error) {
+	var bearer engine.Bearer
+	if s.Log != nil {
+		bearer, err = (*engine.Log)(s.Log).Bearer(ctx, secret)
+	}
+	if err == nil && bearer.Agent == "" && s.tenant != nil {
+		err = api.Errorf(api.Unauthorized, "the token is not one of this log's, or has been revoked, or the URL names no log")
+	}
 	if err != nil || bearer.Agent == "" {
 		return Caller{}, cmp.Or(err, api.Errorf(api.Unauthorized, "the token is not known, or has been revoked"))
 	}

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,24 +16,36 @@ import (
 type meters struct {
 	calls, claims *prometheus.CounterVec
 	seconds       *prometheus.HistogramVec
-	handler       http.Handler
 }
 
-func (s *Server) registerMetrics() {
-	s.meters = meters{
+func newMeters() meters {
+	m := meters{
 		calls: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_http_requests_total",
 			Help: "Calls, by route and HTTP status."}, []string{"route", "code"}),
 		claims: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_claims_total",
 			Help: "Claims over HTTP, by answer."}, []string{"answer"}),
 		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "counterfoil_http_request_duration_seconds",
 			Help: "The time to answer, by route.", Buckets: prometheus.ExponentialBuckets(0.0005, 3, 11)}, []string{"route"}),
-		handler: promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{}),
 	}
 	for _, answer := range []chain.Status{chain.Proceed, chain.Skip, chain.Pending, chain.Unknown, chain.Conflict, chain.Denied} {
-		s.meters.claims.WithLabelValues(string(answer))
+		m.claims.WithLabelValues(string(answer))
 	}
-	s.Metrics.MustRegister(s.meters.calls, s.meters.claims, s.meters.seconds, logGauges{(*engine.Log)(s.Log)},
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+func (s *Server) registerLogMetrics() {
+	s.Count(s.meters.claims)
+	s.Metrics.MustRegister(logGauges{(*engine.Log)(s.Log)})
+}
+
+func (s *Server) registerProcessMetrics() {
+	s.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+}
+
+// Count registers a metric that does not read the log. A Host shows it among its own too.
+func (s *Server) Count(counter prometheus.Collector) {
+	s.Metrics.MustRegister(counter)
+	s.counters = append(s.counters, counter)
 }
 
 func (c *call) metrics() error {
@@ -42,7 +53,7 @@ func (c *call) metrics() error {
 	if c.Agent != "" {
 		return c.may(Auditors)
 	}
-	c.server.meters.handler.ServeHTTP(c, c.request)
+	promhttp.HandlerFor(c.server.Metrics, promhttp.HandlerOpts{}).ServeHTTP(c, c.request)
 	return nil
 }
 
@@ -70,9 +81,13 @@ func (g logGauges) Collect(to chan<- prometheus.Metric) {
 		to <- prometheus.NewInvalidMetric(receiptsGauge, err)
 		return
 	}
+	collectTally(to, &tally, g.log.Now())
+}
+
+func collectTally(to chan<- prometheus.Metric, tally *engine.Tally, now time.Time) {
 	var oldest time.Duration
 	if !tally.Oldest.IsZero() {
-		oldest = max(g.log.Now().Sub(tally.Oldest), 0)
+		oldest = max(now.Sub(tally.Oldest), 0)
 	}
 	for status, n := range tally.Actions {
 		to <- prometheus.MustNewConstMetric(actionsGauge, prometheus.GaugeValue, float64(n), string(status))

@@ -57,16 +57,23 @@ func folded(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
 
 // owners remembers whose the latest claims are, which saves most outcomes three
 // reads. A claim's slot is its first three digits.
-type owners [1 << 12]atomic.Pointer[owner]
+type owners struct {
+	slots  [1 << 12]atomic.Pointer[owner]
+	latest atomic.Pointer[owner]
+}
 
 type owner struct{ claim, agent string }
 
 func (o *owners) slot(claim string) *atomic.Pointer[owner] {
 	i, _ := strconv.ParseUint(claim[:min(3, len(claim))], 16, 12)
-	return &o[i]
+	return &o.slots[i]
 }
 
-func (o *owners) add(claim, agent string) { o.slot(claim).Store(&owner{claim, agent}) }
+func (o *owners) add(claim, agent string) {
+	added := &owner{claim, agent}
+	o.slot(claim).Store(added)
+	o.latest.Store(added)
+}
 
 func (o *owners) of(claim string) string {
 	if known := o.slot(claim).Load(); known != nil && known.claim == claim {

@@ -70,6 +70,9 @@ func (s *Server) mountRoutes() {
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fallback(w, r) })
 	s.mount("POST "+api.QuestionRoute, Readers, (*call).question)
 	for _, r := range routes {
+		if s.tenant != nil && r.pattern == "GET /health" { // or it would tell anyone which logs there are
+			r.access = Readers
+		}
 		s.mount(r.pattern, r.access, r.answer)
 	}
 }

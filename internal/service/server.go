@@ -1,4 +1,4 @@
-// Package service answers for a log over HTTP. openapi.yaml describes its routes,
+// Package service answers for a log, or for many, over HTTP. openapi.yaml describes its routes,
 // and docs/operators/service.md is its manual.
 package service
 
@@ -57,18 +57,23 @@ type Server struct {
 	Webhook    http.Handler
 	// Rails are those read from files, by name. They come before the built-in ones.
 	Rails map[string]*rail.Rail
+	// Down says why a Host could not open the log. Log is then nil, as it is for a name that has no log.
+	Down error
 
 	config     Config
 	tokens     token.File
 	mux        *http.ServeMux
 	fallback   http.HandlerFunc // for a path that the mux would redirect
 	loops      []func(context.Context)
+	chores     []chore
+	tenant     *tenant // if the log is one of a Host's
 	meters     meters
+	counters   []prometheus.Collector // see Count
 	toolGuards toolGuards
 	trial      trialMark
 	owners     owners
 	pulse      pulse
-	buckets    sync.Map // bucket to *rate.Limiter
+	buckets    *sync.Map    // bucket to *rate.Limiter
 	pools      pools
 
 	stopping context.Context
@@ -77,11 +82,19 @@ type Server struct {
 
 // New returns the service of a log.
 func New(log *chain.Log, config Config) *Server {
-	s := &Server{Log: log, Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), Metrics: prometheus.NewRegistry(),
-		config: config, tokens: token.File{Path: config.Tokens}, mux: http.NewServeMux(), pools: newPools()}
-	s.stopping, s.stop = context.WithCancel(context.Background())
-	s.registerMetrics()
+	s := newServer(log, config, newMeters())
+	s.registerLogMetrics()
+	s.registerProcessMetrics()
 	s.mountRoutes()
+	return s
+}
+
+// newServer returns one with no routes.
+func newServer(log *chain.Log, config Config, m meters) *Server {
+	s := &Server{Log: log, Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), Metrics: prometheus.NewRegistry(),
+		config: config, tokens: token.File{Path: config.Tokens}, mux: http.NewServeMux(), meters: m, buckets: new(sync.Map), pools: newPools()}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.Metrics.MustRegister(m.calls, m.seconds)
 	s.fallback = func(w http.ResponseWriter, r *http.Request) { s.run(w, r, "/", noRoute) }
 	return s
 }
@@ -92,13 +105,20 @@ func (s *Server) Go(loop func(context.Context)) { s.loops = append(s.loops, loop
 
 // Serve answers on a listener until ctx ends, and then lets the calls under way finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	return s.serve(ctx, listener, s)
+}
+
+func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	limited := fair.Limit(listener, fair.Connections(2))
-	server := &http.Server{Handler: s, ConnContext: limited.ConnContext, HTTP2: &http2Limits, TLSConfig: s.config.TLS, ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+	server := &http.Server{Handler: handler, ConnContext: limited.ConnContext, HTTP2: &http2Limits, TLSConfig: s.config.TLS, ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTime, ReadTimeout: readTime, WriteTimeout: writeTime, IdleTimeout: writeTime, MaxHeaderBytes: 64 << 10}
 	var running sync.WaitGroup
 	defer running.Wait()
 	for _, loop := range s.loops {
 		running.Go(func() { loop(s.stopping) })
+	}
+	for _, c := range s.chores {
+		running.Go(func() { c.repeat(s.stopping) })
 	}
 	failed := make(chan error, 1)
 	running.Go(func() {

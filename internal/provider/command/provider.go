@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,14 +33,14 @@ const (
 const timeLimit = 30 * time.Second
 
 // Provider asks by running a shell command, for four actions at a time.
-func Provider(name, command string) reconcile.Provider {
+func Provider(name, command string, env ...string) reconcile.Provider {
 	p := reconcile.Provider{Name: name, Batch: 4, KeyLifetime: DefaultKeyLifetime, FlightTime: DefaultFlightTime, LookupLag: defaultLookupLag}
 	p.Find = func(ctx context.Context, queries []reconcile.Query) ([]reconcile.Evidence, error) {
 		evidence := make([]reconcile.Evidence, len(queries))
 		var group sync.WaitGroup
 		for i := range queries {
 			group.Go(func() {
-				printed, err := runLookup(ctx, command, &queries[i])
+				printed, err := runLookup(ctx, command, env, &queries[i])
 				if err == nil {
 					evidence[i], err = parseEvidence(printed)
 				}
@@ -52,7 +53,7 @@ func Provider(name, command string) reconcile.Provider {
 	return p
 }
 
-func runLookup(ctx context.Context, command string, q *reconcile.Query) ([]byte, error) {
+func runLookup(ctx context.Context, command string, env []string, q *reconcile.Query) ([]byte, error) {
 	input, err := json.Marshal(struct {
 		receipt.Action
 		FirstKey string    `json:"first_key"`
@@ -65,7 +66,7 @@ func runLookup(ctx context.Context, command string, q *reconcile.Query) ([]byte,
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	stdout, stderr, err := script.Run(ctx, command, append(input, '\n'), syntax.MaxBody+1,
-		"COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_FIRST_KEY="+q.FirstKey)
+		append(slices.Clip(env), "COUNTERFOIL_ACTION_REF="+q.Action.Ref, "COUNTERFOIL_FIRST_KEY="+q.FirstKey)...)
 	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the command did not finish within %v", timeLimit)

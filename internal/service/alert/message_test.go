@@ -52,12 +52,13 @@ func hostileLog(t *testing.T) (*logtest.Log, receipt.Action) {
 func notify(t *testing.T, log *logtest.Log, channel Channel) (failures string) {
 	told, err := OpenLedger(filepath.Join(filepath.Dir(log.Dir), "notified.txt"))
 	logtest.Must(t, err)
-	n := &Notifier{Log: log.Log, Channels: []Channel{channel}, Told: told, Console: "https://console.example", Report: func(_ string, _ *Item, err error) {
+	n := &Notifier{Channels: []Channel{channel}, Told: told, Console: "https://console.example", Report: func(_ string, _ *Item, err error) {
 		if err != nil {
 			failures += err.Error()
 		}
 	}}
-	logtest.Must(t, n.round(t.Context()))
+	_, err = n.Round(t.Context(), log.Log)
+	logtest.Must(t, err)
 	return failures
 }
 

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	lookEvery  = 2 * time.Second
+	// LookEvery is how often a log that is in use is worth a round.
+	LookEvery  = 2 * time.Second
 	firstRetry = 5 * time.Second
 	lastRetry  = 10 * time.Minute
 )
@@ -18,7 +19,6 @@ const (
 // A Notifier tells each channel of each item once. It tries again for as long as
 // the item waits.
 type Notifier struct {
-	Log      *chain.Log
 	Channels []Channel
 	Told     *Ledger
 	// Console is the URL that links start with. After is how long an item waits untold.
@@ -35,25 +35,39 @@ type retry struct {
 	pause time.Duration
 }
 
-// Watch notifies until ctx ends, and gives failed the errors of the log and the ledger.
-func (n *Notifier) Watch(ctx context.Context, failed func(error)) {
-	for {
-		if err := n.round(ctx); err != nil && ctx.Err() == nil {
-			failed(err)
+// Round sends what is due. It returns when it next has something to send, or the zero
+// time if it has nothing until the log changes or a lease ends.
+func (n *Notifier) Round(ctx context.Context, log *chain.Log) (next time.Time, err error) {
+	s, err := Read(ctx, log)
+	if err == nil {
+		err = n.tell(ctx, s)
+	}
+	if err != nil {
+		return time.Now().Add(firstRetry), err
+	}
+	owe := func(key string, from time.Time) {
+		if retry := n.retries[key].at; retry.After(from) {
+			from = retry
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(lookEvery):
+		if next.IsZero() || from.Before(next) {
+			next = from
 		}
 	}
+	soon := s.Time.Add(LookEvery)
+	for _, channel := range n.Channels {
+		for i := range s.Items {
+			if key := channel.Name + " " + s.Items[i].ID; !n.Told.keys[key] {
+				owe(key, soon.Add(max(0, s.Items[i].Since.Add(n.After).Sub(soon))))
+			}
+		}
+	}
+	for key := range n.retries { // the incidents that could not be closed are among them
+		owe(key, soon)
+	}
+	return next, nil
 }
 
-func (n *Notifier) round(ctx context.Context) error {
-	s, err := Read(ctx, n.Log)
-	if err != nil {
-		return err
-	}
+func (n *Notifier) tell(ctx context.Context, s *Summary) error {
 	if n.retries == nil {
 		n.retries = map[string]retry{}
 	}
@@ -93,8 +107,10 @@ func (n *Notifier) try(ctx context.Context, channel string, item *Item, now time
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTime)
 	defer cancel()
 	err := send(ctx)
-	if n.Report(channel, item, err); err != nil {
-		key := channel + " " + item.ID
+	key := channel + " " + item.ID
+	if n.Report(channel, item, err); err == nil {
+		delete(n.retries, key)
+	} else {
 		pause := min(max(2*n.retries[key].pause, firstRetry), lastRetry)
 		n.retries[key] = retry{now.Add(pause), pause}
 	}

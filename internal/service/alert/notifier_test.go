@@ -35,7 +35,7 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	restart := func() {
 		told, err := OpenLedger(ledger)
 		logtest.Must(t, err)
-		n = &Notifier{Log: log.Log, Channels: []Channel{webhook}, Told: told, Console: "https://console.example", Report: func(_ string, _ *Item, err error) {
+		n = &Notifier{Channels: []Channel{webhook}, Told: told, Console: "https://console.example", Report: func(_ string, _ *Item, err error) {
 			if err != nil {
 				failures = append(failures, err.Error())
 			}
@@ -44,7 +44,8 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	expect := func(after time.Duration, kind string) (message map[string]string) {
 		t.Helper()
 		log.Advance(after)
-		logtest.Must(t, n.round(t.Context()))
+		_, err := n.Round(t.Context(), log.Log)
+		logtest.Must(t, err)
 		if len(posts) > 0 {
 			logtest.Must(t, json.Unmarshal(<-posts, &message))
 		}

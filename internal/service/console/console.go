@@ -52,6 +52,9 @@ type visit struct {
 	w   http.ResponseWriter
 	r   *http.Request
 	ctx context.Context
+	// base is what comes before the console's own paths, for one log among many. Pages
+	// and handlers leave it out: it is added to whatever is sent.
+	base string
 
 	session
 	Now             time.Time
@@ -105,7 +108,10 @@ func Mount(s *service.Server, config Config) {
 
 func (c *console) handler(answer page) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{console: c, w: w, r: r, ctx: r.Context(), Now: (*engine.Log)(c.log).Now(), status: http.StatusOK}
+		v := &visit{console: c, w: w, r: r, ctx: r.Context(), base: service.Base(r), Now: time.Now(), status: http.StatusOK}
+		if c.log != nil {
+			v.Now = v.engine().Now()
+		}
 		if err := v.serve(answer); err != nil {
 			v.fail(err)
 		}
@@ -142,6 +148,8 @@ func member(answer page) page {
 			return v.loginPage(pageOf(v.r.URL), v.typed().Encode())
 		case v.Name == "":
 			return v.loginPage(v.r.URL.RequestURI(), "")
+		case v.server.Down != nil:
+			return v.server.Down
 		case posted && subtle.ConstantTimeCompare([]byte(v.r.PostFormValue("proof")), []byte(v.Proof)) != 1:
 			return v.showAgain(pageOf(v.r.URL), v.typed(), refusal{http.StatusForbidden, "That form was from an earlier session, so nothing was done. Check it, and send it again."})
 		}
@@ -216,6 +224,6 @@ func (v *visit) lost() error {
 }
 
 func (v *visit) redirect(address string) error {
-	http.Redirect(v.w, v.r, address, http.StatusSeeOther)
+	http.Redirect(v.w, v.r, v.base+address, http.StatusSeeOther)
 	return nil
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/sha256"
@@ -13,13 +14,22 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 )
 
-const (
-	cookieName  = "counterfoil_session"
-	sessionLife = 12 * time.Hour
-)
+const sessionLife = 12 * time.Hour
+
+// cookieName differs among many logs, since a cookie left by a service of one log at the
+// same host would be sent to each.
+func (v *visit) cookieName() string {
+	if v.base != "" {
+		return service.LogCookie
+	}
+	return cookieName
+}
+
+const cookieName = "counterfoil_session"
 
 // A session is who has logged in. No node stores it. The cookie holds the token's
 // secret and a deadline, sealed under a key made from the token's line in the file.
@@ -57,7 +67,7 @@ func (v *visit) find(matches func(*token.Token) bool) (*token.Token, error) {
 
 // resume returns the request's session, which has no name if there is none.
 func (v *visit) resume() (none session, err error) {
-	cookies := v.r.CookiesNamed(cookieName)
+	cookies := v.r.CookiesNamed(v.cookieName())
 	if len(cookies) != 1 {
 		return none, nil
 	}
@@ -104,7 +114,7 @@ func (v *visit) logIn() error {
 	v.setCookie(cookie, sessionLife)
 	v.server.Logger.Info("logged in", "caller", t.Name, "remote", v.r.RemoteAddr)
 	if kept, _ := url.ParseQuery(v.Posted("kept")); len(kept) > 0 {
-		v.r.Header.Set("Cookie", cookieName+"="+cookie)
+		v.r.Header.Set("Cookie", v.cookieName()+"="+cookie)
 		return v.showAgain(next, kept, refusal{http.StatusOK, "Your session had ended, so your form was not sent. Check it, and send it again."})
 	}
 	return v.redirect(next)
@@ -118,7 +128,7 @@ func (v *visit) logOut() error {
 // The cookie is Lax so that the link in a notification finds its reader logged in.
 func (v *visit) setCookie(value string, life time.Duration) {
 	secure := v.config.Secure || v.r.TLS != nil || strings.HasPrefix(v.r.Header.Get("Origin"), "https:")
-	http.SetCookie(v.w, &http.Cookie{Name: cookieName, Value: value, Path: "/", MaxAge: int(life / time.Second),
+	http.SetCookie(v.w, &http.Cookie{Name: v.cookieName(), Value: value, Path: cmp.Or(v.base, "/"), MaxAge: int(life / time.Second),
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: secure})
 }
 

@@ -53,7 +53,18 @@ func (v *visit) render(name, title string, data any) error {
 	if err := templates().ExecuteTemplate(&out, name+".html", v); err != nil {
 		return err
 	}
-	return v.send("text/html; charset=utf-8", out.Bytes())
+	return v.send("text/html; charset=utf-8", v.rebase(out.Bytes()))
+}
+
+var ownLink = regexp.MustCompile(` (href|src|action|formaction)="/`)
+
+// rebase puts the base before each of a page's links. The log's text cannot pass for
+// one, since the templates escape its quotes.
+func (v *visit) rebase(page []byte) []byte {
+	if v.base == "" {
+		return page
+	}
+	return ownLink.ReplaceAll(page, []byte(` $1="`+v.base+"/"))
 }
 
 func (v *visit) send(contentType string, data []byte) error {
@@ -89,7 +100,7 @@ func (v *visit) verifier() error {
 	own := strings.Join(strings.Fields(html.UnescapeString(string(found[1]))), " ")
 	v.w.Header().Set("Content-Security-Policy", strings.TrimSuffix(own, ";")+"; frame-ancestors 'none'")
 	// The file itself has no link, as it is also used from disk.
-	data = bytes.Replace(data, []byte("</header>"), []byte(` · <a href="/">Back to the console</a></header>`), 1)
+	data = bytes.Replace(data, []byte("</header>"), v.rebase([]byte(` · <a href="/">Back to the console</a></header>`)), 1)
 	return v.send("text/html; charset=utf-8", data)
 }
 

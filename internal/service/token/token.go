@@ -33,6 +33,9 @@ const (
 // OpenName is the actor of a call that came with no token.
 const OpenName = "open"
 
+// FileName is that of the token file in a log's folder.
+const FileName = "tokens.jsonl"
+
 const maxFile = 16 << 20
 
 // A Token is one line of the file.
