@@ -73,7 +73,7 @@ type Server struct {
 	trial      trialMark
 	owners     owners
 	pulse      pulse
-	buckets    *sync.Map    // bucket to *rate.Limiter
+	buckets    *sync.Map // bucket to *rate.Limiter
 	pools      pools
 
 	stopping context.Context

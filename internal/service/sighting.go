@@ -39,6 +39,8 @@ func (h *Host) recognize(ctx context.Context, t *tenant, log *engine.Log) error 
 		return err
 	} else if !kept {
 		seen.claim = ""
+	}
+	if !kept && head.Hold == nil {
 		if err := seen.needRestore(ctx, log, head.Size); err != nil {
 			return err
 		}
@@ -64,7 +66,7 @@ func (s *sighting) isKept(ctx context.Context, log *engine.Log, size int64) (boo
 	return err == nil, err
 }
 
-// needRestore fails unless the log has been restored since, which holds what it may have forgotten.
+// needRestore fails unless the log has been restored since, and so was held until an operator lifted that.
 func (s *sighting) needRestore(ctx context.Context, log *engine.Log, size int64) error {
 	restored := false
 	err := log.Entries(ctx, max(size-restoreDepth, 0), size, func(e *wire.Entry) error {

@@ -77,15 +77,19 @@ func (e edition) is(other edition) bool {
 // find returns nil if no log has a name. Only the listing of the folder names a log: a
 // file system that folds case would also open "Acme" as "acme".
 func (h *Host) find(name string) *tenant {
-	h.mu.Lock()
-	t := h.tenants[name]
-	h.mu.Unlock()
-	if t != nil || !isFolder(filepath.Join(h.config.Dir, name)) || h.scan() != nil {
+	if t := h.listed(name); t != nil || !isFolder(filepath.Join(h.config.Dir, name)) || h.scan() != nil {
 		return t
 	}
+	return h.listed(name)
+}
+
+func (h *Host) listed(name string) *tenant {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.tenants[name]
+	if t := h.tenants[name]; t != nil && !t.gone {
+		return t
+	}
+	return nil
 }
 
 func isFolder(path string) bool {
@@ -111,10 +115,11 @@ func (h *Host) scan() error {
 		}
 	}
 	for name, t := range h.tenants {
-		if _, listed := slices.BinarySearch(names, name); !listed {
-			t.gone = true
-			t.spell.end()
+		_, listed := slices.BinarySearch(names, name)
+		if t.gone = !listed; t.gone && t.spell == nil {
 			delete(h.tenants, name)
+		} else if t.gone { // it keeps the name until it has closed
+			t.spell.end()
 		}
 	}
 	return nil
