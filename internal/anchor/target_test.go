@@ -1,7 +1,6 @@
 package anchor
 
 import (
-	"context"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"

@@ -13,6 +13,11 @@ info:
     `x-role` is the least that a call needs. `agent`: an agent's token, for that
     agent's actions, or an operator's. `reader`: any token, and an agent's sees only
     its own. `auditor`: an auditor's or an operator's. `operator`: an operator's.
+
+    A service of many logs has all of these paths under `/logs/NAME`, for each log
+    and with that log's tokens. `/health` needs a token there too, and a name that
+    has no log answers as a log does to a wrong token. At its root it has only
+    this file, and `/health` and `/metrics` for the process.
   license: {name: Apache-2.0}
 security: [{bearer: []}, {basic: []}]
 paths:

@@ -100,7 +100,7 @@ func (h *Host) join(t *tenant, caller bool) (sp *spell, joined bool, _ error) {
 	switch {
 	case t.gone || h.own.stopping.Err() != nil:
 		return nil, false, errClosing
-	case t.spell == nil && t.err != nil && time.Since(t.failed) < firstPause:
+	case t.spell == nil && t.err != nil && time.Since(t.failed) < firstPause && !errors.Is(t.err, chain.ErrNoLog): // it may be being made
 		return nil, false, t.err
 	case t.spell == nil:
 		begun := &spell{tenant: t, ready: make(chan struct{}), tended: make(chan struct{}), ending: make(chan struct{}), quiet: make(chan struct{}), over: make(chan struct{})}
