@@ -17,8 +17,9 @@ TARGETS ?=
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
 
+# With the settings of build, so that the two share what is compiled.
 test:
-	go test $(PACKAGES)
+	CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath" go test $(PACKAGES)
 
 lint:
 	@test -x "$(LINT)" || sh .ci/install-linter.sh $(LINT_VERSION) "$(LINT)"

@@ -18,7 +18,7 @@ import (
 var (
 	root, testdata, bin string
 	files               []string // the repository's
-	goEnv               []string // lets go find its caches under another HOME
+	goEnv               []string // lets go find its caches under another HOME, and reuse what they hold
 )
 
 func TestMain(m *testing.M) {
@@ -41,7 +41,7 @@ func prepare() (err error) {
 	if out, err := exec.Command("go", "build", "-o", bin, root+"/cmd/...").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
-	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
+	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOFLAGS", "CGO_ENABLED"} {
 		value, err := exec.Command("go", "env", name).Output()
 		if err != nil {
 			return err
