@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/chain/reconcile/x402"
@@ -18,6 +19,9 @@ var x402Kind = providerKind{
 func x402Nodes(get settings) []string { return commaList(get("COUNTERFOIL_X402_RPC")) }
 
 func x402Provider(get settings) (reconcile.Provider, error) {
+	if get == nil {
+		get = os.Getenv
+	}
 	if len(x402Nodes(get)) == 0 {
 		return reconcile.Provider{}, errors.New("set COUNTERFOIL_X402_RPC to the URL of a JSON-RPC node for each chain, with commas between")
 	}
