@@ -34,6 +34,7 @@ var rows = []row{
 	{"in-flight", (*run).inFlightRow},
 	{"verify", (*run).verifyRow},
 	{"process", (*run).processRow},
+	{"logs", (*run).logsRow},
 	{"nested", (*run).nestedRow},
 	{"audit", (*run).auditRow},
 	{"callers", (*run).callersRow},
