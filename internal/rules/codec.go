@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"reflect"
-	"slices"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/format/mirror"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 )
 
@@ -27,62 +27,54 @@ import (
 // minHex is the shortest string that is worth testing for hex.
 const minHex = 32
 
-var timeType = reflect.TypeFor[time.Time]()
-
 // encode appends the bytes of what record points to.
 func encode(dst []byte, record any) []byte {
-	return appendValue(dst, reflect.ValueOf(record).Elem())
+	v := mirror.Of(record)
+	defer v.Release()
+	return appendValue(dst, v)
 }
 
-func appendValue(dst []byte, v reflect.Value) []byte {
-	switch v.Kind() {
-	case reflect.String:
-		s := v.String()
+func appendValue(dst []byte, v *mirror.Value) []byte {
+	switch p := v.Ptr.(type) {
+	case *string:
+		s := *p
 		if len(s) >= minHex && syntax.IsHex(s, len(s)&^1) {
 			return appendUnhexed(binary.AppendUvarint(dst, uint64(len(s))+1), s)
 		}
 		return append(binary.AppendUvarint(dst, 2*uint64(len(s))), s...)
-	case reflect.Int, reflect.Int64:
+	case *int, *int64:
 		return binary.AppendVarint(dst, v.Int())
-	case reflect.Bool:
-		if v.Bool() {
+	case *bool:
+		if *p {
 			return append(dst, 1)
 		}
 		return append(dst, 0)
+	case *time.Time:
+		return binary.AppendVarint(dst, p.UnixMilli())
+	}
+	switch v.Kind() {
 	case reflect.Pointer:
-		return appendValue(dst, v.Elem())
+		return appendValue(dst, v.Target())
 	case reflect.Slice:
 		dst = binary.AppendUvarint(dst, uint64(v.Len()))
 		for i := range v.Len() {
-			dst = appendValue(dst, v.Index(i))
+			dst = appendValue(dst, v.Item(i))
 		}
 		return dst
 	case reflect.Struct:
-		if v.Type() == timeType {
-			return binary.AppendVarint(dst, v.Addr().Interface().(*time.Time).UnixMilli())
-		}
-		return appendFields(dst, v)
+		return appendFields(dst, v.Fields)
 	}
 	panic("rules: cannot store " + v.Type().String())
 }
 
-func appendFields(dst []byte, v reflect.Value) []byte {
-	for i := range v.NumField() {
-		field := v.Field(i)
-		kind := field.Kind()
-		switch kind {
-		case reflect.String, reflect.Slice: // an empty slice reads back as nil, so it is stored as nil is
-			if field.Len() == 0 {
-				continue
-			}
-		default:
-			if field.IsZero() {
-				continue
-			}
+func appendFields(dst []byte, fields []mirror.Value) []byte {
+	for i := range fields {
+		field, n := &fields[i], len(dst)
+		if field.Empty() { // an empty slice reads back as nil, so it is stored as nil is
+			continue
 		}
-		n := len(dst)
 		dst = appendValue(append(dst, byte(i+1)), field)
-		if kind == reflect.Struct && len(dst) == n+2 && field.Type() != timeType { // it held only such slices
+		if field.Fields != nil && len(dst) == n+2 { // a struct that held only such slices
 			dst = dst[:n]
 		}
 	}
@@ -91,10 +83,16 @@ func appendFields(dst []byte, v reflect.Value) []byte {
 
 // appendUnhexed appends the bytes that a string of lower-case hex spells.
 func appendUnhexed(dst []byte, s string) []byte {
-	n := len(dst)
-	dst = slices.Grow(dst, len(s)/2)[:n+len(s)/2]
-	for out := dst[n:]; len(s) >= 2 && len(out) > 0; s, out = s[2:], out[1:] {
-		out[0] = (s[0]+s[0]>>6*9)<<4 | (s[1]+s[1]>>6*9)&15
+	const ones = 0x0101010101010101
+	for ; len(s) >= 8; s = s[8:] {
+		w := binary.BigEndian.Uint64([]byte(s[:8]))
+		w = (w + w>>6&ones*9) & (ones * 15) // each digit's value; then close the gaps between them
+		w = (w | w>>4) & 0x00ff00ff00ff00ff
+		w = (w | w>>8) & 0x0000ffff0000ffff
+		dst = binary.BigEndian.AppendUint32(dst, uint32(w|w>>16))
+	}
+	if s != "" {
+		dst, _ = hex.AppendDecode(dst, []byte(s))
 	}
 	return dst
 }
@@ -102,8 +100,10 @@ func appendUnhexed(dst []byte, s string) []byte {
 // decode fills the zero value that record points to, and reports whether data was
 // one whole record. It is safe on any input.
 func decode(data []byte, record any) bool {
-	d := decoder{rest: data}
-	d.value(reflect.ValueOf(record).Elem())
+	d, v := decoder{rest: data}, mirror.Of(record)
+	defer v.Release()
+	d.value(v)
+	v.CopyTo(record)
 	return !d.bad && len(d.rest) == 0
 }
 
@@ -144,45 +144,49 @@ func (d *decoder) text() string {
 	return string(data)
 }
 
-func (d *decoder) value(v reflect.Value) {
-	switch v.Kind() {
-	case reflect.String:
-		v.SetString(d.text())
-	case reflect.Int, reflect.Int64:
+func (d *decoder) value(v *mirror.Value) {
+	switch p := v.Ptr.(type) {
+	case *string:
+		*p = d.text()
+	case *int, *int64:
 		v.SetInt(d.integer())
-	case reflect.Bool:
-		v.SetBool(d.upTo(1) == 1)
+	case *bool:
+		*p = d.upTo(1) == 1
+	case *time.Time:
+		*p = time.UnixMilli(d.integer()).UTC()
+	default:
+		d.compound(v)
+	}
+}
+
+func (d *decoder) compound(v *mirror.Value) {
+	switch v.Kind() {
 	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		d.value(v.Elem())
+		v.Fill(d.value)
 	case reflect.Slice:
 		n := int(d.upTo(uint64(len(d.rest)))) // each item takes a byte at least
 		v.Grow(n)
-		v.SetLen(n)
-		for i := range n {
-			d.value(v.Index(i))
+		v.SetLen(0)
+		for range n {
+			v.Fill(d.value)
 		}
 	case reflect.Struct:
-		if v.Type() == timeType {
-			*v.Addr().Interface().(*time.Time) = time.UnixMilli(d.integer()).UTC()
-			return
-		}
-		d.fields(v)
+		d.fields(v.Fields)
 	default:
 		panic("rules: cannot store " + v.Type().String())
 	}
 }
 
-func (d *decoder) fields(v reflect.Value) {
+func (d *decoder) fields(fields []mirror.Value) {
 	for last := uint64(0); ; {
-		place := d.upTo(uint64(v.NumField()))
+		place := d.upTo(uint64(len(fields)))
 		if place <= last {
 			if place != 0 {
 				d.fail()
 			}
 			return
 		}
-		d.value(v.Field(int(place - 1)))
+		d.value(&fields[place-1])
 		last = place
 	}
 }

@@ -26,11 +26,11 @@ func BenchmarkStruct(b *testing.B) {
 	})
 }
 
-// BenchmarkTransform is the reason for plainlyCanonical.
+// BenchmarkTransform is the reason for transformPlain.
 func BenchmarkTransform(b *testing.B) {
 	const args = `{"amount":4200,"currency":"usd","customer":"cus_123","items":[{"n":2,"sku":"a-1"}]}`
 	run(b, "short-cut", func() { _, _ = Transform([]byte(args)) })
-	run(b, "long-way", func() { _, _ = Transform([]byte(args + " ")) })
+	run(b, "long-way", func() { _, _ = Transform([]byte("[0.5," + args + "]")) })
 }
 
 func run(b *testing.B, name string, step func()) {

@@ -176,9 +176,12 @@ func TestPublishedVectors(t *testing.T) {
 	}
 }
 
-func TestPlainlyCanonicalTextIsLeftAloneByJCS(t *testing.T) {
+func TestPlainTextAgreesWithJCS(t *testing.T) {
 	rng, taken := rand.New(rand.NewPCG(5, 6)), 0
-	leaves := strings.Fields(`0 7 -0 -1 1e2 1E2 1.0 999999999999999 9007199254740993 true null "" "a:" "\u0061" "\/" "é" "{" [] {}`)
+	leaves := append(strings.Fields(`0 7 -0 -1 -10 01 1e2 1E2 1.0 999999999999999 9007199254740991 -9007199254740991 9007199254740992
+		10000000000000000 true false null "" "a:" "\u0061" "\/" "\\/" "\\u" "\"\b\f\n\r\t" "\"}," "é" "{" [] {} [[[[[[[1]]]]]]]`),
+		"\"\x7f\u2028\uffff😀\"", "\"\xff\"", "\"\xed\xa0\x80\"", "\"\t\"", " [ ]\n", "\t{\r} ", ` " a " `, " 1 ")
+	names := []string{`"":`, `"a":`, `"a!":`, `"a ":`, `"b":`, `"B":`, ` "c" : `, `"d":`, `"\u0061":`, `"a\"":`, `"\n":`, `"😀":`, "\"\uffff\":"}
 	var value func(depth int) string
 	value = func(depth int) string {
 		kind := rng.IntN(3)
@@ -187,17 +190,19 @@ func TestPlainlyCanonicalTextIsLeftAloneByJCS(t *testing.T) {
 		}
 		var parts []string
 		for range 1 + rng.IntN(3) {
-			parts = append(parts, []string{"", "", []string{`"":`, `"a":`, `"a!":`, `"b":`, `"B":`, `"c" :`}[rng.IntN(6)]}[kind]+value(depth-1))
+			parts = append(parts, []string{"", "", names[rng.IntN(len(names))]}[kind]+value(depth-1))
 		}
 		return fmt.Sprintf([]string{"", "[%s]", "{%s}"}[kind], strings.Join(parts, ","))
 	}
 	for range 30_000 {
 		data := []byte(value(3))
-		if plainlyCanonical(data[:rng.IntN(len(data))]); !plainlyCanonical(data) { // a cut text must not make it panic
+		transformPlain(data[:rng.IntN(len(data))]) // a cut text must not make it panic
+		got, ok := transformPlain(data)
+		if !ok {
 			continue
 		}
-		if want, err := jcs.Transform(data); err != nil || !bytes.Equal(want, data) || Check(data, MaxDepth) != nil {
-			t.Fatalf("%s passed for canonical; jcs gives %s, %v", data, want, err)
+		if want, err := jcs.Transform(bytes.TrimSpace(data)); err != nil || !bytes.Equal(want, got) || check(data, MaxDepth, checkDigits) != nil {
+			t.Fatalf("%s passed for plain, and gave %s; jcs gives %s, %v", data, got, want, err)
 		}
 		taken++
 	}

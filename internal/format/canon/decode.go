@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"strconv"
 	"time"
+
+	"github.com/counterfoil/counterfoil/internal/format/mirror"
 )
 
 // Exact fills the zero value that v points to, if data is byte for byte what
@@ -15,8 +17,7 @@ import (
 // is half filled.
 func Exact(data []byte, v any) bool {
 	d := decoder{rest: string(data), exact: true, version: math.MaxInt}
-	value, fields := open(v)
-	return d.value(value, fields, true) == nil && d.rest == ""
+	return d.fill(v, true) == nil && d.rest == ""
 }
 
 // Decode fills the zero value that v points to from the output of Transform.
@@ -27,8 +28,7 @@ func Decode(canonical []byte, v any) error { return DecodeVersion(canonical, v, 
 // DecodeVersion is Decode that takes the members of later versions for unknown ones.
 func DecodeVersion(canonical []byte, v any, version int) error {
 	d := decoder{rest: string(canonical), version: version}
-	value, fields := open(v)
-	return d.value(value, fields, false)
+	return d.fill(v, false)
 }
 
 type decoder struct {
@@ -45,32 +45,39 @@ func (d *decoder) take(prefix string) bool {
 	return true
 }
 
-func (d *decoder) value(v reflect.Value, fields []field, closed bool) error {
-	switch v.Kind() {
-	case reflect.String:
-		s, ok := d.text()
-		v.SetString(s)
+func (d *decoder) fill(v any, closed bool) error {
+	value, fields := open(v)
+	defer value.Release()
+	defer value.CopyTo(v)
+	return d.value(value, fields, closed)
+}
+
+func (d *decoder) value(v *mirror.Value, fields []field, closed bool) (err error) {
+	var ok bool
+	switch p := v.Ptr.(type) {
+	case *string:
+		*p, ok = d.text()
 		return must(ok, "must be a string")
-	case reflect.Int, reflect.Int64:
+	case *int, *int64:
 		n, ok := d.integer()
 		v.SetInt(n)
 		return must(ok, "must be a whole number from 0 to 2^53-1")
-	case reflect.Bool:
-		v.SetBool(d.take("true"))
-		return must(v.Bool() || d.take("false"), "must be true or false")
+	case *bool:
+		*p = d.take("true")
+		return must(*p || d.take("false"), "must be true or false")
+	case *time.Time:
+		s, _ := d.text()
+		*p, ok = ParseTime(s)
+		return must(ok, "must be a time such as 2026-05-23T00:00:00.000Z")
+	}
+	switch v.Kind() {
 	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		return d.value(v.Elem(), fields, closed)
+		v.Fill(func(target *mirror.Value) { err = d.value(target, fields, closed) })
+		return err
 	case reflect.Slice:
 		return d.array(v, fields, closed)
 	case reflect.Struct:
-		if v.Type() != timeType {
-			return d.object(v, fields, closed)
-		}
-		s, _ := d.text()
-		t, ok := ParseTime(s)
-		*v.Addr().Interface().(*time.Time) = t
-		return must(ok, "must be a time such as 2026-05-23T00:00:00.000Z")
+		return d.object(v, fields, closed)
 	}
 	panic("canon: cannot decode " + v.Type().String())
 }
@@ -122,7 +129,7 @@ func countDigits[T string | []byte](text T) (n int) {
 	return n
 }
 
-func (d *decoder) array(v reflect.Value, fields []field, closed bool) error {
+func (d *decoder) array(v *mirror.Value, fields []field, closed bool) (err error) {
 	if !d.take("[") {
 		return errors.New("must be an array")
 	}
@@ -130,9 +137,7 @@ func (d *decoder) array(v reflect.Value, fields []field, closed bool) error {
 		if i > 0 && !d.take(",") {
 			return errors.New("must be an array")
 		}
-		v.Grow(1)
-		v.SetLen(i + 1)
-		if err := d.value(v.Index(i), fields, closed); err != nil {
+		if v.Fill(func(item *mirror.Value) { err = d.value(item, fields, closed) }); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
 		}
 	}
@@ -140,7 +145,7 @@ func (d *decoder) array(v reflect.Value, fields []field, closed bool) error {
 }
 
 // object walks the members and the struct's fields side by side: both are sorted.
-func (d *decoder) object(v reflect.Value, fields []field, closed bool) error {
+func (d *decoder) object(v *mirror.Value, fields []field, closed bool) error {
 	if !d.take("{") {
 		return errors.New("must be an object")
 	}
@@ -149,7 +154,7 @@ func (d *decoder) object(v reflect.Value, fields []field, closed bool) error {
 			return errors.New("must be an object")
 		}
 		at := 0
-		for at < len(fields) && (len(d.rest) < 2 || d.rest[1] != fields[at].label[1] || fields[at].since > d.version || !d.take(fields[at].label)) {
+		for at < len(fields) && (len(d.rest) < 2 || d.rest[1] != fields[at].initial || fields[at].since > d.version || !d.take(fields[at].label)) {
 			at++
 		}
 		if at == len(fields) {
@@ -171,15 +176,15 @@ func (d *decoder) object(v reflect.Value, fields []field, closed bool) error {
 
 const mustBeLeftOut = "must be left out when it is empty"
 
-func (d *decoder) member(v reflect.Value, f *field, closed bool) error {
-	member, text := v.Field(f.index), d.rest
+func (d *decoder) member(v *mirror.Value, f *field, closed bool) error {
+	member, text := &v.Fields[f.index], d.rest
 	if err := d.value(member, f.inner, closed || f.closed); err != nil {
 		return err
 	}
 	if text[0] == '{' { // an object of unknown members alone decodes as empty, yet is allowed
-		return must(!f.optional || text[1] != '}' || !empty(member), mustBeLeftOut)
+		return must(!f.optional || text[1] != '}' || !member.Empty(), mustBeLeftOut)
 	}
-	return must(!f.optional || !empty(member), mustBeLeftOut)
+	return must(!f.optional || !member.Empty(), mustBeLeftOut)
 }
 
 func noneRequired(skipped []field) error {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/counterfoil/counterfoil/internal/format/mirror"
 )
 
 // Append appends the canonical form of what v points to, which is made of
@@ -15,32 +17,34 @@ import (
 // caller checks both.
 func Append(dst []byte, v any) []byte {
 	value, fields := open(v)
+	defer value.Release()
 	return appendValue(dst, value, fields)
 }
 
-func appendValue(dst []byte, v reflect.Value, fields []field) []byte {
-	switch v.Kind() {
-	case reflect.String:
-		return appendString(dst, v.String())
-	case reflect.Int, reflect.Int64:
+func appendValue(dst []byte, v *mirror.Value, fields []field) []byte {
+	switch p := v.Ptr.(type) {
+	case *string:
+		return appendString(dst, *p)
+	case *int, *int64:
 		return strconv.AppendInt(dst, v.Int(), 10)
-	case reflect.Bool:
-		return strconv.AppendBool(dst, v.Bool())
+	case *bool:
+		return strconv.AppendBool(dst, *p)
+	case *time.Time:
+		return append(appendTime(append(dst, '"'), *p), '"')
+	}
+	switch v.Kind() {
 	case reflect.Pointer:
-		return appendValue(dst, v.Elem(), fields)
+		return appendValue(dst, v.Target(), fields)
 	case reflect.Slice:
 		dst = append(dst, '[')
 		for i := range v.Len() {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = appendValue(dst, v.Index(i), fields)
+			dst = appendValue(dst, v.Item(i), fields)
 		}
 		return append(dst, ']')
 	case reflect.Struct:
-		if v.Type() == timeType {
-			return append(appendTime(append(dst, '"'), *v.Addr().Interface().(*time.Time)), '"')
-		}
 		return appendStruct(dst, v, fields, nil)
 	}
 	panic("canon: cannot encode " + v.Type().String())
@@ -49,16 +53,17 @@ func appendValue(dst []byte, v reflect.Value, fields []field) []byte {
 // Without returns the canonical form of a struct, less the named members.
 func Without(v any, names ...string) []byte {
 	value, fields := open(v)
+	defer value.Release()
 	return appendStruct(nil, value, fields, names)
 }
 
-func appendStruct(dst []byte, v reflect.Value, fields []field, without []string) []byte {
+func appendStruct(dst []byte, v *mirror.Value, fields []field, without []string) []byte {
 	dst = append(dst, '{')
 	start := len(dst)
 	for i := range fields {
 		f := &fields[i]
-		member := v.Field(f.index)
-		if f.optional && empty(member) || slices.Contains(without, f.name) {
+		member := &v.Fields[f.index]
+		if f.optional && member.Empty() || slices.Contains(without, f.name) {
 			continue
 		}
 		if len(dst) > start {

@@ -6,13 +6,15 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
+
+	"github.com/counterfoil/counterfoil/internal/format/mirror"
 )
 
 // A field is one member of a struct, as its json tag describes it.
 type field struct {
 	name     string
 	label    string // the name in quotes, and a colon
+	initial  byte   // of the name
 	index    int
 	optional bool    // tagged omitzero: absent when zero, and never written as zero
 	closed   bool    // tagged canon:"closed": unknown members inside it are refused
@@ -20,14 +22,11 @@ type field struct {
 	inner    []field // of the struct that it holds, points to or lists
 }
 
-var (
-	plans    sync.Map // reflect.Type to []field
-	timeType = reflect.TypeFor[time.Time]()
-)
+var plans sync.Map // reflect.Type to []field
 
-// open returns what v points to, and the members of the struct within it.
-func open(v any) (reflect.Value, []field) {
-	value := reflect.ValueOf(v).Elem()
+// open returns a mirror of what v points to, and the members of the struct within it.
+func open(v any) (*mirror.Value, []field) {
+	value := mirror.Of(v)
 	plan, ok := plans.Load(value.Type())
 	if !ok {
 		plan, _ = plans.LoadOrStore(value.Type(), fieldsOf(value.Type()))
@@ -48,7 +47,7 @@ func fieldsOf(t reflect.Type) (plan []field) {
 		name, option, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name != "" && name != "-" {
 			since, _ := strconv.Atoi(f.Tag.Get("since"))
-			plan = append(plan, field{name, `"` + name + `":`, f.Index[0], option == "omitzero", f.Tag.Get("canon") == "closed", since, fieldsOf(f.Type)})
+			plan = append(plan, field{name, `"` + name + `":`, name[0], f.Index[0], option == "omitzero", f.Tag.Get("canon") == "closed", since, fieldsOf(f.Type)})
 		}
 	}
 	slices.SortFunc(plan, func(a, b field) int { return strings.Compare(a.name, b.name) })
@@ -57,9 +56,8 @@ func fieldsOf(t reflect.Type) (plan []field) {
 
 // Members returns the names in the struct that v points to, in canonical order.
 func Members(v any) (names []string) {
-	_, fields := open(v)
-	for i := range fields {
-		names = append(names, fields[i].name)
+	for _, f := range fieldsOf(reflect.TypeOf(v)) {
+		names = append(names, f.name)
 	}
 	return names
 }
@@ -68,17 +66,11 @@ func Members(v any) (names []string) {
 // not empty. The struct must have no more than 64 members.
 func Optional(v any) (set uint64) {
 	s, fields := open(v)
+	defer s.Release()
 	for i := range fields {
-		if f := &fields[i]; f.optional && !empty(s.Field(f.index)) {
+		if f := &fields[i]; f.optional && !s.Fields[f.index].Empty() {
 			set |= 1 << i
 		}
 	}
 	return set
-}
-
-func empty(v reflect.Value) bool {
-	if kind := v.Kind(); kind == reflect.String || kind == reflect.Slice {
-		return v.Len() == 0
-	}
-	return v.IsZero()
 }

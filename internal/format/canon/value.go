@@ -1,6 +1,7 @@
 package canon
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"sync"
@@ -16,9 +17,18 @@ func Sum(data []byte) string {
 
 // Digest returns the Sum of the canonical form of the struct that v points to.
 func Digest(v any) string {
-	buf := scratch.Get().(*[512]byte)
+	buf := scratch.Get().(*[scratchSize]byte)
 	defer scratch.Put(buf)
 	return Sum(Append(buf[:0], v))
 }
 
-var scratch = sync.Pool{New: func() any { return new([512]byte) }}
+// Bytes is Append to a new slice of just the right size.
+func Bytes(v any) []byte {
+	buf := scratch.Get().(*[scratchSize]byte)
+	defer scratch.Put(buf)
+	return bytes.Clone(Append(buf[:0], v))
+}
+
+const scratchSize = 4 << 10
+
+var scratch = sync.Pool{New: func() any { return new([scratchSize]byte) }}

@@ -2,6 +2,7 @@
 package syntax
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,22 +67,21 @@ func (c *Checker) Hex(name, value string) {
 	}
 }
 
-var notHex = func() (table [256]byte) {
-	for c := range table {
-		if !strings.ContainsRune("0123456789abcdef", rune(c)) {
-			table[c] = 1
-		}
-	}
-	return table
-}()
-
 // IsHex reports whether s is n lower-case hex digits.
 func IsHex(s string, n int) bool {
-	var bad byte
-	for i := range len(s) {
-		bad |= notHex[s[i]]
+	if len(s) != n {
+		return false
 	}
-	return len(s) == n && bad == 0
+	const ones = 0x0101010101010101
+	for ; len(s) >= 8; s = s[8:] { // eight at a time, since a receipt has hundreds
+		w := binary.LittleEndian.Uint64([]byte(s[:8]))
+		// Adding 0x80-c to an ASCII byte sets its top bit if the byte is c or more.
+		digits, letters := (w+ones*(0x80-'0'))&^(w+ones*(0x7f-'9')), (w+ones*(0x80-'a'))&^(w+ones*(0x7f-'f'))
+		if (digits|letters)&^w&(ones<<7) != ones<<7 {
+			return false
+		}
+	}
+	return s == "" || strings.Trim(s, "0123456789abcdef") == ""
 }
 
 // Amount checks a sum of money.

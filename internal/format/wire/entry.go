@@ -41,7 +41,7 @@ func Encode(r *receipt.Receipt) (*Entry, error) {
 		return nil, err
 	}
 	e := &Entry{Receipt: *r}
-	return e, e.setBytes(canon.Append(make([]byte, 0, 1024), r))
+	return e, e.setBytes(canon.Bytes(r))
 }
 
 func (e *Entry) setBytes(canonical []byte) error {
