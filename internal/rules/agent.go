@@ -36,7 +36,8 @@ func (a *agent) accepts(signature *receipt.AgentSignature) bool {
 	return !a.Record.Signs || signature != nil && slices.Contains(a.Record.Keys, signature.Key)
 }
 
-// dayKey names a day's totals. Nothing shows them, but stored logs have them and are checked against a replay.
+// dayKey names a day's totals. Nothing shows them, so a verifier keeps none; but stored logs
+// have them, and are checked against a writer's replay.
 func dayKey(t time.Time) string { return days.nth("", t.Unix()/(24*60*60)) }
 
 // agent returns a record that must not be changed: an empty one, for a stranger.
@@ -164,7 +165,7 @@ func (s *State) updateTrackRecord(before, after *action, seq int64) {
 			r.Totals = withTotal(r.Totals, p.Intent.Payment.Currency, move)
 		}
 	})
-	if p.Intent.Payment != nil && from != (share{}) {
+	if p.Intent.Payment != nil && from != (share{}) && s.spill == nil {
 		key := dayKey(p.Created)
 		totals, _ := get[[]receipt.Total](s, key)
 		put(s, key, withTotal(totals, p.Intent.Payment.Currency, move))

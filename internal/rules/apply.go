@@ -9,7 +9,7 @@ import (
 // signature is the caller's to check. If the receipt breaks a rule, the error is
 // a *receipt.Error and the state is as it was.
 func (s *State) Apply(e *wire.Entry) error {
-	head, open := s.Head, s.open
+	head, inUse := s.Head, s.listsInUse
 	s.listsChanged, s.now = false, e.Receipt.Time
 	err := s.apply(e)
 	if err == nil {
@@ -25,7 +25,7 @@ func (s *State) Apply(e *wire.Entry) error {
 		err = s.grow(e.Hash)
 	}
 	if err = s.finish(err); err != nil {
-		s.Head, s.open = head, open
+		s.Head, s.listsInUse = head, inUse
 	}
 	return err
 }

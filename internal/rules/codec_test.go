@@ -2,6 +2,8 @@ package rules
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -10,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -39,7 +42,7 @@ func fill(v reflect.Value, path string, random *rand.Rand, sparse bool, name fun
 		fill(v.Index(0), path+"[]", random, sparse, name)
 		return
 	default:
-		if v.Type() == timeType {
+		if v.Type() == reflect.TypeFor[time.Time]() {
 			v.Set(reflect.ValueOf(time.UnixMilli(random.Int64N(1 << 47)).UTC()))
 			break
 		}
@@ -69,7 +72,7 @@ func TestLayoutIsAsReleased(t *testing.T) {
 		dayKey(time.Unix(1e9, 0)), nodeKey(5, 300), blocksKey(trails.byText(ByTask, "t")), blocks.nth(trails.byText(ByFailed, ""), 1), headKey} {
 		fmt.Fprintf(&got, "\n%x %s", key, KeyName(key))
 	}
-	both := groups(&receipt.Intent{Agent: "bot", Scope: "s"}, "t")
+	both := new(State).groups(&receipt.Intent{Agent: "bot", Scope: "s"}, "t")
 	fmt.Fprintf(&got, "\n%x %d %d\n%x\n", both, listsOf(both), freshFor, new(State).summary(&receipt.Receipt{Kind: receipt.KindOutcome, Confirmed: receipt.Confirmed{Fee: "1"}}, "a"))
 	if want, _ := os.ReadFile("testdata/layout.txt"); !bytes.Equal(got.Bytes(), want) {
 		t.Errorf("Stored logs would be misread. Raise Layout, and only then put this in testdata/layout.txt:\n%s", &got)
@@ -98,6 +101,40 @@ func TestRecordsReadBackAndBadBytesDoNot(t *testing.T) {
 				damaged[n] = byte(random.Uint32())
 				decode(damaged, blank()) // it may be another record, but must not panic
 			}
+		}
+	}
+}
+
+// The digest is of what the released layout makes of these values.
+func TestSparseRecordsHaveTheReleasedBytes(t *testing.T) {
+	random, all := rand.New(rand.NewPCG(3, 3)), sha256.New()
+	for range 200 {
+		for _, record := range records {
+			v := reflect.New(reflect.TypeOf(record))
+			fill(v.Elem(), "", random, true, func(string) {})
+			all.Write(encode(nil, v.Interface()))
+		}
+	}
+	all.Write(encode(nil, &action{Public: receipt.Action{Cosigners: []string{}}, Seqs: []int64{}}))
+	if got := hex.EncodeToString(all.Sum(nil)); got != "e1662b0bb06f08a65ab41fa1f46ee357cf0f79e1fbad114912bd8c502f726a9d" {
+		t.Errorf("Stored logs would be misread, unless Layout has gone up: the digest is %s", got)
+	}
+}
+
+func TestHexAgreesWithThePackage(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	for range 50_000 {
+		text := make([]byte, 2+2*random.IntN(12))
+		for i := range text {
+			text[i] = "0123456789abcdef"[random.IntN(16)]
+		}
+		for range random.IntN(3) {
+			text[random.IntN(len(text))] = byte(random.Uint32())
+		}
+		want, err := hex.DecodeString(string(text))
+		isHex := err == nil && hex.EncodeToString(want) == string(text)
+		if syntax.IsHex(string(text), len(text)) != isHex || isHex && !bytes.Equal(appendUnhexed(nil, string(text)), want) {
+			t.Fatalf("%q is misread", text)
 		}
 	}
 }

@@ -101,7 +101,7 @@ func (s *State) loadHead() error {
 	case !decode(data[max(n, 0):], &stored) || version != stored.Head.layout():
 		return errBadHead
 	}
-	s.Head, s.open = stored.Head, stored.Open
+	s.Head, s.fresh, s.listsInUse = stored.Head, freshSet{all: stored.Open.Fresh}, stored.Open.InUse
 	if !s.loadTree(stored.Frontier, stored.Tail) {
 		return errBadHead
 	}
@@ -111,7 +111,7 @@ func (s *State) loadHead() error {
 var errBadHead = errors.New("the log's head record cannot be read")
 
 func (s *State) appendHead(dst []byte) []byte {
-	stored := storedHead{Head: s.Head, Tail: string(s.tail), Open: s.open}
+	stored := storedHead{Head: s.Head, Tail: string(s.tail), Open: openSet{s.fresh.all, s.listsInUse}}
 	for _, hash := range s.tree.Hashes() {
 		stored.Frontier = append(stored.Frontier, string(hash))
 	}

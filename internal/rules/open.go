@@ -13,6 +13,8 @@ const (
 	openLists = 1024
 	// freshFor is how many receipts a marker stays in the head.
 	freshFor = 256
+	// verifierFreshFor is longer, because a verifier does not store its head at each commit.
+	verifierFreshFor = 4096
 	// pageMarkers keeps a list's page to 64 KB. Any agent's receipt may have to move a
 	// marker to a list, so a list too long to store would stop the whole log.
 	pageMarkers = 1024
@@ -46,19 +48,29 @@ func groupOf(sort, agent, name string) string {
 	return string(sum[:16])
 }
 
-// groups returns the groups that a payment pauses: its scope's, then its task's or "".
-func groups(in *receipt.Intent, task string) (both [2]string) {
-	if both[0] = groupOf("scope", in.Agent, in.Scope); task != "" {
-		both[1] = groupOf("task", in.Agent, task)
-	}
-	return both
+// A grouping is the groups of a payment, with what they follow from.
+type grouping struct {
+	agent, scope, task string
+	both               [2]string
 }
 
-func groupsOf(a *receipt.Action) [2]string {
+// groups returns the groups that a payment pauses: its scope's, then its task's or "".
+// It remembers the last, since one claim asks several times.
+func (s *State) groups(in *receipt.Intent, task string) [2]string {
+	g := &s.grouped
+	if g.scope != in.Scope || g.agent != in.Agent || g.task != task || g.both[0] == "" {
+		if *g = (grouping{in.Agent, in.Scope, task, [2]string{groupOf("scope", in.Agent, in.Scope)}}); task != "" {
+			g.both[1] = groupOf("task", in.Agent, task)
+		}
+	}
+	return g.both
+}
+
+func (s *State) groupsOf(a *receipt.Action) [2]string {
 	if a.Intent.Payment == nil {
 		return [2]string{groupOf("action", "", a.Ref)}
 	}
-	return groups(&a.Intent, a.Task)
+	return s.groups(&a.Intent, a.Task)
 }
 
 func isOpen(state receipt.Status) bool {
@@ -84,11 +96,13 @@ func listKey(n, page int) string { return openActions.nth("", int64(page*openLis
 
 func (m *marker) isLink() bool { return m.Ref == "" }
 
-func (o *openSet) inUse(n int) bool { return n/8 < len(o.InUse) && o.InUse[n/8]&(1<<(n%8)) != 0 }
+func (s *State) inUse(n int) bool {
+	return n/8 < len(s.listsInUse) && s.listsInUse[n/8]&(1<<(n%8)) != 0
+}
 
 // list returns a list's pages, which must not be changed.
 func (s *State) list(n int) (pages [][]*marker) {
-	for more := s.open.inUse(n); more; {
+	for more := s.inUse(n); more; {
 		page := need[[]*marker](s, listKey(n, len(pages)))
 		pages, more = append(pages, page), len(page) > 0 && page[0].isLink()
 	}
@@ -99,39 +113,39 @@ func (s *State) list(n int) (pages [][]*marker) {
 func (s *State) savePage(n int, pages [][]*marker, i int) {
 	s.listsChanged = true
 	var bits [openLists / 8]byte
-	copy(bits[:], s.open.InUse)
+	copy(bits[:], s.listsInUse)
 	bits[n/8] &^= 1 << (n % 8)
 	if slices.ContainsFunc(pages, func(page []*marker) bool { return len(page) > 0 && !page[len(page)-1].isLink() }) {
 		bits[n/8] |= 1 << (n % 8)
 		put(s, listKey(n, i), pages[i])
 	}
-	s.open.InUse = strings.TrimRight(string(bits[:]), "\x00")
+	s.listsInUse = strings.TrimRight(string(bits[:]), "\x00")
 }
 
-// markersIn returns the markers of one group.
+// markersIn returns the markers of one group, which must not be changed or kept.
 func (s *State) markersIn(group string) (found []*marker) {
 	if group == "" {
 		return nil
 	}
-	among := func(markers []*marker) {
-		for _, m := range markers {
-			if m.Group == group || m.Second == group {
+	for _, page := range s.list(listOf(group)) {
+		for _, m := range page {
+			if m.Group == group {
 				found = append(found, m)
 			}
 		}
 	}
-	for _, page := range s.list(listOf(group)) {
-		among(page)
+	fresh := s.fresh.indexed().byGroup[group]
+	if found == nil {
+		return fresh
 	}
-	among(s.open.Fresh)
-	return found
+	return append(found, fresh...)
 }
 
 // updateMarker replaces an action's marker after its state has changed.
 func (s *State) updateMarker(before, after *receipt.Action) {
 	var m *marker
 	if isOpen(after.State) {
-		both := groupsOf(after)
+		both := s.groupsOf(after)
 		// The clone lets go of the receipt that the ref was cut from.
 		m = &marker{Ref: strings.Clone(after.Ref), Group: both[0], Second: both[1], Named: after.Intent.ID != "", Seq: s.Head.Size}
 		if after.State == receipt.Pending {
@@ -139,17 +153,17 @@ func (s *State) updateMarker(before, after *receipt.Action) {
 		}
 	}
 	if isOpen(before.State) {
-		i := slices.IndexFunc(s.open.Fresh, func(m *marker) bool { return m.Ref == before.Ref })
-		if i < 0 {
-			for _, n := range listsOf(groupsOf(before)) { // the groups change only while it is not open
+		old := s.fresh.indexed().byRef[before.Ref]
+		if old == nil {
+			for _, n := range listsOf(s.groupsOf(before)) { // the groups change only while it is not open
 				s.relist(n, before.Ref, m)
 			}
 			return
 		}
-		s.open.Fresh = slices.Concat(s.open.Fresh[:i], s.open.Fresh[i+1:])
+		s.fresh.toggle(old)
 	}
 	if m != nil {
-		s.open.Fresh = append(s.open.Fresh, m)
+		s.fresh.toggle(m)
 	}
 }
 
@@ -202,9 +216,13 @@ func (s *State) enlist(m *marker) {
 // receipt rewrites more than two. Such a receipt adds no marker to the head, which
 // therefore never holds more than freshFor.
 func (s *State) moveOldestMarker() {
-	if fresh := s.open.Fresh; len(fresh) > 0 && fresh[0].Seq+freshFor <= s.Head.Size && !s.listsChanged {
+	age := int64(freshFor)
+	if s.spill != nil {
+		age = verifierFreshFor
+	}
+	if fresh := s.fresh.all; len(fresh) > 0 && fresh[0].Seq+age <= s.Head.Size && !s.listsChanged {
 		s.enlist(fresh[0])
-		s.open.Fresh = fresh[1:]
+		s.fresh.toggle(fresh[0])
 	}
 }
 
@@ -213,12 +231,12 @@ func (s *State) moveOldestMarker() {
 func (s *State) OpenRefs() (refs []string, err error) {
 	var inUse []int
 	for n := range openLists {
-		if s.open.inUse(n) {
+		if s.inUse(n) {
 			inUse = append(inUse, n)
 		}
 	}
 	s.fetch(len(inUse), func(i int) string { return listKey(inUse[i], 0) })
-	markers := slices.Clone(s.open.Fresh)
+	markers := slices.Clone(s.fresh.all)
 	for _, n := range inUse {
 		markers = append(markers, slices.Concat(s.list(n)...)...)
 	}

@@ -15,7 +15,7 @@ func (s *State) pause(r *receipt.Receipt) (ruling Ruling) {
 	if r.Intent.Payment == nil {
 		return ruling
 	}
-	for i, group := range groups(r.Intent, r.Context.Task) {
+	for i, group := range s.groups(r.Intent, r.Context.Task) {
 		shared, open := [...]string{"scope", "task"}[i], 0
 		for _, m := range s.markersIn(group) {
 			if m.Ref == r.Intent.Reverses {

@@ -26,7 +26,7 @@ func (s *State) Prefetch(drafts []*receipt.Receipt, now time.Time, getMany func(
 		}
 		return nil, errNotFetched
 	}
-	for _, m := range s.open.Fresh {
+	for _, m := range s.fresh.all {
 		if m.Seq+freshFor < s.Head.Size+int64(len(drafts)) { // it may move to its lists
 			for _, n := range listsOf([2]string{m.Group, m.Second}) {
 				s.list(n)
@@ -85,7 +85,7 @@ func (s *State) touch(r *receipt.Receipt, now time.Time) {
 		return
 	}
 	s.agent(in.Agent)
-	for _, n := range listsOf(groups(in, task)) {
+	for _, n := range listsOf(s.groups(in, task)) {
 		s.list(n)
 	}
 }

@@ -32,7 +32,9 @@ type State struct {
 	Head Head
 	tree *compact.Range
 	tail []byte // the leaves past the last full tile
-	open openSet
+	// The head's openSet.
+	fresh      freshSet
+	listsInUse string
 
 	source Source
 	spill  func(key string, value []byte) // set for a verifier; see Replay
@@ -46,6 +48,7 @@ type State struct {
 	changed   map[string]any // set for a writer; see Changes
 	err       error          // from source, during the call under way
 	scratch   []byte
+	grouped   grouping
 
 	excerpted bool // it has the receipts of one action only; see Excerpt
 
@@ -186,6 +189,7 @@ func (s *State) finish(err error) error {
 		}
 	}
 	s.staged = s.staged[:0]
+	s.fresh.finish(err == nil)
 	if s.changed == nil {
 		s.forget()
 	}
@@ -196,7 +200,7 @@ func (s *State) finish(err error) error {
 // again. Spilling it at once, while the processor's cache holds it, is far cheaper.
 func isFinished(record any) bool {
 	switch record := record.(type) {
-	case *identity, *attempt, *trail:
+	case *identity, *attempt, *trail, *string:
 		return true
 	case *action:
 		return record.Public.State == receipt.Succeeded && len(record.Seqs) <= 2 && record.Pages == 0

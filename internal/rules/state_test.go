@@ -2,6 +2,7 @@ package rules
 
 import (
 	"bytes"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"strconv"
@@ -95,8 +96,8 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 				open[i] = open[len(open)-1]
 				open = open[:len(open)-1]
 			}
-			if len(w.open.Fresh) > freshFor {
-				t.Fatalf("%d markers are in the head", len(w.open.Fresh))
+			if len(w.fresh.all) > freshFor {
+				t.Fatalf("%d markers are in the head", len(w.fresh.all))
 			}
 			if breaks.IntN(4) == 0 {
 				w.commit()
@@ -115,8 +116,8 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 				}
 			}
 		}
-		if len(listed) != len(open) || w.open.InUse == "" || len(w.open.Fresh) == 0 {
-			t.Fatalf("%d are listed of %d open, %d of them fresh", len(listed), len(open), len(w.open.Fresh))
+		if len(listed) != len(open) || w.listsInUse == "" || len(w.fresh.all) == 0 {
+			t.Fatalf("%d are listed of %d open, %d of them fresh", len(listed), len(open), len(w.fresh.all))
 		}
 		for _, e := range open {
 			w.find(e, receipt.Receipt{Status: receipt.Mismatched, Lookup: &receipt.Lookup{Provider: "stripe", Started: w.now}})
@@ -133,7 +134,7 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 		for _, e := range open {
 			w.find(e, receipt.Receipt{Status: receipt.Succeeded, ReasonDigest: e.ID})
 		}
-		if w.open.InUse != "" || len(w.open.Fresh) > 0 {
+		if w.listsInUse != "" || len(w.fresh.all) > 0 {
 			t.Fatal("markers are left")
 		}
 		w.commit()
@@ -141,6 +142,40 @@ func TestOpenActionsOutlastTheHead(t *testing.T) {
 	}
 	if !maps.EqualFunc(run(1), run(2), bytes.Equal) {
 		t.Error("the same receipts left other records")
+	}
+}
+
+// A receipt can fail after it has moved a marker, if a record cannot be read.
+func TestAFailedReceiptLeavesTheMarkersAsTheyWere(t *testing.T) {
+	w := newWriter(t)
+	var open []*wire.Entry
+	for n := range 3 {
+		_, e := w.claim(invoice(n))
+		open = append(open, e)
+	}
+	w.commit()
+	w.restart()
+	before, source := w.appendHead(nil), w.source
+	w.source = func(key string) ([]byte, error) {
+		if table(key[0]) == days || table(key[0]) == trails {
+			return nil, io.ErrUnexpectedEOF
+		}
+		return source(key)
+	}
+	next := invoice(3)
+	next.Time, next.Expires = w.now, w.now.Add(time.Minute)
+	_, err := w.Claim(&next)
+	w.must(err)
+	for _, r := range []receipt.Receipt{next, {Kind: receipt.KindOutcome, Ref: open[0].Receipt.Ref, Claim: open[0].ID, Status: receipt.Succeeded}} {
+		r.V, r.Seq, r.Prev, r.Time = 1, w.Head.Size, w.Head.Prev(), w.now
+		e, err := wire.Encode(&r)
+		if w.must(err); w.Apply(e) == nil || !bytes.Equal(w.appendHead(nil), before) {
+			t.Fatalf("the %s passed, or changed the head", r.Kind)
+		}
+	}
+	w.source, w.now = source, w.now.Add(time.Hour)
+	if ruling, _ := w.claim(invoice(4)); ruling.BlockedBy != open[0].Receipt.Ref {
+		t.Errorf("a claim in the same task got %+v", ruling)
 	}
 }
 
@@ -197,7 +232,7 @@ func TestAnyNumberOfOpenActionsFitTheStore(t *testing.T) {
 		t.Fatalf("beside a dispute: %+v", ruling)
 	}
 	w.find(paid[last], receipt.Receipt{Status: receipt.Succeeded, ReasonDigest: paid[last].ID})
-	if ruling, _ := w.claim(inScope(-1)); ruling.Answer != Proceed || w.open.InUse != "" {
+	if ruling, _ := w.claim(inScope(-1)); ruling.Answer != Proceed || w.listsInUse != "" {
 		t.Errorf("after the last dispute: %+v", ruling)
 	}
 }
