@@ -10,9 +10,8 @@ import (
 )
 
 var (
-	askPrecedents = question[Likeness, Precedents]{name: "precedents", answer: (*view).precedents, headless: true,
-		agent: func(l Likeness) string { return l.Intent.Agent }}
-	askIdentical = question[time.Time, []IdenticalReplay]{name: "identical", answer: (*view).identical}
+	askPrecedents = question[Likeness, Precedents]{name: "precedents", answer: (*view).precedents, headless: true}
+	askIdentical  = question[time.Time, []IdenticalReplay]{name: "identical", answer: (*view).identical}
 )
 
 // A Likeness describes a gateway's request, to find the actions that it could repeat.
@@ -31,12 +30,15 @@ type Likeness struct {
 	Claimed string `json:"claimed,omitzero"`
 }
 
-// Precedents are the earlier actions that bear on a request. None has failed, but for Named.
+// Precedents are the earlier actions that bear on a request. None has failed, but for
+// Named, and any but that may be another agent's.
 type Precedents struct {
-	Named *Precedent  `json:"named,omitzero"` // it has the business id
-	Keyed *Precedent  `json:"keyed,omitzero"` // it has the own key
-	Open  *Precedent  `json:"open,omitzero"`  // it stands in the way
-	Paid  []Precedent `json:"paid,omitzero"`  // successes of the same money, where one of the two has no id; newest first
+	Named *Precedent `json:"named,omitzero"` // it has the business id
+	// Namesake has that id too, but is another agent's, or spells it otherwise.
+	Namesake *Precedent  `json:"namesake,omitzero"`
+	Keyed    *Precedent  `json:"keyed,omitzero"` // it has the own key
+	Open     *Precedent  `json:"open,omitzero"`  // it stands in the way
+	Paid     []Precedent `json:"paid,omitzero"`  // successes of the same money, where one of the two has no id; newest first
 	// Crowded says that too many actions with these parties are open for Claimed to be listed.
 	Crowded bool `json:"crowded,omitzero"`
 	// Budgeted says that a mandate with a currency binds the agent's payments.
@@ -67,6 +69,9 @@ func (v *view) precedents(like Likeness) (p Precedents, err error) {
 	if p.Keyed, err = v.keyHolder(&like); err != nil {
 		return p, err
 	}
+	if p.Namesake, err = v.namesake(&like, scope); err != nil {
+		return p, err
+	}
 	if p.Paid, err = v.successes(&like, scope); err != nil {
 		return p, err
 	}
@@ -86,7 +91,7 @@ func (v *view) precedents(like Likeness) (p Precedents, err error) {
 }
 
 func (v *view) firstOpen(like *Likeness, scope rules.RailScope) (_ *Precedent, crowded bool, err error) {
-	open, err := v.state.Openings(like.Intent.Agent, scope)
+	open, err := v.state.Openings(scope)
 	if err == nil && like.Claimed != "" {
 		var own receipt.Action
 		own, err = v.action(like.Claimed)
@@ -104,6 +109,9 @@ func (v *view) firstOpen(like *Likeness, scope rules.RailScope) (_ *Precedent, c
 		if err != nil {
 			return nil, false, err
 		}
+		if !sharesParties(first.Receipt.Intent, scope) {
+			continue
+		}
 		a, err := v.action(first.Receipt.Ref)
 		if err != nil || a.State != receipt.Succeeded && a.State != receipt.Failed {
 			return &Precedent{Action: a, Inputs: first.Receipt.Context.InputsDigest}, false, err
@@ -116,14 +124,46 @@ func (v *view) keyHolder(like *Likeness) (*Precedent, error) {
 	if like.KeyEvent == "" {
 		return nil, nil
 	}
-	refs, err := v.state.KeyHolders(like.Intent.Agent, like.KeyEvent)
-	for i := 0; err == nil && i < len(refs) && refs[i] != like.Claimed; i++ {
-		var p *Precedent
-		if p, err = v.precedent(refs[i]); err == nil && p.State != receipt.Failed {
-			return p, nil
+	refs, err := v.state.KeyHolders(like.KeyEvent)
+	if err != nil {
+		return nil, err
+	}
+	return v.firstBefore(like.Claimed, refs, func(*receipt.Intent) bool { return true })
+}
+
+// namesake takes an id in another spelling for the same only if the parties are the
+// same too. Some short ids do differ in letter case alone.
+func (v *view) namesake(like *Likeness, scope rules.RailScope) (*Precedent, error) {
+	if scope.ID == "" {
+		return nil, nil
+	}
+	refs, err := v.state.Namesakes(&like.Intent)
+	if err != nil {
+		return nil, err
+	}
+	return v.firstBefore(like.Claimed, refs, func(in *receipt.Intent) bool {
+		if in.ID == like.Intent.ID {
+			return in.Agent != like.Intent.Agent
+		}
+		return sharesParties(in, scope)
+	})
+}
+
+// firstBefore returns the first action in a list that fits and has not failed, if it comes before the claimed one.
+func (v *view) firstBefore(claimed string, refs []string, fits func(*receipt.Intent) bool) (*Precedent, error) {
+	for i := 0; i < len(refs) && refs[i] != claimed; i++ {
+		if a, err := v.action(refs[i]); err != nil {
+			return nil, err
+		} else if a.State != receipt.Failed && fits(&a.Intent) {
+			return v.precedent(a.Ref)
 		}
 	}
-	return nil, err
+	return nil, nil
+}
+
+func sharesParties(in *receipt.Intent, scope rules.RailScope) bool {
+	other, _ := rules.ParseRailScope(in.Scope)
+	return scope.SharesParties(other)
 }
 
 func (v *view) successes(like *Likeness, scope rules.RailScope) (paid []Precedent, err error) {

@@ -31,7 +31,7 @@ func (x *exchange) describe() (err error) {
 		Mandate: x.request.Header.Get(mandateHeader), Lease: x.config.Lease, Tagged: c.Tagged, Actor: x.caller.Actor(""),
 		Context: receipt.Context{Task: x.request.Header.Get(taskHeader), Tool: Tool, Operation: c.Place, Step: stepOf(c),
 			InputsDigest: digest(c.Type, c.Account, c.Parties, c.Params)}}
-	scope := rules.RailScope{Parties: partiesOf(x.config.Rail.Name(), c), Rest: c.Payment != nil && !c.Stated}
+	scope := rules.RailScope{Parties: partiesOf(x.config.Rail.Name(), c), Payee: namesOf(c.Onward), Rest: c.Payment != nil && !c.Stated}
 	if c.ID != "" { // it holds for one operation, so an order can be charged and then refunded
 		x.intent.ID, scope.ID = c.Type+":"+c.ID, plain(c.ID)
 	}
@@ -79,28 +79,34 @@ func (x *exchange) argsDigest() string {
 
 // partiesOf names whom a call is about. Calls that name nobody share only their operation.
 func partiesOf(rail string, c *Call) string {
-	var names []string
-	for _, party := range c.Parties {
-		names = append(names, plain(party))
-	}
-	who := cmp.Or(strings.Join(names, ","), "("+plain(c.Operation)+")")
-	if len(who) > 200 {
-		who = "~" + digest(who)[:24]
-	}
+	first := slices.DeleteFunc(slices.Clone(c.Parties), func(party string) bool { return slices.Contains(c.Onward, party) })
+	who := cmp.Or(namesOf(first), "("+plain(c.Operation)+")")
 	if c.Account != "" {
 		who = plain(c.Account) + "/" + who
 	}
 	return rail + "/" + who
 }
 
+func namesOf(parties []string) string {
+	var names []string
+	for _, party := range parties {
+		names = append(names, plain(party))
+	}
+	if all := strings.Join(names, ","); len(all) <= 200 {
+		return all
+	}
+	return plain(strings.Join(parties, ","))
+}
+
 // plain returns an id as it is, and a digest of other text, such as an e-mail
-// address: a scope is signed in clear and for good.
+// address: a scope is signed in clear and for good. The log compares scopes in any
+// letter case, so the digest leaves that out.
 func plain(name string) string {
 	const idBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
 	if name != "" && len(name) <= 64 && strings.Trim(name, idBytes) == "" {
 		return name
 	}
-	return "~" + digest(name)[:24]
+	return "~" + digest(strings.ToLower(name))[:24]
 }
 
 // ownIntent returns the intent for an action of the request's own.

@@ -35,6 +35,10 @@ func (x *exchange) match(p *engine.Precedents) match {
 		}
 		return match{ruling: usedID, earlier: e}
 	}
+	if e := p.Namesake; e != nil {
+		return refuseFor(e, "this id, or one that is spelled almost alike, names an earlier request"+x.byWhom(&e.Action)+
+			"; nothing was sent. If this is really another, ask a person")
+	}
 	// A key that is also the business id holds for one operation, as that does.
 	if e := p.Keyed; e != nil && (x.call.ID != x.call.OwnKey || e.Intent.Type == x.call.Type) {
 		return x.matchKey(e)
@@ -60,7 +64,7 @@ func (x *exchange) match(p *engine.Precedents) match {
 	}
 	switch {
 	case alike != nil:
-		return match{conflict, alike, sameMoney(&alike.Action)}
+		return match{conflict, alike, x.sameMoney(&alike.Action)}
 	case p.Budgeted:
 		return match{ruling: unpriced}
 	}
@@ -69,6 +73,8 @@ func (x *exchange) match(p *engine.Precedents) match {
 
 func (x *exchange) matchKey(e *engine.Precedent) match {
 	switch {
+	case !x.isOwn(&e.Action):
+		return refuseFor(e, "this idempotency key was used by another agent; do not send it, and ask a person")
 	case !x.hasParamsOf(e) || x.call.ID != "" && hasID(e) && e.Intent.ID != x.intent.ID:
 		return match{conflict, e, "this idempotency key was used for a request with other parameters; do not send it, and ask a person"}
 	case !x.isInWindow(e):
@@ -78,14 +84,33 @@ func (x *exchange) matchKey(e *engine.Precedent) match {
 	return match{ruling: replay, earlier: e}
 }
 
+// refuseFor is a conflict with a success. An open action may yet fail, so the request waits for that.
+func refuseFor(e *engine.Precedent, reason string) match {
+	if e.State != receipt.Succeeded {
+		return match{ruling: wait, earlier: e}
+	}
+	return match{conflict, e, reason}
+}
+
+// isOwn is false for another agent's action. That is never replayed: its reply may hold
+// secrets, and two agents may mean two payments.
+func (x *exchange) isOwn(a *receipt.Action) bool { return a.Intent.Agent == x.caller.Agent }
+
+func (x *exchange) byWhom(a *receipt.Action) string {
+	if x.isOwn(a) {
+		return ""
+	}
+	return " by another agent"
+}
+
 // hasParamsOf reports whether at most the free text differs.
 func (x *exchange) hasParamsOf(e *engine.Precedent) bool {
 	return e.Inputs == x.intent.Context.InputsDigest
 }
 
-// isIdentical reports whether a request has no id, no own key and every parameter of an action.
+// isIdentical reports whether a request has no id, no own key and every parameter of its agent's action.
 func (x *exchange) isIdentical(e *engine.Precedent) bool {
-	return x.call.ID == "" && x.call.OwnKey == "" && x.hasParamsOf(e) && e.Intent.ArgsDigest == x.argsDigest()
+	return x.call.ID == "" && x.call.OwnKey == "" && x.isOwn(&e.Action) && x.hasParamsOf(e) && e.Intent.ArgsDigest == x.argsDigest()
 }
 
 // isInWindow is true for as long as no caller has been given the success.
@@ -93,7 +118,7 @@ func (x *exchange) isInWindow(e *engine.Precedent) bool {
 	return e.State != receipt.Succeeded || e.Given.IsZero() || x.engine.Now().Before(e.Given.Add(x.config.Window))
 }
 
-func sameMoney(a *receipt.Action) string {
+func (x *exchange) sameMoney(a *receipt.Action) string {
 	return "this could be a repeat of " + cmp.Or(a.ProviderID, "an earlier request") +
-		", which was made with the same amount and parties; nothing was sent. Read that one to see how it stands, and if this is really another, ask a person"
+		", which was made" + x.byWhom(a) + " with the same amount and parties; nothing was sent. Read that one to see how it stands, and if this is really another, ask a person"
 }

@@ -142,6 +142,77 @@ func TestTheSameMoneyInOtherWordsIsAConflict(t *testing.T) {
 	r.paid(3)
 }
 
+func TestPartiesInAnotherSpellingAreTheSameMoney(t *testing.T) {
+	r := newRig(t)
+	first := r.expect(chain.Proceed, intents, pay42)
+	for _, form := range []string{pay42 + "&on_behalf_of=acct_1", pay42 + "&transfer_data[destination]=acct_1", strings.Replace(pay42, "cus_1", "CUS_1", 1)} {
+		same(t, form, r.expect(chain.Conflict, intents, form).ref, first.ref)
+	}
+	const pay = charge + "&amount=100"
+	onward := r.expect(chain.Proceed, intents, pay+"&on_behalf_of=acct_1")
+	same(t, "without the payee", r.expect(chain.Conflict, intents, pay).ref, onward.ref)
+	r.expect(chain.Conflict, intents, pay+"&on_behalf_of=ACCT_1")
+	r.expect(chain.Proceed, intents, pay+"&on_behalf_of=acct_2")
+
+	r.provider.Fail(stripetest.Stored500)
+	open := r.expect(chain.Unknown, intents, charge+"&amount=1&on_behalf_of=acct_1")
+	same(t, "while it is open", r.expect(chain.Unknown, intents, charge+"&amount=2").ref, open.ref)
+	r.expect(chain.Proceed, intents, charge+"&amount=2&on_behalf_of=acct_2")
+	r.paid(4)
+}
+
+func TestAnIDInAnotherSpellingIsAConflict(t *testing.T) {
+	r := newRig(t)
+	first := r.expect(chain.Proceed, intents, pay42, "Counterfoil-Id: ord-7")
+	for _, id := range []string{"ORD-7", "ord-7.0"} {
+		same(t, id, r.expect(chain.Conflict, intents, pay42, "Counterfoil-Id: "+id).ref, first.ref)
+	}
+	r.expect(chain.Proceed, intents, "amount=4200&currency=usd&confirm=true&customer=cus_2", "Counterfoil-Id: ORD-7")
+	r.paid(2)
+}
+
+func TestAnotherAgentsRepeatIsRefused(t *testing.T) {
+	r := newRig(t)
+	other := "Authorization: Bearer " + r.token("billing", token.Agent)
+	first, bare := r.expect(chain.Proceed, intents, pay42+order7, ownKey), r.expect(chain.Proceed, intents, charge+"&amount=1")
+	same(t, "with no id", r.expect(chain.Conflict, intents, charge+"&amount=1", other).ref, bare.ref)
+	r.log.Advance(pastDay)
+	same(t, "its key", r.expect(chain.Conflict, intents, charge+"&amount=2", ownKey, other).ref, first.ref)
+	for _, form := range []string{pay42 + order7, "amount=4500&currency=usd&confirm=true&customer=cus_2" + order7} {
+		same(t, form, r.expect(chain.Conflict, intents, form, other).ref, first.ref)
+	}
+	r.expect(chain.Proceed, intents, pay42+"&metadata[order_id]=8", other)
+
+	const rounds = 10
+	for round := range rounds {
+		var racers sync.WaitGroup
+		for _, who := range []string{other, "Authorization: Bearer " + r.secret} {
+			racers.Go(func() {
+				r.call(t.Context(), http.MethodPost, r.url+intents, pay42, who, fmt.Sprint("Counterfoil-Id: race-", round))
+			})
+		}
+		racers.Wait()
+	}
+	r.paid(3 + rounds)
+}
+
+func TestWhatHasBeenUndoneIsNotReplayedOnAGuess(t *testing.T) {
+	r := newRig(t)
+	const unconfirmed = "amount=100&currency=usd&customer=cus_1"
+	made := r.expect(chain.Proceed, intents, unconfirmed)
+	r.expect(chain.Skip, intents, unconfirmed)
+	r.expect(chain.Proceed, intents+"/"+made.ID+"/cancel", "")
+	r.expect(chain.Skip, intents+"/"+made.ID+"/cancel", "")
+	again := r.expect(chain.Conflict, intents, unconfirmed)
+	same(t, again.Error.Message, again.ref == made.ref && strings.Contains(again.Error.Message, "canceled"), true)
+
+	paid := r.expect(chain.Proceed, intents, pay42)
+	r.expect(chain.Proceed, refunds, "amount=200&payment_intent="+paid.ID)
+	r.expect(chain.Skip, intents, pay42)
+	r.expect(chain.Proceed, refunds, "amount=4000&payment_intent="+paid.ID)
+	same(t, "after a full refund", r.expect(chain.Conflict, intents, pay42).ref, paid.ref)
+}
+
 func TestARefundIsOneHoweverItIsSpelled(t *testing.T) {
 	r := newRig(t)
 	intent := r.provider.Add(stripetest.Object{Amount: 10000}).ID

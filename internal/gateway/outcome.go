@@ -50,8 +50,9 @@ func (x *exchange) refuse(status chain.Status, ref, code, reason string) outcome
 // under that action's id, so that the log signs a refusal where an auditor will look.
 func (x *exchange) conflict(m match) outcome {
 	in, e := x.intent, m.earlier
-	// With the very intent of the earlier action, the claim would be recorded as its replay.
-	if e.State == receipt.Succeeded && (in.Type != e.Intent.Type || in.Scope != e.Intent.Scope || x.argsDigest() != e.Intent.ArgsDigest) {
+	// With the very intent of the earlier action, the claim would be recorded as its replay;
+	// and to the log, another agent's id is no conflict.
+	if e.State == receipt.Succeeded && x.isOwn(&e.Action) && (in.Type != e.Intent.Type || in.Scope != e.Intent.Scope || x.argsDigest() != e.Intent.ArgsDigest) {
 		in.ID = e.Intent.ID
 		if answer, _ := x.log.Claim(x.ctx, in); answer.Status == chain.Proceed { // that one has failed just now
 			x.abandon(answer.Claim)

@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -20,11 +22,28 @@ func (x *exchange) replay(a *receipt.Action, identical bool) outcome {
 	case !x.config.RefuseIdentical:
 		return x.give(a, rules.IdenticalStep)
 	}
-	// This refusal is the only way in which a caller can hear of the success, so it starts the window.
+	return x.refuseIdentical(a, x.sameMoney(a))
+}
+
+// refuseIdentical is the only way in which a caller can hear of the success, so it starts the window.
+func (x *exchange) refuseIdentical(a *receipt.Action, reason string) outcome {
 	if !x.hasHungUp() {
 		_, _ = x.reclaim(a, "") // an error only leaves the window shut
 	}
-	return x.refuse(chain.Conflict, a.Ref, "conflict", sameMoney(a))
+	return x.refuse(chain.Conflict, a.Ref, "conflict", reason)
+}
+
+// undoing says what has become of a success that no longer stands, or returns "".
+// current is the provider's reply to a read of it, if there is one.
+func (x *exchange) undoing(a *receipt.Action, current *rail.Reply) (string, error) {
+	if status := x.call.Ended(current); status != "" {
+		return "now has the status " + status, nil
+	}
+	_, back, err := engine.Reversals(a, func(ref string) (receipt.Action, error) { return x.log.Action(x.ctx, ref) })
+	if err != nil || back.Sign() == 0 || back.Cmp(number(rules.Spent(a))) < 0 {
+		return "", err
+	}
+	return "has since been given back in full", nil
 }
 
 // deliver gives the agent the success of its own request, whose reply was lost.
@@ -48,6 +67,15 @@ func (x *exchange) give(a *receipt.Action, step string) outcome {
 	if x.hasHungUp() || !fresh && !stored && !errors.Is(err, errors.ErrUnsupported) {
 		return x.refuse(chain.Pending, a.Ref, "already_succeeded", "this request is already done"+prefixed(", as ", a.ProviderID)+
 			", but the provider's reply cannot be fetched now; wait, and send the same request again")
+	}
+	// Whoever asks again for what they have undone most likely wants a new one, and would take a replay for that.
+	if step == rules.IdenticalStep {
+		if undone, err := x.undoing(a, reply); err != nil {
+			return x.unanswered(err)
+		} else if undone != "" {
+			return x.refuseIdentical(a, "this could be a repeat of "+cmp.Or(a.ProviderID, "an earlier request")+", which "+undone+
+				"; nothing was sent. If this is meant to take its place, ask a person")
+		}
 	}
 	answer, err := x.reclaim(a, step)
 	switch {

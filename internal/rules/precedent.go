@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 // its precedents. This file keeps them in short lists, so that the search costs the
 // same however long the log is. As with trails, only a writer keeps the lists, and
 // no rule reads them. They cover the actions whose scope is a [RailScope].
+//
+// The lists span agents, since all of a rail's agents spend from one account, and
+// ignore letter case, since a provider may.
 
 const (
 	railScheme = "rail://"
@@ -29,10 +33,12 @@ const (
 )
 
 // A RailScope is the scope of a gateway's action, in parts. As text it reads
-// rail://stripe/cus_1#order-7, or rail://stripe/pi_1?4200-USD.
+// rail://stripe/cus_1>acct_1#order-7, or rail://stripe/pi_1?4200-USD.
 type RailScope struct {
-	// Parties names the rail, the account and the parties. It holds no ? or #.
+	// Parties names the rail, the account and the parties. It holds no >, ? or #.
 	Parties string `json:"parties"`
+	// Payee names whom the payer among the Parties pays, if the request said.
+	Payee string `json:"payee,omitzero"`
 	// Money is the request's amount and currency, if the intent's payment is not just that.
 	Money string `json:"money,omitzero"`
 	// Rest says that the request named no amount, and so asked for all that was left.
@@ -43,6 +49,9 @@ type RailScope struct {
 
 func (r RailScope) String() string {
 	text, query := railScheme+r.Parties, r.Money
+	if r.Payee != "" {
+		text += ">" + r.Payee
+	}
 	if r.Rest {
 		query += "+rest"
 	}
@@ -60,9 +69,16 @@ func ParseRailScope(scope string) (r RailScope, ok bool) {
 	if scope, ok = strings.CutPrefix(scope, railScheme); ok {
 		scope, r.ID, _ = strings.Cut(scope, "#")
 		r.Parties, r.Money, _ = strings.Cut(scope, "?")
+		r.Parties, r.Payee, _ = strings.Cut(r.Parties, ">")
 		r.Money, r.Rest = strings.CutSuffix(r.Money, "+rest")
 	}
 	return r, ok
+}
+
+// SharesParties reports whether two requests could be about the same parties. A payee
+// that is left out could be any, since a retry may add or drop it.
+func (r RailScope) SharesParties(other RailScope) bool {
+	return strings.EqualFold(r.Parties, other.Parties) && (r.Payee == "" || other.Payee == "" || strings.EqualFold(r.Payee, other.Payee))
 }
 
 // MoneyOf spells a payment as the Money of a [RailScope].
@@ -73,16 +89,24 @@ func MoneyOf(p *receipt.Payment) string {
 	return p.Amount + "-" + p.Currency
 }
 
-func openKey(agent string, r RailScope) string { return trails.byText("rail open", agent, r.Parties) }
+func openKey(r RailScope) string { return trails.byText("rail open", strings.ToLower(r.Parties)) }
 
-func ownKeyKey(agent, event string) string { return trails.byText("rail key", agent, event) }
+func ownKeyKey(event string) string { return trails.byText("rail key", event) }
+
+// namesakeKey reads 7.0 as 7: a form cannot tell a float from text.
+func namesakeKey(in *receipt.Intent) string {
+	return trails.byText("rail id", strings.TrimSuffix(strings.ToLower(in.ID), ".0"))
+}
 
 var identicalKey = trails.byText("rail identical")
 
-// successKeys returns the lists of successes that have the money of an intent, among
-// those with an id or those without. Two requests for the rest are the same money,
-// although the first leaves less for the second.
-func successKeys(in *receipt.Intent, r RailScope, withID bool) []string {
+// anyPayee stands for the payee in the list of all successes that name one.
+const anyPayee = "*"
+
+// successKeys returns the lists of successes that have the money of an intent and one of
+// some payees, among those with an id or those without. Two requests for the rest are the
+// same money, although the first leaves less for the second.
+func successKeys(in *receipt.Intent, r RailScope, withID bool, payees ...string) (keys []string) {
 	field, money := "rail paid", r.Money
 	if withID {
 		field = "rail paid id"
@@ -90,9 +114,11 @@ func successKeys(in *receipt.Intent, r RailScope, withID bool) []string {
 	if money == "" {
 		money = MoneyOf(in.Payment)
 	}
-	keys := []string{trails.byText(field, in.Agent, in.Type, r.Parties, money)}
-	if r.Rest {
-		keys = append(keys, trails.byText(field, in.Agent, in.Type, r.Parties, "+rest"))
+	for _, payee := range payees {
+		operation, parties := strings.ToLower(in.Type), strings.ToLower(r.Parties+">"+payee)
+		if keys = append(keys, trails.byText(field, operation, parties, money)); r.Rest {
+			keys = append(keys, trails.byText(field, operation, parties, "+rest"))
+		}
 	}
 	return keys
 }
@@ -113,7 +139,7 @@ func (s *State) listPrecedent(before, after *receipt.Action) {
 		return
 	}
 	if isOpen(before.State) != isOpen(after.State) {
-		key, this := openKey(after.Intent.Agent, r), Opening(after.Seq<<1)
+		key, this := openKey(r), Opening(after.Seq<<1)
 		if r.ID != "" {
 			this++
 		}
@@ -125,7 +151,11 @@ func (s *State) listPrecedent(before, after *receipt.Action) {
 		put(s, key, open)
 	}
 	if after.State == receipt.Succeeded {
-		for _, key := range successKeys(&after.Intent, r, r.ID != "") {
+		payees := []string{r.Payee}
+		if r.Payee != "" {
+			payees = append(payees, anyPayee)
+		}
+		for _, key := range successKeys(&after.Intent, r, r.ID != "", payees...) {
 			refs, _ := get[[]string](s, key)
 			put(s, key, append(s.withRoom(without(refs, after.Ref)), strings.Clone(after.Ref)))
 		}
@@ -146,17 +176,26 @@ func (s *State) withRoom(refs []string) []string {
 	return slices.Delete(refs, i, i+1)
 }
 
-// listOwnKey puts an authorization's action last among those that have its own key,
-// and drops those that have failed.
+// listOwnKey lists an authorization's action under its own key and its business id.
 func (s *State) listOwnKey(r *receipt.Receipt) {
-	if s.changed == nil || !strings.HasPrefix(r.Context.Event, KeyEvent) || !strings.HasPrefix(r.Intent.Scope, railScheme) {
+	scope, ok := ParseRailScope(r.Intent.Scope)
+	if s.changed == nil || !ok {
 		return
 	}
-	key := ownKeyKey(r.Intent.Agent, r.Context.Event)
+	if strings.HasPrefix(r.Context.Event, KeyEvent) {
+		s.listLast(ownKeyKey(r.Context.Event), r.Ref)
+	}
+	if scope.ID != "" {
+		s.listLast(namesakeKey(r.Intent), r.Ref)
+	}
+}
+
+// listLast puts an action last in a list, and drops those that have failed.
+func (s *State) listLast(key, ref string) {
 	refs, _ := get[[]string](s, key)
-	refs = slices.DeleteFunc(without(refs, r.Ref), func(ref string) bool { return s.named(ref).Public.State == receipt.Failed })
+	refs = slices.DeleteFunc(without(refs, ref), func(other string) bool { return s.named(other).Public.State == receipt.Failed })
 	if len(refs) < maxFacts {
-		put(s, key, append(refs, strings.Clone(r.Ref)))
+		put(s, key, append(refs, strings.Clone(ref)))
 	}
 }
 
@@ -179,22 +218,29 @@ func without[T comparable](list []T, item T) []T {
 
 func lastN[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
-// Openings returns an agent's open actions with a scope's parties, in the order in which they opened.
-func (s *State) Openings(agent string, r RailScope) ([]Opening, error) {
-	open, _ := get[[]Opening](s, openKey(agent, r))
+// Openings returns the open actions with a scope's Parties and any payee, in the order in which they opened.
+func (s *State) Openings(r RailScope) ([]Opening, error) {
+	open, _ := get[[]Opening](s, openKey(r))
 	return open, s.finish(nil)
 }
 
 // KeyHolders returns the actions that were authorized with an own key, in that order.
-func (s *State) KeyHolders(agent, event string) ([]string, error) {
-	refs, _ := get[[]string](s, ownKeyKey(agent, event))
+func (s *State) KeyHolders(event string) ([]string, error) {
+	refs, _ := get[[]string](s, ownKeyKey(event))
+	return refs, s.finish(nil)
+}
+
+// Namesakes returns the actions that were authorized with an intent's id, by any agent
+// and in any letter case, in that order.
+func (s *State) Namesakes(in *receipt.Intent) ([]string, error) {
+	refs, _ := get[[]string](s, namesakeKey(in))
 	return refs, s.finish(nil)
 }
 
 // Successes returns the latest actions that succeeded with an intent's money, oldest
 // first: those with a business id, or those without.
 func (s *State) Successes(in *receipt.Intent, r RailScope, withID bool) (refs []string, err error) {
-	for _, key := range successKeys(in, r, withID) {
+	for _, key := range successKeys(in, r, withID, "", cmp.Or(r.Payee, anyPayee)) {
 		listed, _ := get[[]string](s, key)
 		refs = append(slices.DeleteFunc(refs, func(ref string) bool { return slices.Contains(listed, ref) }), listed...)
 	}

@@ -43,7 +43,8 @@ type purchase struct {
 // names the price, so without one it could have the whole wallet. Whether the mandate
 // allows this payment is for the claim to say.
 func (p *purchase) price(ctx context.Context, log *chain.Log, agent string) error {
-	p.log = log
+	// Each agent needs its own goods, so only an id makes two agents' purchases one.
+	p.log, p.meaning.Parties = log, append(p.meaning.Parties, agent)
 	if trial, err := (*engine.Log)(log).Trial(ctx); err != nil {
 		return err
 	} else if trial {

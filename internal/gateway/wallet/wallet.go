@@ -133,13 +133,13 @@ func (w *wallet) ask(req *http.Request) (*rail.Reply, error) {
 // describe names a purchase by what is bought. The price and the payee are the seller's
 // to change, and a retry must find its action even then, so they are no part of the name.
 func (w *wallet) describe(req *http.Request, body []byte) *rail.Request {
-	if sorted, err := canon.Transform(body); err == nil {
+	if sorted, err := canon.TransformLossless(body); err == nil {
 		body = sorted
 	}
-	params := map[string]any{"seller": w.seller.String(), "method": req.Method, "path": req.URL.Path, "query": req.URL.Query(), "body_digest": canon.Sum(body)}
-	goods, _ := json.Marshal(params)
-	params["headers"] = req.Header
-	all, _ := json.Marshal(params)
+	all, _ := json.Marshal(map[string]any{"seller": w.seller.String(), "method": req.Method, "path": req.URL.Path, "query": req.URL.Query(),
+		"body_digest": canon.Sum(body), "headers": req.Header})
+	// Many sellers read a path in any letter case, and with or without a last slash.
+	goods := bytes.ToLower(fmt.Appendf(nil, "%q %q %q %q %q", w.seller, req.Method, strings.TrimSuffix(req.URL.Path, "/"), req.URL.Query().Encode(), body))
 	return &rail.Request{Mode: rail.Guard, Operation: operation, Type: x402.Provider + "." + operation, Tagged: true,
 		Parties: []string{w.seller.Host, canon.Sum(goods)[:32]}, Params: all, Place: req.Method + " " + w.seller.Host}
 }

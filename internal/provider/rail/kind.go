@@ -49,6 +49,8 @@ type Kind struct {
 	Status List `json:"status"`
 	// States say what the status means. An object that fits no row is pending.
 	States []State `json:"states"`
+	// Ended are the statuses of one that was made, and has since been cancelled or has lapsed.
+	Ended List `json:"ended"`
 
 	Amount   List `json:"amount"`
 	Currency List `json:"currency"`
@@ -206,6 +208,20 @@ func (o Object) Through(rt *Route) Object {
 		o.Confirmed, o.Refunded, o.Cleared = receipt.Confirmed{}, "", false
 	}
 	return o
+}
+
+// Ended returns the status in a reply, which may be nil, if it shows that the object which
+// such a request makes has ended.
+func (q *Request) Ended(reply *Reply) string {
+	if reply == nil || q.route == nil || q.route.Changes {
+		return ""
+	}
+	if k := q.rail.Kinds[q.route.Kind]; k != nil {
+		if o, err := k.read(k.unwrap(reply.scope().body)); err == nil && k.Ended.fits(o.Status) {
+			return o.Status
+		}
+	}
+	return ""
 }
 
 var placeholder = regexp.MustCompile(`\{\w+\}`)

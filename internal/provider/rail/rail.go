@@ -70,9 +70,6 @@ type Rail struct {
 	Secrets List `json:"secrets"`
 	// Private are parameters, such as a card, of which only a digest is stored.
 	Private List `json:"private"`
-	// LooseParties says that letter case and a mail address's display name do not
-	// tell two parties apart.
-	LooseParties bool `json:"loose_parties"`
 
 	Error    ErrorShape       `json:"error"`
 	Replies  []Meaning        `json:"replies"`

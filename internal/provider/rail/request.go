@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/mail"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,8 +35,9 @@ type Request struct {
 	// Stated says that the request gave the amount. One that was read from the
 	// object can differ on a retry, and can be 0.
 	Stated bool
-	// Parties are whom or what it is about, in order.
-	Parties []string
+	// Parties are whom or what it is about, in order. Onward are the payees among them
+	// if it names a payer too. A retry may add or drop those.
+	Parties, Onward []string
 	// Reverses are the provider's ids of the payment that it gives back.
 	Reverses []string
 	Prior    *Prior
@@ -96,7 +96,7 @@ func (q *Request) interpret(ids []string) error {
 	if rt.RandomIDs && randomUUID.MatchString(q.first(own)) {
 		own = nil
 	}
-	q.ID = strings.Join(q.texts(slices.Concat(List{"header:" + idHeader}, ids, own)), ",")
+	q.ID = strings.Join(q.names(slices.Concat(List{"header:" + idHeader}, ids, own)), ",")
 	q.ID = strings.TrimSpace(q.ID) // a stray space must not make a new order
 	if len(q.ID) > maxIDText || len(q.OwnKey) > maxIDText || !utf8.ValidString(q.ID+q.OwnKey) {
 		return fmt.Errorf("an id or an idempotency key must be UTF-8, and at most %d bytes long", maxIDText)
@@ -120,7 +120,7 @@ func (q *Request) keptKey() string {
 func (q *Request) findObject() error {
 	var given []string
 	for _, source := range q.route.Object {
-		given = append(given, q.texts(List{source})...)
+		given = append(given, q.names(List{source})...)
 	}
 	switch given = slices.Compact(given); {
 	case len(q.route.Object) == 0:
@@ -173,21 +173,16 @@ func (q *Request) Resolve(ctx context.Context, get Getter) error {
 // derive sets all that can depend on the object.
 func (q *Request) derive() error {
 	rt := q.route
-	payers, payees := q.texts(rt.Payer), q.texts(rt.Payee)
-	if q.Parties = []string{q.subject}; q.subject == "" {
-		q.Parties = slices.Concat(payers, payees)
+	payers, payees := q.names(rt.Payer), q.names(rt.Payee)
+	if q.Parties = partiesOf([]string{q.subject}); q.subject == "" {
+		all := slices.Concat(payers, payees)
 		for _, source := range rt.Parties {
-			q.Parties = append(q.Parties, q.texts(List{source})...)
+			all = append(all, q.names(List{source})...)
+		}
+		if q.Parties = partiesOf(all); len(payers) > 0 {
+			q.Onward = partiesOf(payees)
 		}
 	}
-	for i, party := range q.Parties {
-		if q.rail.LooseParties && q.subject == "" {
-			party = loosely(party)
-		}
-		q.Parties[i] = discreet(party)
-	}
-	slices.Sort(q.Parties)
-	q.Parties = slices.Compact(q.Parties)
 	if err := q.price(); err != nil {
 		return err
 	}
@@ -196,31 +191,9 @@ func (q *Request) derive() error {
 	}
 	err := q.splitParameters()
 	if rt.Opaque {
-		q.Parties = append(q.Parties, canon.Sum(q.Params)[:keyLength])
+		q.Parties = append(q.Parties, gist(q.Params)[:keyLength])
 	}
 	return err
-}
-
-// loosely reads "Ann <Ann@example.com>" as ann@example.com, and "aapl" as "AAPL" is read.
-func loosely(party string) string {
-	if address, err := mail.ParseAddress(party); err == nil {
-		party = address.Address
-	}
-	return strings.ToLower(party)
-}
-
-// partyName names several parties as one, which no mandate's list of payees has.
-func partyName(parties []string) string {
-	return discreet(strings.Join(slices.Compact(slices.Sorted(slices.Values(parties))), ","))
-}
-
-// discreet replaces a party that is long, or is given in full as a card can be, by
-// its digest: parties are signed in clear.
-func discreet(party string) string {
-	if len(party) > 200 || strings.Contains(party, "{") {
-		return "sha256:" + canon.Sum([]byte(party))
-	}
-	return party
 }
 
 // splitParameters sets Text and Params.
@@ -252,7 +225,7 @@ func (q *Request) splitParameters() (err error) {
 		params["path"] = q.method + " " + q.path
 	}
 	if q.Text, err = canon.Transform(encode(text)); err == nil {
-		q.Params, err = canon.Transform(encode(params))
+		q.Params, err = canon.TransformLossless(encode(params))
 	}
 	return err
 }

@@ -46,10 +46,15 @@ func (s *scope) all(source string) (values []any) {
 
 // texts returns the values of the first source that has any. An object stands for
 // its id, since APIs give either for a reference; one with no id, for its JSON.
-func (s *scope) texts(sources List) (texts []string) {
+func (s *scope) texts(sources List) []string { return s.spelled(sources, textOf) }
+
+// names is texts for ids and parties.
+func (s *scope) names(sources List) []string { return s.spelled(sources, nameOf) }
+
+func (s *scope) spelled(sources List, spell func(any) string) (texts []string) {
 	for _, source := range sources {
 		for _, v := range s.all(source) {
-			texts = append(texts, textOf(v))
+			texts = append(texts, spell(v))
 		}
 		if len(texts) > 0 {
 			break
