@@ -121,6 +121,10 @@ func (w *writer) addResult(ctx context.Context, answer *Answer) (err error) {
 }
 
 func (b *batch) claim(req *Request) (Answer, error) {
+	req, err := req.asLogged(b.state)
+	if err != nil {
+		return Answer{}, err
+	}
 	r := req.draft
 	r.Time, r.Expires, r.Signature = b.now, b.now.Add(req.lease), clone(req.given.Signature)
 	if r.Signature != nil && r.Signature.Log != b.state.Head.FirstName {

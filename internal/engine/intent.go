@@ -27,6 +27,8 @@ type Request struct {
 	fingerprint string
 	lease       time.Duration
 	bodies      []store.Body
+	// spellings are the other intents that name the same action.
+	spellings []spelling
 	// reversesID is the provider id by which the intent names what it reverses. Until
 	// the writer has looked it up, the draft holds the id's digest in its place.
 	reversesID string
@@ -90,11 +92,14 @@ func newRequest(in *api.Intent) (*Request, error) {
 	if err := cmp.Or(invalid(c.Err), refusal.Check(), req.setTimestamp(in.Timestamp)); err != nil {
 		return nil, err
 	}
+	var args []byte
 	if in.Args != nil {
 		if err := req.setArgs(in.Args); err != nil {
 			return nil, invalid(fmt.Errorf("args: %w", err))
 		}
+		args = req.bodies[0].Data
 	}
+	req.spellings = otherSpellings(signed, args)
 	if in.Secret != "" {
 		req.draft.SecretDigest = canon.Sum([]byte(in.Secret))
 	}
@@ -112,14 +117,20 @@ func (req *Request) resolve(v *view) (_ *Request, err error) {
 			return nil, err
 		}
 	}
-	if req.window > 0 {
-		if in, err = v.current(in, req.window); err != nil {
+	resolved := new(*req)
+	if resolved.draft.Intent = in; req.window > 0 {
+		if resolved, err = resolved.asLogged(v.state); err != nil {
 			return nil, err
 		}
+		first := resolved.draft.Intent
+		if in, err = v.current(first, req.window); err != nil {
+			return nil, err
+		} else if in != first {
+			resolved.spellings = nil // they name the first of the series
+		}
 	}
-	resolved := *req
 	resolved.draft.Intent, resolved.fingerprint = in, in.Fingerprint()
-	return &resolved, nil
+	return resolved, nil
 }
 
 func (req *Request) setTimestamp(timestamp string) error {
