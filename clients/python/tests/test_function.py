@@ -40,6 +40,35 @@ def test_a_warning_that_is_an_error_stops_every_call(log, desk):
     assert desk.actions() == []
 
 
+def test_two_closures_do_not_share_a_payment_in_silence(log):
+    def payer(payee, **more):
+        sent, tries = [], 0
+
+        @log.guard(lambda: intent(**more))
+        def pay():
+            nonlocal tries
+            tries += 1
+            sent.append(payee)
+            return payee
+
+        return pay
+
+    paying = {"payment": Payment(1, "USD")}
+    ann = payer("ann", **paying)
+    assert [ann(), ann(), payer("ann", **paying)()] == ["ann"] * 3
+    with pytest.raises(cf.Conflict, match="captures payee,") as refusal:
+        payer("bob", **paying)()
+    assert log.action(refusal.value.answer.action_ref).state == "succeeded"
+    assert [payer(name, id=name, **paying)() for name in ("ann", "bob", "ann")] == ["ann", "bob", "ann"]
+
+    assert payer("ann")() == "ann"
+    with pytest.warns(cf.CounterfoilWarning, match="captures payee,"):
+        payer("bob")()
+    log.do(intent(args={}, payment=Payment(2, "USD")), lambda _: "elsewhere")
+    with pytest.warns(cf.CounterfoilWarning, match="captures payee,"):
+        payer("bob", payment=Payment(2, "USD"))()
+
+
 def test_data_called_cls_or_self_counts(log):
     class Fares:
         @staticmethod

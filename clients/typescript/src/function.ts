@@ -35,10 +35,15 @@ export interface Described {
   /** The intent that version 0.1 made of the same call, if that was another. */
   former?: Intent;
   signal?: AbortSignal;
+  /** The intent has no id and has not chosen its args, so only the call's arguments tell it from another. */
+  unnamed?: boolean;
 }
 
-// How many actions' receivers are remembered.
+// How many actions' receivers and closures are remembered.
 const maxReceivers = 1000;
+
+/** The function that ran each of the latest actions. Two closures of one function have the same source. */
+const runners = new Map<string | undefined, { source: string; fn: WeakRef<object> }>();
 
 export class Guarded<A extends unknown[]> {
   readonly warnings = new Warnings();
@@ -59,7 +64,22 @@ export class Guarded<A extends unknown[]> {
     const signal = run?.signal instanceof AbortSignal ? run.signal : undefined;
     if ("args" in stated) return { intent, signal };
     if (!("id" in stated)) this.#warn(intent, run);
-    return { intent, former: run && formerly(stated, args), signal };
+    return { intent, former: run && formerly(stated, args), signal, unnamed: !("id" in stated) };
+  }
+
+  /** Warns if an answer is the replay of what another closure did. What a closure captures cannot be read. */
+  noteClosure(fn: object, answer: Answer): void {
+    const [first, source] = [runners.get(answer.actionRef), Function.prototype.toString.call(fn)];
+    if (answer.status === "SKIP" && first?.source === source && first.fn.deref() !== fn) {
+      this.warnings.once(
+        "closure",
+        `${this.#name} did not run, and gave the result of another closure (action ${answer.actionRef}): ` +
+          "what it captures is no part of the action. Name that in the intent's id or args",
+      );
+    }
+    if (first) return;
+    if (runners.size >= maxReceivers) runners.delete(runners.keys().next().value);
+    runners.set(answer.actionRef, { source, fn: new WeakRef(fn) });
   }
 
   /** Warns if an answer is the replay of what another instance did. */

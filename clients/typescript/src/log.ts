@@ -59,10 +59,11 @@ export class Log extends Writing {
     const guarded = new Guarded(intent, fn.name);
     const run: Log["do"] = (...call) => this.do(...call);
     return async function (this: unknown, ...args: A): Promise<T> {
-      const { intent, former, signal } = guarded.describe(this, args);
+      const { intent, former, signal, unnamed } = guarded.describe(this, args);
       const settings = { signal, ...handling, [fromGuard]: { former, warnings: guarded.warnings } };
       const answer = await run(intent, () => fn.apply(this, args), settings);
       guarded.noteReceiver(this, intent, answer);
+      if (unnamed) guarded.noteClosure(fn, answer);
       return resultOf(answer);
     };
   }

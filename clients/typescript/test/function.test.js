@@ -31,6 +31,16 @@ test("the replay of another instance's call warns", async (t) => {
   assert.deepEqual([await bob.close(), await bob.close(), warnings.length], ["ann", "ann", 1]);
 });
 
+test("the replay of another closure's call warns", async (t) => {
+  const [{ log }, warnings] = [await open(t), warningsOf(t)];
+  const payer = (payee, more) => log.guard(() => intent(more), () => payee);
+  const ann = payer("ann");
+  assert.deepEqual([await ann(), await ann(), await payer("bob", { id: "1" })(), await payer("bob", { id: "1" })()], ["ann", "ann", "bob", "bob"]);
+  assert.deepEqual(warnings, []);
+  await payer("bob")();
+  assert.match(warnings.join(), /another closure/);
+});
+
 test("a signal is obeyed, and is no argument", async (t) => {
   const { log } = await open(t);
   let runs = 0;

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ._closure import Captured, Closure
 from ._error import Failed, Invalid, Warnings
 from ._intent import Intent, counting
 from ._value import plain
@@ -24,9 +25,10 @@ class Function:
         self._asked = inspect.signature(intent).parameters
         self.name: str = getattr(fn, "__qualname__", type(fn).__name__)
         self.warnings = Warnings()
+        self.closure = Closure(fn, intent, self.name, self.warnings)
 
-    def describe(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Intent, Intent | None]:
-        """Returns the call's intent and, if version 0.1 made another of the same call, that one."""
+    def describe(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Intent, Intent | None, Captured]:
+        """Returns the call's intent, any other that version 0.1 made of the same call, and what nothing in it names."""
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         given = bound.arguments
@@ -34,12 +36,13 @@ class Function:
         counted = {name: _named(name, value) for name, value in given.items() if name != receiver}
         intent = counting(stated, counted)
         if intent is stated:
-            return intent, None
+            return intent, None, {}
         if stated.id is None:
             self._warn(stated, list(counted), receiver)
         # Version 0.1 left out every argument called self or cls, receiver or not.
         formerly = {name: value for name, value in counted.items() if name not in _RECEIVERS}
-        return intent, replace(stated, args=formerly) if len(formerly) < len(counted) else None
+        former = replace(stated, args=formerly) if len(formerly) < len(counted) else None
+        return intent, former, self.closure.captured() if stated.id is None else {}
 
     def _receiver(self, given: Mapping[str, Any]) -> str | None:
         """Names the argument that a method was called on. Data that only shares its name is none."""

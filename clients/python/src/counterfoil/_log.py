@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from ._answer import Answer
-from ._attempt import Attempt
+from ._attempt import Attempt, current
 from ._call import Call, Handling
 from ._claim import Claim
 from ._error import Invalid, Skip, Warnings
@@ -141,22 +141,33 @@ class Log(_Writing):
             hands_back = False  # whether a plain function has been seen to return an awaitable
 
             def call(through: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-                stated, former = function.describe(args, kwargs)
-                prepared = Prepared(lambda: fn(*args, **kwargs), handling, former, hands_back)
-                return through(stated, prepared, **prepared.options, **refusing)
+                """Returns what `through` does, and the way from its answer to the function's result."""
+                stated, former, captured = function.describe(args, kwargs)
+
+                def run() -> Any:
+                    if captured:
+                        function.closure.note(current().action_ref, captured)
+                    return fn(*args, **kwargs)
+
+                def result(answer: Answer) -> Any:
+                    function.closure.check(answer, captured, stated.payment is not None)
+                    return result_of(answer)
+
+                prepared = Prepared(run, handling, former, hands_back)
+                return through(stated, prepared, **prepared.options, **refusing), result
 
             async def aguarded(*args: Any, **kwargs: Any) -> Any:
-                return result_of(await call(self.ado, args, kwargs))
+                return await _awaited_result(*call(self.ado, args, kwargs))
 
             def guarded(*args: Any, **kwargs: Any) -> Any:
                 nonlocal hands_back
                 if hands_back:
                     return aguarded(*args, **kwargs)
-                answer = call(self.do, args, kwargs)
+                answer, result = call(self.do, args, kwargs)
                 if not inspect.isawaitable(answer):
-                    return result_of(answer)
+                    return result(answer)
                 hands_back = True
-                return _awaited_result(answer)
+                return _awaited_result(answer, result)
 
             return cast(F, functools.wraps(fn)(aguarded if is_async(fn) else guarded))
 
@@ -210,8 +221,8 @@ def _handling(
     return Handling(failed, declined, encode, decode, typed, refuse_reversed, warnings)
 
 
-async def _awaited_result(answer: Awaitable[Answer]) -> Any:
-    return result_of(await answer)
+async def _awaited_result(answer: Awaitable[Answer], result: Callable[[Answer], Any]) -> Any:
+    return result(await answer)
 
 
 def result_of(answer: Answer) -> Any:
