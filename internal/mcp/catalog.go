@@ -83,6 +83,11 @@ func (p *proxy) listTools(r *request) reply {
 			if unused := p.Rules.Unused(tools); len(unused) > 0 {
 				p.Warn("the rules name tools that the server does not list: %s", strings.Join(unused, ", "))
 			}
+			for _, t := range tools {
+				if doubt, _ := p.Rules.Fit(t); doubt != nil {
+					p.Warn("%v", doubt)
+				}
+			}
 		})
 	}
 	for i, raw := range entries {

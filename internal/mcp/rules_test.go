@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -67,4 +68,50 @@ func TestTheWindowWaitsForTheClientToHear(t *testing.T) {
 	r.log.Advance(2 * time.Hour)
 	r.call("pay", "{}")
 	r.runs(done)
+}
+
+func TestAnArgumentThatTheSchemaLacksRunsNothingTwice(t *testing.T) {
+	r := newRig(t, "")
+	r.call("order", `{"n":2,"why":"first"}`)
+	r.runs(done, `"why":"first"`)
+	ref := r.states(receipt.Succeeded)[0].Ref
+	r.call("order", `{"why":"first","n":"2"}`)
+	r.stopped("replay")
+	for _, args := range []string{`{"n":2,"why":"again"}`, `{"n":2}`} {
+		r.call("order", args)
+		r.stopped("CONFLICT", ref)
+	}
+	r.call("order", `{"n":2,"why":"again","counterfoil_repeat":"`+ref+`"}`)
+	r.runs(done, `"why":"again"`)
+
+	r.call("order", `{"n":3}`)
+	r.runs(done)
+	r.call("order", `{"n":3,"why":"again"}`)
+	r.stopped("CONFLICT")
+}
+
+func TestExtrasInAnActionOfTheFirstRelease(t *testing.T) {
+	r := newRig(t, "")
+	r.log.Report(r.log.Expect(chain.Intent{Agent: "bot", Type: "order", Scope: "shop", Args: map[string]any{"n": 2, "why": "first"}}, chain.Proceed), receipt.Succeeded)
+	for args, want := range map[string]string{`{"n":2,"why":"first"}`: "replay", `{"n":"2","why":"first"}`: "replay", `{"n":2}`: "CONFLICT", `{"n":2,"why":"again"}`: "CONFLICT"} {
+		r.call("order", args)
+		r.stopped(want)
+	}
+}
+
+func TestAMisspeltRuleStopsItsTool(t *testing.T) {
+	for rules, want := range map[string]string{
+		`"ordre":{"id":"{n}"}`: "which is no tool", `"Order":{"id":"{n}"}`: "which is no tool",
+		`"order":{"ignore":["notes"]}`: "does not have", `"order":{"args":["count"]}`: "does not have",
+		`"order":{"ignore":["trace_id"]}`: "", `"ordre":{},"order":{}`: "", `"refund":{"id":"{n}"}`: "",
+	} {
+		t.Run(rules, func(t *testing.T) {
+			r := newRig(t, rules)
+			if r.call("order", `{"n":2}`); want == "" {
+				r.runs(done)
+			} else {
+				r.stopped(want)
+			}
+		})
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -23,6 +24,7 @@ type toolCall struct {
 	Rules     string          `json:"rules"`
 	Tool      json.RawMessage `json:"tool"`
 	Arguments json.RawMessage `json:"arguments"`
+	Tools     []string        `json:"tools"`
 
 	Agent   string          `json:"agent_id"`
 	Scope   string          `json:"scope"`
@@ -113,12 +115,18 @@ func (sent *toolCall) call(guard *toolrule.Guard, tool toolrule.Tool, actor stri
 
 // describeTool says whether a tool is guarded, and which schema the model should see.
 func (c *call) describeTool() error {
-	_, guard, tool, err := c.readToolCall()
+	sent, guard, tool, err := c.readToolCall()
 	if err != nil {
 		return err
 	}
 	mode, err := guard.Rules.Mode(tool)
-	if err = cmp.Or(err, guard.Rules.Fit(tool)); err != nil {
+	if doubt, _ := guard.Rules.Fit(tool); err == nil {
+		err = doubt
+	}
+	if err == nil && sent.Tools != nil {
+		err = guard.CheckName(c.ctx, tool, func(name string) bool { return slices.Contains(sent.Tools, name) })
+	}
+	if err != nil {
 		return api.BadRequest("%v", err)
 	}
 	return c.ok(struct {

@@ -27,7 +27,7 @@ export async function guardTools<Tools extends ToolSet>(log: Log, tools: Tools, 
     return [name, ruled && !ruled.passes ? guardOne(guard, ruled, tool) : tool];
   });
   const entries = await Promise.all(guarded);
-  guard.warnOfUnusedRules(Object.keys(tools));
+  await guard.checkUnusedRules(Object.keys(tools));
   return Object.fromEntries(entries) as Tools;
 }
 

@@ -42,7 +42,7 @@ export function guardMiddleware(log: Log, options: ToolOptions<ToolCallRequest> 
     name: "counterfoil",
     async wrapModelCall(request, handler) {
       const tools = await Promise.all(request.tools.map(offered));
-      guard.warnOfUnusedRules(request.tools.map((tool) => tool.name));
+      await guard.checkUnusedRules(request.tools.map((tool) => tool.name));
       return handler({ ...request, tools });
     },
     async wrapToolCall(request, handler) {

@@ -65,7 +65,8 @@ export class ToolGuard<Call> {
   readonly #options: ToolOptions<Call>;
   readonly #rules: string;
   readonly #warnings = new Warnings();
-  #accepted = false;
+  readonly #entries = new Map<unknown, Ruled["entry"]>();
+  #checked = "";
 
   constructor(log: Log, options: ToolOptions<Call>) {
     this.#parts = partsOf(log);
@@ -75,19 +76,26 @@ export class ToolGuard<Call> {
 
   async describe(entry: Ruled["entry"]): Promise<Ruled> {
     const { mode, input_schema } = await this.#parts.service.post("/v1/tools/describe", { rules: this.#rules, tool: entry });
-    this.#accepted = true;
+    this.#entries.set(entry.name, entry);
     const names = (schema: Members): string[] => Object.keys(schema.properties ?? {});
     const schema = input_schema as Members;
     return { entry, passes: mode === "pass", schema, added: names(schema).filter((name) => !names(entry.inputSchema).includes(name)) };
   }
 
   /** A misspelt name would leave a payment without its rule. Stripe's rules cover several versions of its tools. */
-  warnOfUnusedRules(tools: unknown[]): void {
-    if (!this.#accepted || this.#rules === "stripe") return;
+  async checkUnusedRules(tools: unknown[]): Promise<void> {
+    if (this.#entries.size === 0 || this.#rules === "stripe") return;
     const named = Object.keys((JSON.parse(this.#rules) as { tools?: Members }).tools ?? {});
     const unused = named.filter((name) => name !== "*" && !tools.includes(name)).join(", ");
+    const names = tools.filter((name) => typeof name === "string");
+    if (!unused || names.join() === this.#checked) return;
+    // The service refuses a tool for which one of them was meant.
+    for (const tool of names.map((name) => this.#entries.get(name))) {
+      if (tool) await this.#parts.service.post("/v1/tools/describe", { rules: this.#rules, tool, tools: names });
+    }
+    this.#checked = names.join();
     const risk = "if one is misspelt, its tool has no rule, and a reworded retry acts again";
-    if (unused) this.#warnings.once("rules", `the rules name tools that the agent does not have: ${unused}; ${risk}`);
+    this.#warnings.once("rules", `the rules name tools that the agent does not have: ${unused}; ${risk}`);
   }
 
   async call<T>(tool: Ruled, about: Call, call: ToolCall<T>): Promise<Told<T>> {

@@ -49,7 +49,8 @@ func (g *Guard) Read(t Tool, arguments json.RawMessage) (*Call, error) {
 	if c.Mode = c.rule.Mode; c.Mode == Pass {
 		return c, nil
 	}
-	if err := c.read(g.Base, arguments, g.Rules.stripe); err != nil {
+	_, misfit := g.Rules.Fit(t)
+	if err := cmp.Or(misfit, c.read(g.Base, arguments, g.Rules.stripe)); err != nil {
 		return g.unruled(t, arguments, badCall(err))
 	}
 	return c, nil
@@ -80,8 +81,9 @@ func (c *Call) read(base chain.Intent, arguments json.RawMessage, stripe bool) e
 		args = args.With("payment_intent", args.Get("charge"))
 	}
 	sp := newSpeller(c.Tool.Input)
-	c.Intent, err = c.intent(base, sp.fullest(args), sp.shortest(c.args))
-	c.Key = string(jsonval.Encode([]any{c.Tool.Name, nameOf(c.Intent), c.cites}))
+	c.Intent, err = c.intent(base, sp.fullest(args), c.rule.naming(sp, c.args))
+	c.Intent.Reason = c.rule.extras(sp, c.args)
+	c.Key = string(jsonval.Encode([]any{c.Tool.Name, nameOf(c.Intent), c.Intent.Reason, c.cites}))
 	return cmp.Or(f.err, err)
 }
 

@@ -82,6 +82,13 @@ func (g *Guard) claim(caller context.Context, c *Call) (chain.Answer, error) {
 			return chain.Answer{}, err
 		}
 	}
+	if answer.Status == chain.Skip {
+		ctx, cancel := LogContext(caller)
+		defer cancel()
+		if err := g.checkExtras(ctx, c, answer.Ref); err != nil {
+			return chain.Answer{}, err
+		}
+	}
 	if c.Mode == Always && (answer.Request != "" || answer.ToSign != nil) {
 		g.unapproved.Store(c.Key, in.ID)
 	}

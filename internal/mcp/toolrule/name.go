@@ -129,7 +129,7 @@ func (g *Guard) respellings(ctx context.Context, c *Call) (map[string][]receipt.
 			return nil, err
 		}
 		var in chain.Intent
-		if counted, err := c.rule.counted(sp.shortest(args)); args == nil || err != nil || setArgs(&in, counted) != nil {
+		if counted, err := c.rule.counted(c.rule.naming(sp, args)); args == nil || err != nil || setArgs(&in, counted) != nil {
 			continue
 		}
 		if now := a.Intent; in.ArgsDigest != now.ArgsDigest {

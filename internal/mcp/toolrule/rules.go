@@ -65,6 +65,8 @@ type rule struct {
 	Errors   patterns `json:"errors"`
 	Failed   patterns `json:"failed"`
 	Declined patterns `json:"declined"`
+
+	countsExtras bool // it is new each time, or is named by what Stripe's API reads
 }
 
 type patterns []*regexp.Regexp
@@ -212,6 +214,7 @@ func (rules Rules) of(t Tool) *rule {
 	default:
 		r.Mode = Once
 	}
+	r.countsExtras = rules.stripe || r.Mode != Once
 	return &r
 }
 

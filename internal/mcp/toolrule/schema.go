@@ -39,6 +39,9 @@ type others struct {
 	forbidden bool
 }
 
+// unstated says that the schema is silent about them.
+func (o others) unstated() bool { return o.schema == nil }
+
 func (o *others) UnmarshalJSON(data []byte) error {
 	o.schema, o.forbidden = parseSchema(data), string(data) == "false"
 	return nil
@@ -92,6 +95,8 @@ type speller struct {
 	allowed map[*schema]kinds
 	// explicit writes every default out. Otherwise a value that is the default is left out.
 	explicit bool
+	// onlyNamed leaves out the members about which the schema is silent.
+	onlyNamed bool
 }
 
 func newSpeller(input object) *speller {
@@ -99,10 +104,16 @@ func newSpeller(input object) *speller {
 	return &speller{source: source, root: parseSchema(source), targets: map[string]*schema{}, allowed: map[*schema]kinds{}}
 }
 
-// shortest returns the arguments without defaults. This is the form that names an
-// action, so that a new optional argument in the schema renames nothing.
+// shortest returns the arguments without defaults, so that a new optional argument
+// in the schema renames nothing.
 func (sp *speller) shortest(args object) object {
-	sp.explicit = false
+	sp.explicit, sp.onlyNamed = false, false
+	return sp.members(sp.applying(sp.root, kindObject, nil), args)
+}
+
+// named is shortest without the members about which the schema is silent.
+func (sp *speller) named(args object) object {
+	sp.explicit, sp.onlyNamed = false, true
 	return sp.members(sp.applying(sp.root, kindObject, nil), args)
 }
 
@@ -208,7 +219,7 @@ func (sp *speller) value(s *schema, value json.RawMessage) json.RawMessage {
 
 func (sp *speller) members(schemas []*schema, given object) (spelled object) {
 	for _, m := range given {
-		if !sp.explicit && forbids(schemas, m.Name) {
+		if !sp.explicit && sp.forbids(schemas, m.Name) {
 			continue
 		}
 		s := memberSchema(schemas, m.Name)
@@ -235,12 +246,12 @@ func (sp *speller) members(schemas []*schema, given object) (spelled object) {
 // forbids reports whether an object may have no such member. A server then drops the
 // member or refuses the call, so it cannot make a different action. A schema that
 // names no member at all is more likely a generator's way to write any object.
-func forbids(schemas []*schema, name string) (closed bool) {
+func (sp *speller) forbids(schemas []*schema, name string) (closed bool) {
 	for _, s := range schemas {
-		if _, named := s.Properties[name]; named || s.Patterns != nil {
+		if _, named := s.Properties[name]; named || s.Patterns != nil || sp.onlyNamed && !s.Others.unstated() && !s.Others.forbidden {
 			return false
 		}
-		closed = closed || s.Others.forbidden && len(s.Properties) > 0
+		closed = closed || (s.Others.forbidden || sp.onlyNamed) && len(s.Properties) > 0
 	}
 	return closed
 }

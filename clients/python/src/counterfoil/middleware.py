@@ -65,6 +65,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         self._lease, self._wait = lease, wait
         self._handling = Handling(encode=encode, decode=decode)
         self._warnings = Warnings()
+        self._checked: set[str] = set()
         self._described: dict[str, tuple[BaseTool, dict[str, Any], dict[str, Any]]] = {}
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
@@ -134,15 +135,20 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 
         tools = [offered(tool) for tool in request.tools]
         if self._described:  # so the service has accepted the rules
-            self._warn_of_unused_rules(request.tools)
+            self._check_unused_rules(request.tools)
         return request.override(tools=tools)
 
-    def _warn_of_unused_rules(self, tools: list[Any]) -> None:
+    def _check_unused_rules(self, tools: list[Any]) -> None:
         """A misspelt name would leave a payment without its rule."""
         if self._rules == "stripe":  # they cover several versions of Stripe's tools
             return
         names = {tool.name for tool in tools if isinstance(tool, BaseTool)}
-        if unused := ", ".join(sorted(json.loads(self._rules).get("tools", {}).keys() - names - {"*"})):
+        unused = ", ".join(sorted(json.loads(self._rules).get("tools", {}).keys() - names - {"*"}))
+        if unused and names != self._checked:
+            for name in names:  # the service refuses a tool for which one of them was meant
+                asked = {"rules": self._rules, "tool": self._described[name][1], "tools": sorted(names)}
+                self._log._service.post("/v1/tools/describe", asked)
+            self._checked = names
             risk = "if one is misspelt, its tool has no rule, and a reworded retry acts again"
             self._warnings.once("rules", f"the rules name tools that the agent does not have: {unused}; {risk}")
 
