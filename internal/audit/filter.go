@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
@@ -60,6 +62,34 @@ func (f *Filter) Passes(s Subject) bool {
 
 // Chooses reports whether the filter chooses an action.
 func (f *Filter) Chooses(a statement.Dated) bool { return f.Passes(SubjectOf(&a.Intent, a.Time)) }
+
+// Unmet returns an error if no action in the whole log, of any period, has all that the
+// filter asks for. Most likely a name is then mistyped.
+func (a *Audit) Unmet(f Filter) error {
+	if f.Type == "" && f.Currency == "" {
+		return nil
+	}
+	met, hasType, hasCurrency := errors.New("met"), f.Type == "", f.Currency == ""
+	f.Period = statement.Period{}
+	err := a.EachAction(func(action *receipt.Action) error {
+		s := SubjectOf(&action.Intent, action.Created)
+		if hasType, hasCurrency = hasType || s.Type == f.Type, hasCurrency || s.Currency == f.Currency; f.Passes(s) {
+			return met
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, met):
+		return nil
+	case err != nil:
+		return err
+	case !hasType:
+		return fmt.Errorf("--type: no action in the log has %.80q", f.Type)
+	case !hasCurrency:
+		return fmt.Errorf("--currency: no action in the log has %.80q", f.Currency)
+	}
+	return errors.New("no action in the log fits --agent, --type and --currency together")
+}
 
 // String puts the filter into words.
 func (f Filter) String() string {

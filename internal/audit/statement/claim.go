@@ -19,6 +19,7 @@ type claim struct {
 	Reverses                                string
 	Payees                                  []string // authorized and confirmed
 	State                                   receipt.Status
+	ForFee                                  bool // the payment is itself of a fee
 	Refund, Reconciled                      bool
 	Way                                     way // if its type says
 	Amount, Converted, Fee                  sum
@@ -48,6 +49,7 @@ func newClaim(p Dated) *claim {
 		Ref: p.Ref, ProviderID: p.ProviderID, Provider: p.Intent.Payment.Provider, Agent: p.Intent.Agent, Scope: p.Intent.Scope,
 		Reverses: p.Intent.Reverses, State: p.State, Reconciled: p.Matched, Earliest: rules.Earliest(p.Action), Time: p.Time,
 		Refund: p.Refund() || refundID.MatchString(p.ProviderID) || refundAction.MatchString(p.Intent.Type),
+		ForFee: mentionsFee(p.Intent.Type + " " + p.Intent.Scope),
 		Payees: slices.Compact(lines(p.Intent.Payment.Payee + "\n" + p.Confirmed.Payee)),
 		Fee:    sum{p.Confirmed.Fee, p.feeCurrency()}, Converted: sum{p.Confirmed.ConvertedAmount, p.Confirmed.ConvertedCurrency},
 	}
@@ -108,9 +110,8 @@ func (t *TieOut) tie(c *claim, ids ...string) ([]*row, error) {
 		}
 		return r.status == void
 	})
-	beside := func(r *row) bool { return r.own() && besideType.MatchString(r.kind) }
-	if slices.ContainsFunc(rows, func(r *row) bool { return !beside(r) }) {
-		rows = slices.DeleteFunc(rows, beside)
+	if slices.ContainsFunc(rows, func(r *row) bool { return !r.beside() }) {
+		rows = slices.DeleteFunc(rows, (*row).beside)
 	}
 	for _, r := range rows {
 		c.Rows = append(c.Rows, r.number)
@@ -121,6 +122,9 @@ func (t *TieOut) tie(c *claim, ids ...string) ([]*row, error) {
 	}
 	return rows, err
 }
+
+// beside reports whether the row is of a type that may quote a payment without being it.
+func (r *row) beside() bool { return r.own() && besideType.MatchString(r.kind) }
 
 // learn notes the currency and the sign in which a statement shows a payment.
 func (d *download) learn(c *claim, r *row) {

@@ -36,6 +36,8 @@ type download struct {
 	// What the rows that are tied to payments show.
 	currencies     []string // of the payments: none, one, or two of several
 	negative, tied int
+
+	earliest *time.Time // the date of its first row, once that has been wanted
 }
 
 // A signing is how a row shows direction: by a word or a column, if any, and by its sign.

@@ -70,8 +70,9 @@ func (t *TieOut) judge(c *claim) error {
 	case ours:
 		t.rememberTie(p)
 	case result == matched:
-		t.record(t.judgeNeighbour(p))
-		return err
+		v, unread := t.judgeNeighbour(p)
+		t.record(v)
+		return cmp.Or(err, unread)
 	}
 	if t.tally.hint(p.hint); !c.OddTime.IsZero() {
 		t.tally.hint("some payments were confirmed for a time that the log's clock rules out: see the exceptions of the kind odd_date")

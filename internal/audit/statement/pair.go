@@ -89,7 +89,7 @@ func (t *TieOut) checkStatus(p *pair) {
 	default:
 		p.differs("", c.State, word)
 	}
-	if r.undoes(c) {
+	if r.undoes(c) || !c.ForFee && (r.beside() || mentionsFee(r.cells[colType])) {
 		p.problem(fmt.Sprintf("the row is of the type %.60s", r.cells[colType]))
 	}
 	for word := range strings.FieldsFuncSeq(r.cells[colID]+" "+r.cells[colText], separates) {

@@ -261,3 +261,22 @@ func TestListing(t *testing.T) {
 		}
 	}
 }
+
+func TestAFeeIsNotThePayment(t *testing.T) {
+	const file = "id,amount,type\na,1,"
+	log := []Dated{paid("a", "100", "USD")}
+	for _, kind := range []string{"fee", "Wire Fee", "ACCT_FEE", "Gebühr"} {
+		expect(t, file+kind, Options{}, log, "0 matched, 1 differing", "of the type "+kind)
+	}
+	expect(t, file+"coffee", Options{}, log, "1 matched")
+	expect(t, file+"fee", Options{}, []Dated{paid("a", "100", "USD", func(a *receipt.Action) { a.Intent.Type = "fee.pay" })}, "1 matched")
+}
+
+func TestARowOfLastMonthsPaymentMayBeItsSecond(t *testing.T) {
+	june, _ := ParsePeriod("2026-06", "2026-06", nil)
+	friday := []Dated{paid("a", "100", "USD", func(a *receipt.Action) { a.Created = june.From.AddDate(0, 0, -3) })}
+	const head = "id,amount,date\n"
+	expect(t, head+"a,1,2026-06-01", Options{Period: june}, friday, "0 matched", "another period's payments (1)")
+	expect(t, head+"a,1,2026-06-03", Options{Period: june}, friday, "0 matched, 1 differing", "may be its second")
+	expect(t, head+"x,1,2026-05-27\na,1,2026-06-03", Options{Period: june}, friday, "0 matched", "another period's payments (1)")
+}

@@ -2,6 +2,7 @@ package statement
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -70,6 +71,14 @@ var statuses = meanings(map[status]string{
 func unpaid(word string) bool {
 	s := statuses[word]
 	return (s == open || s == void || s == undone) && word != "unknown" && word != "authorized" && word != "authorised" && word != "scheduled" && word != memo
+}
+
+// feeWords say that a row is what a payment cost, and not the payment.
+var feeWords = wordsOf("fee fees srvchg commission gebuhr gebuhren gebuehr entgelt frais kosten comision commissione")
+
+func mentionsFee(text string) bool {
+	return slices.ContainsFunc(strings.FieldsFunc(text, func(c rune) bool { return !unicode.In(c, unicode.L, unicode.M) }),
+		func(word string) bool { return feeWords[fold(word)] })
 }
 
 var (
