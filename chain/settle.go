@@ -2,6 +2,7 @@ package chain
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -41,8 +42,18 @@ func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Acti
 //
 // The finding is about the action as the operator saw it, from [Log.Action] or
 // [Log.List], and is refused if it has changed since.
+//
+// A success keeps the id and the amount that the provider last showed, unless o gives
+// others. If that id confirms another action too, a warning goes to [slog.Default].
 func (l *Log) Resolve(ctx context.Context, seen receipt.Action, o Outcome) (receipt.Action, error) {
-	return l.engine().Resolve(ctx, seen, engine.Outcome(o))
+	a, err := l.engine().Resolve(ctx, seen, engine.Outcome(o))
+	if err == nil && o.Status == receipt.Succeeded {
+		// The finding is recorded, whatever comes of this.
+		if warning, _, _ := l.engine().SharedID(ctx, &a, a.ProviderID); warning != "" {
+			slog.WarnContext(ctx, "counterfoil: the finding is recorded, but "+warning, "action_ref", a.Ref)
+		}
+	}
+	return a, err
 }
 
 // Append signs a receipt that no other method writes, such as a mandate, a

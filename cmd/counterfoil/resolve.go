@@ -13,6 +13,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/provider/resolve"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -69,33 +70,19 @@ func resolveAction(c *cli.Context) error {
 				return err
 			}
 		}
-		if o.Status == receipt.Succeeded {
-			if err := completeSuccess(c, log, &action, &o); err != nil {
-				return err
+		action.Revision = cmp.Or(folded(c.String("revision")), action.Revision)
+		action, err = (*engine.Log)(log).Resolve(c.Context, action, engine.Outcome(o))
+		if err == nil && o.Status == receipt.Succeeded { // it is recorded, whatever comes of this
+			if warning, _, _ := (*engine.Log)(log).SharedID(c.Context, &action, action.ProviderID); warning != "" {
+				tell(c, "warning: %s", warning)
 			}
 		}
-		action.Revision = cmp.Or(folded(c.String("revision")), action.Revision)
-		action, err = log.Resolve(c.Context, action, o)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	return printState(c, &o, &action)
-}
-
-// completeSuccess keeps what the provider last showed, and warns of an id that is another action's.
-func completeSuccess(c *cli.Context, log *chain.Log, a *receipt.Action, o *chain.Outcome) error {
-	receipts, err := log.Receipts(c.Context, a.Ref)
-	if err != nil {
-		return err
-	}
-	resolve.Complete(o, a, receipts)
-	warning, _, err := resolve.Shared(c.Context, log, a, cmp.Or(o.ProviderID, a.ProviderID))
-	if warning != "" {
-		tell(c, "warning: %s", warning)
-	}
-	return err
 }
 
 // confirmFailing warns of each action that could have taken effect, or still can.

@@ -1,19 +1,18 @@
-package resolve
+package engine
 
 import (
 	"context"
 	"fmt"
 	"slices"
 
-	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// Complete adds to a person's finding of success what the provider last showed, where
+// CompleteFinding adds to a person's finding of success what the provider last showed, where
 // they gave nothing else. A dispute keeps the provider's record only as evidence, so
 // its id and amount would otherwise be lost. The receipts are the action's.
-func Complete(o *chain.Outcome, a *receipt.Action, receipts []receipt.Receipt) {
+func CompleteFinding(o *Outcome, a *receipt.Action, receipts []receipt.Receipt) {
 	if o.Status != receipt.Succeeded {
 		return
 	}
@@ -37,18 +36,29 @@ func Complete(o *chain.Outcome, a *receipt.Action, receipts []receipt.Receipt) {
 	}
 }
 
-// Shared warns if a provider's id already confirms another action that could have gone to
+// completeFinding reads the action itself, since a caller may give only its ref and revision.
+func (l *Log) completeFinding(ctx context.Context, o *Outcome, ref string) error {
+	a, err := l.Action(ctx, ref)
+	if err != nil {
+		return err
+	}
+	receipts, err := l.Receipts(ctx, ref, 0)
+	CompleteFinding(o, &a, receipts)
+	return err
+}
+
+// SharedID warns if a provider's id already confirms another action that could have gone to
 // the same provider as this one: one effect would then pass for two. It returns that
 // action's ref too, and nothing if there is none.
-func Shared(ctx context.Context, log *chain.Log, a *receipt.Action, providerID string) (warning, ref string, _ error) {
+func (l *Log) SharedID(ctx context.Context, a *receipt.Action, providerID string) (warning, ref string, _ error) {
 	if providerID == "" {
 		return "", "", nil
 	}
-	for other, err := range log.List(ctx, chain.Query{ProviderID: providerID}) {
+	for other, err := range l.List(ctx, Query{ProviderID: providerID}) {
 		if err != nil {
 			return "", "", err
 		}
-		if other.Ref != a.Ref && other.State != receipt.Failed && alike(&a.Intent, &other.Intent) {
+		if other.Ref != a.Ref && other.State != receipt.Failed && sameProvider(&a.Intent, &other.Intent) {
 			verb := map[bool]string{true: "already confirms", false: "is also on"}[other.State == receipt.Succeeded]
 			return fmt.Sprintf("the id %s %s another action, %.80s (%.12s)", providerID, verb, other.Intent.Scope, other.Ref), other.Ref, nil
 		}
@@ -56,7 +66,7 @@ func Shared(ctx context.Context, log *chain.Log, a *receipt.Action, providerID s
 	return "", "", nil
 }
 
-func alike(a, b *receipt.Intent) bool {
+func sameProvider(a, b *receipt.Intent) bool {
 	if a.Payment == nil || b.Payment == nil {
 		return a.Type == b.Type
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -28,12 +29,23 @@ var (
 
 // Issue records a mandate, and returns it with its account.
 func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer) (receipt.Account, error) {
-	m.ID = cmp.Or(m.ID, NewMandateID())
 	return l.IssueDraft(ctx, receipt.Receipt{Mandate: &m}, owner)
 }
 
-// NewMandateID makes one up.
-func NewMandateID() string { return "m-" + strings.ToLower(rand.Text()[:12]) }
+// nameOf makes up an id. A child's follows from whom it is for, so that the same call
+// again gives no second allowance. The clients derive it likewise.
+func nameOf(m *receipt.Mandate) string {
+	if m.Parent == "" {
+		return "m-" + strings.ToLower(rand.Text()[:12])
+	}
+	return "m-" + canon.Digest(&childName{m.Agent, m.Parent, m.Task})[:16]
+}
+
+type childName struct {
+	Agent  string `json:"agent_id"`
+	Parent string `json:"parent"`
+	Task   string `json:"task"`
+}
 
 // IssueDraft is Issue for a draft that may say who issues it. It fills in the terms that have a default.
 func (l *Log) IssueDraft(ctx context.Context, draft receipt.Receipt, owner crypto.Signer) (receipt.Account, error) {
@@ -61,6 +73,9 @@ func (l *Log) complete(ctx context.Context, m *receipt.Mandate) error {
 			return fmt.Errorf("parent: %w", err)
 		}
 		m.Agent, m.Currency = cmp.Or(m.Agent, parent.Mandate.Agent), cmp.Or(m.Currency, parent.Mandate.Currency)
+	}
+	if m.ID == "" {
+		m.ID = nameOf(m)
 	}
 	if m.Approvals == 1 && len(m.Approvers) > 0 { // which version 1 can say
 		m.Approvals = 0

@@ -51,6 +51,11 @@ func (l *Log) Resolve(ctx context.Context, seen receipt.Action, o Outcome) (rece
 	if c.Need("the reason", strings.TrimSpace(o.Reason)); c.Err != nil {
 		return receipt.Action{}, invalid(c.Err)
 	}
+	if o.Status == receipt.Succeeded {
+		if err := l.completeFinding(ctx, &o, seen.Ref); err != nil {
+			return receipt.Action{}, err
+		}
+	}
 	draft, bodies := l.draft(o)
 	draft.Kind, draft.Ref, draft.Saw = receipt.KindFinding, seen.Ref, seen.Revision
 	out, err := l.Append(ctx, draft, bodies...)

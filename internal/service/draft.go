@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/provider/resolve"
 	"github.com/counterfoil/counterfoil/internal/provider/x402"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -71,8 +73,24 @@ func (c *call) resolve() error {
 	if err != nil {
 		return err
 	}
-	seen := receipt.Action{Ref: folded(c.request.PathValue("ref")), Revision: revision}
-	return c.ok(c.view(c.server.Log.Resolve(c.ctx, seen, o)))
+	seen, err := c.log().Action(c.ctx, folded(c.request.PathValue("ref")))
+	if err != nil {
+		return err
+	}
+	var out struct {
+		receipt.Action
+		Warning string `json:"warning,omitzero"`
+	}
+	if o.Status == receipt.Failed && resolve.Needed(&seen) {
+		if risk := resolve.Risks(c.ctx, c.server.Log, c.server.Reconciler, seen)[seen.Ref]; risk != "" {
+			out.Warning = risk + "; a retry could make it happen twice"
+		}
+	}
+	seen.Revision = revision
+	if out.Action, err = c.view(c.log().Resolve(c.ctx, seen, engine.Outcome(o))); err == nil && o.Status == receipt.Succeeded {
+		out.Warning, _, _ = c.log().SharedID(c.ctx, &out.Action, out.ProviderID) // it is recorded, whatever comes of this
+	}
+	return c.ok(&out, err)
 }
 
 func (c *call) dispatch() error {

@@ -50,10 +50,6 @@ func (c *call) issue() error {
 	var err error
 	switch {
 	case c.Role == token.Operator:
-		if m.ID == "" && m.Parent != "" {
-			m.ID = engine.ChildID(m)
-		}
-		m.ID = cmp.Or(m.ID, engine.NewMandateID())
 		out.Account, err = c.log().IssueDraft(c.ctx, receipt.Receipt{Mandate: &m, Actor: c.Actor("")}, nil)
 	case m.Parent == "":
 		err = c.may(Operators)

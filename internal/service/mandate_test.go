@@ -6,6 +6,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/internal/test/forge"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
@@ -82,4 +83,16 @@ func TestAnAgentSignsThroughTheService(t *testing.T) {
 	}
 	r.want(409, "unsigned", "bot", claims, `{"action_type":"pay","scope":"other"}`)
 	r.log.Verified()
+}
+
+func TestAChildThatIsIssuedAgainIsTheSameChild(t *testing.T) {
+	r := newRig(t, Config{})
+	r.want(200, "top", "operator", "POST /v1/mandates", `{"id":"top","agent_id":"bot","currency":"usd","budget":"100","may_delegate":true}`)
+	first, err := r.log.Issue(t.Context(), receipt.Mandate{Parent: "top", Task: "run", Budget: "60"}, nil)
+	must(t, err)
+	again, err := r.log.Issue(t.Context(), receipt.Mandate{Parent: "top", Task: "run", Agent: "bot", Budget: "60"}, nil)
+	if want := "m-" + canon.Sum([]byte(`{"agent_id":"bot","parent":"top","task":"run"}`))[:16]; err != nil || first.Mandate.ID != want || again.Mandate.ID != want {
+		t.Fatalf("got %s and %s, want %s: %v", first.Mandate.ID, again.Mandate.ID, want, err)
+	}
+	r.want(200, first.Mandate.ID, "operator", "POST /v1/mandates", `{"parent":"top","task":"run","budget":"60"}`)
 }

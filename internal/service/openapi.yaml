@@ -153,6 +153,8 @@ paths:
       description: |
         Needs `status` (succeeded or failed), `reason`, and the `revision` of the
         action as you saw it. If that has changed, the code is `stale_finding`.
+        A success keeps the id and the amount that the provider last showed, unless you give others.
+        The reply has a `warning` if that id confirms another action too, or if one that you fail could still take effect.
       x-role: operator
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
       responses: *action
@@ -298,6 +300,7 @@ paths:
                 rules: {type: string, description: "The text of a rules file, of at most 256 KiB, or `stripe`"}
                 tool: {type: object, description: "As MCP lists it: `name`, `inputSchema` and any `annotations`"}
                 arguments: {type: object}
+                tools: {type: array, items: {type: string}, description: "For `describe`: the names of all the agent's tools. It then refuses one whose rule is misspelt"}
                 agent_id: {type: string}
                 scope: {type: string}
                 context: {$ref: "#/components/schemas/Context"}

@@ -9,6 +9,7 @@ import { type Account, type Action, type Mandate, read, type Reconciled, type Re
 import { resultMembers } from "./result.js";
 import { route } from "./service.js";
 import { plain } from "./value.js";
+import { warn } from "./warning.js";
 
 /** What came of an attempt. */
 export interface Outcome {
@@ -56,7 +57,9 @@ export class Writing extends Reading {
 
   /** Records an operator's finding. If the action has changed since it was seen, the code is "stale_finding". */
   async resolve(seen: Action, finding: Outcome & { status: "succeeded" | "failed"; reason: string }): Promise<Action> {
-    return read(await partsOf(this).service.post(route(["actions", seen.actionRef, "finding"]), { ...membersOf(finding), revision: seen.revision }));
+    const { warning, ...action } = await partsOf(this).service.post(route(["actions", seen.actionRef, "finding"]), { ...membersOf(finding), revision: seen.revision });
+    if (typeof warning === "string") warn(`the finding is recorded, but ${warning}`);
+    return read(action);
   }
 
   /** Asks the provider about an action now: one of this `Log`'s if it can have it, and else the service's. */
@@ -70,8 +73,7 @@ export class Writing extends Reading {
    * With a `parent` it is a child, which an agent's token may issue too.
    */
   async issue(mandate: Mandate, options: { owner?: Signer } = {}): Promise<Account> {
-    // The service names a child, so that a retry gives no second allowance.
-    const id = mandate.id ?? (mandate.parent && !options.owner ? undefined : `m-${randomBytes(6).toString("hex")}`);
+    const id = mandate.id ?? (mandate.parent && !options.owner ? undefined : nameOf(mandate));
     if (!options.owner) return read(await partsOf(this).service.post(route(["mandates"]), plain(terms({ ...mandate, id }), "mandate") as Members));
     const account = async (): Promise<Account | undefined> => (await this.mandates({ agent: mandate.agentId })).find((each) => each.mandate.id === id);
     const version = mandate.version ?? ((await account())?.mandate.version ?? 0) + 1;
@@ -105,6 +107,12 @@ export class Writing extends Reading {
     const sent = { receipt, bodies: bodies.map((body) => Buffer.from(body).toString("base64")) };
     return (await partsOf(this).service.post(route(["receipts"]), sent)).receipt as Members | undefined;
   }
+}
+
+/** Names a child as the service would, so that a retry gives no second allowance. */
+function nameOf({ agentId = "", parent, task = "" }: Mandate): string {
+  if (!parent) return `m-${randomBytes(6).toString("hex")}`;
+  return `m-${createHash("sha256").update(JSON.stringify({ agent_id: agentId, parent, task })).digest("hex").slice(0, 16)}`;
 }
 
 function membersOf(outcome: Outcome): Members {

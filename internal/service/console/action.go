@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/money"
@@ -70,7 +71,7 @@ func (v *visit) showAction(p actionPage) error {
 		return err
 	}
 	p.Waits, p.CanAsk, p.Shown.Status = resolve.Needed(&a), v.config.Reconciler != nil && v.Operator(), receipt.Succeeded
-	resolve.Complete(&p.Shown, &a, receipts)
+	engine.CompleteFinding((*engine.Outcome)(&p.Shown), &a, receipts)
 	v.tellAfter("/actions/" + a.Ref)
 	v.Tab = "actions"
 	return v.render("action", "Action "+a.Ref[:8], p)

@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/money"
@@ -35,6 +36,7 @@ type finding struct {
 	outcome  chain.Outcome
 	warning  note // which they must see first
 	recorded bool
+	already  bool // it was recorded when the same form was sent before
 	refused  error
 }
 
@@ -92,13 +94,13 @@ func (v *visit) compare(f *finding) (err error) {
 	}
 	receipts, err := v.engine().Receipts(v.ctx, f.ref, maxEvents)
 	if f.action.Revision == f.saw && resolve.Needed(&f.action) {
-		resolve.Complete(&f.outcome, &f.action, receipts)
+		engine.CompleteFinding((*engine.Outcome)(&f.outcome), &f.action, receipts)
 		return err
 	}
 	f.recorded = slices.ContainsFunc(receipts, func(r receipt.Receipt) bool {
 		return r.Kind == receipt.KindFinding && r.Saw == f.saw && r.Actor == v.Name && r.Status == f.outcome.Status && r.ReasonDigest == digestOf(f.outcome.Reason)
 	})
-	if !f.recorded {
+	if f.already = f.recorded; !f.recorded {
 		f.refused = errChanged
 	}
 	return err
@@ -144,7 +146,7 @@ func (v *visit) warnOfSucceeding(ctx context.Context, findings []*finding) error
 		case held.Verdict == receipt.Matched && held.ProviderID != "" && id != held.ProviderID:
 			f.warning.Text = fmt.Sprintf("The provider holds it as %s, not %s.", held.ProviderID, id)
 		}
-		shared, other, err := resolve.Shared(v.ctx, v.log, &f.action, id)
+		shared, other, err := v.engine().SharedID(v.ctx, &f.action, id)
 		if err != nil {
 			return err
 		} else if shared != "" {

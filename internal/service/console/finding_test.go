@@ -177,6 +177,9 @@ func TestASelectionIsResolvedItemByItem(t *testing.T) {
 	r.wantState(all[1].Ref, receipt.Unknown)
 	warned := append(fields, p.hidden("warned")...)
 	r.wantInOrder(p.post(409, "/", warned...), "2 of the 4 were left", "2 resolved as failed")
+	if page := p.post(409, "/", warned...); !strings.Contains(page, "sent before: 2 already") || strings.Contains(page, "resolved as failed") {
+		t.Errorf("the same form again:\n%s", page)
+	}
 	for i, want := range []receipt.Status{receipt.Unknown, receipt.Unknown, receipt.Failed, receipt.Failed} {
 		r.wantState(all[i].Ref, want)
 	}

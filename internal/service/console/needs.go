@@ -153,12 +153,16 @@ func (v *visit) resolveAll(p *needsPage, chosen []*finding) error {
 		return err
 	}
 	unseen := slices.ContainsFunc(chosen, func(f *finding) bool { return f.warning.Text != "" && !v.wasWarned(f) })
-	var recorded int
+	var recorded, already, changed int
 	for _, f := range chosen {
 		if !unseen && (f.warning.Text == "" || v.Posted("despite") == "yes") {
 			v.record(f)
 		}
 		switch {
+		case f.already:
+			if already++; f.action.State != f.outcome.Status {
+				changed++
+			}
 		case f.recorded:
 			recorded++
 		case f.refused != nil:
@@ -170,7 +174,13 @@ func (v *visit) resolveAll(p *needsPage, chosen []*finding) error {
 	if recorded > 0 {
 		v.Notice = fmt.Sprintf("Signed into the log: %d resolved as %s.", recorded, v.Posted("status"))
 	}
-	switch left := len(chosen) - recorded; {
+	if already > 0 {
+		v.Notice = strings.TrimSpace(fmt.Sprintf("%s This form was sent before: %d already had its finding, and nothing more was signed for them.", v.Notice, already))
+	}
+	if changed > 0 {
+		v.Notice += fmt.Sprintf(" Of those, %d changed afterwards.", changed)
+	}
+	switch left := len(chosen) - recorded - already; {
 	case unseen:
 		return refusal{http.StatusConflict, fmt.Sprintf("Not recorded yet: %d of the %d have a warning. Read them, and sign again.", len(p.Warned), len(chosen))}
 	case left > 0:

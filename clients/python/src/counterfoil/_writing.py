@@ -13,9 +13,10 @@ from typing import Any, Literal
 
 from ._answer import Answer, read_answer
 from ._call import result_members
+from ._canonical import digest
 from ._claim import Claim
 from ._endorsement import Signer, endorsed, stamp, terms
-from ._error import REFUSALS, Invalid, Unavailable
+from ._error import REFUSALS, Invalid, Unavailable, warn
 from ._intent import Intent, minor_units, present
 from ._provider import Lookups
 from ._reading import _Reading
@@ -69,7 +70,10 @@ class _Writing(_Reading):
         """Records an operator's finding. If the action has changed since it was seen, the code is "stale_finding"."""
         finding = _outcome(status, result, confirmed, provider_id=provider_id, reason=reason, actor=actor)
         path = route("actions", seen.action_ref, "finding")
-        return read(Action, self._service.post(path, finding | {"revision": seen.revision}))
+        reply = self._service.post(path, finding | {"revision": seen.revision})
+        if reply.get("warning"):
+            warn(f"the finding is recorded, but {reply['warning']}")
+        return read(Action, reply)
 
     def reconcile(self, ref: str) -> Reconciled:
         """Asks the provider about an action now: one of this `Log`'s if it can have it, and else the service's."""
@@ -82,8 +86,11 @@ class _Writing(_Reading):
         With a `parent` it is a child, which an agent's token may issue too. The account then has any new `token`.
         """
         given = terms(present(dict(mandate)))
-        if owner or "parent" not in given:  # the service names a child, so that a retry gives no second allowance
+        if "parent" not in given:
             given.setdefault("id", f"m-{secrets.token_hex(6)}")
+        elif owner:  # named as the service would, so that a retry gives no second allowance
+            whose = {name: given.get(name, "") for name in ("agent_id", "parent", "task")}
+            given.setdefault("id", f"m-{digest(whose).hex()[:16]}")
         if owner is None:
             return read(Account, self._service.post(route("mandates"), given))
         if "version" not in given:
