@@ -34,7 +34,7 @@ func (v *visit) readAgent() (p agentPage, err error) {
 	} else if err == nil {
 		err = v.catchUp()
 	}
-	v.index.with(func() { p.Figures, p.Seen = v.index.books.agents[p.Agent].clone(), len(v.index.tree.orders[p.Agent]) })
+	v.index.with(func() { p.Figures, p.Seen = v.index.books.agents.get(p.Agent), v.index.tree.orders.len(p.Agent) })
 	return p, err
 }
 
@@ -46,7 +46,7 @@ func (v *visit) agent() error {
 	var ids []string
 	var seqs []int64
 	v.index.with(func() {
-		ids, seqs = latest(v.index.tree.held[p.Agent], pageSize), latest(v.index.tree.orders[p.Agent], pageSize)
+		ids, seqs = v.index.tree.held.latest(p.Agent, pageSize), v.index.tree.orders.latest(p.Agent, pageSize)
 	})
 	slices.Reverse(ids)
 	if p.Mandates, err = v.mandateRows(ids, nil); err != nil {

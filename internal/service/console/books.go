@@ -3,9 +3,9 @@ package console
 import (
 	"maps"
 	"math/big"
+	"strconv"
 	"strings"
 	"time"
-	"unique"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/money"
@@ -20,13 +20,13 @@ const maxCurrencies = 200
 type books struct {
 	all        figures
 	days       map[int64]*figures
-	agents     map[string]*figures
-	refunds    map[string]money.Sums // by each mandate that they drew on
+	agents     table[figures]
+	refunds    table[money.Sums] // by each mandate that they drew on
 	currencies map[string]bool
 	overflowed bool // there were too many currencies
 
-	entered map[int64]payment    // by the action's seq, to take back when it changes
-	retried map[string]time.Time // the last attempt of each action that had several
+	entered table[*payment]  // by the action's seq, to take back when it changes
+	retried table[time.Time] // the last attempt of each action that had several
 }
 
 // figures are sums of payments that succeeded. Prevented is what their replays would have paid again.
@@ -34,32 +34,33 @@ type figures struct{ Paid, Refunded, Prevented money.Sums }
 
 // A payment is what one action adds to the books.
 type payment struct {
-	agent, amount, currency unique.Handle[string]
-	day, replays            int64
-	// refund, for one, lists the mandates that it drew on.
-	refund *[]string
+	Agent, Amount, Currency string
+	Day, Replays            int64
+	Refund                  bool
+	Mandates                []string // that a refund drew on
 }
 
-func newBooks() books {
-	return books{days: map[int64]*figures{}, agents: map[string]*figures{}, refunds: map[string]money.Sums{},
-		currencies: map[string]bool{}, entered: map[int64]payment{}, retried: map[string]time.Time{}}
+func newBooks(s *scratch) books {
+	return books{days: map[int64]*figures{}, agents: table[figures]{s, "a"}, refunds: table[money.Sums]{s, "b"},
+		currencies: map[string]bool{}, entered: table[*payment]{s, "e"}, retried: table[time.Time]{s, "r"}}
 }
 
 func dayOf(t time.Time) int64 { return t.Unix() / (24 * 60 * 60) }
 
 func (b *books) noteRetry(r *receipt.Receipt) {
 	if r.Attempt > 1 {
-		b.retried[strings.Clone(r.Ref)] = r.Time
+		b.retried.put(r.Ref, r.Time)
 	}
 }
 
 // enter replaces what an action had added with what it adds now.
 func (b *books) enter(a *receipt.Action) {
-	if old, found := b.entered[a.Seq]; found {
+	key := strconv.FormatInt(a.Seq, 36)
+	if old := b.entered.get(key); old != nil {
 		b.post(old, "-")
-		delete(b.entered, a.Seq)
+		b.entered.put(key, nil)
 	}
-	dated := statement.Date(a, b.retried[a.Ref])
+	dated := statement.Date(a, b.retried.get(a.Ref))
 	amount, currency := dated.Moved()
 	if amount == "" {
 		return
@@ -68,11 +69,12 @@ func (b *books) enter(a *receipt.Action) {
 		b.overflowed = true
 		return
 	}
-	p := payment{unique.Make(a.Intent.Agent), unique.Make(amount), unique.Make(currency), dayOf(dated.Time), a.Replays, nil}
-	if dated.Refund() {
-		p.refund = new(mandatesOf(a.Grant))
+	p := &payment{a.Intent.Agent, amount, strings.Clone(currency), dayOf(dated.Time), a.Replays, dated.Refund(), nil}
+	if p.Refund {
+		p.Mandates = mandatesOf(a.Grant)
 	}
-	b.currencies[p.currency.Value()], b.entered[a.Seq] = true, p
+	b.currencies[p.Currency] = true
+	b.entered.put(key, p)
 	b.post(p, "")
 }
 
@@ -81,41 +83,36 @@ func mandatesOf(g *receipt.Grant) (ids []string) {
 	if g == nil {
 		return nil
 	}
-	if ids = []string{strings.Clone(g.Mandate)}; g.Ancestors != nil {
+	if ids = []string{g.Mandate}; g.Ancestors != nil {
 		for _, above := range *g.Ancestors {
-			ids = append(ids, strings.Clone(above.Mandate))
+			ids = append(ids, above.Mandate)
 		}
 	}
 	return ids
 }
 
 // post adds a payment or, with the sign "-", takes it away.
-func (b *books) post(p payment, sign string) {
-	amount, currency := sign+p.amount.Value(), p.currency.Value()
-	for _, f := range []*figures{&b.all, figuresIn(b.days, p.day), figuresIn(b.agents, p.agent.Value())} {
-		if p.refund != nil {
+func (b *books) post(p *payment, sign string) {
+	amount, currency, agent := sign+p.Amount, p.Currency, b.agents.get(p.Agent)
+	if b.days[p.Day] == nil {
+		b.days[p.Day] = &figures{}
+	}
+	for _, f := range []*figures{&b.all, b.days[p.Day], &agent} {
+		if p.Refund {
 			f.Refunded = plus(f.Refunded, amount, currency)
 			continue
 		}
-		if f.Paid = plus(f.Paid, amount, currency); p.replays > 0 {
-			f.Prevented = plus(f.Prevented, new(big.Int).Mul(money.Int(amount), big.NewInt(p.replays)).String(), currency)
+		if f.Paid = plus(f.Paid, amount, currency); p.Replays > 0 {
+			f.Prevented = plus(f.Prevented, new(big.Int).Mul(money.Int(amount), big.NewInt(p.Replays)).String(), currency)
 		}
 	}
-	if p.refund != nil {
-		for _, id := range *p.refund {
-			b.refunds[id] = plus(b.refunds[id], amount, currency)
-		}
+	b.agents.put(p.Agent, agent)
+	for _, id := range p.Mandates {
+		b.refunds.put(id, plus(b.refunds.get(id), amount, currency))
 	}
 }
 
-func figuresIn[K comparable](all map[K]*figures, key K) *figures {
-	if all[key] == nil {
-		all[key] = &figures{}
-	}
-	return all[key]
-}
-
-// plus makes a map only when it is needed, as most of a million agents have no refunds.
+// plus makes a map if there is none yet.
 func plus(sums money.Sums, amount, currency string) money.Sums {
 	if sums == nil {
 		sums = money.Sums{}

@@ -30,8 +30,8 @@ func (v *visit) decisions() error {
 	var p decisionsPage
 	var shown []ruling
 	v.index.with(func() {
-		p.Window = v.window("page", len(v.index.decisions), pageSize)
-		shown = newest(v.index.decisions, p.Window)
+		p.Window = v.window("page", v.index.rulings.len(allDecisions), pageSize)
+		shown = v.index.rulings.newest(allDecisions, p.Window)
 	})
 	for _, at := range shown {
 		row, err := v.decisionRow(at)
@@ -45,7 +45,7 @@ func (v *visit) decisions() error {
 }
 
 func (v *visit) decisionRow(at ruling) (row decisionRow, err error) {
-	e, err := v.engine().Entry(v.ctx, at.seq)
+	e, err := v.engine().Entry(v.ctx, at.Seq)
 	if err != nil {
 		return row, err
 	}
@@ -104,9 +104,9 @@ func (v *visit) rulings(fingerprint string) (events []timeline.Event, _ error) {
 		return nil, err
 	}
 	var all []ruling
-	v.index.with(func() { all = latest(v.index.asked[fingerprint], pageSize) })
+	v.index.with(func() { all = v.index.rulings.latest(fingerprint, pageSize) })
 	for _, at := range all {
-		e, err := v.engine().Entry(v.ctx, at.seq)
+		e, err := v.engine().Entry(v.ctx, at.Seq)
 		if err != nil {
 			return nil, err
 		}
@@ -125,12 +125,12 @@ func tellRuling(r *receipt.Receipt, at ruling, reason string) timeline.Event {
 		return timeline.Event{Time: r.Time, What: "Approval requested", Seq: r.Seq, Actor: r.Actor, Details: facts("cause", "a mandate asks "+why, "reason", reason)}
 	}
 	event := timeline.Approval(r, reason, clock)
-	if at.withdraws {
+	if at.Withdraws {
 		event.What = "Approval withdrawn"
-	} else if !at.approves {
+	} else if !at.Approves {
 		event.What = "Rejected"
 	}
-	if !at.approves {
+	if !at.Approves {
 		event.Details = facts("holds until", clock(r.Expires), "key", r.Endorsement.Key, "reason", reason)
 	}
 	return event

@@ -3,12 +3,12 @@ package console
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/system/spill"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -20,7 +20,7 @@ const (
 // patience is how long a page waits for the index, before it shows what has been read so far.
 var patience = 2 * time.Second
 
-// An index holds, in memory, what the pages need and the store has no record of. It is
+// An index holds, mostly in a temporary file, what the pages need and the store has no record of. It is
 // made from the receipts alone, so it works on a log of any age and changes nothing there.
 // Nothing is read until a page first needs it, and no rule depends on it.
 type index struct {
@@ -28,24 +28,28 @@ type index struct {
 	wanted chan struct{} // closed once a page has needed it
 	once   sync.Once
 
-	mu        sync.Mutex
-	read      int64 // how many receipts
-	terms     terms
-	books     books
-	tree      tree
-	asked     map[string][]ruling // each intent's requests and decisions, by fingerprint
-	decisions []ruling
+	mu      sync.Mutex
+	read    int64 // how many receipts
+	file    *scratch
+	terms   terms
+	books   books
+	tree    tree
+	rulings lists[ruling] // each intent's requests and decisions, by fingerprint
 }
+
+// allDecisions names the list of every intent's decisions.
+const allDecisions = "all"
 
 // A ruling is the place of a request or of a decision on one.
 type ruling struct {
-	seq       int64
-	approves  bool
-	withdraws bool // it rejects what had been approved
+	Seq       int64
+	Approves  bool
+	Withdraws bool // it rejects what had been approved
 }
 
 func newIndex(log *engine.Log) *index {
-	return &index{log: log, wanted: make(chan struct{}), terms: newTerms(), books: newBooks(), tree: newTree(), asked: map[string][]ruling{}}
+	s := &scratch{records: spill.New()}
+	return &index{log: log, wanted: make(chan struct{}), file: s, terms: newTerms(s), books: newBooks(s), tree: newTree(s), rulings: newLists[ruling](s, "q")}
 }
 
 // with calls fn while nothing changes the index. fn must copy what it keeps.
@@ -57,6 +61,7 @@ func (x *index) with(fn func()) {
 
 // follow keeps the index up with the log, from when it is first wanted.
 func (x *index) follow(ctx context.Context) {
+	defer x.with(x.file.records.Close)
 	select {
 	case <-ctx.Done():
 	case <-x.wanted:
@@ -78,8 +83,8 @@ func (x *index) follow(ctx context.Context) {
 func (x *index) advance(ctx context.Context, size int64) (int64, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.read >= size {
-		return x.read, nil
+	if x.read >= size || x.file.err != nil {
+		return x.read, x.file.err
 	}
 	var entries []*wire.Entry
 	var changed []string
@@ -107,18 +112,18 @@ func (x *index) advance(ctx context.Context, size int64) (int64, error) {
 		x.books.enter(&actions[i])
 	}
 	x.read += int64(len(entries))
-	return x.read, nil
+	return x.read, x.file.err
 }
 
 func (x *index) noteRuling(r *receipt.Receipt) {
 	switch r.Kind {
 	case receipt.KindRequest:
-		fingerprint := r.Intent.Fingerprint()
-		x.asked[fingerprint] = append(x.asked[fingerprint], ruling{seq: r.Seq})
+		x.rulings.add(r.Intent.Fingerprint(), ruling{Seq: r.Seq})
 	case receipt.KindApproval:
-		before, this := x.asked[r.Target], ruling{seq: r.Seq, approves: r.Status == receipt.Approved}
-		this.withdraws = !this.approves && len(before) > 0 && before[len(before)-1].approves
-		x.asked[strings.Clone(r.Target)], x.decisions = append(before, this), append(x.decisions, this)
+		before, this := x.rulings.latest(r.Target, 1), ruling{Seq: r.Seq, Approves: r.Status == receipt.Approved}
+		this.Withdraws = !this.Approves && len(before) > 0 && before[0].Approves
+		x.rulings.add(r.Target, this)
+		x.rulings.add(allDecisions, this)
 	}
 }
 
@@ -136,13 +141,3 @@ func (v *visit) catchUp() error {
 	}
 	return nil
 }
-
-// newest returns a copy of a window of a list that counts from its end, newest first.
-func newest[T any](list []T, w window) []T {
-	part := slices.Clone(list[len(list)-w.To : len(list)-w.From])
-	slices.Reverse(part)
-	return part
-}
-
-// latest returns a copy of the last n items of a list, in their order.
-func latest[T any](list []T, n int) []T { return slices.Clone(list[max(0, len(list)-n):]) }

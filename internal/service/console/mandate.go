@@ -84,7 +84,7 @@ func (v *visit) mandateRow(found *engine.Allowance, parent *mandateRow) *mandate
 		}
 	}
 	v.index.with(func() {
-		row.Family, row.Refunded = len(v.index.tree.familyOf(m.ID).all), v.index.books.refunds[m.ID][money.Canonical(m.Currency)]
+		row.Family, row.Refunded = v.index.tree.families.len(m.ID), v.index.books.refunds.get(m.ID)[money.Canonical(m.Currency)]
 	})
 	row.Paid = money.Minus(a.Spent, row.Refunded)
 	return row
@@ -138,24 +138,22 @@ func (v *visit) forest(parent *mandateRow, limit int) (f forest, err error) {
 	}
 	var ids []string
 	v.index.with(func() {
-		family := v.index.tree.familyOf(id)
-		if f.Family = len(family.all); v.Field("page") == "" {
-			if ids = family.pick(v.Now, limit); len(ids) < f.Family {
+		tree := &v.index.tree
+		if f.Family = tree.families.len(id); v.Field("page") == "" {
+			if ids = tree.pick(id, v.Now, limit); len(ids) < f.Family {
 				f.All = v.link("page", 1)
 			}
 			return
 		}
 		f.Window = v.window("page", f.Family, limit)
-		for _, n := range newest(family.all, f.Window) {
-			ids = append(ids, n.id)
-		}
+		ids = tree.families.newest(id, f.Window)
 	})
 	if f.Rows, err = v.mandateRows(ids, parent); err != nil {
 		return f, err
 	}
 	// Level by level, so that one deep branch cannot take all the rows.
 	for all, i := slices.Clone(f.Rows), 0; i < len(all) && len(all) < treeRows && err == nil; i++ {
-		v.index.with(func() { ids = v.index.tree.familyOf(all[i].Mandate.ID).pick(v.Now, childrenShown) })
+		v.index.with(func() { ids = v.index.tree.pick(all[i].Mandate.ID, v.Now, childrenShown) })
 		all[i].Children, err = v.mandateRows(ids, all[i])
 		all = append(all, all[i].Children...)
 	}
@@ -194,9 +192,7 @@ func (v *visit) mandate() error {
 	p := mandatePage{mandateRow: line[0], Row: line[0], Ancestors: line[1:], Terms: termsOf(&line[0].Mandate)}
 	var seqs []int64
 	v.index.with(func() {
-		if n := v.index.tree.mandates[p.Mandate.ID]; n != nil {
-			seqs = slices.Concat(latest(n.history, pageSize), latest(v.index.tree.orders[p.Mandate.Agent], pageSize))
-		}
+		seqs = append(v.index.tree.mandates.get(p.Mandate.ID).History, v.index.tree.orders.latest(p.Mandate.Agent, pageSize)...)
 	})
 	slices.Sort(seqs)
 	if p.Events, err = v.history(seqs); err != nil {

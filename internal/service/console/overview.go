@@ -53,7 +53,7 @@ func (v *visit) overview() error {
 	var days [chartDays]figures
 	v.index.with(func() {
 		b := &v.index.books
-		p.Figures, p.Overflowed, ids = b.all.clone(), b.overflowed, v.index.tree.top.pick(v.Now, budgetsShown)
+		p.Figures, p.Overflowed, ids = b.all.clone(), b.overflowed, v.index.tree.pick("", v.Now, budgetsShown)
 		for n := range days {
 			days[n] = b.days[dayOf(v.chartDay(n))].clone()
 		}
@@ -83,7 +83,7 @@ func (v *visit) addAgents(p *overviewPage) error {
 	records, err := v.engine().TrackRecords(v.ctx, int64(p.AgentWindow.From), int64(p.AgentWindow.To))
 	v.index.with(func() {
 		for _, r := range records {
-			p.Agents = append(p.Agents, agentRow{r, v.index.books.agents[r.Agent].clone()})
+			p.Agents = append(p.Agents, agentRow{r, v.index.books.agents.get(r.Agent)})
 		}
 	})
 	slices.SortStableFunc(p.Agents, func(a, b agentRow) int { return cmp.Compare(b.Actions, a.Actions) })

@@ -84,9 +84,11 @@ func (v *visit) searchNames(l *listing, typed string) error {
 	return nil
 }
 
-func (v *visit) searchAs(l *listing, q *engine.Query, r reading, before int64) (found bool, _ error) {
+func (v *visit) searchAs(l *listing, q *engine.Query, r reading, before int64) (found bool, err error) {
 	var seqs []int64
-	v.index.with(func() { seqs = v.index.terms.find(r.terms, before, maxHits+1) })
+	if v.index.with(func() { seqs, err = v.index.terms.find(r.terms, before, maxHits+1) }); err != nil {
+		return false, err
+	}
 	seen := map[string]bool{}
 	for i, seq := range seqs {
 		if len(l.Actions) == pageSize || i == maxHits {

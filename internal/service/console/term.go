@@ -1,10 +1,7 @@
 package console
 
 import (
-	"cmp"
-	"hash/maphash"
 	"slices"
-	"sort"
 	"strings"
 	"unicode"
 
@@ -17,24 +14,7 @@ import (
 const (
 	shortestHash = 6  // digits by which a hash can be found
 	maxWords     = 16 // of one name
-	termBuckets  = 1 << 14
 )
-
-// terms lead from a word or an id to the receipts that hold it. They keep no text, only 46
-// bits of a keyed hash: 14 choose the bucket, and 32 are in the posting.
-type terms struct {
-	seed    maphash.Seed
-	buckets [][]posting // each in order of seq
-}
-
-type posting struct{ hash, seq uint32 }
-
-func newTerms() terms { return terms{maphash.MakeSeed(), make([][]posting, termBuckets)} }
-
-func (t *terms) place(term string) (bucket *[]posting, hash uint32) {
-	sum := maphash.String(t.seed, term)
-	return &t.buckets[sum>>32%termBuckets], uint32(sum)
-}
 
 // fold makes one spelling of those that differ in letter case or width.
 func fold(s string) string { return strings.ToLower(norm.NFKC.String(strings.TrimSpace(s))) }
@@ -101,37 +81,6 @@ func (t *terms) add(e *wire.Entry) {
 	}
 	slices.Sort(all)
 	for _, term := range slices.Compact(all) {
-		bucket, hash := t.place(term)
-		*bucket = append(*bucket, posting{hash, uint32(e.Receipt.Seq)})
+		t.post(term, e.Receipt.Seq)
 	}
-}
-
-// find returns up to limit receipts before a seq that have all of some terms, newest first.
-func (t *terms) find(wanted []string, before int64, limit int) (seqs []int64) {
-	type list struct {
-		postings []posting
-		hash     uint32
-	}
-	var lists []list
-	for _, term := range wanted {
-		bucket, hash := t.place(term)
-		lists = append(lists, list{*bucket, hash})
-	}
-	if len(lists) == 0 {
-		return nil
-	}
-	from := func(l list, seq int64) int {
-		return sort.Search(len(l.postings), func(i int) bool { return int64(l.postings[i].seq) >= seq })
-	}
-	shortest := slices.MinFunc(lists, func(a, b list) int { return cmp.Compare(len(a.postings), len(b.postings)) })
-	for i := from(shortest, before) - 1; i >= 0 && len(seqs) < limit; i-- {
-		p := shortest.postings[i]
-		lacks := func(l list) bool {
-			return !slices.Contains(l.postings[from(l, int64(p.seq)):from(l, int64(p.seq)+1)], posting{l.hash, p.seq})
-		}
-		if p.hash == shortest.hash && !slices.ContainsFunc(lists, lacks) {
-			seqs = append(seqs, int64(p.seq))
-		}
-	}
-	return seqs
 }

@@ -8,32 +8,26 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// A tree holds who is whose child among the mandates, and where their histories are.
+// A tree holds who is whose child among the mandates, and where their histories are. A
+// family is the children of one mandate or, under "", those with no parent.
 type tree struct {
-	top      family
-	mandates map[string]*node
-	held     map[string][]string // each agent's mandates
-	orders   map[string][]int64  // the controls on each agent
+	mandates table[node]
+	families lists[string]
+	// current holds the places in each family of all that have not ended, and of some that have not yet been seen to.
+	current map[string][]int32
+	held    lists[string] // each agent's mandates
+	orders  lists[int64]  // the controls on each agent
 }
 
 type node struct {
-	id       string
-	history  []int64 // its versions, and its revocation
-	expires  time.Time
-	revoked  bool
-	listed   bool // in its family's current
-	children family
+	History []int64 // its latest versions, and its revocation
+	Place   int32   // in its family
+	Expires time.Time
+	Revoked bool
 }
 
-// A family is the children of one mandate, or those with no parent. Both lists have the newest last.
-type family struct {
-	all []*node
-	// current holds all that have not ended, and some that have not yet been seen to.
-	current []*node
-}
-
-func newTree() tree {
-	return tree{mandates: map[string]*node{}, held: map[string][]string{}, orders: map[string][]int64{}}
+func newTree(s *scratch) tree {
+	return tree{table[node]{s, "m"}, newLists[string](s, "f"), map[string][]int32{}, newLists[string](s, "h"), newLists[int64](s, "o")}
 }
 
 func (t *tree) add(r *receipt.Receipt) {
@@ -41,54 +35,52 @@ func (t *tree) add(r *receipt.Receipt) {
 	case r.Kind == receipt.KindMandate:
 		t.issue(r.Mandate, r.Seq)
 	case r.Control == "revoke":
-		n := t.mandates[r.Target]
-		n.revoked, n.history = true, append(n.history, r.Seq)
+		n := t.mandates.get(r.Target)
+		n.Revoked = true
+		t.record(r.Target, n, r.Seq)
 	case r.Control == "freeze", r.Control == "unfreeze", r.Control == "release":
-		t.orders[strings.Clone(r.Target)] = append(t.orders[r.Target], r.Seq)
+		t.orders.add(r.Target, r.Seq)
 	case r.Kind == receipt.KindControl && r.Agent != "":
-		t.orders[strings.Clone(r.Agent)] = append(t.orders[r.Agent], r.Seq)
+		t.orders.add(r.Agent, r.Seq)
 	}
 }
 
 func (t *tree) issue(m *receipt.Mandate, seq int64) {
-	n, siblings := t.mandates[m.ID], t.familyOf(m.Parent)
-	if n == nil {
-		n = &node{id: strings.Clone(m.ID)}
-		t.mandates[n.id], siblings.all = n, append(siblings.all, n)
-		t.held[strings.Clone(m.Agent)] = append(t.held[m.Agent], n.id)
+	n := t.mandates.get(m.ID)
+	if n.History == nil {
+		n.Place = int32(t.families.add(m.Parent, m.ID))
+		t.held.add(m.Agent, m.ID)
 	}
-	if n.history, n.expires = append(n.history, seq), m.Expires; !n.listed {
-		n.listed, siblings.current = true, append(siblings.current, n)
+	if i, listed := slices.BinarySearch(t.current[m.Parent], n.Place); !listed {
+		t.current[strings.Clone(m.Parent)] = slices.Insert(t.current[m.Parent], i, n.Place)
 	}
+	n.Expires = m.Expires
+	t.record(m.ID, n, seq)
 }
 
-// familyOf returns a mandate's children or, for "", the mandates with no parent.
-func (t *tree) familyOf(parent string) *family {
-	if parent == "" {
-		return &t.top
-	}
-	if n := t.mandates[parent]; n != nil {
-		return &n.children
-	}
-	return &family{}
+func (t *tree) record(id string, n node, seq int64) {
+	n.History = append(n.History[max(0, len(n.History)-pageSize+1):], seq)
+	t.mandates.put(id, n)
 }
 
-// pick returns up to limit ids: the newest that have not ended, and then the newest that
-// have. It drops from current those that it passes over, so each costs only one visit.
-func (f *family) pick(now time.Time, limit int) (ids []string) {
-	var kept []*node
-	i := len(f.current)
+// pick returns up to limit ids of a family: the newest that have not ended, and then the newest
+// that have. It drops from current those that it passes over, so each costs only one visit.
+func (t *tree) pick(parent string, now time.Time, limit int) (ids []string) {
+	var kept []int32
+	current := t.current[parent]
+	i := len(current)
 	for ; i > 0 && len(kept) < limit; i-- {
-		n := f.current[i-1]
-		if n.listed = !n.revoked && (n.expires.IsZero() || now.Before(n.expires)); n.listed {
-			kept, ids = append(kept, n), append(ids, n.id)
+		id := t.families.at(parent, int(current[i-1]))
+		if n := t.mandates.get(id); !n.Revoked && (n.Expires.IsZero() || now.Before(n.Expires)) {
+			kept, ids = append(kept, n.Place), append(ids, id)
 		}
 	}
-	slices.Reverse(kept)
-	f.current = append(f.current[:i], kept...)
-	for i := len(f.all) - 1; i >= 0 && len(ids) < limit; i-- {
-		if !f.all[i].listed {
-			ids = append(ids, f.all[i].id)
+	if slices.Reverse(kept); len(current) > 0 {
+		t.current[strings.Clone(parent)] = append(current[:i], kept...)
+	}
+	for i := t.families.len(parent) - 1; i >= 0 && len(ids) < limit; i-- {
+		if !slices.Contains(kept, int32(i)) {
+			ids = append(ids, t.families.at(parent, i))
 		}
 	}
 	return ids
