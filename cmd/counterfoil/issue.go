@@ -28,7 +28,8 @@ func mandateIssueCommand() *cli.Command {
 		Usage:     "grant a mandate, or replace one with its next version",
 		UsageText: "counterfoil mandate issue --agent NAME [FLAGS]",
 		Description: `Amounts are whole minor units: 4200 is $42.00. Names match exactly. With an
---id that exists, all limits are replaced and the account is kept.
+--id that exists, all limits are replaced and the account is kept. A child with
+no --id is named by its parent, agent and task, so a retry makes no second one.
 Prints the mandate and its account as JSON.
 
 Example:
@@ -188,6 +189,9 @@ func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error), che
 		account, err := log.Issue(c.Context, m, owner)
 		if err != nil {
 			return err
+		}
+		if m.ID == "" && account.Mandate.Version > 1 {
+			tell(c, "this replaces %s, which has the same parent, agent and task; for another child, give --id", account.Mandate.ID)
 		}
 		return shell.JSON(c.App.Writer, account)
 	})

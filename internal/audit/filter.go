@@ -63,9 +63,14 @@ func (f *Filter) Passes(s Subject) bool {
 // Chooses reports whether the filter chooses an action.
 func (f *Filter) Chooses(a statement.Dated) bool { return f.Passes(SubjectOf(&a.Intent, a.Time)) }
 
-// Unmet returns an error if no action in the whole log, of any period, has all that the
+// Unmet returns an error if the whole log, in any period, has nothing of what the
 // filter asks for. Most likely a name is then mistyped.
 func (a *Audit) Unmet(f Filter) error {
+	if f.Agent != "" {
+		if _, err := a.Rules().TrackRecord(f.Agent); err != nil {
+			return fmt.Errorf("--agent: %w", err)
+		}
+	}
 	if f.Type == "" && f.Currency == "" {
 		return nil
 	}

@@ -75,6 +75,14 @@ func ParseRailScope(scope string) (r RailScope, ok bool) {
 	return r, ok
 }
 
+// RailScopeOf reports false for an intent that no gateway would claim: its type and its
+// scope start with the name of one rail.
+func RailScopeOf(in *receipt.Intent) (RailScope, bool) {
+	r, ok := ParseRailScope(in.Scope)
+	rail, _, _ := strings.Cut(r.Parties, "/")
+	return r, ok && strings.HasPrefix(in.Type, rail+".")
+}
+
 // SharesParties reports whether two requests could be about the same parties. A payee
 // that is left out could be any, since a retry may add or drop it.
 func (r RailScope) SharesParties(other RailScope) bool {
@@ -134,7 +142,7 @@ func (o Opening) HasID() bool { return o&1 == 1 }
 
 // listPrecedent updates a writer's lists if an action's state has changed.
 func (s *State) listPrecedent(before, after *receipt.Action) {
-	r, ok := ParseRailScope(after.Intent.Scope)
+	r, ok := RailScopeOf(&after.Intent)
 	if !ok || before.State == after.State {
 		return
 	}
@@ -178,7 +186,7 @@ func (s *State) withRoom(refs []string) []string {
 
 // listOwnKey lists an authorization's action under its own key and its business id.
 func (s *State) listOwnKey(r *receipt.Receipt) {
-	scope, ok := ParseRailScope(r.Intent.Scope)
+	scope, ok := RailScopeOf(r.Intent)
 	if s.changed == nil || !ok {
 		return
 	}

@@ -65,7 +65,7 @@ func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
 	if in.Agent, err = c.claimant(in.Agent); err != nil {
 		return answer, err
 	}
-	if err := c.mayReverse(&in); err != nil {
+	if err := cmp.Or(c.leaveToGateway(&receipt.Intent{Type: in.Type, Scope: in.Scope}), c.mayReverse(&in)); err != nil {
 		return answer, err
 	}
 	in.Mandate = cmp.Or(c.Ended, in.Mandate)
@@ -85,9 +85,9 @@ func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
 		// The caller left during the commit, and with no secret can never hear this answer.
 		_, _ = c.server.Log.Settle(context.WithoutCancel(ctx), answer.Claim, chain.Outcome{Status: receipt.Failed, Code: "caller_gone"})
 		return chain.Answer{}, c.ctx.Err()
-	case answer.Status == chain.Proceed:
+	case answer.Status == chain.Proceed && c.Role == token.Agent:
 		c.server.owners.add(answer.Claim, in.Agent)
-	case ctx.Err() != nil:
+	case answer.Status != chain.Proceed && ctx.Err() != nil:
 		return answer, api.Errorf(api.Unavailable, "the service is stopping; ask again")
 	}
 	if len(answer.ReversedBy) > 0 {
@@ -97,6 +97,15 @@ func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
 	c.ref = answer.Ref
 	c.server.meters.claims.WithLabelValues(string(answer.Status)).Inc()
 	return answer, nil
+}
+
+// leaveToGateway keeps an agent from claiming or settling a gateway's action. Its token for
+// the gateway may be good here too, and it could then report a payment as failed.
+func (c *call) leaveToGateway(in *receipt.Intent) error {
+	if _, gateways := rules.RailScopeOf(in); gateways && c.Role == token.Agent {
+		return api.Errorf(api.Forbidden, "only a gateway claims and settles an action in the scope %.80q", in.Scope)
+	}
+	return nil
 }
 
 // mayReverse checks that the caller may refund or undo what an intent reverses. An action

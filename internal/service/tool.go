@@ -152,6 +152,9 @@ func (c *call) claimTool() error {
 	var answer chain.Answer
 	read, err := sent.call(guard, tool, c.Actor(""))
 	if err == nil {
+		err = c.leaveToGateway(&receipt.Intent{Type: read.Intent.Type, Scope: read.Intent.Scope})
+	}
+	if err == nil {
 		read.Intent.Mandate = cmp.Or(c.Ended, read.Intent.Mandate)
 		answer, err = guard.Claim(c.ctx, read)
 	}

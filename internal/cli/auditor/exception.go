@@ -17,7 +17,7 @@ func startExceptions(r *run) error {
 		return err
 	}
 	r.onEnd(func(res *result) (err error) {
-		if err := r.checkAgent(); err != nil {
+		if err := r.checkFilter(); err != nil {
 			return err
 		}
 		if res.exceptions, err = r.audit.Summarize(r.filter); err != nil {

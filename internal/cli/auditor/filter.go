@@ -1,6 +1,7 @@
 package auditor
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -24,16 +25,13 @@ func (r *run) readFilter() (err error) {
 	return err
 }
 
-// checkAgent speaks up if the log has never heard of the filter's agent, since a mistyped
+// checkFilter speaks up if the log has never heard of what the filter names, since a mistyped
 // name shows no exceptions. With --fail-on that would read as a pass, so it is an error.
-func (r *run) checkAgent() error {
-	if r.filter.Agent == "" {
-		return nil
-	}
-	if _, err := r.audit.Rules().TrackRecord(r.filter.Agent); err != nil && r.IsSet("fail-on") {
-		return fmt.Errorf("--agent: %s", text.Safe(err.Error()))
+func (r *run) checkFilter() error {
+	if err := r.audit.Unmet(r.filter); err != nil && r.IsSet("fail-on") {
+		return errors.New(text.Safe(err.Error()))
 	} else if err != nil {
-		_, _ = fmt.Fprintf(r.App.ErrWriter, "warning: --agent: %s\n", text.Safe(err.Error()))
+		_, _ = fmt.Fprintf(r.App.ErrWriter, "warning: %s\n", text.Safe(err.Error()))
 	}
 	return nil
 }
