@@ -31,6 +31,7 @@ func resolveSheet(c *cli.Context) error {
 	err = withLog(c, func(log *chain.Log) (err error) {
 		sheet := resolve.Worksheet{Decisions: decisions, Reason: c.String("reason"), Code: c.String("code"), Actor: person(c), DryRun: c.Bool("dry-run"),
 			Confirm: func(failing ...receipt.Action) error { return confirmFailing(c, log, failing...) },
+			Warn:    func(row statement.Decision, warning string) { tell(c, "warning: line %d: %s", row.Line, warning) },
 			Refused: func(d statement.Decision, why error) {
 				tell(c, "line %d is refused: %v; see 'counterfoil show %s'", d.Line, why, d.Ref)
 			}}

@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -23,6 +24,8 @@ type Worksheet struct {
 	Confirm func(failing ...receipt.Action) error
 	// Refused is called for each row that cannot be applied.
 	Refused func(row statement.Decision, why error)
+	// Warn, if set, is called for each success whose provider id confirms another action too.
+	Warn func(row statement.Decision, warning string)
 }
 
 // Totals counts a worksheet's rows by what came of them.
@@ -94,14 +97,12 @@ func (w *Worksheet) record(ctx context.Context, log *chain.Log, d *statement.Dec
 	if w.DryRun {
 		return a, nil
 	}
-	o := chain.Outcome{Status: d.Status, ProviderID: d.ProviderID, Reason: cmp.Or(d.Reason, w.Reason), Code: w.Code, Actor: w.Actor}
-	if d.Status == receipt.Succeeded {
-		now, err := log.Action(ctx, d.Ref)
-		receipts, receiptsErr := log.Receipts(ctx, d.Ref)
-		if err := cmp.Or(err, receiptsErr); err != nil {
-			return a, err
+	l := (*engine.Log)(log)
+	a, err := l.Resolve(ctx, a, engine.Outcome{Status: d.Status, ProviderID: d.ProviderID, Reason: cmp.Or(d.Reason, w.Reason), Code: w.Code, Actor: w.Actor})
+	if err == nil && d.Status == receipt.Succeeded && w.Warn != nil {
+		if warning, _, _ := l.SharedID(ctx, &a, a.ProviderID); warning != "" { // it is recorded, whatever comes of this
+			w.Warn(*d, warning)
 		}
-		Complete(&o, &now, receipts)
 	}
-	return log.Resolve(ctx, a, o)
+	return a, err
 }
