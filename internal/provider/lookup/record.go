@@ -49,11 +49,11 @@ func (s *sought) record(found *rail.Object) reconcile.Record {
 	}
 	rt := s.place.Route
 	o := found.Through(rt)
-	if rt.Opens && s.Action.State == receipt.Succeeded && o.ID == s.Action.ProviderID {
+	if rt.AmountMayChange && s.Action.State == receipt.Succeeded && o.ID == s.Action.ProviderID {
 		o.State = receipt.Succeeded // what became of it since is the work of later actions
 	}
 	r := recordOf(&o)
-	r.Unpriced = r.Unpriced || found.State != receipt.Succeeded || rt.Opens || !rt.Priced() || len(o.Kind.Amount) == 0
+	r.Unpriced = r.Unpriced || found.State != receipt.Succeeded || rt.AmountMayChange || !rt.Priced() || len(o.Kind.Amount) == 0
 	return r
 }
 

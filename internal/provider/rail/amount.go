@@ -94,7 +94,7 @@ func (q *Request) price() error {
 	q.Payment, q.Unpriced = &receipt.Payment{Amount: total.String(), Currency: currency, Provider: q.rail.Name}, false
 	if prepaid := q.texts(rt.Prepaid); len(prepaid) > 0 {
 		if total, err = q.rail.sum(prepaid, currency); err == nil {
-			q.Prior = &Prior{ID: q.subject, Amount: total.String(), Differs: rt.Sets && total.String() != q.Payment.Amount}
+			q.Prior = &Prior{ID: q.subject, Amount: total.String(), Differs: rt.SetsAmount && total.String() != q.Payment.Amount}
 		}
 	}
 	return err
@@ -103,10 +103,10 @@ func (q *Request) price() error {
 // total is the sum of the amounts or, if the route has a quantity, what that many
 // cost. It is nil if the request does not have one price and one quantity.
 func (q *Request) total(amounts []string, currency string) (*big.Int, error) {
-	if len(q.route.Times) == 0 {
+	if len(q.route.Quantity) == 0 {
 		return q.rail.sum(amounts, currency)
 	}
-	quantities := q.texts(q.route.Times)
+	quantities := q.texts(q.route.Quantity)
 	if len(amounts) != 1 || len(quantities) != 1 {
 		return nil, nil
 	}

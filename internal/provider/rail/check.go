@@ -78,7 +78,7 @@ func (r *Rail) check() error {
 	c.oneOf("body", r.Body, "json", "form")
 	c.oneOf("units", r.Units, "minor", "major", "stripe")
 	c.oneOf("extension", r.Extension, "", "stripe")
-	c.oneOf("paging.times", r.Paging.Times, "", "rfc3339", "unix")
+	c.oneOf("paging.time_format", r.Paging.TimeFormat, "", "rfc3339", "unix")
 	for code, places := range r.Decimals {
 		c.need(codeForm.MatchString(code) && 0 <= places && places <= 18, "decimals takes upper-case currency codes, each with 0 to 18 places")
 	}
@@ -182,7 +182,7 @@ func (r *Rail) checkKind(c *checker, name string) {
 // sources returns all that the route reads of a request.
 func (rt *Route) sources() List {
 	return slices.Concat(slices.Sorted(maps.Keys(rt.When)), slices.Sorted(maps.Keys(rt.PaysWhen)), rt.Refused, rt.Object, rt.Prepaid, rt.Amount, rt.Plus, rt.Default, rt.Less,
-		rt.Times, rt.Currency, rt.Payer, rt.Payee, rt.Parties, rt.ID, rt.PaidAs)
+		rt.Quantity, rt.Currency, rt.Payer, rt.Payee, rt.Parties, rt.ID, rt.PaidAs)
 }
 
 func (r *Rail) checkRoute(c *checker, i int) {
@@ -218,8 +218,8 @@ func (r *Rail) checkRoute(c *checker, i int) {
 func (r *Rail) checkGuard(c *checker, rt *Route) {
 	c.need(len(rt.Amount)+len(rt.Default) == 0 || len(rt.Currency) > 0, `an amount needs a currency; "=USD" is a fixed one`)
 	c.need(len(rt.Amount)+len(rt.Default) > 0 || len(rt.Currency)+len(rt.Plus)+len(rt.Less)+len(rt.Prepaid) == 0, "it has a currency, but no amount")
-	c.need(len(rt.Times) == 0 || len(rt.Amount) > 0 && len(rt.Plus)+len(rt.Default) == 0, "times needs an amount, and no plus or default")
-	c.need(!rt.Explicit || len(rt.Amount) > 0 && inBody(rt.Amount[0]) && len(rt.Default) > 0, "explicit needs an amount in the body, and a default")
+	c.need(len(rt.Quantity) == 0 || len(rt.Amount) > 0 && len(rt.Plus)+len(rt.Default) == 0, "quantity needs an amount, and no plus or default_amount")
+	c.need(!rt.SendAmount || len(rt.Amount) > 0 && inBody(rt.Amount[0]) && len(rt.Default) > 0, "send_amount needs an amount in the body, and a default_amount")
 	c.need(len(rt.Object) > 0 || !rt.Changes && !rt.Reverses, "changes and reverses need an object")
 	c.need(len(rt.Object) == 0 || rt.Kind != "" || len(rt.ObjectKinds) > 0, "an object needs a kind")
 	c.need(!rt.Changes || rt.Kind != "" && !slices.ContainsFunc(rt.Object, func(s string) bool { return !strings.HasPrefix(s, "path:") }),
@@ -231,7 +231,7 @@ func (r *Rail) checkGuard(c *checker, rt *Route) {
 		counts := func(source string) bool {
 			return source == path || strings.HasPrefix(source, path+".") || strings.HasPrefix(source, path+"[]")
 		}
-		c.need(!slices.ContainsFunc(slices.Concat(rt.Amount, rt.Plus, rt.Times, rt.Currency, rt.Payer, rt.Payee, rt.Parties), counts), "%s cannot be both money and free text", path)
+		c.need(!slices.ContainsFunc(slices.Concat(rt.Amount, rt.Plus, rt.Quantity, rt.Currency, rt.Payer, rt.Payee, rt.Parties), counts), "%s cannot be both money and free text", path)
 	}
 	if rt.Key != nil {
 		r.checkKey(c, rt.Key)

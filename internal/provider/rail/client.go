@@ -111,7 +111,7 @@ func (c *Client) Read(ctx context.Context, target string, header http.Header) (*
 func (c *Client) Fetch(ctx context.Context, q *Request, providerID string) (*Reply, error) {
 	id, _, _ := strings.Cut(providerID, "#")
 	k := c.Rail.Kinds[q.route.Kind]
-	if k == nil || q.route.Stored || len(k.Prefixes) > 0 && !k.names(id) {
+	if k == nil || q.route.ReplayStored || len(k.Prefixes) > 0 && !k.names(id) {
 		return nil, errors.ErrUnsupported
 	}
 	// The kind's own query asks for what a lookup needs. The request's asks for the rest.

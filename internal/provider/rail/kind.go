@@ -204,7 +204,7 @@ func (o Object) Through(rt *Route) Object {
 		o.State = receipt.Succeeded // the tag alone shows the change
 	}
 	// The object's figures are this request's only if the request paid it, once and for all.
-	if own != receipt.Succeeded || rt.Opens || !rt.Priced() {
+	if own != receipt.Succeeded || rt.AmountMayChange || !rt.Priced() {
 		o.Confirmed, o.Refunded, o.Cleared = receipt.Confirmed{}, "", false
 	}
 	return o

@@ -27,8 +27,8 @@ type Paging struct {
 	Next string `json:"next"`
 	// Cursor is the query parameter that takes the cursor.
 	Cursor string `json:"cursor"`
-	// Times is how {since} and {until} are written: "unix" or "rfc3339".
-	Times string `json:"times"`
+	// TimeFormat is how {since} and {until} are written: "unix" or "rfc3339".
+	TimeFormat string `json:"time_format"`
 }
 
 var errNoList = errors.New("its reply is not a page of a list")
@@ -126,7 +126,7 @@ func (p *Paging) spell(t time.Time) string {
 	switch {
 	case t.IsZero():
 		return ""
-	case p.Times == "unix":
+	case p.TimeFormat == "unix":
 		return strconv.FormatInt(t.Unix(), 10)
 	}
 	return t.UTC().Format(time.RFC3339)

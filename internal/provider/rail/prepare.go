@@ -76,7 +76,7 @@ func (q *Request) tagFits() bool {
 // out, it would mean whatever the object holds by the time that it arrives.
 func (q *Request) stateAmount(values map[string]any) {
 	rt, r := q.route, q.rail
-	if !rt.Explicit || q.Stated || q.Payment == nil {
+	if !rt.SendAmount || q.Stated || q.Payment == nil {
 		return
 	}
 	amount, _ := r.Spell(q.Payment.Amount, q.Payment.Currency) // it came from the provider's own units

@@ -64,12 +64,12 @@ type Rail struct {
 
 	// Text are the parameters that are free text on every route. Ignored are those
 	// that only shape the reply.
-	Text    List `json:"text"`
-	Ignored List `json:"ignored"`
+	Text    List `json:"free_text"`
+	Ignored List `json:"ignored_parameters"`
 	// Secrets are the names of members that are never stored, at any depth of a reply.
-	Secrets List `json:"secrets"`
+	Secrets List `json:"reply_secrets"`
 	// Private are parameters, such as a card, of which only a digest is stored.
-	Private List `json:"private"`
+	Private List `json:"private_parameters"`
 
 	Error    ErrorShape       `json:"error"`
 	Replies  []Meaning        `json:"replies"`

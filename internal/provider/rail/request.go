@@ -190,7 +190,7 @@ func (q *Request) derive() error {
 		q.Payment.Payer, q.Payment.Payee = partyName(payers), cmp.Or(partyName(payees), q.Account)
 	}
 	err := q.splitParameters()
-	if rt.Opaque {
+	if rt.UnknownParties {
 		q.Parties = append(q.Parties, gist(q.Params)[:keyLength])
 	}
 	return err
@@ -244,7 +244,7 @@ func (q *Request) normalize(body any) {
 		}
 	}
 	respell(q.route.Currency, strings.ToUpper)
-	respell(slices.Concat(q.route.Amount, q.route.Plus, q.route.Times), func(number string) string {
+	respell(slices.Concat(q.route.Amount, q.route.Plus, q.route.Quantity), func(number string) string {
 		if strings.Contains(number, ".") {
 			return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
 		}

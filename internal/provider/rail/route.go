@@ -27,13 +27,13 @@ type Route struct {
 	Match List `json:"match"`
 	// When narrows the match by parameters, and Only to requests with no others than
 	// these. Case then names it among the routes with the same pattern.
-	Only  List   `json:"only"`
+	Only  List   `json:"only_parameters"`
 	When  When   `json:"when"`
 	Case  string `json:"case"`
 	Mode  Mode   `json:"mode"`
 	About string `json:"about"`
 	// Refused are parameters that the request must not have.
-	Refused List `json:"refused"`
+	Refused List `json:"refused_parameters"`
 
 	// Operation is shared by the routes that spell one operation. The default is
 	// the request's method and path.
@@ -52,19 +52,19 @@ type Route struct {
 	PaidAs List `json:"paid_as"`
 	// Prepaid is the object's amount that the action which made it has drawn for.
 	Prepaid List `json:"prepaid"`
-	// Sets says that the request's amount takes the place of that one.
-	Sets bool `json:"sets"`
+	// SetsAmount says that the request's amount takes the place of that one.
+	SetsAmount bool `json:"sets_amount"`
 
 	// The amount is the sum of Amount and Plus. If the request has no Amount, it is
-	// Default minus Less, and is sent in Amount's first place if Explicit.
-	Amount   List `json:"amount"`
-	Plus     List `json:"plus"`
-	Default  List `json:"default"`
-	Less     List `json:"less"`
-	Explicit bool `json:"explicit"`
-	Currency List `json:"currency"`
-	// Times is a quantity. Amount is then the price of one, and the product is rounded up.
-	Times List `json:"times"`
+	// Default minus Less, and is sent in Amount's first place if SendAmount.
+	Amount     List `json:"amount"`
+	Plus       List `json:"plus"`
+	Default    List `json:"default_amount"`
+	Less       List `json:"less"`
+	SendAmount bool `json:"send_amount"`
+	Currency   List `json:"currency"`
+	// With a Quantity, Amount is the price of one, and the product is rounded up.
+	Quantity List `json:"quantity"`
 	// Unpriced says that money moves, but that nothing tells how much.
 	Unpriced bool `json:"unpriced"`
 	// PaysWhen, if set, must hold of the request and its object for money to move.
@@ -75,9 +75,9 @@ type Route struct {
 	// Parties are all else that tells whom or what the request is about.
 	Parties List `json:"parties"`
 	ID      List `json:"id"`
-	Text    List `json:"text"`
-	// Opaque says that the parties are not known, so all parameters but free text stand for them.
-	Opaque bool `json:"opaque"`
+	Text    List `json:"free_text"`
+	// UnknownParties says that the parties are not known, so all parameters but free text stand for them.
+	UnknownParties bool `json:"unknown_parties"`
 	// RandomIDs says that callers often make ID up for each try, so a random UUID is no business id.
 	RandomIDs bool `json:"random_ids"`
 
@@ -87,12 +87,12 @@ type Route struct {
 	// the route Changes an object. Undone are those that show no such change.
 	Done   List `json:"done"`
 	Undone List `json:"undone"`
-	// Opens says that later requests can change the amount, so it is not compared.
-	Opens bool `json:"opens"`
+	// AmountMayChange says that later requests can change the amount, so it is not compared.
+	AmountMayChange bool `json:"amount_may_change"`
 	// Replies come before the rail's.
 	Replies []Meaning `json:"replies"`
-	// Stored says that a replay is the stored reply, since a read of the object has another shape.
-	Stored bool `json:"stored"`
+	// ReplayStored says that a replay is the stored reply, since a read of the object has another shape.
+	ReplayStored bool `json:"replay_stored"`
 }
 
 // A Tag says where the provider keeps our names for an action.
