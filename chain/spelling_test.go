@@ -29,7 +29,7 @@ func TestAnAddressInAnyLetterCaseIsOneAction(t *testing.T) {
 				t.Errorf("%s: another action", scope)
 			}
 		}
-		log.Expect(pay(scope, token, token, token), chain.Proceed)
+		log.Report(log.Expect(pay(scope, token, token, token), chain.Proceed), receipt.Succeeded)
 	}
 	log.Advance(2 * time.Hour)
 	log.Expect(pay("window", lower, lower, token), chain.Proceed)

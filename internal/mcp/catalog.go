@@ -15,13 +15,14 @@ type catalog struct {
 	mu      sync.Mutex
 	tools   map[string]toolrule.Tool
 	edition int
+	whole   bool // the last page is among them
 	checked sync.Once
 }
 
 func (c *catalog) forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tools = nil
+	c.tools, c.whole = nil, false
 	c.edition++
 }
 
@@ -46,6 +47,7 @@ func (c *catalog) learn(page object, edition int) map[string]toolrule.Tool {
 	}
 	if edition == c.edition {
 		maps.Copy(c.tools, tools)
+		c.whole = c.whole || len(tools) > 0 && page.Text("nextCursor") == ""
 	}
 	return tools
 }
@@ -66,6 +68,14 @@ func (p *proxy) describe(ctx context.Context, name string, params object) toolru
 		ask = ask.With("cursor", page.Get("nextCursor"))
 	}
 	return t
+}
+
+// lists reports whether the server has a tool.
+func (p *proxy) lists(ctx context.Context, name string, params object) bool {
+	p.catalog.mu.Lock()
+	listed, whole := p.catalog.tools[name].Listed, p.catalog.whole
+	p.catalog.mu.Unlock()
+	return listed || !whole && p.describe(ctx, name, params).Listed
 }
 
 // listTools relays the list, with what the guard adds to the schemas, and its own tool.

@@ -45,7 +45,7 @@ func (p *proxy) callTool(r *request) reply {
 		return p.own(params, p.readLedger(r.ctx, params.Child("arguments")))
 	}
 	t := p.describe(r.ctx, params.Text("name"), params)
-	if err := p.guard.CheckName(r.ctx, t, func(name string) bool { return p.describe(r.ctx, name, params).Listed }); err != nil {
+	if err := p.guard.CheckName(r.ctx, t, func(name string) bool { return p.lists(r.ctx, name, params) }); err != nil {
 		return p.own(params, p.refusal(err))
 	}
 	if mode, err := p.Rules.Mode(t); err != nil {

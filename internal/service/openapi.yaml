@@ -867,6 +867,7 @@ components:
       type: object
       required: [action_ref, state, intent, seq, created, revision, updated, attempt, claim, expires, idempotency_key]
       properties:
+        warning: {type: string, description: Only in the reply to a finding}
         action_ref: {$ref: "#/components/schemas/Hash"}
         state: {$ref: "#/components/schemas/State"}
         intent: {$ref: "#/components/schemas/Intent"}

@@ -46,7 +46,7 @@ func (t *TieOut) judgeNeighbour(p *pair) (verdict, error) {
 }
 
 // judgeUnremembered accepts the row if a statement goes back to the payment, and so would
-// show an earlier row, or if a bank could hardly have booked it sooner.
+// show an earlier row, or if a bank could hardly have booked it sooner. An undated row may be of any period.
 func (t *TieOut) judgeUnremembered(p *pair, times []time.Time) (verdict, error) {
 	aside := verdict{result: setAside, detail: neighbours, rows: p.rows}
 	for _, d := range t.downloads {
@@ -59,7 +59,7 @@ func (t *TieOut) judgeUnremembered(p *pair, times []time.Time) (verdict, error) 
 	}
 	t.tally.hint("a row of this period is for a payment of another, and is a second payment if that period's statement has one too: " +
 		"give both statements, or --resume from the state that its tie-out saved")
-	if due := nextWorkingDay(p.claim.Time.In(t.opts.Period.From.Location())).AddDate(0, 0, 1); slices.ContainsFunc(times, due.After) {
+	if due := nextWorkingDay(p.claim.Time.In(t.opts.Period.From.Location())).AddDate(0, 0, 1); len(times) == 0 || slices.ContainsFunc(times, due.After) {
 		return aside, nil
 	}
 	return verdict{differing, "it was paid before these statements begin, so this row may be its second", p.claim, p.logged, p.rows}, nil
