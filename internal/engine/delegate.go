@@ -30,7 +30,7 @@ func (l *Log) Delegate(ctx context.Context, m receipt.Mandate, actor string) (_ 
 	}
 	draft := receipt.Receipt{Mandate: &m, By: parent.Mandate.Agent, Actor: actor}
 	if m.Agent = cmp.Or(m.Agent, draft.By); m.ID == "" {
-		m.ID = ChildID(m)
+		m.ID = nameOf(&m)
 	}
 	if strings.HasPrefix(m.Agent, draft.By+"/") && !slices.Contains(parent.Mandate.Delegates, m.Agent) {
 		token = subTokenPrefix + base64.RawURLEncoding.EncodeToString([]byte(m.ID)) + "." + strings.ToLower(rand.Text())
@@ -41,11 +41,6 @@ func (l *Log) Delegate(ctx context.Context, m receipt.Mandate, actor string) (_ 
 		return receipt.Account{}, "", err
 	}
 	return account, token, nil
-}
-
-// ChildID names a child that has no id, so that the same call again gives no second allowance.
-func ChildID(m receipt.Mandate) string {
-	return "m-" + canon.Sum(fmt.Appendf(nil, "%q %q %q", m.Parent, m.Agent, m.Task))[:16]
 }
 
 // A Bearer is who holds a sub-agent's token.

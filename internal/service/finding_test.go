@@ -42,6 +42,6 @@ func TestAnAgentCannotSettleAGatewaysAction(t *testing.T) {
 	r.want(403, "only a gateway", "bot", claims, "{"+members+"}")
 	claim := r.want(200, "PROCEED", "operator", claims, `{"agent_id":"bot",`+members+"}").get("claim")
 	r.want(403, "only a gateway", "bot", "POST /v1/claims/"+claim+"/outcome", `{"status":"failed"}`)
-	r.want(403, "only a gateway", "bot", "POST /v1/receipts", `{"receipt":{"kind":"outcome","claim":"`+claim+`","status":"failed"}}`)
+	r.want(403, "only a gateway", "bot", "POST /v1/receipts", `{"receipt":{"kind":"outcome","authorization":"`+claim+`","status":"failed"}}`)
 	r.want(200, "PROCEED", "bot", claims, `{"action_type":"ticket.buy","scope":"rail://london/paris"}`)
 }

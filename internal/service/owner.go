@@ -43,8 +43,12 @@ func (c *call) holds(claim string) error {
 		return nil
 	}
 	ref, err := c.log().Claimed(c.ctx, claim)
+	var a receipt.Action
 	if err == nil {
-		_, err = c.action(ref)
+		a, err = c.action(ref)
+	}
+	if err == nil {
+		return c.leaveToGateway(&a.Intent)
 	}
 	if wire.Code(err) != "" {
 		return api.Errorf("no_authorization", "no authorization has the claim id %.64s", claim)

@@ -77,6 +77,9 @@ func alike(a, b string) bool {
 	}
 	x, y := strings.Join(words(a), ""), strings.Join(words(b), "")
 	slips := min(2, max(len(x), len(y))/3)
+	if slices.Equal(slices.Sorted(slices.Values([]byte(x))), slices.Sorted(slices.Values([]byte(y)))) {
+		slips = 2 // two letters that have changed places
+	}
 	return slices.Equal(slices.Sorted(slices.Values(words(a))), slices.Sorted(slices.Values(words(b)))) ||
 		max(len(x)-len(y), len(y)-len(x)) <= slips && len(x) <= 256 && smetrics.WagnerFischer(x, y, 1, 1, 1) <= slips
 }
