@@ -29,7 +29,8 @@ func main() {
 		return a.Ref
 	}
 	stripe := "balance_transaction_id,created,currency,gross,fee,net,reporting_category,source_id,payment_intent_id\n"
-	bank := "Konto;DE00 1234\r\n\r\nBuchungstag;Verwendungszweck;Betrag;W\xe4hrung\r\n"
+	bank := "Konto;DE00 1234\r\n\r\nBuchungstag;Verwendungszweck;Betrag;W\xe4hrung\r\n" +
+		"28.05.2026;SEPA Rechnung TR-0999;-1.234,50;EUR\r\n" // so that it starts before the month
 	var last string
 	// One payment a day at each, from half an hour before the month to the same time on its last day.
 	for day := range 31 {
