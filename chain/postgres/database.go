@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
-	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/system/fair"
@@ -20,32 +23,45 @@ const (
 	receiptsAtOnce = 512
 )
 
-// A database is one node's view of the log.
+// A database is one node's view of a log.
 type database struct {
 	*server
-	memory     memory
-	stopFollow func()
-
-	// These are used only by the goroutine that commits.
-	locked  *pgxpool.Conn // holds the head's row, from Lock until the next Commit or Unlock
-	written int64         // the log's size after this node's last commit
+	id      int64
+	memory  *memory
+	lease   lease
+	readers *semaphore.Weighted
+	closing sync.Once
+	written int64 // the log's size after this node's last commit; for the goroutine that commits
 }
 
 var _ store.Shared = (*database)(nil)
 
-// query runs a read. It tries twice, because a restart of the server breaks every
-// connection in the pool.
-func query[T any](ctx context.Context, d *database, scan pgx.RowToFunc[T], sql string, args ...any) (out []T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
-	defer cancel()
-	for range 2 {
-		rows, _ := d.pool.Query(ctx, sql, args...) // the rows report its error
-		if out, err = pgx.CollectRows(rows, scan); err == nil || ctx.Err() != nil {
-			break
-		}
-		d.pool.Reset()
+func (srv *server) log(id int64, m *memory) *database {
+	return &database{server: srv, id: id, memory: m, readers: semaphore.NewWeighted(int64(srv.portion()))}
+}
+
+// inline fills in SQL that can have no parameters, since it is several statements.
+func (d *database) inline(sql string) string {
+	return strings.ReplaceAll(d.layout.Replace(sql), "$1", strconv.FormatInt(d.id, 10))
+}
+
+// read runs a query on the log's rows. Its own arguments begin at $2.
+func read[T any](ctx context.Context, d *database, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	sql, args = d.layout.Replace(sql), append([]any{d.id}, args...)
+	if d.lease.Lock(); d.lease.conn != nil {
+		defer d.lease.Unlock()
+		d.lease.expiry.Reset(lockLease)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exchangeTimeout) // a reader that leaves must not cost the lock
+		defer cancel()
+		rows, _ := d.lease.conn.Query(ctx, sql, args...) // the rows report its error
+		return pgx.CollectRows(rows, scan)
 	}
-	return out, err
+	d.lease.Unlock()
+	if err := d.readers.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer d.readers.Release(1)
+	return query(ctx, d.server, scan, sql, args...)
 }
 
 func first(values [][]byte, err error) ([]byte, error) {
@@ -55,8 +71,10 @@ func first(values [][]byte, err error) ([]byte, error) {
 	return values[0], err
 }
 
+const getValue = `SELECT value FROM {state} WHERE {ours} AND key = $2`
+
 func (d *database) Get(ctx context.Context, key string) ([]byte, error) {
-	return first(query(ctx, d, pgx.RowTo[[]byte], `SELECT value FROM counterfoil_state WHERE key = $1`, []byte(key)))
+	return first(read(ctx, d, pgx.RowTo[[]byte], getValue, []byte(key)))
 }
 
 func (d *database) GetMany(ctx context.Context, keys []string) ([][]byte, error) {
@@ -64,8 +82,8 @@ func (d *database) GetMany(ctx context.Context, keys []string) ([][]byte, error)
 	for i, key := range keys {
 		raw[i] = []byte(key)
 	}
-	return query(ctx, d, pgx.RowTo[[]byte], `SELECT (SELECT value FROM counterfoil_state WHERE key = wanted)
-		FROM unnest($1::bytea[]) WITH ORDINALITY AS list (wanted, n) ORDER BY n`, raw)
+	return read(ctx, d, pgx.RowTo[[]byte], `SELECT (SELECT value FROM {state} WHERE {ours} AND key = wanted)
+		FROM unnest($2::bytea[]) WITH ORDINALITY AS list (wanted, n) ORDER BY n`, raw)
 }
 
 // Body asks twice for a large one, so that it is not fetched before the caller has room for it.
@@ -75,8 +93,8 @@ func (d *database) Body(ctx context.Context, ref, digest string) ([]byte, error)
 		Data []byte
 	}
 	for room := int64(fair.Small); ; {
-		found, err := query(ctx, d, pgx.RowToStructByPos[body], `SELECT length(data), CASE WHEN length(data) <= $3::bigint THEN data END
-			FROM counterfoil_bodies WHERE ref = $1 AND digest = $2`, storedName(ref), storedName(digest), room)
+		found, err := read(ctx, d, pgx.RowToStructByPos[body], `SELECT length(data), CASE WHEN length(data) <= $4::bigint THEN data END
+			FROM {bodies} WHERE {ours} AND ref = $2 AND digest = $3`, storedName(ref), storedName(digest), room)
 		if len(found) == 0 {
 			return nil, err
 		} else if found[0].Size <= room {
@@ -92,7 +110,7 @@ func (d *database) Body(ctx context.Context, ref, digest string) ([]byte, error)
 func (d *database) Receipts(ctx context.Context, from, to int64, fn func(line []byte) error) error {
 	for ; from < to; from += receiptsAtOnce {
 		end := min(from+receiptsAtOnce, to)
-		lines, err := query(ctx, d, pgx.RowTo[[]byte], `SELECT line FROM counterfoil_receipts WHERE seq >= $1 AND seq < $2 ORDER BY seq`, from, end)
+		lines, err := read(ctx, d, pgx.RowTo[[]byte], `SELECT line FROM {receipts} WHERE {ours} AND seq >= $2 AND seq < $3 ORDER BY seq`, from, end)
 		if err != nil {
 			return err
 		}
@@ -111,7 +129,7 @@ func (d *database) Receipts(ctx context.Context, from, to int64, fn func(line []
 // Keys lists the state's keys, a page at a time, for a check.
 func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
 	for after := []byte{}; ; {
-		keys, err := query(ctx, d, pgx.RowTo[[]byte], `SELECT key FROM counterfoil_state WHERE key > $1 ORDER BY key LIMIT 4096`, after)
+		keys, err := read(ctx, d, pgx.RowTo[[]byte], `SELECT key FROM {state} WHERE {ours} AND key > $2 ORDER BY key LIMIT 4096`, after)
 		if err != nil || len(keys) == 0 {
 			return err
 		}
@@ -120,38 +138,6 @@ func (d *database) Keys(ctx context.Context, fn func(key string) error) error {
 				return err
 			}
 		}
-	}
-}
-
-func (d *database) Lock(ctx context.Context) (size int64, err error) {
-	d.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
-	defer cancel()
-	for err == nil {
-		if d.locked, err = d.pool.Acquire(ctx); err != nil {
-			return 0, err
-		}
-		var h head // its receipt is missing if the lock was waited for
-		if _, err = d.locked.Exec(ctx, d.begin()); err == nil {
-			h, err = d.readHead(ctx, d.locked.Conn())
-		}
-		if err == nil && h.started == d.memory.get().started {
-			return h.known.seq + 1, nil
-		}
-		if d.Unlock(); err == nil {
-			err = d.awaitAlarm(ctx, h.started)
-		}
-	}
-	return 0, err
-}
-
-func (d *database) Unlock() {
-	if d.locked != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
-		defer cancel()
-		_, _ = d.locked.Exec(ctx, `ROLLBACK`) // failing that, the pool closes the connection
-		d.locked.Release()
-		d.locked = nil
 	}
 }
 
@@ -175,11 +161,7 @@ func (d *database) Commit(ctx context.Context, b *store.Batch) error {
 // commitNothing is the commit of a batch that holds nothing. A receipt can be read before
 // the standby has it, but the standby has it once a later commit has returned.
 func (d *database) commitNothing(ctx context.Context, b *store.Batch) error {
-	var locking *pgx.Conn
-	if d.locked != nil { // a pooler may have no other connection to give
-		locking = d.locked.Conn()
-	}
-	h, err := d.readHead(ctx, locking)
+	h, err := d.readHead(ctx)
 	switch {
 	case err != nil:
 	case h.known.seq+1 != b.Size || h.started != d.memory.get().started:
@@ -195,8 +177,9 @@ func (d *database) commitNothing(ctx context.Context, b *store.Batch) error {
 
 // write takes one round trip, or two if it must end the transaction that Lock began.
 func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
-	conn, locked := d.locked, d.locked != nil
-	if d.locked = nil; !locked {
+	conn := d.lease.take()
+	locked := conn != nil
+	if !locked {
 		if conn, err = d.pool.Acquire(ctx); err != nil {
 			return err
 		}
@@ -208,7 +191,7 @@ func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
 		}
 		return err
 	})
-	switch {
+	switch d.resetAfter(err); {
 	case sqlState(err) == diskFull:
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
 	case errors.Is(err, context.DeadlineExceeded):
@@ -225,8 +208,6 @@ func (d *database) write(ctx context.Context, b *store.Batch) (err error) {
 // Reload takes the head's lock, which waits for any commit of ours that the server is
 // still running. Then it waits for the standby to have that commit.
 func (d *database) Reload(ctx context.Context) error {
-	d.Unlock()
-	d.pool.Reset()
 	size, err := d.Lock(ctx)
 	if err != nil {
 		return err
@@ -235,8 +216,7 @@ func (d *database) Reload(ctx context.Context) error {
 }
 
 func (d *database) Close() error {
-	d.stopFollow()
 	d.Unlock()
-	d.pool.Close()
+	d.closing.Do(d.release)
 	return nil
 }

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"hash/maphash"
 
 	"github.com/jackc/pgx/v5"
@@ -13,7 +12,7 @@ import (
 // A draft is a log being made or rebuilt. It is one transaction, so a crash never
 // leaves tables that open as part of a log.
 type draft struct {
-	server *server
+	log    *database
 	tx     pgx.Tx
 	refill bool // the receipts are there already, and stay as they are
 	// written is a Bloom filter of the keys committed so far. Most reads are of a key
@@ -22,8 +21,8 @@ type draft struct {
 	seed    maphash.Seed
 }
 
-func newDraft(srv *server, tx pgx.Tx, refill bool) draft {
-	return draft{server: srv, tx: tx, refill: refill, written: make([]byte, 16<<20), seed: maphash.MakeSeed()}
+func newDraft(log *database, tx pgx.Tx, refill bool) draft {
+	return draft{log: log, tx: tx, refill: refill, written: make([]byte, 16<<20), seed: maphash.MakeSeed()}
 }
 
 func (d draft) bit(key string) (cell *byte, mask byte) {
@@ -43,42 +42,64 @@ func (srv *server) inTransaction(ctx context.Context, fn func(pgx.Tx) error) err
 	return transact(conn, func() error { return pgx.BeginTxFunc(ctx, conn, begin, fn) })
 }
 
-func (driver) Build(ctx context.Context, url string, fill func(store.Draft) error) error {
-	srv, err := connect(ctx, url)
+// alone gives fn connections of its own, since making or rebuilding a log may keep them for long.
+func alone(ctx context.Context, place string, fn func(srv *server, name string) error) error {
+	url, name, err := splitPlace(place)
 	if err != nil {
 		return err
 	}
-	defer srv.pool.Close()
-	return srv.inTransaction(ctx, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, schema)
-		if code := sqlState(err); code == duplicateTable || code == uniqueViolation {
-			return store.ErrExists
-		} else if err != nil {
-			return fmt.Errorf("cannot make the log's tables; the role should own the database or the schema: %w", err)
+	tables := named
+	if name == "" {
+		tables = lone
+	}
+	srv, err := connect(ctx, url, tables)
+	if err != nil {
+		return err
+	}
+	defer srv.close()
+	return fn(srv, name)
+}
+
+// create makes a log, which exists only if fill succeeds.
+func create(ctx context.Context, place string, fill func(*database, pgx.Tx) error) error {
+	return alone(ctx, place, func(srv *server, name string) error {
+		if name != "" {
+			if err := srv.makeNamedTables(ctx); err != nil {
+				return err
+			}
 		}
-		return fill(newDraft(srv, tx, false))
+		return srv.inTransaction(ctx, func(tx pgx.Tx) error {
+			id, err := addLog(ctx, tx, name)
+			if err != nil {
+				return err
+			}
+			return fill(srv.log(id, nil), tx)
+		})
 	})
 }
 
-func (driver) Rebuild(ctx context.Context, url string, fill func(store.Remains, store.Draft) error) error {
-	srv, err := connect(ctx, url)
-	if err != nil {
-		return err
-	}
-	defer srv.pool.Close()
-	if err := checkSchema(ctx, srv.pool); err != nil {
-		return err
-	}
-	return srv.inTransaction(ctx, func(tx pgx.Tx) error {
-		old := &remains{database: &database{server: srv}} // on another connection, which still sees the bodies
-		err := tx.QueryRow(ctx, `SELECT greatest(size, (SELECT max(seq) + 1 FROM counterfoil_receipts)) FROM counterfoil_head FOR UPDATE`).Scan(&old.size)
-		if err == nil {
-			_, err = tx.Exec(ctx, `DELETE FROM counterfoil_state; DELETE FROM counterfoil_bodies; UPDATE counterfoil_head SET size = 0`)
-		}
+func (driver) Build(ctx context.Context, place string, fill func(store.Draft) error) error {
+	return create(ctx, place, func(log *database, tx pgx.Tx) error { return fill(newDraft(log, tx, false)) })
+}
+
+func (driver) Rebuild(ctx context.Context, place string, fill func(store.Remains, store.Draft) error) error {
+	return alone(ctx, place, func(srv *server, name string) error {
+		id, err := srv.findLog(ctx, name)
 		if err != nil {
 			return err
 		}
-		return fill(old, newDraft(srv, tx, true))
+		return srv.inTransaction(ctx, func(tx pgx.Tx) error {
+			old := &remains{database: srv.log(id, nil)} // on another connection, which still sees the bodies
+			err := tx.QueryRow(ctx, old.inline(`SELECT greatest(size, (SELECT max(seq) + 1 FROM {receipts} WHERE {ours}))
+				FROM {head} WHERE {this} FOR UPDATE`)).Scan(&old.size)
+			if err == nil {
+				_, err = tx.Exec(ctx, old.inline(`DELETE FROM {state} WHERE {ours}; DELETE FROM {bodies} WHERE {ours}; UPDATE {head} SET size = 0 WHERE {this}`))
+			}
+			if err != nil {
+				return err
+			}
+			return fill(old, newDraft(old.database, tx, true))
+		})
 	})
 }
 
@@ -86,7 +107,7 @@ func (d draft) Get(ctx context.Context, key string) ([]byte, error) {
 	if cell, mask := d.bit(key); *cell&mask == 0 {
 		return nil, nil
 	}
-	rows, _ := d.tx.Query(ctx, `SELECT value FROM counterfoil_state WHERE key = $1`, []byte(key)) // the rows report its error
+	rows, _ := d.tx.Query(ctx, d.log.layout.Replace(getValue), d.log.id, []byte(key)) // the rows report its error
 	return first(pgx.CollectRows(rows, pgx.RowTo[[]byte]))
 }
 
@@ -95,7 +116,7 @@ func (d draft) Commit(ctx context.Context, b *store.Batch) error {
 		cell, mask := d.bit(key)
 		*cell |= mask
 	}
-	return d.server.run(ctx, d.tx.Conn(), d.server.commitStatement(b, basis{}, d.refill))
+	return d.log.run(ctx, d.tx.Conn(), d.log.commitStatement(b, basis{}, d.refill))
 }
 
 type remains struct {

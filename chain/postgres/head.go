@@ -2,8 +2,6 @@ package postgres
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -71,26 +69,18 @@ type head struct {
 	lost    bool // it lacks a receipt that this node has seen
 }
 
-// readHead fails if the database has lost a receipt, or is set up so that it could lose
-// one. With the connection that Lock has begun a transaction on, it locks the head.
-func (d *database) readHead(ctx context.Context, locking *pgx.Conn) (h head, err error) {
+// readHead fails if the database has lost a receipt, or is set up so that it could lose one.
+func (d *database) readHead(ctx context.Context) (h head, err error) {
 	was := d.memory.get()
-	sql := `SELECT size - 1, (SELECT line FROM counterfoil_receipts WHERE seq = size - 1), ` + serverStart + `,
-		coalesce((SELECT value FROM counterfoil_state WHERE key = '` + alarmKey + `'), ''),
-		EXISTS (SELECT FROM counterfoil_receipts WHERE seq = $1 AND line = $2),
-		current_setting('synchronous_standby_names') <> '', ` + d.hazard + ` FROM counterfoil_head WHERE one`
 	var held bool
 	var setting string
 	scan := func(row pgx.CollectableRow) (bool, error) {
 		return true, row.Scan(&h.known.seq, &h.known.line, &h.started, &h.alarm, &held, &h.standby, &setting)
 	}
-	var found []bool
-	if locking == nil {
-		found, err = query(ctx, d, scan, sql, was.known.seq, was.known.line)
-	} else {
-		rows, _ := locking.Query(ctx, sql+` FOR UPDATE`, was.known.seq, was.known.line) // the rows report its error
-		found, err = pgx.CollectRows(rows, scan)
-	}
+	found, err := read(ctx, d, scan, `SELECT size - 1, (SELECT line FROM {receipts} WHERE {ours} AND seq = size - 1), `+serverStart+`,
+		coalesce((SELECT value FROM {state} WHERE {ours} AND key = '`+alarmKey+`'), ''),
+		EXISTS (SELECT FROM {receipts} WHERE {ours} AND seq = $2 AND line = $3),
+		current_setting('synchronous_standby_names') <> '', `+d.hazard+` FROM {head} WHERE {this}`, was.known.seq, was.known.line)
 	const cause = "it was restored, or failed over to a replica that was behind"
 	switch {
 	case err != nil:
@@ -108,64 +98,14 @@ func (d *database) readHead(ctx context.Context, locking *pgx.Conn) (h head, err
 
 // awaitAlarm follows a restart of the server. It gives the other nodes time to look.
 func (d *database) awaitAlarm(ctx context.Context, started int64) error {
-	select {
-	case <-time.After(restartPause):
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := sleep(ctx, restartPause); err != nil {
+		return err
 	}
-	_, err := d.readHead(ctx, nil)
+	_, err := d.readHead(ctx)
 	if err == nil {
 		d.memory.Lock()
 		d.memory.started = started
 		d.memory.Unlock()
 	}
 	return err
-}
-
-// follow keeps up with the head until ctx ends.
-func (d *database) follow(ctx context.Context) {
-	raised := false
-	for tick := time.Tick(followEvery); ; {
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return
-		}
-		h, err := d.readHead(ctx, nil)
-		if err == nil || errors.Is(err, store.ErrDamaged) {
-			d.memory.Lock()
-			d.memory.damage = err
-			d.memory.Unlock()
-		}
-		switch was := d.memory.get(); {
-		case h.lost && !raised:
-			raised = d.note(ctx, alarmKey) == nil
-		case err != nil:
-		// A receipt can be read before the standby has it, and a failover may then
-		// rightly lose it. The standby has it once a later commit has returned.
-		case h.known.seq > was.known.seq && (!h.standby || d.note(ctx, barrierKey) == nil):
-			d.memory.advance(h.known)
-		}
-		raised = raised && err != nil
-	}
-}
-
-// note commits a new random value under a key. It does not touch the head.
-func (d *database) note(ctx context.Context, key string) error {
-	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
-	defer cancel()
-	conn, err := d.pool.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	var s statement
-	s.add(`INSERT INTO counterfoil_state VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value`, []byte(key), []byte(rand.Text()))
-	return transact(conn, func() error { return d.run(ctx, conn.Conn(), &s) })
-}
-
-// Confirm implements store.Store, from what following the head last found.
-func (d *database) Confirm(context.Context) error {
-	d.memory.Lock()
-	defer d.memory.Unlock()
-	return d.memory.damage
 }

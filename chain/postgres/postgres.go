@@ -5,6 +5,9 @@
 //
 //	log, err := chain.Open(ctx, "postgres://counterfoil@db/payments", &chain.Options{KeyFile: "log.pem"})
 //
+// A database can also hold many logs: the URL's parameter log=NAME picks one, and those
+// that a process opens at one URL share a pool of connections.
+//
 // The rules, the receipts and the export are those of a log in a folder. The
 // signing key is never in the database. docs/operators/postgres.md is the manual.
 package postgres
@@ -13,7 +16,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 )
@@ -25,11 +29,11 @@ func init() {
 type driver struct{}
 
 // Create wraps ErrNoLog if it is certain that no log was made.
-func (d driver) Create(ctx context.Context, url string, first *store.Batch) error {
+func (driver) Create(ctx context.Context, place string, first *store.Batch) error {
 	filled := false
-	err := d.Build(ctx, url, func(log store.Draft) error {
+	err := create(ctx, place, func(log *database, tx pgx.Tx) error {
 		filled = true
-		return log.Commit(ctx, first)
+		return log.run(ctx, tx.Conn(), log.commitStatement(first, basis{}, false))
 	})
 	if !filled && !errors.Is(err, store.ErrExists) {
 		return fmt.Errorf("%w was made: %w", store.ErrNoLog, err)
@@ -37,26 +41,27 @@ func (d driver) Create(ctx context.Context, url string, first *store.Batch) erro
 	return err
 }
 
-func (driver) Open(ctx context.Context, url string) (store.Store, error) {
-	srv, err := connect(ctx, url)
+func (driver) Open(ctx context.Context, place string) (store.Store, error) {
+	url, name, err := splitPlace(place)
+	var srv *server
+	switch {
+	case err != nil:
+	case name == "":
+		srv, err = connect(ctx, url, lone)
+	default:
+		srv, err = share(ctx, url)
+	}
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
-	defer cancel()
-	d := &database{server: srv}
-	var h head
-	if err = checkSchema(ctx, srv.pool); err == nil {
-		h, err = d.readHead(ctx, nil)
+	var m *memory
+	id, err := srv.findLog(ctx, name)
+	if err == nil {
+		m, err = srv.remember(ctx, id)
 	}
 	if err != nil {
-		srv.pool.Close()
-		return nil, err
+		srv.release()
+		return nil, explainGrants(err)
 	}
-	d.memory.basis = h.basis
-	following, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var follower sync.WaitGroup
-	follower.Go(func() { d.follow(following) })
-	d.stopFollow = func() { stop(); follower.Wait() }
-	return d, nil
+	return srv.log(id, m), nil
 }

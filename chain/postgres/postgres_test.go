@@ -175,16 +175,35 @@ func refusals(t *testing.T, server *pgtest.Server) {
 	refused(url, "newer Counterfoil")
 }
 
-func documentedRole(t *testing.T, server *pgtest.Server) {
-	_, name, _ := newLog(t, server)
+const nodeRole = "counterfoil"
+
+// grantAsDocumented runs the manual's grants for the tables of a head, and returns the role.
+func grantAsDocumented(t *testing.T, server *pgtest.Server, database, head string) string {
 	manual, err := os.ReadFile("../../docs/operators/postgres.md")
 	must(t, err)
-	must(t, server.Exec(name, "CREATE ROLE counterfoil LOGIN;"+string(regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(manual)[1])))
+	_ = server.Exec(database, "CREATE ROLE "+nodeRole+" LOGIN") // another test may have
+	must(t, server.Exec(database, string(regexp.MustCompile("```sql\n([^`]*" + head + "[^`]*)```").FindSubmatch(manual)[1])))
+	return nodeRole
+}
+
+func refusedToRole(t *testing.T, url, receipts string) {
+	conn, err := pgx.Connect(t.Context(), url)
+	must(t, err)
+	defer func() { must(t, conn.Close(t.Context())) }()
+	for _, sql := range []string{"UPDATE %s SET line = ''", "DELETE FROM %s", "TRUNCATE %s"} {
+		if _, err := conn.Exec(t.Context(), fmt.Sprintf(sql, receipts)); sqlState(err) != notAllowed {
+			t.Errorf("%s: %v", sql, err)
+		}
+	}
+}
+
+func documentedRole(t *testing.T, server *pgtest.Server) {
+	_, name, _ := newLog(t, server)
+	url := server.URL(grantAsDocumented(t, server, name, "counterfoil_head"), name)
 
 	var warnings bytes.Buffer
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&warnings, nil)))
-	url := server.URL("counterfoil", name)
 	log := keep(t)(chain.Open(t.Context(), url, options()))
 	quiet := warnings.Len() == 0
 	root := keep(t)(chain.Open(t.Context(), server.URL("postgres", name), options()))
@@ -192,7 +211,7 @@ func documentedRole(t *testing.T, server *pgtest.Server) {
 		t.Errorf("warnings: %s", &warnings)
 	}
 	a := expect(t, root, "order", chain.Proceed) // so that the role must take the lock
-	_, err = log.Settle(t.Context(), a.Claim, chain.Outcome{Status: receipt.Succeeded, Result: []byte("secret")})
+	_, err := log.Settle(t.Context(), a.Claim, chain.Outcome{Status: receipt.Succeeded, Result: []byte("secret")})
 	must(t, err)
 	_, err = log.Append(t.Context(), receipt.Receipt{Kind: receipt.KindErasure, Ref: a.Ref})
 	must(t, err)
@@ -209,14 +228,7 @@ func documentedRole(t *testing.T, server *pgtest.Server) {
 		must(t, err)
 	}
 
-	conn, err := pgx.Connect(t.Context(), url)
-	must(t, err)
-	defer func() { must(t, conn.Close(t.Context())) }()
-	for _, sql := range []string{"UPDATE counterfoil_receipts SET line = ''", "DELETE FROM counterfoil_receipts", "TRUNCATE counterfoil_receipts"} {
-		if _, err := conn.Exec(t.Context(), sql); sqlState(err) != notAllowed {
-			t.Errorf("%s: %v", sql, err)
-		}
-	}
+	refusedToRole(t, url, "counterfoil_receipts")
 }
 
 func lostReply(t *testing.T, server *pgtest.Server) {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 )
@@ -59,7 +61,9 @@ const beginPooled = `BEGIN ISOLATION LEVEL READ COMMITTED`
 
 var (
 	localSettings = settings("true")
-	errPooled     = errors.New("this host is a pooler, and the node began with a direct connection; give it only poolers, or only servers")
+	errBadURL     = errors.New("the PostgreSQL URL, or a file or PG variable that goes with it, cannot be read; " +
+		"it looks like postgres://user@host:5432/database?sslmode=verify-full, with any @ / ? # or % in a name or password percent-encoded")
+	errPooled = errors.New("this host is a pooler, and the node began with a direct connection; give it only poolers, or only servers")
 )
 
 // A server is a pool of connections to the database.
@@ -68,7 +72,61 @@ type server struct {
 	hazard string // SQL for the first of the hazards that holds, or the empty string
 	// Behind a pooler, each transaction may run in another session. So nothing is kept in
 	// a session: no setting, and no prepared statement.
-	pooled bool
+	pooled      bool
+	layout      layout
+	connections int
+
+	queueing *semaphore.Weighted // the connections that may wait for a head's lock
+	follower follower
+	warning  sync.Once
+	// These are guarded by sharing.
+	users    int
+	sharedAs string
+}
+
+// sharedConnections is the size of the named logs' pool, unless the URL gives one.
+const sharedConnections = 16
+
+// portion is how many connections one log's reads may take. So may the follower, and so
+// may all the logs that wait for a lock.
+func (srv *server) portion() int {
+	if srv.layout == lone {
+		return srv.connections
+	}
+	return max(srv.connections/4, 1)
+}
+
+func (srv *server) close() {
+	if srv.follower.stop != nil {
+		srv.follower.stop()
+	}
+	srv.pool.Close()
+}
+
+// query runs a read. It tries twice, because a restart of the server breaks every
+// connection in the pool.
+func query[T any](ctx context.Context, srv *server, scan pgx.RowToFunc[T], sql string, args ...any) (out []T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	for range 2 {
+		rows, _ := srv.pool.Query(ctx, sql, args...) // the rows report its error
+		if out, err = pgx.CollectRows(rows, scan); ctx.Err() != nil || !srv.resetAfter(err) {
+			break
+		}
+	}
+	return out, err
+}
+
+// resetAfter replaces the pool's connections if an error casts doubt on them, and reports
+// whether it did. What is wrong with one log or one statement costs the other logs nothing.
+func (srv *server) resetAfter(err error) bool {
+	failure, answered := errors.AsType[*pgconn.PgError](err)
+	if err == nil || answered && failure.SeverityUnlocalized == "ERROR" ||
+		errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrDamaged) || errors.Is(err, context.Canceled) {
+		return false
+	}
+	srv.pool.Reset()
+	return true
 }
 
 // begin returns the SQL that starts a transaction with our settings.
@@ -80,12 +138,11 @@ func (srv *server) begin() string {
 }
 
 // connect returns a server that has been reached.
-func connect(ctx context.Context, url string) (*server, error) {
+func connect(ctx context.Context, url string, tables layout) (*server, error) {
 	scheme := store.Scheme(url) // in another case, pgx would not take it for a URL
 	config, err := pgxpool.ParseConfig(scheme + url[len(scheme):])
-	if err != nil || leaksPassword(url) { // the error's text may hold the password
-		return nil, errors.New("the PostgreSQL URL, or a file or PG variable that goes with it, cannot be read; " +
-			"it looks like postgres://user@host:5432/database?sslmode=verify-full, with any @ / ? # or % in a name or password percent-encoded")
+	if err != nil { // its text may hold the password
+		return nil, errBadURL
 	}
 	hazards := storageHazards + commitHazards
 	switch value, given := config.ConnConfig.RuntimeParams[trustStorage]; {
@@ -98,12 +155,15 @@ func connect(ctx context.Context, url string) (*server, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = exchangeTimeout / 3
 	}
-	config.MaxConns = max(config.MaxConns, 3) // the writer reads while it holds the lock, and the head is followed
+	if tables == named && !strings.Contains(url, "pool_max_conns=") {
+		config.MaxConns = max(config.MaxConns, sharedConnections)
+	}
+	config.MaxConns = max(config.MaxConns, 3) // one to wait for a lock, one to follow the head, and one to work
 	config.ConnConfig.OnNotice = noteUnreplicated
 	// A URL that turns pgx's prepared statements off says that there is a pooler.
-	srv := &server{hazard: "CASE " + hazards + " ELSE '' END", pooled: config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement}
+	srv := &server{layout: tables, hazard: "CASE " + hazards + " ELSE '' END", pooled: config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement}
 	if err = srv.open(ctx, config.Copy()); errors.Is(err, errPooled) {
-		srv = &server{hazard: srv.hazard, pooled: true}
+		srv = &server{layout: tables, hazard: srv.hazard, pooled: true}
 		err = srv.open(ctx, config)
 	}
 	return srv, err
@@ -113,6 +173,8 @@ func (srv *server) open(ctx context.Context, config *pgxpool.Config) (err error)
 	if config.ConnConfig.ValidateConnect = srv.startSession; srv.pooled {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
+	srv.users, srv.connections = 1, int(config.MaxConns)
+	srv.queueing = semaphore.NewWeighted(int64(srv.portion()))
 	if srv.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return err
 	}
@@ -183,11 +245,12 @@ func transact(conn *pgxpool.Conn, fn func() error) error {
 
 // The SQLSTATE codes that we tell apart.
 const (
-	uniqueViolation = "23505"
-	notAllowed      = "42501"
-	undefinedTable  = "42P01"
-	duplicateTable  = "42P07"
-	diskFull        = "53100"
+	uniqueViolation  = "23505"
+	notAllowed       = "42501"
+	undefinedTable   = "42P01"
+	duplicateTable   = "42P07"
+	lockNotAvailable = "55P03"
+	diskFull         = "53100"
 )
 
 func sqlState(err error) string {

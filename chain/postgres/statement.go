@@ -23,6 +23,8 @@ type statement struct {
 	args [][]byte // in the protocol's binary form, which spares pgx's reflection and copies
 }
 
+func newStatement(log int64) *statement { return &statement{args: [][]byte{bigint(log)}} }
+
 // add appends SQL, with a ? for each argument.
 func (s *statement) add(sql string, args ...[]byte) {
 	for _, arg := range args {
@@ -35,21 +37,23 @@ func (s *statement) add(sql string, args ...[]byte) {
 
 // commitStatement applies a batch, if the database is still as the basis says; a draft has
 // none. With refill it leaves out the receipts, which are there already.
-func (srv *server) commitStatement(b *store.Batch, was basis, refill bool) *statement {
+func (d *database) commitStatement(b *store.Batch, was basis, refill bool) *statement {
 	// The head must be the very row that the statement's snapshot holds, or the other
-	// parts could miss rows that a repair wrote meanwhile.
-	s := new(statement)
-	s.add(`WITH head AS (UPDATE counterfoil_head SET size = ? WHERE one AND size = ?
-		AND xmin = (SELECT xmin FROM counterfoil_head WHERE one) AND `+srv.hazard+` = ''`, bigint(b.Size+int64(len(b.Lines))), bigint(b.Size))
+	// parts could miss rows that a repair wrote meanwhile. A head that another has locked
+	// is passed over, so that the connection goes back to the pool.
+	s := newStatement(d.id)
+	s.add(`WITH head AS (UPDATE {head} SET size = ? WHERE {this} AND size = ?
+		AND xmin = (SELECT xmin FROM {head} WHERE {this}) AND EXISTS (SELECT FROM {head} WHERE {this} FOR UPDATE SKIP LOCKED)
+		AND `+d.hazard+` = ''`, bigint(b.Size+int64(len(b.Lines))), bigint(b.Size))
 	if was.known.line != nil {
-		s.add(` AND EXISTS (SELECT FROM counterfoil_receipts WHERE seq = ? AND line = ?) AND `+serverStart+` = ?
-			AND NOT EXISTS (SELECT FROM counterfoil_state WHERE key = '`+alarmKey+`' AND value <> ?)`,
+		s.add(` AND EXISTS (SELECT FROM {receipts} WHERE {ours} AND seq = ? AND line = ?) AND `+serverStart+` = ?
+			AND NOT EXISTS (SELECT FROM {state} WHERE {ours} AND key = '`+alarmKey+`' AND value <> ?)`,
 			bigint(was.known.seq), was.known.line, bigint(was.started), append([]byte{}, was.alarm...)) // nil would be NULL
 	}
 	s.add(` RETURNING size)`)
 	if len(b.Lines) > 0 && !refill {
-		s.add(`, receipts AS (INSERT INTO counterfoil_receipts
-			SELECT generate_series(?::bigint, size - 1), unnest(?::bytea[]) FROM head)`, bigint(b.Size), array(b.Lines))
+		s.add(`, receipts AS (INSERT INTO {receipts}
+			SELECT {id,} generate_series(?::bigint, size - 1), unnest(?::bytea[]) FROM head)`, bigint(b.Size), array(b.Lines))
 	}
 	s.addState(b.State)
 	s.addBodies(b.Bodies, b.Erase)
@@ -59,22 +63,22 @@ func (srv *server) commitStatement(b *store.Batch, was basis, refill bool) *stat
 
 // run sends a statement in one round trip, and returns ErrStale unless it yields one row.
 func (srv *server) run(ctx context.Context, conn *pgx.Conn, s *statement) error {
-	formats := []int16{pgx.BinaryFormatCode}
+	sql, formats := srv.layout.Replace(string(s.sql)), []int16{pgx.BinaryFormatCode}
 	var batch pgconn.Batch
 	at := 0 // the statement's place in the batch
 	switch {
 	case !srv.pooled:
-		prepared, err := conn.Prepare(ctx, string(s.sql), string(s.sql)) // once for each connection
+		prepared, err := conn.Prepare(ctx, sql, sql) // once for each connection
 		if err != nil {
 			return err
 		}
 		batch.ExecPrepared(prepared.Name, s.args, formats, nil)
 	case conn.PgConn().TxStatus() != 'I': // a transaction has begun, and has our settings
-		batch.ExecParams(string(s.sql), s.args, nil, formats, nil)
+		batch.ExecParams(sql, s.args, nil, formats, nil)
 	default:
 		batch.ExecParams(beginPooled, nil, nil, nil, nil)
 		batch.ExecParams(localSettings, nil, nil, nil, nil)
-		batch.ExecParams(string(s.sql), s.args, nil, formats, nil)
+		batch.ExecParams(sql, s.args, nil, formats, nil)
 		batch.ExecParams(`COMMIT`, nil, nil, nil, nil)
 		at = 2
 	}
@@ -96,11 +100,12 @@ func (s *statement) addState(state map[string][]byte) {
 		}
 	}
 	if len(keys) > 0 {
-		s.add(`, state AS (INSERT INTO counterfoil_state SELECT unnest(?::bytea[]), unnest(?::bytea[]) FROM head
-			ON CONFLICT (key) DO UPDATE SET value = excluded.value)`, array(keys), array(values))
+		s.add(`, state AS (INSERT INTO {state} SELECT {id,} unnest(?::bytea[]), unnest(?::bytea[]) FROM head
+			ON CONFLICT ({log,} key) DO UPDATE SET value = excluded.value)`, array(keys), array(values))
 	}
-	if len(removed) > 0 {
-		s.add(`, removed AS (DELETE FROM counterfoil_state USING head WHERE key = ANY (?::bytea[]))`, array(removed))
+	if len(removed) > 0 { // by a lookup for each: given a list, the planner may read all of the log's rows instead
+		s.add(`, removed AS (DELETE FROM {state} WHERE ctid = ANY (ARRAY(
+			SELECT (SELECT ctid FROM {state} WHERE {ours} AND key = gone) FROM head, unnest(?::bytea[]) AS gone)))`, array(removed))
 	}
 }
 
@@ -113,11 +118,12 @@ func (s *statement) addBodies(bodies []store.Body, erase []string) {
 		erased = append(erased, storedName(ref))
 	}
 	if len(bodies) > 0 {
-		s.add(`, bodies AS (INSERT INTO counterfoil_bodies SELECT unnest(?::bytea[]), unnest(?::bytea[]), unnest(?::bytea[]) FROM head
+		s.add(`, bodies AS (INSERT INTO {bodies} SELECT {id,} unnest(?::bytea[]), unnest(?::bytea[]), unnest(?::bytea[]) FROM head
 			ON CONFLICT DO NOTHING)`, array(refs), array(digests), array(data))
 	}
 	if len(erased) > 0 { // the parts run in no set order, so this one must not delete the bodies being added
-		s.add(`, erased AS (DELETE FROM counterfoil_bodies USING head WHERE ref = ANY (?::bytea[])
+		s.add(`, erased AS (DELETE FROM {bodies} WHERE ctid = ANY (ARRAY(
+			SELECT unnest(ARRAY(SELECT ctid FROM {bodies} WHERE {ours} AND ref = gone)) FROM head, unnest(?::bytea[]) AS gone))
 			AND (ref, digest) NOT IN (SELECT unnest(?::bytea[]), unnest(?::bytea[])))`, array(erased), array(refs), array(digests))
 	}
 }
