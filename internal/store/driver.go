@@ -40,21 +40,6 @@ type Remains interface {
 	Body(ctx context.Context, ref, digest string) ([]byte, error)
 }
 
-// A Cataloger is a Driver that can also keep many logs at one URL, each under a name.
-type Cataloger interface {
-	OpenCatalog(ctx context.Context, url string) (Catalog, error)
-}
-
-// A Catalog is the named logs at one URL. Until it is closed they share its connections,
-// and a log that is closed and opened again must still hold all that it was seen to hold.
-type Catalog interface {
-	// Place returns the URL at which the Driver creates, opens and builds the log of a name.
-	Place(name string) string
-	// Names lists the logs, sorted.
-	Names(ctx context.Context) ([]string, error)
-	Close() error
-}
-
 var logName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
 // CheckName refuses a name that could not stand, as it is, in a URL and as a folder's name.
