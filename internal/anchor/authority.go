@@ -34,7 +34,7 @@ type stampReply struct {
 
 // An Authority issues RFC 3161 time stamps.
 type Authority struct {
-	url   endpoint.Endpoint
+	service
 	roots []attest.Root
 }
 
@@ -44,16 +44,11 @@ func NewAuthority(url string, roots []attest.Root) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Authority{e, roots}, nil
+	return &Authority{service{e}, roots}, nil
 }
 
 // Type implements [Target].
 func (a *Authority) Type() string { return attest.TypeStamp }
-
-// Name implements [Target].
-func (a *Authority) Name() string { return nameOf(a.url) }
-
-func (a *Authority) gave(target string) bool { return target == a.Name() }
 
 // Send implements [Target].
 func (a *Authority) Send(ctx context.Context, access Access) (receipt.Receipt, error) {

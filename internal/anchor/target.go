@@ -4,6 +4,7 @@
 package anchor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -43,14 +44,19 @@ type Target interface {
 	gave(target string) bool
 }
 
-// nameOf names a service by its host. Several witnesses may share one, so a
+// A service is a target that is asked at a URL.
+type service struct{ url endpoint.Endpoint }
+
+// Name implements [Target]. It is the host. Several witnesses may share one, so a
 // short digest stands for the path, which may be a secret.
-func nameOf(e endpoint.Endpoint) string {
-	if e.Path() == "" {
-		return e.String()
+func (s service) Name() string {
+	if s.url.Path() == "" {
+		return s.url.String()
 	}
-	return e.String() + "#" + canon.Sum([]byte(e.Path()))[:6]
+	return s.url.String() + "#" + canon.Sum([]byte(s.url.Path()))[:6]
 }
+
+func (s service) gave(target string) bool { return target == s.Name() }
 
 // A checkpoint is a signed note, and what it says.
 type checkpoint struct {
@@ -119,10 +125,7 @@ func StandingWith(ctx context.Context, log *chain.Log, t Target) (s Standing, er
 	return s, err
 }
 
-func entryAt(ctx context.Context, log *chain.Log, seq int64) (r receipt.Receipt, err error) {
-	err = (*engine.Log)(log).Entries(ctx, seq, seq+1, func(e *wire.Entry) error {
-		r = e.Receipt
-		return nil
-	})
-	return r, err
+func entryAt(ctx context.Context, log *chain.Log, seq int64) (receipt.Receipt, error) {
+	e, err := (*engine.Log)(log).Entry(ctx, seq)
+	return cmp.Or(e, new(wire.Entry)).Receipt, err
 }

@@ -22,7 +22,7 @@ var ErrDiverged = errors.New("the log does not extend what the witness saw befor
 
 // A Witness speaks C2SP tlog-witness.
 type Witness struct {
-	url  endpoint.Endpoint
+	service
 	keys []attest.Witness
 }
 
@@ -33,16 +33,11 @@ func NewWitness(url string, keys []attest.Witness) (*Witness, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Witness{e, keys}, nil
+	return &Witness{service{e}, keys}, nil
 }
 
 // Type implements [Target].
 func (w *Witness) Type() string { return attest.TypeWitness }
-
-// Name implements [Target].
-func (w *Witness) Name() string { return nameOf(w.url) }
-
-func (w *Witness) gave(target string) bool { return target == w.Name() }
 
 // Send implements [Target].
 func (w *Witness) Send(ctx context.Context, access Access) (receipt.Receipt, error) {
