@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/rules/memory"
@@ -80,10 +81,8 @@ func totalOf(a *receipt.Action) Total {
 	if a.Intent.Payment == nil && a.Confirmed.Amount == "" || a.State == receipt.Failed {
 		return Total{}
 	}
-	t := Total{Currency: a.Confirmed.Currency, Payments: 1, Paid: cmp.Or(a.Confirmed.Amount, a.Amount()), Open: "0"}
-	if a.Intent.Payment != nil {
-		t.Currency = cmp.Or(t.Currency, a.Intent.Payment.Currency)
-	}
+	t := Total{Payments: 1, Open: "0"}
+	t.Paid, t.Currency = statement.Dated{Action: a}.Money()
 	if t.Currency = money.Canonical(t.Currency); a.State != receipt.Succeeded {
 		t.Paid, t.Open = t.Open, t.Paid
 	}

@@ -25,19 +25,12 @@ const (
 	maxWrapper = 4 << 20 // the members of an export, apart from its receipts
 )
 
-// A Report says what a check found. It has the members of a verify.Report that
+// A Report says what a check found. Of a verify.Report it fills in the members that
 // mean the same in every format.
 type Report struct {
-	Valid      bool           `json:"valid"`
-	Verdict    verify.Verdict `json:"verdict"`
-	Error      *verify.Error  `json:"error,omitzero"`
-	Format     string         `json:"format,omitzero"`
-	Receipts   int64          `json:"receipts"`
-	Signers    []string       `json:"signers,omitzero"`
-	NotChecked []string       `json:"not_checked,omitzero"`
-
-	// Title is the format's name for people.
-	Title string `json:"-"`
+	verify.Report
+	Format, Title string // the format's name, for programs and for people
+	Signers       []string
 }
 
 // A format is known by the names of a receipt's members.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -34,9 +35,8 @@ func Date(a *receipt.Action, retried time.Time) Dated {
 const ClockSkew = time.Minute
 
 // Money returns the amount that the provider confirmed, or else the one authorized.
-// The action must be a payment.
 func (d Dated) Money() (amount, currency string) {
-	return cmp.Or(d.Confirmed.Amount, d.Amount()), cmp.Or(d.Confirmed.Currency, d.Intent.Payment.Currency)
+	return cmp.Or(d.Confirmed.Amount, d.Amount()), cmp.Or(d.Confirmed.Currency, cmp.Or(d.Intent.Payment, new(receipt.Payment)).Currency)
 }
 
 // Refund reports whether the payment returns the money of another.
@@ -45,4 +45,15 @@ func (d Dated) Refund() bool { return d.Intent.Reverses != "" }
 func (d Dated) feeCurrency() string {
 	_, currency := d.Money()
 	return cmp.Or(d.Confirmed.ConvertedCurrency, currency)
+}
+
+// Moved returns the money that an action moved: none unless it is a payment that
+// succeeded. That money is refunded if the action is a [Dated.Refund], and else paid,
+// on the day of its Time. Every page, report and table adds up by this.
+func (d Dated) Moved() (amount, currency string) {
+	if d.State != receipt.Succeeded || d.Intent.Payment == nil {
+		return "", ""
+	}
+	amount, currency = d.Money()
+	return amount, money.Canonical(currency)
 }

@@ -36,9 +36,7 @@ func (r *run) readForeign(in *bufio.Reader) (*result, error) {
 		}
 	}
 	found := foreign.Read(text.Gunzip(in), r.opts.Keys)
-	res := &result{sound: found.Valid || found.Verdict == verify.Consistent, Report: &verify.Report{
-		Valid: found.Valid, Verdict: found.Verdict, Error: found.Error, Receipts: found.Receipts, NotChecked: found.NotChecked,
-	}}
+	res := &result{sound: found.Valid || found.Verdict == verify.Consistent, Report: &found.Report}
 	switch found.Verdict {
 	case verify.Valid:
 		res.headline = fmt.Sprintf("VALID: %s in the %s format, signed by your key", count(found.Receipts, "receipt"), found.Title)
