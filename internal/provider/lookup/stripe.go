@@ -93,7 +93,7 @@ func failAll(queries []*sought, err error) {
 func (x *stripe) searchTags(ctx context.Context, batch []*sought) error {
 	var clauses []string
 	for _, s := range batch { // both are hex, and need no escaping
-		clauses = append(clauses, fmt.Sprintf(`metadata["counterfoil_action_ref"]:"%s" OR metadata["counterfoil_key"]:"%s"`, s.Action.Ref, s.FirstKey))
+		clauses = append(clauses, searchFor(x.rail.Tag.Ref, s.Action.Ref), searchFor(x.rail.Tag.Key, s.FirstKey))
 	}
 	for _, k := range x.rail.SortedKinds() {
 		if k.Search == "" || !slices.ContainsFunc(batch, func(s *sought) bool { return slices.Contains(s.kinds, k) }) {
@@ -117,12 +117,16 @@ func (x *stripe) searchTags(ctx context.Context, batch []*sought) error {
 	return nil
 }
 
+func searchFor(tag, value string) string {
+	return fmt.Sprintf(`metadata[%q]:%q`, strings.TrimPrefix(tag, "metadata."), value)
+}
+
 // readEvents catches an effect of a kind that the rail does not list. An event has
 // the request's idempotency key, and the object with its tag.
 func (x *stripe) readEvents(ctx context.Context, span rail.Span) error {
 	return x.each(ctx, "event", "", span, nil, func(event rail.Object) {
 		id := event.Text("data.object.id")
-		for _, path := range []string{"request.idempotency_key", "data.object.metadata.counterfoil_action_ref", "data.object.metadata.counterfoil_key"} {
+		for _, path := range []string{"request.idempotency_key", "data.object." + x.rail.Tag.Ref, "data.object." + x.rail.Tag.Key} {
 			for _, s := range x.byTag[event.Text(path)] {
 				if _, known := s.found[id]; !known && !strings.HasSuffix(event.Text("type"), "failed") {
 					s.unlist(fmt.Sprintf("its event %.80s shows that the request reached %.80s", event.ID, id))
