@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -25,19 +24,8 @@ import (
 
 const providerGroup = "Providers:"
 
-// A providerKind is a provider that is built in.
-type providerKind struct {
-	// Each flag needs an environment variable, since most commands do not take it.
-	flags []*cli.StringFlag
-	// ready says whether it has what it needs, such as a key.
-	ready func(settings) bool
-	build func(settings) (reconcile.Provider, error)
-}
-
-var providerKinds = map[string]providerKind{
-	"stripe": stripeKind,
-	"x402":   x402Kind,
-}
+// askedWhenSet are the providers that need not be named, each with the variable that turns it on.
+var askedWhenSet = map[string]string{"stripe": "STRIPE_API_KEY", x402Rail: x402Variable}
 
 // settings returns the value of one of providerFlags, or of a variable, by its name.
 type settings func(name string) string
@@ -46,22 +34,17 @@ func providerFlag(name, env, usage string) *cli.StringFlag {
 	return &cli.StringFlag{Category: providerGroup, Name: name, EnvVars: []string{env}, Usage: usage}
 }
 
-// providerFlags are the flags of the commands that reconcile.
+// providerFlags are the flags of the commands that reconcile. Each has a variable, for the other commands.
 func providerFlags() []cli.Flag {
-	flags := []cli.Flag{
+	return []cli.Flag{
 		providerFlag("provider", "COUNTERFOIL_RECONCILE", "the `NAMES` to ask"),
 		providerFlag("upstream", "COUNTERFOIL_RECONCILE_UPSTREAM", "a rail's API `URL`"),
 		providerFlag("exec", "COUNTERFOIL_RECONCILE_EXEC", "ask with `CMD`"),
 		providerFlag("flight-time", "COUNTERFOIL_FLIGHT_TIME", "`TIME` in flight"),
 		providerFlag("lookup-lag", "COUNTERFOIL_LOOKUP_LAG", "`TIME` to show up"),
 		providerFlag("key-lifetime", "COUNTERFOIL_KEY_LIFETIME", "`TIME` keys last"),
+		providerFlag("stripe-url", "COUNTERFOIL_STRIPE_URL", "another API `URL`"),
 	}
-	for _, name := range slices.Sorted(maps.Keys(providerKinds)) {
-		for _, f := range providerKinds[name].flags {
-			flags = append(flags, new(*f))
-		}
-	}
-	return flags
 }
 
 // settingsOf reads providerFlags if the command has them, and else only their
@@ -88,69 +71,56 @@ func settingsOf(c *cli.Context) settings {
 	}
 }
 
-// readProviders returns the providers that were named or, if none was, those that
-// are ready. One that nobody named is asked only about payments that name it.
+// readProviders returns the providers that were named or, if none was, those whose
+// variable is set. One that nobody named is asked only about payments that name it.
 // The command of --exec gets env as further variables.
 func readProviders(get settings, env []string) (providers []reconcile.Provider, err error) {
-	names, exec := commaList(get("provider")), get("exec")
-	for i, name := range names {
-		if !isRail(name, true) { // a file's name keeps its case
-			names[i] = strings.ToLower(name)
-		}
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	if providers, err = outsideProviders(get, names, exec, env); err != nil {
-		return nil, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(providerKinds)) {
-		kind, named := providerKinds[name], slices.Contains(names, name)
-		if !named && (len(names) > 0 || !kind.ready(get)) {
+	names, exec := providerNames(get), get("exec")
+	var commands []string
+	for _, name := range names {
+		if askedWhenSet[name] == "" && !isRail(name, exec != "") {
+			commands = append(commands, name)
 			continue
 		}
-		p, err := kind.build(get)
+		p, err := builtInProvider(get, name)
 		if err != nil {
 			return nil, err
 		}
-		if covers := p.Covers; !named {
+		if covers := p.Covers; len(commaList(get("provider"))) == 0 {
 			p.Covers = func(a *receipt.Action) bool {
-				return (a.Intent.Payment == nil || a.Intent.Payment.Provider != "") && (covers == nil || covers(a))
+				return (a.Intent.Payment == nil || a.Intent.Payment.Provider != "") && covers(a)
 			}
 		}
 		providers = append(providers, p)
 	}
+	switch {
+	case exec == "" && len(commands) > 0:
+		return nil, fmt.Errorf("the providers built in are %s; to ask %.40q, give --exec, or the path of a rail file", strings.Join(builtInNames(), ", "), commands[0])
+	case exec != "" && len(commands) == 0:
+		commands = []string{"exec"}
+	}
+	for _, name := range commands {
+		providers = append(providers, command.Provider(name, exec, env...))
+	}
 	return providers, setTimings(get, providers)
 }
 
-// outsideProviders returns the providers that are not among providerKinds: rails, and
-// the command of --exec for every other name.
-func outsideProviders(get settings, names []string, exec string, env []string) (providers []reconcile.Provider, _ error) {
-	var others []string
-	for _, name := range names {
-		if _, known := providerKinds[name]; known {
-			continue
-		} else if !isRail(name, exec != "") {
-			others = append(others, name)
-			continue
+func providerNames(get settings) (names []string) {
+	for _, name := range commaList(get("provider")) {
+		if !isRail(name, true) { // a file's name keeps its case
+			name = strings.ToLower(name)
 		}
-		p, err := railProvider(get, name)
-		if err != nil {
-			return nil, err
+		names = append(names, name)
+	}
+	for name, variable := range askedWhenSet {
+		if len(commaList(get("provider"))) == 0 && len(commaList(get(variable))) > 0 {
+			names = append(names, name)
 		}
-		providers = append(providers, p)
 	}
-	switch {
-	case exec == "" && len(others) > 0:
-		builtIn := slices.Compact(slices.Sorted(slices.Values(append(rail.Names(), slices.Collect(maps.Keys(providerKinds))...))))
-		return nil, fmt.Errorf("the providers built in are %s; to ask %.40q, give --exec, or the path of a rail file", strings.Join(builtIn, ", "), others[0])
-	case exec != "" && len(others) == 0:
-		others = []string{"exec"}
-	}
-	for _, name := range others {
-		providers = append(providers, command.Provider(name, exec, env...))
-	}
-	return providers, nil
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
+
+func builtInNames() []string { return slices.Sorted(slices.Values(append(rail.Names(), x402Rail))) }
 
 // setTimings applies settings such as "15m" or "stripe=15m,bank=72h".
 func setTimings(get settings, providers []reconcile.Provider) error {
@@ -177,7 +147,7 @@ func setTimings(get settings, providers []reconcile.Provider) error {
 				}
 			}
 			// A misspelt name would leave a shorter wait than was meant.
-			if _, known := providerKinds[folded(name)]; !used && !known && !slices.Contains(rail.Names(), folded(name)) {
+			if !used && !slices.Contains(builtInNames(), folded(name)) {
 				return fmt.Errorf("--%s names %.40q, which is not among the providers", flag, name)
 			}
 		}

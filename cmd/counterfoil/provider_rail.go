@@ -7,18 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/provider/lookup"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 )
-
-var stripeKind = providerKind{
-	flags: []*cli.StringFlag{providerFlag("stripe-url", "COUNTERFOIL_STRIPE_URL", "another API `URL`")},
-	ready: func(get settings) bool { return get("STRIPE_API_KEY") != "" },
-	build: func(get settings) (reconcile.Provider, error) { return railProvider(get, "stripe") },
-}
 
 // isRail reports whether an item of --provider is a rail. With --exec only a file is:
 // a command may have been answering for a name since before it was built in.
@@ -41,8 +33,11 @@ func railFiles(get settings) (map[string]*rail.Rail, error) {
 	return rails, nil
 }
 
-// railProvider returns the provider for a built-in rail or a rail file.
-func railProvider(get settings, nameOrFile string) (reconcile.Provider, error) {
+// builtInProvider returns the provider for x402, a built-in rail or a rail file.
+func builtInProvider(get settings, nameOrFile string) (reconcile.Provider, error) {
+	if nameOrFile == x402Rail {
+		return x402Provider(get)
+	}
 	r, err := rail.Load(nameOrFile)
 	if err != nil {
 		return reconcile.Provider{}, err
