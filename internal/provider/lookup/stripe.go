@@ -93,7 +93,7 @@ func failAll(queries []*sought, err error) {
 func (x *stripe) searchTags(ctx context.Context, batch []*sought) error {
 	var clauses []string
 	for _, s := range batch { // both are hex, and need no escaping
-		clauses = append(clauses, searchFor(x.rail.Tag.Ref, s.Action.Ref), searchFor(x.rail.Tag.Key, s.FirstKey))
+		clauses = append(clauses, searchFor(x.tag().Ref, s.Action.Ref), searchFor(x.tag().Key, s.FirstKey))
 	}
 	for _, k := range x.rail.SortedKinds() {
 		if k.Search == "" || !slices.ContainsFunc(batch, func(s *sought) bool { return slices.Contains(s.kinds, k) }) {
@@ -126,7 +126,7 @@ func searchFor(tag, value string) string {
 func (x *stripe) readEvents(ctx context.Context, span rail.Span) error {
 	return x.each(ctx, "event", "", span, nil, func(event rail.Object) {
 		id := event.Text("data.object.id")
-		for _, path := range []string{"request.idempotency_key", "data.object." + x.rail.Tag.Ref, "data.object." + x.rail.Tag.Key} {
+		for _, path := range []string{"request.idempotency_key", "data.object." + x.tag().Ref, "data.object." + x.tag().Key} {
 			for _, s := range x.byTag[event.Text(path)] {
 				if _, known := s.found[id]; !known && !strings.HasSuffix(event.Text("type"), "failed") {
 					s.unlist(fmt.Sprintf("its event %.80s shows that the request reached %.80s", event.ID, id))
@@ -196,3 +196,6 @@ func (x *stripe) chargedBack(ctx context.Context, charge, account string) (bool,
 	}
 	return lost || !seen, err
 }
+
+// tag says where an object bears the action_ref and the key. A copy of the rail may lack it.
+func (x *stripe) tag() *rail.Tag { return cmp.Or(x.rail.Tag, new(rail.Tag)) }
