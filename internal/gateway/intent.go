@@ -132,6 +132,13 @@ func (x *exchange) standInID(paid []engine.Precedent) string {
 	return "auto:" + digest(x.call.Type, x.intent.Scope, rules.MoneyOf(x.call.Payment), last.Intent.ID)[:32]
 }
 
+// isGateways is false for an action that an agent claimed at a service. There it chooses
+// the id, the amount and the provider's id, so none of them may count here.
+func isGateways(a *receipt.Action) bool {
+	_, ok := rules.RailScopeOf(&a.Intent)
+	return ok
+}
+
 func hasID(e *engine.Precedent) bool { return scopeOf(e).ID != "" }
 
 func scopeOf(e *engine.Precedent) rules.RailScope {
@@ -154,7 +161,7 @@ func (x *exchange) paymentWith(providerID string) (*receipt.Action, error) {
 func (x *exchange) undrawn() (*receipt.Payment, error) {
 	whole := x.call.Payment
 	made, err := x.paymentWith(x.call.Prior.ID)
-	if err != nil || made == nil || made.State != receipt.Succeeded || made.Intent.Agent != x.caller.Agent ||
+	if err != nil || made == nil || made.State != receipt.Succeeded || !x.isOwn(made) || !isGateways(made) ||
 		made.Intent.Payment.Currency != whole.Currency || whole.Payee != "" && made.Intent.Payment.Payee != whole.Payee {
 		return whole, err
 	}

@@ -153,3 +153,13 @@ func TestASubAgentWhoseMandateHasEndedCanOnlyRetry(t *testing.T) {
 	r.expect(chain.Denied, intents+"/"+made.ID+"/cancel", "")
 	same(t, "requests", r.posts.Load(), 1)
 }
+
+func TestAnAgentsOwnClaimDoesNotPrepayAnIntent(t *testing.T) {
+	r := newRig(t)
+	r.mandate(receipt.Mandate{Budget: "100"})
+	intent := r.provider.Add(stripetest.Object{Amount: 10000}).ID
+	cent := r.log.Expect(chain.Intent{Agent: "bot", Type: "pay", Scope: "mine", Payment: &receipt.Payment{Amount: "1", Currency: "USD", Provider: "stripe"}}, chain.Proceed)
+	_, err := r.log.Settle(t.Context(), cent.Claim, chain.Outcome{Status: receipt.Succeeded, ProviderID: intent})
+	must(t, err)
+	same(t, "the code", r.expect(chain.Denied, intents+"/"+intent+"/confirm", "").Error.Code, "over_limit")
+}

@@ -30,7 +30,7 @@ type match struct {
 // match applies the table "Which requests are the same" of docs/agents/gateway.md, row by row.
 func (x *exchange) match(p *engine.Precedents) match {
 	if e := p.Named; e != nil && e.State != receipt.Failed {
-		if x.hasParamsOf(e) {
+		if x.hasParamsOf(e) && isGateways(&e.Action) {
 			return match{ruling: replay, earlier: e}
 		}
 		return match{ruling: usedID, earlier: e}

@@ -94,7 +94,7 @@ func (c *call) weighEvidence() error {
 		return err
 	}
 	a, err := c.action(c.request.PathValue("ref"))
-	if err != nil {
+	if err = cmp.Or(err, c.leaveToGateway(&a.Intent)); err != nil {
 		return err
 	}
 	var out struct {

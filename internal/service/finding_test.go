@@ -40,7 +40,12 @@ func TestAnAgentCannotSettleAGatewaysAction(t *testing.T) {
 	r := newRig(t, Config{})
 	const members = `"action_type":"stripe.refund","scope":"rail://stripe/pi_1"`
 	r.want(403, "only a gateway", "bot", claims, "{"+members+"}")
-	claim := r.want(200, "PROCEED", "operator", claims, `{"agent_id":"bot",`+members+"}").get("claim")
+	open := r.want(200, "PROCEED", "operator", claims, `{"agent_id":"bot",`+members+"}")
+	claim, ref := open.get("claim"), open.get("action_ref")
+	r.want(403, "only a gateway", "bot", "POST /v1/claims/"+claim+"/dispatch", `{"id":"1","body_base64":"e30=","expires":"2030-01-01T00:00:00Z"}`)
+	r.want(403, "only a gateway", "bot", "POST /v1/actions/"+ref+"/evidence", `{"provider":"stripe","revision":"`+r.log.Current(ref).Revision+`","records":[]}`)
+	r.want(403, "only a gateway", "bot", "POST /settle/"+ref, `{}`)
+	r.want(403, "only a gateway", "bot", "POST /v1/tools/claim", `{"rules":"{\"tools\":{}}","tool":{"name":"stripe.refund"},"scope":"rail://stripe/pi_2"}`)
 	r.want(403, "only a gateway", "bot", "POST /v1/claims/"+claim+"/outcome", `{"status":"failed"}`)
 	r.want(403, "only a gateway", "bot", "POST /v1/receipts", `{"receipt":{"kind":"outcome","authorization":"`+claim+`","status":"failed"}}`)
 	r.want(200, "PROCEED", "bot", claims, `{"action_type":"ticket.buy","scope":"rail://london/paris"}`)

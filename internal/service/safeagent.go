@@ -95,7 +95,7 @@ func (c *call) safeAgentSettle() error {
 	}
 	id, status := c.request.PathValue("request_id"), "already_committed"
 	a, err := c.requested(id)
-	if err == nil {
+	if err = cmp.Or(err, c.leaveToGateway(&a.Intent)); err == nil {
 		a.Claim, err = c.settled(&a)
 	}
 	if err == nil && a.State != receipt.Succeeded {

@@ -117,6 +117,9 @@ func gatewayPays(_ *testing.T, r *rig) {
 	racers.Wait()
 	s.offer("amount", "1001")
 	r.check(s.get("/report?b=2&a=1", "report", chain.Skip, 200, "your report"), receipt.Matched, "used")
+	for _, respelled := range []string{"/Report?a=1&b=2", "/report/?a=1&b=2"} {
+		s.get(respelled, "report", chain.Conflict, 400, "could be a repeat")
+	}
 	s.offer("payTo", key.Address())
 	s.get("/other", "", chain.Denied, 403, "DENIED")
 	s.offer("maxTimeoutSeconds", 86400)
