@@ -29,6 +29,7 @@ var rows = []row{
 	{"lone", (*run).loneRow},
 	{"guard", (*run).guardRow},
 	{"postgres", (*run).postgresRow},
+	{"nodes", (*run).nodesRow},
 	{"http", (*run).httpRow},
 	{"gateway", (*run).gatewayRow},
 	{"in-flight", (*run).inFlightRow},

@@ -7,11 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/counterfoil/counterfoil/chain"
 	_ "github.com/counterfoil/counterfoil/chain/postgres"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/test/pgtest"
 	"github.com/counterfoil/counterfoil/keys"
 )
@@ -58,27 +61,108 @@ func inDatabase(ctx context.Context, server *pgtest.Server, measure func(url str
 	return l, errors.Join(err, conn.Close(ctx))
 }
 
-func (r *run) postgresRow(ctx context.Context) error {
-	return r.againstGuard(ctx, "Our PostgreSQL store", 64, atLeast(0.9), r.inPostgres)
+// A spread is some logs in one database, each open on some nodes. A node is a pool and
+// a writer for each log; all are in this process.
+type spread struct{ logs, nodes int }
+
+func (s spread) String() string {
+	name := "one log"
+	if s.logs > 1 {
+		name = fmt.Sprint(s.logs, " logs")
+	}
+	if s.nodes > 1 {
+		name += fmt.Sprint(" on each of ", s.nodes, " nodes")
+	}
+	return name
 }
 
-func (r *run) inPostgres(ctx context.Context, callers int) (load, error) {
-	key, err := keys.Generate()
-	if err != nil {
-		return load{}, err
-	}
-	measure := func(url string) (l load, err error) {
-		err = withNewLog(ctx, url, &chain.Options{Signer: key}, func(log *chain.Log) (err error) {
-			l, err = payments(ctx, log, log, callers, r.duration)
+func (r *run) spreadRow(ctx context.Context, s spread, callers int, t target) error {
+	return r.againstGuard(ctx, fmt.Sprint("Our PostgreSQL store, ", s), callers, t, func(ctx context.Context, callers int) (load, error) {
+		return r.inPostgres(ctx, s, callers)
+	})
+}
+
+func (r *run) postgresRow(ctx context.Context) error {
+	return errors.Join(r.spreadRow(ctx, spread{1, 1}, 64, atLeast(0.9)), r.spreadRow(ctx, spread{16, 1}, 64, atLeast(1)))
+}
+
+// nodesRow is the worst case for a second node: every call goes to either, whatever its log.
+func (r *run) nodesRow(ctx context.Context) error {
+	for _, logs := range []int{1, 16} {
+		one, err := r.inPostgres(ctx, spread{logs, 1}, 64)
+		if err != nil {
 			return err
-		})
-		return l, err
+		}
+		two, err := r.inPostgres(ctx, spread{logs, 2}, 64)
+		if err != nil {
+			return err
+		}
+		r.compare(fmt.Sprint("Our PostgreSQL store, ", spread{logs, 2}), "one node", "%.0f/s", two.rate(), one.rate(), noTarget)
 	}
-	return r.once("Actions in our PostgreSQL store, "+crowd(callers), func() (l load, err error) {
+	return nil
+}
+
+func (r *run) inPostgres(ctx context.Context, s spread, callers int) (load, error) {
+	return r.once(fmt.Sprint("Actions in our PostgreSQL store, ", s, ", ", crowd(callers)), func() (l load, err error) {
 		err = r.withServer(func(server *pgtest.Server) (err error) {
-			l, err = inDatabase(ctx, server, measure)
+			l, err = inDatabase(ctx, server, func(url string) (load, error) { return s.payments(ctx, url, callers, r.duration) })
 			return err
 		})
 		return l, err
 	})
+}
+
+// open returns the first node's logs, then the second's. It returns those it has even if it fails.
+func (s spread) open(ctx context.Context, url string) (logs []*chain.Log, err error) {
+	key, err := keys.Generate()
+	if err != nil {
+		return nil, err
+	}
+	for i := range s.nodes * s.logs {
+		place, open := fmt.Sprint(url, "&application_name=node", i/s.logs), chain.Open
+		if s.logs > 1 {
+			place += fmt.Sprint("&log=", i%s.logs)
+		}
+		if i < s.logs {
+			open = chain.Create
+		}
+		log, err := open(ctx, place, &chain.Options{Signer: key})
+		if err != nil {
+			return logs, err
+		}
+		logs = append(logs, log)
+	}
+	return logs, nil
+}
+
+// payments gives each action to the next log in turn, and checks that they are all recorded.
+func (s spread) payments(ctx context.Context, url string, callers int, d time.Duration) (l load, err error) {
+	logs, err := s.open(ctx, url)
+	defer func() {
+		for _, log := range logs {
+			err = errors.Join(err, log.Close())
+		}
+	}()
+	if err != nil {
+		return l, err
+	}
+	var turn atomic.Int64
+	l, err = drive(ctx, callers, d, func(ctx context.Context) error {
+		return guard(ctx, logs[int(turn.Add(1))%len(logs)], payment(payer))
+	})
+	if err != nil {
+		return l, err
+	}
+	var succeeded int64
+	for _, log := range logs[:s.logs] {
+		head, err := (*engine.Log)(log).Head(ctx)
+		if err != nil {
+			return l, err
+		}
+		succeeded += head.Succeeded
+	}
+	if succeeded != l.done {
+		err = fmt.Errorf("%d actions ran, but the logs have %d successes", l.done, succeeded)
+	}
+	return l, err
 }
