@@ -1,5 +1,5 @@
 // Package rail holds what Counterfoil knows about each provider's HTTP API. A rail
-// is a JSON file; docs/agents/rails.md gives the format. The gateway, the reconciler, the
+// is a JSON file; docs/agents/rail-files.md gives the format. The gateway, the reconciler, the
 // MCP proxy and the clients all read the same one.
 //
 // A guarded request goes through [Rail.Read], [Client.Resolve], [Request.Prepare],
