@@ -74,9 +74,18 @@ func bind(place reflect.Value) Value {
 
 // Empty reports whether the value is zero, or a slice with no items.
 func (v *Value) Empty() bool {
-	switch p := v.Ptr.(type) {
-	case *string:
+	if p, ok := v.Ptr.(*string); ok { // most are, and this much is inlined
 		return *p == ""
+	}
+	return v.empty()
+}
+
+func (v *Value) empty() bool {
+	switch p := v.Ptr.(type) {
+	case *int64:
+		return *p == 0
+	case *bool:
+		return !*p
 	case *time.Time:
 		return *p == time.Time{}
 	}
