@@ -36,8 +36,8 @@ func (p *replay) checkAgent(r *receipt.Receipt) {
 	if !wanted || p.disowned != nil || r.Kind != receipt.KindAuthorization && r.Kind != receipt.KindOutcome {
 		return
 	}
-	_, action, err := p.state.Step(r)
-	agent, by := action.Intent.Agent, signer{Seq: r.Seq, Kind: r.Kind}
+	agent, err := p.state.AgentOf(r)
+	by := signer{Seq: r.Seq, Kind: r.Kind}
 	if r.Signature != nil {
 		by.Key = r.Signature.Key
 	}

@@ -233,9 +233,8 @@ type step struct {
 // follow returns the action after a receipt. It is good until the next.
 func (a *Audit) follow(e *wire.Entry) *receipt.Action {
 	r, s := &e.Receipt, &a.step
-	*s = step{Entry: e}
-	var err error
-	s.before, s.after, err = a.Rules().Step(r)
+	s.Entry, s.dossier, s.changed = e, dossier{}, false
+	err := a.Rules().Step(r, &s.before, &s.after)
 	if a.fail(err); err != nil || r.Kind == receipt.KindReplay || r.Kind == receipt.KindRefusal {
 		return &s.after
 	}

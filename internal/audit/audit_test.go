@@ -67,6 +67,33 @@ func TestLookAlikes(t *testing.T) {
 	}
 }
 
+func TestAnExceptionHasItsActionsLatestMoney(t *testing.T) {
+	first, second := payment("1", noon, receipt.Payment{Payee: "acme"}), payment("2", noon, receipt.Payment{Payee: "acme"})
+	paid := []receipt.Receipt{first, forge.Outcome(first, receipt.Succeeded), second, forge.Outcome(second, receipt.Succeeded)}
+	for want, a := range map[string]*Audit{
+		"$1.00 paid": audited(t, paid...),
+		"$1.00 open": audited(t, append(paid, forge.Outcome(second, receipt.Failed))...),
+	} {
+		if got := wantCodes(t, a, "looks_alike:1").First[0].Moved(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestExceptionsPastThoseListedAreCounted(t *testing.T) {
+	var paid []receipt.Receipt
+	for n := range maxListed + 3 {
+		r := payment(fmt.Sprint(n), noon, receipt.Payment{Payee: "acme"})
+		paid = append(paid, r, forge.Outcome(r, receipt.Succeeded))
+	}
+	a := audited(t, paid...)
+	for filter, want := range map[Filter]int64{{}: maxListed + 2, {Agent: "bot"}: maxListed + 2, {Agent: "other"}: 0} {
+		if s, err := a.Summarize(filter); err != nil || s.Count != want || s.ByCode[LooksAlike] != want || len(s.First) != int(min(want, maxListed)) {
+			t.Errorf("%v: %d counted and %d listed, %v", filter, s.Count, len(s.First), err)
+		}
+	}
+}
+
 func TestARefundIsJudgedAfterTheLastReceipt(t *testing.T) {
 	paid, in := payment("1", noon, receipt.Payment{}), *payment("2", noon, receipt.Payment{}).Intent
 	in.Reverses = paid.Ref

@@ -107,6 +107,7 @@ func (e *Exception) Moved() string {
 }
 
 // A raised exception waits in a list until the last receipt, which may still change its money.
+// There its code and a space come first, so that it can be counted unread.
 type raised struct {
 	Exception
 	Currency string
@@ -114,7 +115,8 @@ type raised struct {
 
 func (a *Audit) raise(x Exception, about Subject) {
 	x.Time, x.Agent, x.Type = about.Time, about.Agent, about.Type
-	a.scratch = rules.Encode(a.scratch[:0], &raised{x, about.Currency})
+	a.scratch = append(append(a.scratch[:0], x.Code...), ' ')
+	a.scratch = rules.Encode(a.scratch, &raised{x, about.Currency})
 	a.memory.List(memory.Exceptions).Add(string(a.scratch))
 }
 
@@ -124,6 +126,9 @@ func (a *Audit) raiseAt(s *step, code Code, related, detail string) {
 	x := Exception{Code: code, Seq: r.Seq, Actor: r.Actor, Ref: r.Ref, Related: related, Detail: detail}
 	if g := s.after.Grant; g != nil {
 		x.Mandate = g.Mandate
+	}
+	if s.after.State == receipt.Succeeded && !s.dossier.Noted {
+		x.Money = moneyOf(&s.after) // it stands unless another receipt follows; see addMoney
 	}
 	a.raise(x, SubjectOf(&s.after.Intent, r.Time))
 }
@@ -136,11 +141,16 @@ func (a *Audit) raiseOnce(s *step, code Code, related, detail string) {
 	}
 }
 
-// eachRaised calls fn with the exceptions that a filter chooses, in order, without their money.
-func (a *Audit) eachRaised(f Filter, fn func(*Exception) error) error {
+// eachRaised calls fn with the exceptions that a filter chooses, in order, before addMoney.
+// Where that choice needs no reading, counted may first take one by its code alone.
+func (a *Audit) eachRaised(f Filter, counted func(Code) bool, fn func(*Exception) error) error {
 	refunded := spill.New()
 	defer refunded.Close()
 	err := a.memory.List(memory.Exceptions).Each(func(item string) error {
+		code, item, _ := strings.Cut(item, " ")
+		if f == (Filter{}) && Code(code) != BadRefund && counted(Code(code)) {
+			return nil
+		}
 		var x raised
 		if !rules.Decode([]byte(item), &x) {
 			return errors.New("an exception cannot be read from the verifier's state")
@@ -158,18 +168,27 @@ func (a *Audit) eachRaised(f Filter, fn func(*Exception) error) error {
 	return cmp.Or(err, a.err)
 }
 
+// addMoney reads an action again only if it may have changed since the exception was
+// raised. Any receipt that could change a success leaves its dossier Noted.
 func (a *Audit) addMoney(x *Exception) {
 	if x.Code == LimitLoosened {
 		e := recall[effect](a, effectKey(x.Seq))
 		x.Until, x.Money = e.Until, e.Money
-	} else if t := totalOf(new(a.action(x.Ref))); t.Payments > 0 {
-		x.Money = []Total{t}
+	} else if x.Money == nil || recall[dossier](a, actionNote+x.Ref).Noted {
+		x.Money = moneyOf(new(a.action(x.Ref)))
 	}
+}
+
+func moneyOf(a *receipt.Action) []Total {
+	if t := totalOf(a); t.Payments > 0 {
+		return []Total{t}
+	}
+	return nil
 }
 
 // EachException calls fn with every exception that a filter chooses, in order.
 func (a *Audit) EachException(f Filter, fn func(*Exception) error) error {
-	return a.eachRaised(f, func(x *Exception) error {
+	return a.eachRaised(f, func(Code) bool { return false }, func(x *Exception) error {
 		a.addMoney(x)
 		return fn(x)
 	})
@@ -199,11 +218,18 @@ type Group struct {
 func (a *Audit) Summarize(f Filter) (*Summary, error) {
 	s := &Summary{First: []*Exception{}, ByCode: map[Code]int64{}, Filter: f}
 	first := map[Code][]*Exception{}
-	err := a.eachRaised(f, func(x *Exception) error {
-		s.Count++
-		if s.ByCode[x.Code]++; s.ByCode[x.Code] > maxListed {
+	onlyCounted := func(code Code) bool {
+		full := len(first[code]) == maxListed
+		if full {
+			s.Count, s.ByCode[code] = s.Count+1, s.ByCode[code]+1
+		}
+		return full
+	}
+	err := a.eachRaised(f, onlyCounted, func(x *Exception) error {
+		if onlyCounted(x.Code) {
 			return nil
 		}
+		s.Count, s.ByCode[x.Code] = s.Count+1, s.ByCode[x.Code]+1
 		a.addMoney(x)
 		if first[x.Code] = append(first[x.Code], x); len(s.First) < maxListed {
 			s.First = append(s.First, x)

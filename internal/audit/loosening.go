@@ -154,6 +154,9 @@ func (a *Audit) countUnderLoosenings(s *step) {
 		under := a.inForceFor(&s.Receipt)
 		s.dossier.Under, s.changed = under, s.changed || len(under) > 0
 	}
+	if len(s.dossier.Under) == 0 {
+		return
+	}
 	from, to := totalOf(&s.before), totalOf(&s.after)
 	if from == to {
 		return

@@ -4,6 +4,7 @@ package money
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/currency"
 )
@@ -68,6 +69,19 @@ func Decimals(code string) (places int, known bool) {
 	if t, known := tokenOf(code); known {
 		return t.places, true
 	}
+	if places, ok := knownPlaces.Load(code); ok {
+		return places.(int), true
+	}
+	if places, known = isoDecimals(code); known {
+		knownPlaces.Store(strings.Clone(code), places)
+	}
+	return places, known
+}
+
+// knownPlaces spares a long table the search in each row. Only real codes get in, so it stays small.
+var knownPlaces sync.Map
+
+func isoDecimals(code string) (places int, known bool) {
 	switch code = strings.ToUpper(code); {
 	case slices.Contains(hundredths, code):
 		return 2, true

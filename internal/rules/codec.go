@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/mirror"
@@ -109,8 +110,9 @@ func decode(data []byte, record any) bool {
 
 // A decoder that has met bad bytes reads zeros from then on.
 type decoder struct {
-	rest []byte
-	bad  bool
+	rest  []byte
+	bad   bool
+	texts strings.Builder // one allocation holds many of a record's strings
 }
 
 func (d *decoder) fail() uint64 {
@@ -139,9 +141,14 @@ func (d *decoder) text() string {
 	}
 	data := d.rest[:n/2]
 	if d.rest = d.rest[n/2:]; n%2 == 1 {
-		return string(hex.AppendEncode(make([]byte, 0, 64), data))
+		data = hex.AppendEncode(make([]byte, 0, 64), data)
 	}
-	return string(data)
+	if len(data) > d.texts.Cap()-d.texts.Len() {
+		d.texts.Reset()
+		d.texts.Grow(len(data) + min(len(d.rest)*3/2, 512))
+	}
+	d.texts.Write(data)
+	return d.texts.String()[d.texts.Len()-len(data):]
 }
 
 func (d *decoder) value(v *mirror.Value) {

@@ -42,14 +42,30 @@ func Text(s string) string {
 // isPlain is a quick test for most cells of a long table: printable ASCII with no
 // semicolon, which begins with a letter or digit and has a letter that no number has.
 func isPlain(s string) bool {
-	letter := false
-	for i := range len(s) {
-		c := s[i]
-		isLetter := 'a' <= c|0x20 && c|0x20 <= 'z'
-		if c < ' ' || c > '~' || c == ';' || i == 0 && !isLetter && (c < '0' || c > '9') {
-			return false
-		}
-		letter = letter || isLetter && (i == 0 || c|0x20 != 'e')
+	isLetter := func(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+	if s == "" {
+		return true
 	}
-	return letter || s == ""
+	var seen byte
+	for i := range len(s) {
+		seen |= classes[s[i]]
+	}
+	return seen&unusual == 0 && (isLetter(s[0]) || '0' <= s[0] && s[0] <= '9' && seen&wordLetter != 0)
 }
+
+const (
+	unusual = 1 << iota
+	wordLetter
+)
+
+// classes spares isPlain a branch for each byte, which hex digits would make it mispredict.
+var classes = func() (table [256]byte) {
+	for c := range table {
+		if c < ' ' || c > '~' || c == ';' {
+			table[c] = unusual
+		} else if lower := c | 0x20; 'a' <= lower && lower <= 'z' && lower != 'e' {
+			table[c] = wordLetter
+		}
+	}
+	return table
+}()

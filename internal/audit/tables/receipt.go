@@ -68,6 +68,8 @@ func (r *receiptRow) mandate() string {
 	return ""
 }
 
+var unsigned receipt.AgentSignature
+
 var receiptColumns = []column[*receiptRow]{
 	timeColumn("time_utc", func(r *receiptRow) time.Time { return r.Time }),
 	countColumn("seq", func(r *receiptRow) int64 { return r.Seq }),
@@ -88,6 +90,6 @@ var receiptColumns = []column[*receiptRow]{
 	textColumn("target", func(r *receiptRow) string { return cmp.Or(r.Target, r.BlockedBy) }),
 	textColumn("task", func(r *receiptRow) string { return r.Context.Task }),
 	textColumn("tool", func(r *receiptRow) string { return r.Context.Tool }),
-	textColumn("agent_key", func(r *receiptRow) string { return orZero(r.Signature).Key }),
+	textColumn("agent_key", func(r *receiptRow) string { return cmp.Or(r.Signature, &unsigned).Key }),
 	textColumn("hash", func(r *receiptRow) string { return r.hash }),
 }

@@ -29,7 +29,9 @@ func listColumn[R any](name string, values func(R) []string) column[R] {
 func timeColumn[R any](name string, value func(R) time.Time) column[R] {
 	return column[R]{name, func(r R) string {
 		if t := value(r); !t.IsZero() {
-			return t.UTC().Format(time.DateTime)
+			text := t.UTC().AppendFormat(make([]byte, 0, 32), time.RFC3339) // far faster than any other layout
+			text[len(time.DateOnly)] = ' '
+			return string(text[:len(time.DateTime)])
 		}
 		return ""
 	}}
@@ -68,25 +70,33 @@ func minorColumn[R any](name string, value func(R) (amount, currency string)) co
 	}}
 }
 
-// batchSize is how many rows go to a table's goroutine at a time.
-const batchSize = 128
+const (
+	// batchSize is how many rows go to a table's goroutine at a time.
+	batchSize = 128
+	// batchesAhead is how many may wait for it.
+	batchesAhead = 4
+)
 
 // A table makes its cells on a goroutine of its own, because the replay is serial and
-// is what the verifier waits for. A row must not change once it has been added.
+// is what the verifier waits for. What a row points to must not change once it has been added.
 type table[R any] struct {
 	batch   []R
+	spare   chan []R // batches that have been written
 	batches chan []R
 	written chan error
 	rows    int64
 }
 
-func newTable[R any](w io.Writer, columns []column[R]) *table[R] {
-	t := &table[R]{batches: make(chan []R, 2), written: make(chan error, 1)}
-	go func(batches <-chan []R) { t.written <- writeRows(w, columns, batches) }(t.batches)
+func newTable[R any](w io.Writer, columns []column[*R]) *table[R] {
+	t := &table[R]{batches: make(chan []R, batchesAhead), spare: make(chan []R, batchesAhead+1), written: make(chan error, 1)}
+	for range batchesAhead {
+		t.spare <- nil
+	}
+	go func(batches <-chan []R) { t.written <- writeRows(w, columns, batches, t.spare) }(t.batches)
 	return t
 }
 
-func writeRows[R any](w io.Writer, columns []column[R], batches <-chan []R) error {
+func writeRows[R any](w io.Writer, columns []column[*R], batches <-chan []R, spare chan<- []R) error {
 	out := csv.NewWriter(bufio.NewWriterSize(w, 128<<10))
 	record := make([]string, len(columns))
 	for i, c := range columns {
@@ -95,21 +105,22 @@ func writeRows[R any](w io.Writer, columns []column[R], batches <-chan []R) erro
 	record[0] = "\ufeff" + record[0] // the byte order mark makes Excel read UTF-8
 	_ = out.Write(record)            // the error sticks
 	for batch := range batches {
-		for _, row := range batch {
+		for row := range batch {
 			for i, c := range columns {
-				record[i] = c.cell(row)
+				record[i] = c.cell(&batch[row])
 			}
 			_ = out.Write(record)
 		}
+		spare <- batch[:0]
 	}
 	out.Flush()
 	return out.Error()
 }
 
-func (t *table[R]) add(row R) {
-	if t.rows, t.batch = t.rows+1, append(t.batch, row); len(t.batch) == batchSize {
+func (t *table[R]) add(row *R) {
+	if t.rows, t.batch = t.rows+1, append(t.batch, *row); len(t.batch) == batchSize {
 		t.batches <- t.batch
-		t.batch = make([]R, 0, batchSize)
+		t.batch = <-t.spare
 	}
 }
 

@@ -16,11 +16,11 @@ type Tables struct {
 	audit  *audit.Audit
 	filter audit.Filter
 
-	actions    *table[*actionRow]
-	receipts   *table[*receiptRow]
-	approvals  *table[*approvalRow]
-	mandates   *table[*orderRow]
-	exceptions *table[*exceptionRow]
+	actions    *table[actionRow]
+	receipts   *table[receiptRow]
+	approvals  *table[approvalRow]
+	mandates   *table[orderRow]
+	exceptions *table[exceptionRow]
 }
 
 // Names are those of the files.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
 )
@@ -78,16 +79,10 @@ type run struct {
 	closes  []func(*result) error
 }
 
-// onReceipt adds an observer, as [verify.Options.Receipt] describes. With --resume it sees
-// only the new receipts, so what it gathers must go through [audit.Audit.Remember].
+// onReceipt adds an observer of each receipt that passes, which it must not keep. With --resume
+// it sees only the new receipts, so what it gathers must go through [audit.Audit.Remember].
 func (r *run) onReceipt(fn func(rc *receipt.Receipt, hash string)) {
-	before := r.opts.Receipt
-	r.opts.Receipt = func(rc *receipt.Receipt, hash string) {
-		if before != nil {
-			before(rc, hash)
-		}
-		fn(rc, hash)
-	}
+	r.audit.Watch(func(e *wire.Entry, _ *receipt.Action) { fn(&e.Receipt, e.ID) })
 }
 
 // onAction adds an observer, as [verify.Options.Action] describes.

@@ -25,7 +25,7 @@ import (
 const (
 	magic = "counterfoil verifier state "
 	// format goes up with any change to the file, to Past or to the audit's notes.
-	format = 1
+	format = 2
 
 	frameHeader = 8
 	frameSize   = 256 << 10
