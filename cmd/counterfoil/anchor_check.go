@@ -61,35 +61,26 @@ func anchorCheckAction(c *cli.Context) error {
 	return cmp.Or(err, auditor.Exit(report.Verdict, report.Error))
 }
 
-func chainCheck(c *cli.Context) (check anchor.Check, opts verify.Options, err error) {
+func checkOnChain(c *cli.Context) (_ *anchor.Report, err error) {
+	var check anchor.Check
+	var opts verify.Options
 	if check.Node, err = evm.NewClient(c.String("evm")); err != nil {
-		return check, opts, fmt.Errorf("--evm: %w", err)
+		return nil, fmt.Errorf("--evm: %w", err)
 	}
 	for _, arg := range listFlag(c, "account") {
 		var account evm.Address
 		if err := account.UnmarshalText([]byte(arg)); err != nil {
-			return check, opts, fmt.Errorf("--account: %w", err)
+			return nil, fmt.Errorf("--account: %w", err)
 		}
 		check.Accounts = append(check.Accounts, account)
 	}
 	if opts.Keys, err = shell.PublicKeys(c, "key"); err != nil {
-		return check, opts, err
-	}
-	check.Until, err = timeFlag(c, "until")
-	return check, opts, err
-}
-
-func checkOnChain(c *cli.Context) (*anchor.Report, error) {
-	check, opts, err := chainCheck(c)
-	if err != nil {
 		return nil, err
 	}
-	file, err := shell.Open(c.Args().First())
-	if err != nil {
+	if check.Until, err = timeFlag(c, "until"); err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
-	return check.Verify(c.Context, file, opts)
+	return shell.Read(c.Args().First(), func(r io.Reader) (*anchor.Report, error) { return check.Verify(c.Context, r, opts) })
 }
 
 func describeChainReport(r *anchor.Report) string {

@@ -32,12 +32,7 @@ func appendCosignature(c *cli.Context) error {
 	if c.NArg() > 0 || c.IsSet("key") || c.IsSet("log-key") || c.IsSet("role") {
 		return shell.Usage(c, "--append takes a draft that is already signed, and nothing else")
 	}
-	file, err := shell.Open(c.String("append"))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	draft, err := auditor.ReadDraft(file)
+	draft, err := shell.Read(c.String("append"), auditor.ReadDraft)
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -122,13 +120,8 @@ func instant(c *cli.Context, name string, direction int) (time.Time, error) {
 	if !c.IsSet(name) && c.String(name) == "" {
 		return time.Time{}, nil
 	}
-	if digits, ok := strings.CutSuffix(c.String(name), "d"); ok {
-		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			return time.Now().UTC().AddDate(0, 0, direction*int(days)), nil
-		}
-	}
-	if span, err := time.ParseDuration(c.String(name)); err == nil {
-		return time.Now().Add(time.Duration(direction) * span.Abs()), nil
+	if span, err := text.ParseSpan(c.String(name)); err == nil {
+		return time.Now().UTC().Add(time.Duration(direction) * span.Abs()), nil
 	}
 	t, err := text.ParseTime(c.String(name))
 	if err != nil {
@@ -157,20 +150,9 @@ func jsonFlag(c *cli.Context, name string) (data json.RawMessage, err error) {
 }
 
 // readInput reads all of r, unless it is larger than the log can store.
-func readInput(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, syntax.MaxBody+1))
-	if len(data) > syntax.MaxBody {
-		return nil, errors.New("the input is past the limit of 16 MiB")
-	}
-	return data, err
-}
+func readInput(r io.Reader) ([]byte, error) { return text.ReadAll(r, syntax.MaxBody, "the input") }
 
 // readText is readInput for a text file, or for stdin if the path is "-".
 func readText(path string) ([]byte, error) {
-	f, err := shell.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	return readInput(text.NewReader(f))
+	return shell.Read(path, func(r io.Reader) ([]byte, error) { return readInput(text.NewReader(r)) })
 }

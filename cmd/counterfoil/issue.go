@@ -202,12 +202,7 @@ func readGrant(c *cli.Context) (*allowance.Grant, error) {
 		return nil, err
 	}
 	var jwk []byte
-	f, err := shell.Open(c.Args().First())
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	document, err := readInput(text.NewReader(f))
+	document, err := readText(c.Args().First())
 	if err == nil && c.IsSet("signed-by") {
 		jwk, err = text.ReadFile(c.String("signed-by"), syntax.MaxReceipt)
 		jwk = append([]byte{}, jwk...) // not nil, so that an empty key file still requires a signature

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/provider/command"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -130,12 +130,7 @@ func setTimings(get settings, providers []reconcile.Provider) error {
 			if !named {
 				value = item
 			}
-			d, err := time.ParseDuration(folded(value))
-			if digits, inDays := strings.CutSuffix(folded(value), "d"); inDays {
-				var days uint64
-				days, err = strconv.ParseUint(digits, 10, 16)
-				d = time.Duration(days) * 24 * time.Hour
-			}
+			d, err := text.ParseSpan(folded(value))
 			if err != nil || d < 0 || d > 366*24*time.Hour {
 				return fmt.Errorf("--%s takes a time from 0s to a year, such as 15m or stripe=3d, not %.40q", flag, item)
 			}

@@ -89,13 +89,8 @@ func readOutcome(c *cli.Context, allowed ...receipt.Status) (o chain.Outcome, er
 	if err := notEmpty(c, "result"); err != nil {
 		return o, err
 	}
-	f, err := shell.Open(c.String("result"))
-	if err != nil {
-		return o, fmt.Errorf("--result: %w", err)
-	}
-	defer func() { _ = f.Close() }()
 	var r result
-	if _, err := io.Copy(&r, f); err != nil {
+	if _, err := shell.Read(c.String("result"), func(f io.Reader) (int64, error) { return io.Copy(&r, f) }); err != nil {
 		return o, fmt.Errorf("--result: %w", err)
 	}
 	r.addTo(&o)

@@ -207,3 +207,12 @@ func size(n int64) string {
 	}
 	return fmt.Sprintf("%d bytes", n)
 }
+
+// ReadAll reads r to its end, as it is. If that is past a limit, the error says so of what.
+func ReadAll(r io.Reader, limit int64, what string) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is past the limit of %s", what, size(limit))
+	}
+	return data, err
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -66,3 +67,12 @@ var timeLayouts = sync.OnceValue(func() (layouts []string) {
 	}
 	return layouts
 })
+
+// ParseSpan is [time.ParseDuration], and also takes whole days, such as 7d.
+func ParseSpan(s string) (time.Duration, error) {
+	if digits, inDays := strings.CutSuffix(s, "d"); inDays {
+		days, err := strconv.ParseUint(digits, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err
+	}
+	return time.ParseDuration(s)
+}

@@ -13,7 +13,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -24,6 +23,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 	"github.com/counterfoil/counterfoil/internal/provider/x402"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -172,10 +172,7 @@ func (p *Payer) send(ctx context.Context, req *http.Request, payment *x402.Paylo
 		return r, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, syntax.MaxBody+1))
-	if len(body) > syntax.MaxBody {
-		err = errors.New("the seller's reply is past the limit of 16 MiB")
-	}
+	body, err := text.ReadAll(resp.Body, syntax.MaxBody, "the seller's reply")
 	return reply{resp.StatusCode, resp.Header, body}, err
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -35,12 +34,9 @@ func loadRoot(path string) (Root, error) {
 		return Root{}, err
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	data, err := text.ReadAll(f, maxFile, path)
 	if err != nil {
 		return Root{}, err
-	}
-	if len(data) > maxFile {
-		return Root{}, fmt.Errorf("%s is past the limit of 1 MiB", path)
 	}
 	certs, err := x509.ParseCertificates(data)
 	if err != nil {

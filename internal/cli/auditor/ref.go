@@ -53,7 +53,9 @@ func runRef(c *cli.Context) error {
 	if c.NArg() > 1 {
 		return shell.Usage(c, "give at most one FILE")
 	}
-	tuple, err := readTuple(cmp.Or(c.Args().First(), "-"))
+	tuple, err := shell.Read(cmp.Or(c.Args().First(), "-"), func(r io.Reader) ([]byte, error) {
+		return text.ReadAll(text.NewReader(r), maxTuple, "the tuple")
+	})
 	if err != nil {
 		return err
 	}
@@ -63,19 +65,6 @@ func runRef(c *cli.Context) error {
 	}
 	_, err = fmt.Fprintln(c.App.Writer, ref)
 	return err
-}
-
-func readTuple(path string) ([]byte, error) {
-	file, err := shell.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	tuple, err := io.ReadAll(io.LimitReader(text.NewReader(file), maxTuple+1))
-	if err == nil && len(tuple) > maxTuple {
-		err = errors.New("the tuple is larger than the limit of 1 MiB")
-	}
-	return tuple, err
 }
 
 func actionRef(tuple []byte, profile string, lenient bool) (string, error) {

@@ -3,12 +3,12 @@ package shell
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 	"github.com/xrash/smetrics"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A line is a command line, sorted into the order that urfave/cli needs: each
@@ -143,12 +143,11 @@ func (l *line) addFlag(word string, rest []string) []string {
 		value, rest = rest[0], rest[1:]
 	}
 	if _, timed := f.(*cli.DurationFlag); timed {
-		if days, err := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); err == nil && strings.HasSuffix(value, "d") {
-			value = fmt.Sprint(24*days, "h")
-		}
-		if _, err := time.ParseDuration(value); err != nil {
+		span, err := text.ParseSpan(value)
+		if err != nil {
 			l.failf("--%s takes a span with its unit, such as 30s, 5m, 48h or 7d, not %.40q", name, value)
 		}
+		value = span.String()
 	}
 	list, ok := f.(cli.DocGenerationSliceFlag)
 	if earlier, seen := at.values[name]; seen && earlier != value && (!ok || !list.IsSliceFlag()) {

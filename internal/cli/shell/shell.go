@@ -166,3 +166,13 @@ func Open(path string) (*os.File, error) {
 	}
 	return f, nil
 }
+
+// Read opens a file as Open does, and returns what read makes of it.
+func Read[T any](path string, read func(io.Reader) (T, error)) (none T, _ error) {
+	f, err := Open(path)
+	if err != nil {
+		return none, err
+	}
+	defer func() { _ = f.Close() }()
+	return read(f)
+}

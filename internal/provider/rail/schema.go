@@ -6,9 +6,10 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A List is written as one string or as an array of them.
@@ -30,15 +31,10 @@ func (l *List) UnmarshalJSON(data []byte) error {
 type Duration time.Duration
 
 // UnmarshalText takes up to ten years.
-func (d *Duration) UnmarshalText(text []byte) error {
-	span, err := time.ParseDuration(string(text))
-	if digits, inDays := strings.CutSuffix(string(text), "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(digits, 10, 16)
-		span = time.Duration(days) * 24 * time.Hour
-	}
+func (d *Duration) UnmarshalText(written []byte) error {
+	span, err := text.ParseSpan(string(written))
 	if err != nil || span < 0 || span > 3660*24*time.Hour {
-		return fmt.Errorf("%.40q is no time such as 15m, 6h or 30d", text)
+		return fmt.Errorf("%.40q is no time such as 15m, 6h or 30d", written)
 	}
 	*d = Duration(span)
 	return nil
