@@ -45,7 +45,7 @@ Examples:
 		Flags: append(targetFlags(),
 			&cli.DurationFlag{Name: "wait", Value: time.Hour, Usage: "`TIME` to await finality"},
 			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each target"}),
-		Action:      anchorAction,
+		Action:      taking(anchorAction),
 		Subcommands: []*cli.Command{anchorCheckCommand()},
 	}
 }
@@ -142,9 +142,6 @@ type anchored struct {
 }
 
 func anchorAction(c *cli.Context) error {
-	if err := operands(c); err != nil {
-		return err
-	}
 	targets, err := anchorTargets(c)
 	if err != nil {
 		return err

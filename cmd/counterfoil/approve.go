@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -20,14 +19,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
-
-func approveCommand() *cli.Command {
-	return decisionCommand("approve", "list what waits for approval, or approve one request", receipt.Approved)
-}
-
-func rejectCommand() *cli.Command {
-	return decisionCommand("reject", "reject a request, or withdraw an approval", receipt.Rejected)
-}
 
 func decisionCommand(name, usage string, status receipt.Status) *cli.Command {
 	return &cli.Command{
@@ -108,7 +99,7 @@ func decide(c *cli.Context, status receipt.Status) error {
 	if err != nil {
 		return err
 	}
-	if !c.Bool("yes") && !confirmed(c) {
+	if !c.Bool("yes") && term.IsTerminal(int(os.Stdin.Fd())) && !agrees(c, "Sign to %s this?", c.Command.Name) {
 		return errors.New("nothing was signed")
 	}
 	return withLog(c, func(log *chain.Log) error {
@@ -167,14 +158,4 @@ func writeLookAlike(c *cli.Context, log *chain.Log, w io.Writer, r *receipt.Requ
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", row[0], cell(row[1]), cell(row[2]))
 	}
 	return table.Flush()
-}
-
-// confirmed asks whether to sign. If stdin is not a terminal, the answer is yes.
-func confirmed(c *cli.Context) bool {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return true
-	}
-	_, _ = fmt.Fprintf(c.App.ErrWriter, "Sign to %s this? [y/N] ", c.Command.Name)
-	line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	return folded(line) == "y" || folded(line) == "yes"
 }

@@ -35,14 +35,11 @@ Example:
 			&cli.BoolFlag{Name: "json", Usage: "print the verdict and counts as JSON"},
 			&cli.StringSliceFlag{Name: "witness", KeepSpace: true, EnvVars: []string{"COUNTERFOIL_WITNESS"}, Usage: "also ask the witness at `URL`"},
 		},
-		Action: checkAction,
+		Action: taking(checkAction),
 	}
 }
 
 func checkAction(c *cli.Context) error {
-	if err := operands(c); err != nil {
-		return err
-	}
 	var found struct {
 		Sound  bool   `json:"sound"`
 		Damage string `json:"damage,omitzero"`

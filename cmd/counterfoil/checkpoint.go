@@ -19,14 +19,11 @@ before it was dropped or rewritten, even by the holder of the key.
 Example:
   counterfoil checkpoint > monday.note
   counterfoil verify friday.jsonl --key log.pub --checkpoint monday.note`,
-		Action: checkpointAction,
+		Action: taking(checkpointAction),
 	}
 }
 
 func checkpointAction(c *cli.Context) error {
-	if err := operands(c); err != nil {
-		return err
-	}
 	return report(c, func(log *chain.Log, w io.Writer) error {
 		note, err := log.Checkpoint(c.Context)
 		if err == nil {

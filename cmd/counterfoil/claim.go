@@ -35,14 +35,11 @@ Example:
     counterfoil settle "$(echo "$answer" | jq -r .claim)" \
       --status succeeded --result paid.json`,
 		Flags:  append(intentFlags(), waitFlag(), agentKeyFlag(claimGroup)),
-		Action: claimAction,
+		Action: taking(claimAction),
 	}
 }
 
 func claimAction(c *cli.Context) error {
-	if err := operands(c); err != nil {
-		return err
-	}
 	in, err := readIntent(c)
 	if err != nil {
 		return err

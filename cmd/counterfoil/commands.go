@@ -10,6 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/cli/auditor"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // A group is the commands of one kind of user, in the order in which people meet them.
@@ -52,8 +53,8 @@ func commandGroups() []group {
 			{markCommand(), "record that an order arrived, or its funds cleared"},
 			{mandateCommand(), "limit what an agent may do; stop it at once"},
 			{freezeCommand(), ditto},
-			{approveCommand(), "decide on a claim that waits for approval"},
-			{rejectCommand(), ditto},
+			{decisionCommand("approve", "list what waits for approval, or approve one request", receipt.Approved), "decide on a claim that waits for approval"},
+			{decisionCommand("reject", "reject a request, or withdraw an approval", receipt.Rejected), ditto},
 			{serveCommand(), "answer over HTTP, with a console; say who may call"},
 			{tokenCommand(), ditto},
 			{anchorCommand(), "have a witness, time stamp or blockchain fix the log"},

@@ -31,14 +31,11 @@ Examples:
   source <(counterfoil completion bash)    # in ~/.bashrc
   source <(counterfoil completion zsh)     # in ~/.zshrc, after compinit
   counterfoil completion fish | source     # in ~/.config/fish/config.fish`,
-		Action: completionAction,
+		Action: taking(completionAction, "SHELL"),
 	}
 }
 
 func completionAction(c *cli.Context) error {
-	if err := operands(c, "SHELL"); err != nil {
-		return err
-	}
 	name := folded(c.Args().First())
 	if !slices.Contains([]string{"bash", "zsh", "fish"}, name) {
 		return shell.Usage(c, "SHELL must be bash, zsh or fish, not %.40q", name)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -36,17 +37,6 @@ func need(c *cli.Context, names ...string) error {
 		}
 	}
 	return notEmpty(c, names...)
-}
-
-// notEmpty refuses a flag that was given with no value. That is most likely an
-// unset shell variable, and to leave the flag out would mean something else.
-func notEmpty(c *cli.Context, names ...string) error {
-	for _, name := range names {
-		if c.IsSet(name) && strings.TrimSpace(c.String(name)) == "" {
-			return shell.Usage(c, "--%s is empty", name)
-		}
-	}
-	return nil
 }
 
 // inherited reports whether a flag's value is that of its environment variable,
@@ -88,15 +78,8 @@ func noResidue(c *cli.Context, names ...string) error {
 	return nil
 }
 
-// listFlag returns the items of a flag that may be repeated or hold commas.
-func listFlag(c *cli.Context, name string) (items []string) {
-	for _, value := range c.StringSlice(name) {
-		for item := range strings.SplitSeq(value, ",") {
-			items = append(items, strings.TrimSpace(item))
-		}
-	}
-	return items
-}
+// Short names for what nearly every command uses.
+var tell, notEmpty, listFlag = shell.Tell, shell.NotEmpty, shell.List
 
 // folded trims and lower-cases a keyword or a hash, to match how it is stored.
 func folded(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
@@ -155,4 +138,21 @@ func readInput(r io.Reader) ([]byte, error) { return text.ReadAll(r, syntax.MaxB
 // readText is readInput for a text file, or for stdin if the path is "-".
 func readText(path string) ([]byte, error) {
 	return shell.Read(path, func(r io.Reader) ([]byte, error) { return readInput(text.NewReader(r)) })
+}
+
+// taking gives an action that first checks the command's operands.
+func taking(action cli.ActionFunc, names ...string) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if err := operands(c, names...); err != nil {
+			return err
+		}
+		return action(c)
+	}
+}
+
+// agrees asks a question at the terminal, and reports whether the answer is yes.
+func agrees(c *cli.Context, format string, args ...any) bool {
+	_, _ = fmt.Fprintf(c.App.ErrWriter, format+" [y/N] ", args...)
+	line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	return folded(line) == "y" || folded(line) == "yes"
 }

@@ -35,7 +35,7 @@ Example:
 			&cli.StringSliceFlag{Name: "header", Usage: "a `HEADER` of it, as 'Name: value'"},
 			idPathFlag(),
 		},
-		Action: checkRail,
+		Action: taking(checkRail, "FILE"),
 	}
 }
 
@@ -59,9 +59,6 @@ func gatewayCopyCommand() *cli.Command {
 }
 
 func checkRail(c *cli.Context) error {
-	if err := operands(c, "FILE"); err != nil {
-		return err
-	}
 	if folded(c.Args().First()) == x402Rail {
 		return shell.Usage(c, "x402 is no file, so there is nothing to check; see docs/agents/x402.md")
 	}

@@ -22,15 +22,12 @@ that an auditor needs. Hand it over by another route than the export.
 
 Example:
   counterfoil key > log.pub`,
-		Action:      keyAction,
+		Action:      taking(keyAction),
 		Subcommands: []*cli.Command{keyRotateCommand()},
 	}
 }
 
 func keyAction(c *cli.Context) error {
-	if err := operands(c); err != nil {
-		return err
-	}
 	return report(c, func(log *chain.Log, w io.Writer) error {
 		key, err := log.Key(c.Context)
 		if err == nil {

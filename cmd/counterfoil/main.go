@@ -6,19 +6,17 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/cli/version"
-	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 func newApp() *cli.App {
 	groups := commandGroups()
-	app := &cli.App{
+	return &cli.App{
 		Name:        "counterfoil",
 		Usage:       "take an irreversible action once, and prove it afterwards",
 		Version:     version.String(),
@@ -26,15 +24,8 @@ func newApp() *cli.App {
 		Commands:    allCommands(groups),
 		UsageText:   "counterfoil COMMAND [FLAGS]; COMMAND --help has examples; --version",
 		Description: overview(groups),
+		Metadata:    map[string]any{shell.FailureCode + "run": exitRunFault, shell.ConfigReader: readConfig},
 	}
-	shell.FailWith(app, "run", exitRunFault)
-	shell.ReadConfigWith(app, readConfig)
-	return app
 }
 
 func main() { os.Exit(shell.Run(newApp(), os.Args)) }
-
-// tell writes a message on stderr.
-func tell(c *cli.Context, format string, args ...any) {
-	_, _ = fmt.Fprintf(c.App.ErrWriter, "%s: %s\n", c.App.Name, text.Safe(fmt.Sprintf(format, args...)))
-}

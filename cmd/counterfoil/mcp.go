@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -46,7 +45,7 @@ Examples:
 			&cli.StringFlag{Name: "rules", Usage: "a `FILE` of rules for the tools, or stripe"},
 			&cli.StringFlag{Name: "mandate", Usage: "the `ID` of the mandate to draw on"},
 			&cli.StringFlag{Name: "task", Usage: "the `ID` of the run or job"},
-			headerFlag{&cli.StringSliceFlag{Name: "header", Usage: "'NAME: VALUE' for URL; ${VAR} is filled in"}},
+			&cli.StringSliceFlag{Name: "header", Usage: "'NAME: VALUE' `LINE` for URL; ${VAR} is filled in"},
 			&cli.DurationFlag{Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for a call", DefaultText: "5m"},
 			&cli.DurationFlag{Name: "wait", Usage: "`TIME` to wait for an open call or approval", DefaultText: "0s"},
 			&cli.DurationFlag{Name: "repeat-after", Usage: "the `TIME` for which a success is replayed", DefaultText: "for ever"},
@@ -76,14 +75,8 @@ func mcpAction(c *cli.Context) error {
 	}
 
 	surviveBrokenPipe()
-	ctx, stop := context.WithCancel(c.Context)
+	ctx, stop := signal.NotifyContext(c.Context, stopSignals()...)
 	defer stop()
-	stops := make(chan os.Signal, 1)
-	signal.Notify(stops, stopSignals()...)
-	go func() {
-		<-stops
-		stop()
-	}()
 	server, err := connect()
 	if err != nil {
 		return err
@@ -142,11 +135,6 @@ var (
 	mcpHeader   = regexp.MustCompile(`^\s*([\w-]+)\s*:\s*([^\r\n]*?)\s*$`)
 	mcpVariable = regexp.MustCompile(`\$\{\w+\}`)
 )
-
-// headerFlag shortens the help, in which urfave/cli prints a slice flag's name twice.
-type headerFlag struct{ *cli.StringSliceFlag }
-
-func (f headerFlag) String() string { return "--header LINE\t" + f.Usage }
 
 // readMCPHeaders never quotes a header in an error, since it may hold a key.
 func readMCPHeaders(c *cli.Context) (header http.Header, err error) {

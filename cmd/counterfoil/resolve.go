@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"os/user"
 
@@ -106,8 +104,7 @@ func confirmFailing(c *cli.Context, log *chain.Log, actions ...receipt.Action) e
 	if risky == 0 || c.Bool("dry-run") || !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
 		return nil
 	}
-	_, _ = fmt.Fprintf(c.App.ErrWriter, "Mark %d failed all the same? [y/N] ", risky)
-	if answer, _ := bufio.NewReader(os.Stdin).ReadString('\n'); folded(answer) != "y" && folded(answer) != "yes" {
+	if !agrees(c, "Mark %d failed all the same?", risky) {
 		return errors.New("nothing was recorded")
 	}
 	return nil

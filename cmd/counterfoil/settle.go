@@ -34,14 +34,11 @@ Example:
   counterfoil settle "$claim" --status succeeded --result charge.json \
     --provider-id ch_3Nx --amount 4200 --currency USD --fee 152`,
 		Flags:  append(outcomeFlags("the `STATUS`, as above (required)", "what happened, in free `TEXT`"), agentKeyFlag("")),
-		Action: settleAction,
+		Action: taking(settleAction, "CLAIM"),
 	}
 }
 
 func settleAction(c *cli.Context) error {
-	if err := operands(c, "CLAIM"); err != nil {
-		return err
-	}
 	o, err := readOutcome(c, receipt.Succeeded, receipt.Failed, receipt.Declined, receipt.Unknown)
 	if err != nil {
 		return err

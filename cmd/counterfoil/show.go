@@ -35,14 +35,11 @@ Examples:
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
 			&cli.BoolFlag{Name: "envelope", Usage: "print the action-ref envelope that other tools read"},
 		},
-		Action: showAction,
+		Action: taking(showAction, "REF"),
 	}
 }
 
 func showAction(c *cli.Context) error {
-	if err := operands(c, "REF"); err != nil {
-		return err
-	}
 	return report(c, func(log *chain.Log, w io.Writer) error {
 		a, err := findAction(c, log)
 		if err != nil {

@@ -32,7 +32,7 @@ Example:
 			&cli.DurationFlag{Name: "max-wait", Value: time.Hour, Usage: "the `TIME` that is too long to wait"},
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
 		},
-		Action: statusAction,
+		Action: taking(statusAction),
 	}
 }
 
@@ -40,9 +40,6 @@ func statusAction(c *cli.Context) error {
 	limit, overdue := c.Duration("max-wait"), 0
 	if limit < 0 {
 		return shell.Usage(c, "--max-wait must not be below zero")
-	}
-	if err := operands(c); err != nil {
-		return err
 	}
 	err := report(c, func(log *chain.Log, w io.Writer) error {
 		s, err := alert.Read(c.Context, log)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -41,7 +42,7 @@ func (r *run) checkBooks() error {
 	if lag := r.Int("lag"); r.IsSet("lag") && (lag < 1 || lag > 366) {
 		return errors.New("--lag takes a number of days from 1 to 366")
 	}
-	return r.notEmpty("direction")
+	return shell.NotEmpty(r.Context, "direction")
 }
 
 func (r *run) startAgainst() (err error) {

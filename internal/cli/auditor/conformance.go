@@ -65,11 +65,9 @@ func runConformance(c *cli.Context) error {
 	case c.Duration("timeout") <= 0:
 		return shell.Usage(c, "--timeout must be above zero")
 	}
-	var levels []string
-	for _, list := range c.StringSlice("level") {
-		for level := range strings.SplitSeq(strings.ToLower(list), ",") {
-			levels = append(levels, strings.TrimSpace(level))
-		}
+	levels := shell.List(c, "level")
+	for i := range levels {
+		levels[i] = strings.ToLower(levels[i])
 	}
 	// The program has a process group of its own, which Ctrl-C does not reach.
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)

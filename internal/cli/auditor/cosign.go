@@ -66,7 +66,7 @@ func runCosign(c *cli.Context) error {
 		return errors.New("--key is the log's own key; a second signature must be by another")
 	}
 	for _, line := range o.describe(role) {
-		_, _ = fmt.Fprintf(c.App.ErrWriter, "%s: %s\n", c.App.Name, text.Safe(line))
+		shell.Tell(c, "%s", line)
 	}
 	return shell.JSON(c.App.Writer, json.RawMessage(canon.Without(&draft, "seq", "prev", "time")))
 }

@@ -8,11 +8,12 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 func startExceptions(r *run) error {
-	fatal, err := fatalCodes(r.StringSlice("fail-on"))
+	fatal, err := fatalCodes(shell.List(r.Context, "fail-on"))
 	if err != nil {
 		return err
 	}
@@ -25,7 +26,7 @@ func startExceptions(r *run) error {
 		}
 		var found []string
 		for _, g := range res.exceptions.Groups {
-			if fatal[g.Code] {
+			if slices.Contains(fatal, string(g.Code)) || slices.Contains(fatal, "any") {
 				found = append(found, fmt.Sprintf("%d %s", g.Count, g.Code))
 			}
 		}
@@ -40,22 +41,16 @@ func startExceptions(r *run) error {
 	return nil
 }
 
-func fatalCodes(lists []string) (map[audit.Code]bool, error) {
+func fatalCodes(words []string) (fatal []string, _ error) {
 	var known []string
 	for _, kind := range audit.Kinds {
 		known = append(known, string(kind.Code))
 	}
-	fatal := map[audit.Code]bool{}
-	for _, list := range lists {
-		for word := range strings.SplitSeq(list, ",") {
-			word = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_")
-			if word != "any" && !slices.Contains(known, word) {
-				return nil, fmt.Errorf("--fail-on takes any, %s; not %.40q", strings.Join(known, ", "), word)
-			}
-			for _, code := range known {
-				fatal[audit.Code(code)] = fatal[audit.Code(code)] || word == "any" || word == code
-			}
+	for _, word := range words {
+		if word = strings.ReplaceAll(strings.ToLower(word), "-", "_"); word != "any" && !slices.Contains(known, word) {
+			return nil, fmt.Errorf("--fail-on takes any, %s; not %.40q", strings.Join(known, ", "), word)
 		}
+		fatal = append(fatal, word)
 	}
 	return fatal, nil
 }

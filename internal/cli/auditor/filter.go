@@ -3,18 +3,18 @@ package auditor
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 	_ "time/tzdata" // for --zone, on a system that has none
 
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 func (r *run) readFilter() (err error) {
-	if err := r.notEmpty("from", "to", "zone", "agent", "type", "currency"); err != nil {
+	if err := shell.NotEmpty(r.Context, "from", "to", "zone", "agent", "type", "currency"); err != nil {
 		return err
 	}
 	if r.zone, err = time.LoadLocation(r.String("zone")); err != nil {
@@ -32,17 +32,6 @@ func (r *run) checkFilter() error {
 		return errors.New(text.Safe(err.Error()))
 	} else if err != nil {
 		_, _ = fmt.Fprintf(r.App.ErrWriter, "warning: %s\n", text.Safe(err.Error()))
-	}
-	return nil
-}
-
-// notEmpty refuses a flag that would have no effect, such as one that an unset shell
-// variable has left empty.
-func (r *run) notEmpty(flags ...string) error {
-	for _, name := range flags {
-		if r.IsSet(name) && strings.TrimSpace(r.String(name)) == "" {
-			return fmt.Errorf("--%s is empty", name)
-		}
 	}
 	return nil
 }

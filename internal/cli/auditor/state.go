@@ -6,12 +6,13 @@ import (
 	"io"
 	"os"
 
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/cli/version"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 )
 
 func (r *run) resume() error {
-	if err := r.notEmpty("resume"); err != nil || !r.IsSet("resume") {
+	if err := shell.NotEmpty(r.Context, "resume"); err != nil || !r.IsSet("resume") {
 		return err
 	}
 	file, err := os.Open(r.String("resume"))

@@ -5,10 +5,11 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 )
 
 func startStory(r *run) error {
-	if err := r.notEmpty("show"); err != nil || !r.IsSet("show") {
+	if err := shell.NotEmpty(r.Context, "show"); err != nil || !r.IsSet("show") {
 		return err
 	}
 	search := r.audit.Search(r.String("show"))

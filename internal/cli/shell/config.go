@@ -11,26 +11,16 @@ import (
 // ConfigFlag names a file of further flags, for a command that has that flag.
 const ConfigFlag = "config"
 
-const configKey = "read a config"
-
 // A Setting is one flag in such a file.
 type Setting struct {
 	Name, Value string
 	Line        int
 }
 
-// ReadConfigWith says how an app reads such files.
-func ReadConfigWith(app *cli.App, read func(path string) ([]Setting, error)) {
-	if app.Metadata == nil {
-		app.Metadata = map[string]any{}
-	}
-	app.Metadata[configKey] = read
-}
-
 // addConfig adds the flags in the file, but for those that the line itself gives.
 func (l *line) addConfig(app *cli.App) {
 	path, given := l.last().values[ConfigFlag]
-	read, _ := app.Metadata[configKey].(func(string) ([]Setting, error))
+	read, _ := app.Metadata[ConfigReader].(func(string) ([]Setting, error))
 	if !given || read == nil || l.err != nil {
 		return
 	}

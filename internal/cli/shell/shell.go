@@ -36,7 +36,7 @@ func Run(app *cli.App, args []string) int {
 	prepare(app.Commands)
 
 	line := parse(app, args[1:])
-	code, _ := app.Metadata[failureKey+line.command()].(int)
+	code, _ := app.Metadata[FailureCode+line.command()].(int)
 	code = cmp.Or(code, CouldNot)
 	err := line.err
 	switch {
@@ -83,15 +83,13 @@ func Usage(c *cli.Context, format string, args ...any) error {
 	return fmt.Errorf("%s; see '%s --help'", fmt.Sprintf(format, args...), c.Command.HelpName)
 }
 
-const failureKey = "failure code of "
-
-// FailWith gives a command, such as "run", an exit code in place of CouldNot.
-func FailWith(app *cli.App, command string, code int) {
-	if app.Metadata == nil {
-		app.Metadata = map[string]any{}
-	}
-	app.Metadata[failureKey+command] = code
-}
+// These are keys of an app's Metadata.
+const (
+	// FailureCode, followed by a command such as "run", gives it an exit code in place of CouldNot.
+	FailureCode = "failure code of "
+	// ConfigReader is the func(path string) ([]Setting, error) that reads the file of ConfigFlag.
+	ConfigReader = "config reader"
+)
 
 type exitError struct {
 	code int

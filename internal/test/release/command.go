@@ -23,9 +23,6 @@ func commandLines(parent string, c *cli.Command) (lines []string) {
 			continue
 		}
 		members := reflect.Indirect(reflect.ValueOf(f))
-		if members.Type().Field(0).Anonymous { // a wrapper that changes only its help
-			members = reflect.Indirect(members.Field(0))
-		}
 		kind := strings.ToLower(strings.TrimSuffix(members.Type().Name(), "Flag"))
 		if value := members.FieldByName("Value"); !value.IsZero() {
 			kind += fmt.Sprintf(" = %v", value)
