@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/engine"
-	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -66,11 +66,10 @@ func listRequests(c *cli.Context, log *chain.Log, w io.Writer) error {
 }
 
 func asked(r *receipt.Request) string {
-	pay := r.Intent.Payment
-	if pay == nil {
+	if r.Intent.Payment == nil {
 		return ""
 	}
-	return money.Format(cmp.Or(r.Grant.Amount, pay.Amount), pay.Currency) + " to " + cmp.Or(pay.Payee, "an unnamed payee")
+	return timeline.Asked(r) + " to " + cmp.Or(r.Intent.Payment.Payee, "an unnamed payee")
 }
 
 func decide(c *cli.Context, status receipt.Status) error {
@@ -122,14 +121,11 @@ func writeRequest(w io.Writer, r *receipt.Request, args []byte) error {
 		args = []byte("not kept; their digest is " + in.ArgsDigest)
 	}
 	var out strings.Builder
-	for _, row := range [][2]string{
-		{"Request", r.ID}, {"State", string(r.State)}, {"Asked", when(r.Time)}, {"Agent", in.Agent}, {"Type", in.Type}, {"Scope", in.Scope},
-		{"ID", in.ID}, {"Payment", asked(r)}, {"Payer", pay.Payer}, {"Provider", pay.Provider}, {"Reverses", in.Reverses},
-		{"Arguments", string(args)}, {"Mandate", r.Grant.Mandate + " (" + r.Grant.Reason + ")"}, {"Approvals", progress(r)},
-	} {
-		if row[1] != "" {
-			fmt.Fprintf(&out, "%-10s %s\n", row[0], text.Safe(row[1]))
-		}
+	for _, f := range timeline.Pairs(
+		"Request", r.ID, "State", string(r.State), "Asked", when(r.Time), "Agent", in.Agent, "Type", in.Type, "Scope", in.Scope,
+		"ID", in.ID, "Payment", asked(r), "Payer", pay.Payer, "Provider", pay.Provider, "Reverses", in.Reverses,
+		"Arguments", string(args), "Mandate", r.Grant.Mandate+" ("+r.Grant.Reason+")", "Approvals", progress(r)) {
+		fmt.Fprintf(&out, "%-10s %s\n", f.Name, text.Safe(f.Value))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err

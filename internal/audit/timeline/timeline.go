@@ -5,6 +5,7 @@ package timeline
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -31,7 +32,6 @@ type Event struct {
 	What    string
 	Seq     int64
 	Actor   string
-	Status  receipt.Status
 	Details []Fact
 }
 
@@ -49,9 +49,9 @@ func Tell(a *receipt.Action, receipts []receipt.Receipt, when Clock, read func(d
 	s := &telling{action: a, when: when, read: read}
 	s.Intent = Facts(&a.Intent)
 	for _, ref := range a.ReversedBy {
-		s.Intent = with(s.Intent, "Reversal", ref)
+		s.Intent = append(s.Intent, Pairs("Reversal", ref)...)
 	}
-	s.Intent = with(s.Intent, "Arguments", s.excerpt(a.Intent.ArgsDigest))
+	s.Intent = append(s.Intent, Pairs("Arguments", s.excerpt(a.Intent.ArgsDigest))...)
 	for i := range receipts {
 		r := &receipts[i]
 		if tell, known := tellers[r.Kind]; known {
@@ -77,33 +77,38 @@ func Approval(r *receipt.Receipt, reason string, when Clock) Event {
 }
 
 // Facts returns all of an intent but its arguments.
-func Facts(in *receipt.Intent) (facts []Fact) {
-	facts = with(facts, "Agent", in.Agent)
-	facts = with(facts, "Type", in.Type)
-	facts = with(facts, "Scope", in.Scope)
-	facts = with(facts, "ID", in.ID)
-	if p := in.Payment; p != nil {
-		facts = with(facts, "Payment", Joined(" ", money.Format(p.Amount, p.Currency),
-			Prefixed("from ", p.Payer), Prefixed("to ", p.Payee), Prefixed("through ", p.Provider)))
-	}
-	return with(facts, "Reverses", in.Reverses)
+func Facts(in *receipt.Intent) []Fact {
+	p := cmp.Or(in.Payment, new(receipt.Payment))
+	payment := Joined(" ", money.Format(p.Amount, p.Currency), Prefixed("from ", p.Payer), Prefixed("to ", p.Payee), Prefixed("through ", p.Provider))
+	return Pairs("Agent", in.Agent, "Type", in.Type, "Scope", in.Scope, "ID", in.ID, "Payment", payment, "Reverses", in.Reverses)
 }
 
-func with(facts []Fact, name, value string) []Fact {
-	if value == "" {
-		return facts
+// Pairs makes facts of names and values in turn, and leaves out those with no value.
+func Pairs(pairs ...string) (facts []Fact) {
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			facts = append(facts, Fact{pair[0], pair[1]})
+		}
 	}
-	return append(facts, Fact{name, value})
+	return facts
+}
+
+// Asked returns the amount that a request is for, if it is for a payment.
+func Asked(r *receipt.Request) string {
+	if pay := r.Intent.Payment; pay != nil {
+		return money.Format(cmp.Or(r.Grant.Amount, pay.Amount), pay.Currency)
+	}
+	return ""
 }
 
 func (s *telling) event(r *receipt.Receipt, what string) {
-	s.Events = append(s.Events, Event{Time: r.Time, What: what, Seq: r.Seq, Actor: r.Actor, Status: r.Status})
+	s.Events = append(s.Events, Event{Time: r.Time, What: what, Seq: r.Seq, Actor: r.Actor})
 }
 
 // detail adds to the last event, unless the value is empty.
 func (s *telling) detail(name, value string) {
 	last := &s.Events[len(s.Events)-1]
-	last.Details = with(last.Details, name, value)
+	last.Details = append(last.Details, Pairs(name, value)...)
 }
 
 func (s *telling) body(digest string) []byte {
@@ -124,4 +129,23 @@ func (s *telling) excerpt(digest string) string {
 		return fmt.Sprintf("%s (%d bytes in all)", Shorten(string(data), excerptLength), len(data))
 	}
 	return strings.TrimRight(string(data), "\r\n")
+}
+
+// Lines lays an action's timeline out for a terminal. The caller must escape each line.
+func (t Timeline) Lines(a *receipt.Action) (lines []string) {
+	field := func(name, value string) { lines = append(lines, fmt.Sprintf("%-11s%s", name, value)) }
+	field("Action", a.Ref)
+	field("State", Joined(": ", string(a.State), Cause(a.Code)))
+	for _, fact := range t.Intent {
+		field(fact.Name, fact.Value)
+	}
+	field("Revision", a.Revision)
+	lines = append(lines, "")
+	for _, e := range t.Events {
+		lines = append(lines, fmt.Sprintf("%s  %s (%s)", When(e.Time), e.What, Joined(", ", fmt.Sprint("receipt ", e.Seq), Prefixed("by ", e.Actor))))
+		for _, fact := range e.Details {
+			lines = append(lines, fmt.Sprintf("    %-13s%s", fact.Name, fact.Value))
+		}
+	}
+	return lines
 }

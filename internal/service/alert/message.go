@@ -45,11 +45,10 @@ func (m *message) headline() string {
 const longestFact = 150
 
 // facts are the agent's own words, each on one line. A shape must keep them from being read as markup.
-func (m *message) facts() (facts []timeline.Fact) {
-	for _, f := range [][2]string{{"Agent", m.Agent}, {"Type", m.Type}, {"Scope", m.Scope}, {"Payee", m.Payee}, {"Cause", m.Cause}, {"Log", m.Log}} {
-		if f[1] != "" {
-			facts = append(facts, timeline.Fact{Name: f[0], Value: timeline.Shorten(text.Safe(f[1]), longestFact)})
-		}
+func (m *message) facts() []timeline.Fact {
+	facts := timeline.Pairs("Agent", m.Agent, "Type", m.Type, "Scope", m.Scope, "Payee", m.Payee, "Cause", m.Cause, "Log", m.Log)
+	for i, f := range facts {
+		facts[i].Value = timeline.Shorten(text.Safe(f.Value), longestFact)
 	}
 	return facts
 }

@@ -127,7 +127,7 @@ func (v *visit) addWords(p *actionPage, receipts []receipt.Receipt) (err error) 
 	for _, voucher := range audit.VouchersIn(a, entries) {
 		words = append(words, cmp.Or(voucherWords[voucher], string(voucher)))
 	}
-	p.Words = facts(
+	p.Words = timeline.Pairs(
 		"Vouched by", cmp.Or(strings.Join(words, "; "), "nobody yet"),
 		"Claim", cmp.Or(timeline.Prefixed("signed by the agent’s key ", a.ClaimKey), "signed by the log alone"),
 		"Outcome", timeline.Prefixed("signed by the agent’s key ", a.OutcomeKey),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -59,16 +60,8 @@ func (v *visit) decisionRow(at ruling) (row decisionRow, err error) {
 		return row, err
 	}
 	ran, err := v.ran(&row.Request)
-	row.Amount, row.Followed = asks(&row.Request), v.followed(&row.Request, ran)
+	row.Amount, row.Followed = text.Safe(timeline.Asked(&row.Request)), v.followed(&row.Request, ran)
 	return row, err
-}
-
-// asks returns the amount that a request is for.
-func asks(r *receipt.Request) string {
-	if pay := r.Intent.Payment; pay != nil {
-		return amount(cmp.Or(r.Grant.Amount, pay.Amount), pay.Currency)
-	}
-	return ""
 }
 
 // ran returns the action that a request led to, or nil.
@@ -122,7 +115,7 @@ func (v *visit) rulings(fingerprint string) (events []timeline.Event, _ error) {
 func tellRuling(r *receipt.Receipt, at ruling, reason string) timeline.Event {
 	if r.Kind == receipt.KindRequest {
 		_, why, _ := strings.Cut(alert.Why(&receipt.Request{Grant: receipt.Grant{Reason: r.Grant.Reason}}), " asks ")
-		return timeline.Event{Time: r.Time, What: "Approval requested", Seq: r.Seq, Actor: r.Actor, Details: facts("cause", "a mandate asks "+why, "reason", reason)}
+		return timeline.Event{Time: r.Time, What: "Approval requested", Seq: r.Seq, Actor: r.Actor, Details: timeline.Pairs("cause", "a mandate asks "+why, "reason", reason)}
 	}
 	event := timeline.Approval(r, reason, clock)
 	if at.Withdraws {
@@ -131,7 +124,7 @@ func tellRuling(r *receipt.Receipt, at ruling, reason string) timeline.Event {
 		event.What = "Rejected"
 	}
 	if !at.Approves {
-		event.Details = facts("holds until", clock(r.Expires), "key", r.Endorsement.Key, "reason", reason)
+		event.Details = timeline.Pairs("holds until", clock(r.Expires), "key", r.Endorsement.Key, "reason", reason)
 	}
 	return event
 }

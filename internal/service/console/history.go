@@ -35,12 +35,12 @@ func (v *visit) history(seqs []int64) (events []timeline.Event, _ error) {
 			terms := termsOf(r.Mandate)
 			event.What, event.Details, before = fmt.Sprintf("Version %d issued", r.Mandate.Version), changes(before, terms), terms
 		} else if r.Agent != "" {
-			event.Details = facts("key", r.Target)
+			event.Details = timeline.Pairs("key", r.Target)
 		}
 		if r.Endorsement != nil {
-			event.Details = append(event.Details, facts("owner’s key", r.Endorsement.Key)...)
+			event.Details = append(event.Details, timeline.Pairs("owner’s key", r.Endorsement.Key)...)
 		}
-		event.Details = append(event.Details, facts("by the agent", r.By, "reason", string(reason))...)
+		event.Details = append(event.Details, timeline.Pairs("by the agent", r.By, "reason", string(reason))...)
 		events = append(events, event)
 	}
 	return events, nil
@@ -71,7 +71,7 @@ func termsOf(m *receipt.Mandate) []timeline.Fact {
 	list := func(items []string) string { return strings.Join(items, ", ") }
 	when := func(t time.Time) string { return only(!t.IsZero(), clock(t)) }
 	times := func(n int64) string { return only(n > 0, count(n)) }
-	terms := facts(
+	terms := timeline.Pairs(
 		"Agent", m.Agent, "Parent", m.Parent, "Currency", money.Name(m.Currency),
 		"Budget", sum(m.Budget), "Each "+m.Period, timeline.Joined(", ", sum(m.PeriodBudget), only(m.PeriodUses > 0, count(m.PeriodUses)+" uses")),
 		"Largest", sum(m.MaxAmount), "Smallest", sum(m.MinAmount), "Uses", times(m.Uses), "Open at once", times(m.MaxOpen),
@@ -85,10 +85,10 @@ func termsOf(m *receipt.Mandate) []timeline.Fact {
 		"Delegation", only(m.MayDelegate, timeline.Joined(", and to ", "to its own sub-agents", list(m.Delegates))),
 		"Source", m.Source)
 	if i := m.Issuer; i != nil {
-		terms = append(terms, facts("Issuer", timeline.Joined(", ", i.ID, timeline.Prefixed("for ", i.Subject), "keys "+list(i.Keys)))...)
+		terms = append(terms, timeline.Pairs("Issuer", timeline.Joined(", ", i.ID, timeline.Prefixed("for ", i.Subject), "keys "+list(i.Keys)))...)
 	}
 	for _, t := range m.Tiers {
-		terms = append(terms, facts(fmt.Sprint("From score ", t.Score), cmp.Or(timeline.Joined(", ", timeline.Prefixed("budget ", sum(t.Budget)),
+		terms = append(terms, timeline.Pairs(fmt.Sprint("From score ", t.Score), cmp.Or(timeline.Joined(", ", timeline.Prefixed("budget ", sum(t.Budget)),
 			timeline.Prefixed("each "+m.Period+" ", sum(t.PeriodBudget)), timeline.Prefixed("largest ", sum(t.MaxAmount)),
 			timeline.Prefixed("approval above ", sum(t.ApproveAbove))), "the same"))...)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -20,10 +22,8 @@ type claim struct {
 
 // claimOf reads a request or an attempt, whose bodies are kept under owner.
 func (v *visit) claimOf(r *receipt.Receipt, owner string) (*claim, error) {
-	c := &claim{intent: r.Intent, time: r.Time, context: r.Context}
-	if pay := r.Intent.Payment; pay != nil {
-		c.amount = amount(cmp.Or(cmp.Or(r.Grant, &receipt.Grant{}).Amount, pay.Amount), pay.Currency)
-	}
+	asked := timeline.Asked(&receipt.Request{Intent: *r.Intent, Grant: *cmp.Or(r.Grant, new(receipt.Grant))})
+	c := &claim{intent: r.Intent, time: r.Time, amount: text.Safe(asked), context: r.Context}
 	reason, err := v.log.Body(v.ctx, owner, r.ReasonDigest)
 	if c.reason = string(reason); err == nil {
 		c.arguments, err = v.body(owner, r.Intent.ArgsDigest)

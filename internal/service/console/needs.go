@@ -46,7 +46,7 @@ type queueRow struct {
 // forms pass on, and with any more names and values.
 func (v *visit) Within(path string, more ...string) string {
 	query := url.Values{}
-	for _, f := range facts(append(more, "kind", v.Field("kind"), "q", v.Field("q"))...) {
+	for _, f := range timeline.Pairs(append(more, "kind", v.Field("kind"), "q", v.Field("q"))...) {
 		query.Set(f.Name, f.Value)
 	}
 	return path + timeline.Prefixed("?", query.Encode())

@@ -13,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -53,7 +54,7 @@ func (v *visit) readRequest() (*requestPage, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	p := &requestPage{Request: r, Amount: asks(&r), Why: alert.Why(&r)}
+	p := &requestPage{Request: r, Amount: text.Safe(timeline.Asked(&r)), Why: alert.Why(&r)}
 	waiting, err := v.log.Requests(v.ctx)
 	if err != nil {
 		return nil, err
@@ -112,7 +113,7 @@ func (v *visit) request() error {
 	if err != nil {
 		return err
 	}
-	p.Facts = slices.Concat(timeline.Facts(&p.Intent), facts("Task", asked.context.Task, "Step", asked.context.Step, "Tool", asked.context.Tool, "Its reason", asked.reason))
+	p.Facts = slices.Concat(timeline.Facts(&p.Intent), timeline.Pairs("Task", asked.context.Task, "Step", asked.context.Step, "Tool", asked.context.Tool, "Its reason", asked.reason))
 	if p.Arguments = asked.arguments; p.LooksLike != "" {
 		if p.Alike, err = v.compareWith(p.LooksLike, asked); err != nil {
 			return err

@@ -128,16 +128,6 @@ func lines(s string) string {
 // A note is a sentence, with the page that tells more if there is one.
 type note struct{ Text, Link string }
 
-// facts pairs names with values, and leaves out those that are empty.
-func facts(pairs ...string) (all []timeline.Fact) {
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			all = append(all, timeline.Fact{Name: pairs[i], Value: pairs[i+1]})
-		}
-	}
-	return all
-}
-
 // only returns s if the condition holds, and else nothing.
 func only(condition bool, s string) string {
 	if condition {
