@@ -78,7 +78,7 @@ func (l *look) conclude(ctx context.Context, dry bool) (Result, error) {
 		state = stateAfter(state, v.status)
 	} else if !dry {
 		if news {
-			err = l.record(ctx, &finding, &v)
+			_, err = l.log.Append(ctx, finding, []byte(v.reason))
 			result.Recorded = err == nil
 		}
 		if code := wire.Code(err); code != "" {
@@ -109,13 +109,10 @@ func (l *look) conclude(ctx context.Context, dry bool) (Result, error) {
 
 func (l *look) finding(v *verdict) receipt.Receipt {
 	r := receipt.Receipt{Kind: receipt.KindFinding, Ref: l.Action.Ref, Saw: l.Action.Revision, Status: v.status, Code: v.code,
-		ProviderID: v.record.ID, Confirmed: v.record.Confirmed,
+		ProviderID: v.record.ID, Confirmed: v.record.Confirmed, ReasonDigest: canon.SumText(v.reason),
 		Lookup: &receipt.Lookup{Provider: l.provider.Name, Started: l.started, Status: v.record.ProviderStatus}}
 	if v.status == receipt.Missing {
 		r.Lookup.WaitSeconds = l.waitSeconds()
-	}
-	if v.reason != "" {
-		r.ReasonDigest = canon.Sum([]byte(v.reason))
 	}
 	return r
 }
@@ -133,15 +130,6 @@ func (l *look) isNews(f *receipt.Receipt) bool {
 			// The text of an error differs from one look to the next.
 			(f.Status == receipt.Unknown || r.ReasonDigest == f.ReasonDigest)
 	})
-}
-
-func (l *look) record(ctx context.Context, finding *receipt.Receipt, v *verdict) error {
-	var bodies [][]byte
-	if v.reason != "" {
-		bodies = append(bodies, []byte(v.reason))
-	}
-	_, err := l.log.Append(ctx, *finding, bodies...)
-	return err
 }
 
 // clear records that the funds have cleared, if they have, and returns the action.

@@ -76,11 +76,8 @@ func control(c *cli.Context, log *chain.Log, draft receipt.Receipt, ofAgent bool
 			tell(c, "warning: the log has never seen the agent %q; check its spelling", draft.Target)
 		}
 	}
-	reason := []byte(c.String("reason"))
-	if len(reason) > 0 {
-		draft.ReasonDigest = canon.Sum(reason)
-	}
-	signed, err := log.Append(c.Context, draft, reason)
+	draft.ReasonDigest = canon.SumText(c.String("reason"))
+	signed, err := log.Append(c.Context, draft, []byte(c.String("reason")))
 	if err == nil && signed.Kind == "" {
 		tell(c, "nothing to do: that is how it stands")
 	} else if err == nil {

@@ -53,19 +53,15 @@ func followUpAction(c *cli.Context, kind receipt.Kind) error {
 		return err
 	}
 	draft := receipt.Receipt{Kind: kind, Actor: person(c), OrderID: c.String("order-id"), DeliveryID: c.String("delivery-id"),
-		ProviderID: c.String("provider-id"),
-		Confirmed:  receipt.Confirmed{Amount: c.String("amount"), Currency: syntax.Currency(c.String("currency")), Fee: c.String("fee")}}
-	var bodies [][]byte
-	if reason := []byte(c.String("reason")); len(reason) > 0 {
-		draft.ReasonDigest, bodies = canon.Sum(reason), [][]byte{reason}
-	}
+		ProviderID: c.String("provider-id"), ReasonDigest: canon.SumText(c.String("reason")),
+		Confirmed: receipt.Confirmed{Amount: c.String("amount"), Currency: syntax.Currency(c.String("currency")), Fee: c.String("fee")}}
 	return withLog(c, func(log *chain.Log) error {
 		action, err := findAction(c, log)
 		if err != nil {
 			return err
 		}
 		draft.Ref = action.Ref
-		signed, err := log.Append(c.Context, draft, bodies...)
+		signed, err := log.Append(c.Context, draft, []byte(c.String("reason")))
 		switch {
 		case err != nil:
 		case signed.Kind == "":

@@ -32,3 +32,11 @@ func Bytes(v any) []byte {
 const scratchSize = 4 << 10
 
 var scratch = sync.Pool{New: func() any { return new([scratchSize]byte) }}
+
+// SumText returns what a receipt holds of a free text: its Sum, or "" if it is empty.
+func SumText(text string) string {
+	if text == "" {
+		return ""
+	}
+	return Sum([]byte(text))
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -75,7 +76,7 @@ func (v *visit) freeze() error {
 	case control == "unfreeze" && v.Posted("seen") != fmt.Sprint(p.Seen):
 		err = errChanged
 	default:
-		_, err = v.log.Append(v.ctx, receipt.Receipt{Kind: receipt.KindControl, Control: control, Target: p.Agent, Actor: v.Name, ReasonDigest: digestOf(reason)}, []byte(reason))
+		_, err = v.log.Append(v.ctx, receipt.Receipt{Kind: receipt.KindControl, Control: control, Target: p.Agent, Actor: v.Name, ReasonDigest: canon.SumText(reason)}, []byte(reason))
 	}
 	if err == nil {
 		return v.redirect(agentPath(p.Agent))

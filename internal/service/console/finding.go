@@ -98,7 +98,7 @@ func (v *visit) compare(f *finding) (err error) {
 		return err
 	}
 	f.recorded = slices.ContainsFunc(receipts, func(r receipt.Receipt) bool {
-		return r.Kind == receipt.KindFinding && r.Saw == f.saw && r.Actor == v.Name && r.Status == f.outcome.Status && r.ReasonDigest == digestOf(f.outcome.Reason)
+		return r.Kind == receipt.KindFinding && r.Saw == f.saw && r.Actor == v.Name && r.Status == f.outcome.Status && r.ReasonDigest == canon.SumText(f.outcome.Reason)
 	})
 	if f.already = f.recorded; !f.recorded {
 		f.refused = errChanged
@@ -164,7 +164,7 @@ func (v *visit) record(f *finding) {
 	}
 	o := &f.outcome
 	_, f.refused = v.log.Append(v.ctx, receipt.Receipt{Kind: receipt.KindFinding, Ref: f.ref, Saw: f.saw, Actor: o.Actor, Status: o.Status,
-		ProviderID: o.ProviderID, Confirmed: o.Confirmed, ReasonDigest: digestOf(o.Reason)}, []byte(o.Reason))
+		ProviderID: o.ProviderID, Confirmed: o.Confirmed, ReasonDigest: canon.SumText(o.Reason)}, []byte(o.Reason))
 	if f.recorded = f.refused == nil; wire.Code(f.refused) == "stale_finding" {
 		f.refused = nil
 		if err := v.compare(f); err != nil || f.open() {

@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/counterfoil/counterfoil/internal/format/canon"
 )
 
 // longestReason is in characters.
@@ -27,9 +25,6 @@ func (v *visit) reason() (string, error) {
 	}
 	return reason, nil
 }
-
-// digestOf returns what a receipt holds of a reason.
-func digestOf(reason string) string { return only(reason != "", canon.Sum([]byte(reason))) }
 
 // pageOf returns the address of the page that has the form which is sent to u.
 func pageOf(u *url.URL) string {

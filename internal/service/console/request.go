@@ -11,6 +11,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -170,5 +171,5 @@ func (v *visit) isRecorded(d *chain.Decision) bool {
 		return false
 	}
 	e, err := v.engine().Entry(v.ctx, r.ApprovalSeq)
-	return err == nil && e.Receipt.Actor == d.Actor && e.Receipt.Status == d.Status && e.Receipt.ReasonDigest == digestOf(d.Reason)
+	return err == nil && e.Receipt.Actor == d.Actor && e.Receipt.Status == d.Status && e.Receipt.ReasonDigest == canon.SumText(d.Reason)
 }
