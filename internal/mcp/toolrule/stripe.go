@@ -178,8 +178,8 @@ func (g *Guard) relate(ctx context.Context, c *Call, a receipt.Action) (relation
 	}
 	certain := slices.Equal(was.parties, w.parties) || len(was.parties) == 1 && slices.Contains(w.aliases, was.parties[0])
 	if !certain && len(was.parties) == 1 && w.mayBe(was.parties[0]) {
-		refund, err := g.refundOf(ctx, a)
-		shown := refund.Text(map[bool]string{true: "payment_intent", false: "charge"}[strings.HasPrefix(w.request.Object, "pi_")])
+		refund, err := g.body(ctx, a, a.ResultDigest)
+		shown := Data(refund).Text(map[bool]string{true: "payment_intent", false: "charge"}[strings.HasPrefix(w.request.Object, "pi_")])
 		if certain = shown == w.request.Object; err != nil || shown != "" && !certain {
 			return unrelated, err
 		}
@@ -199,12 +199,6 @@ func (g *Guard) relate(ctx context.Context, c *Call, a receipt.Action) (relation
 	return sameParty, nil
 }
 
-// refundOf returns the object in an action's result.
-func (g *Guard) refundOf(ctx context.Context, a receipt.Action) (object, error) {
-	result, err := g.body(ctx, a, a.ResultDigest)
-	return Data(result), err
-}
-
 // recheck gives up a claim if, between compare and the claim, another caller has done the
 // same in other words. Payments in one scope are never open together, so none can slip past both.
 func (g *Guard) recheck(ctx context.Context, c *Call, answer chain.Answer) error {
@@ -216,4 +210,15 @@ func (g *Guard) recheck(ctx context.Context, c *Call, answer chain.Answer) error
 		_, _ = g.Log.Settle(ctx, answer.Claim, chain.Outcome{Status: receipt.Failed, Code: "not_sent", Reason: err.Error()}) // or else it becomes unknown
 	}
 	return err
+}
+
+// Recall readies for Sort a call that was claimed in an earlier request, and has now been read again.
+func (g *Guard) Recall(ctx context.Context, c *Call) (err error) {
+	if !g.Rules.stripe {
+		return nil
+	}
+	if c.write, err = readWrite(c.Tool.Name, c.args); err != nil || !c.write.guarded {
+		return err
+	}
+	return g.price(ctx, c)
 }

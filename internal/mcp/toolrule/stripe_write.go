@@ -74,7 +74,9 @@ func readWrite(tool string, args object) (*write, error) {
 		w.operation = "PostRefunds"
 	case tool == toolWrite:
 		w.operation = args.Text(operationArgument)
-		params, err = jsonval.ParseObject(convert(orNull(args.Get("parameters")), kindObject|kindNull))
+		if params = nil; args.Has("parameters") {
+			params, err = jsonval.ParseObject(convert(args.Get("parameters"), kindObject|kindNull))
+		}
 		if err = cmp.Or(err, args.Exact(operationArgument, "parameters")); err != nil {
 			return nil, err
 		}
@@ -98,13 +100,6 @@ func readWrite(tool string, args object) (*write, error) {
 		w.readUnlisted(params)
 	}
 	return w, nil
-}
-
-func orNull(value []byte) []byte {
-	if value == nil {
-		return []byte("null")
-	}
-	return value
 }
 
 // take copies what the rail has read.
