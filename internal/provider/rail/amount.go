@@ -40,8 +40,7 @@ func (r *Rail) sum(amounts []string, currency string) (*big.Int, error) {
 		if !known || odd || !ok {
 			return nil, fmt.Errorf("%.40q is not an amount of %.20s that can be paid", amount, currency)
 		}
-		n, _ := new(big.Int).SetString(minor, 10)
-		total.Add(total, n)
+		total.Add(total, money.Int(minor))
 	}
 	return total, nil
 }
@@ -117,8 +116,7 @@ func (q *Request) total(amounts []string, currency string) (*big.Int, error) {
 	if !known || !isPrice || !isQuantity || len(price)+len(quantity) > maxDigits+2*finest {
 		return nil, fmt.Errorf("%.40q times %.40q is not an amount of %.20s that can be paid", quantities[0], amounts[0], currency)
 	}
-	product, _ := new(big.Int).SetString(price, 10)
-	factor, _ := new(big.Int).SetString(quantity, 10)
+	product, factor := money.Int(price), money.Int(quantity)
 	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(2*finest), nil)
 	whole, rest := new(big.Int).QuoRem(product.Mul(product, factor), unit, new(big.Int))
 	return whole.Add(whole, big.NewInt(int64(rest.Sign()))), nil

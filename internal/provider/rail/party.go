@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // Parties decide only whether a request could be a repeat, and so is refused. Whether it
@@ -46,7 +47,7 @@ func discreet(party string) string {
 // spaces, empty members, and whether 42 is written "42" or 42.00.
 func gist(params []byte) string {
 	tree, _ := decode(params)
-	return canon.Sum(encode(blurred(tree)))
+	return canon.Sum(jsonval.Encode(blurred(tree)))
 }
 
 func blurred(tree any) any {

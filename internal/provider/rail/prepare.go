@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // keyLength is that of an idempotency key, and so of a short tag.
@@ -123,7 +124,7 @@ func (p *Prepared) setBody(tree any) {
 	case q.rail.Body == "form":
 		p.body = []byte(writeForm(m))
 	case !q.empty || !isObject || len(m) > 0:
-		p.body = encode(tree)
+		p.body = jsonval.Encode(tree)
 	}
 	p.header.Set("Content-Type", contentTypes[q.rail.Body])
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // A Reply is a provider's reply, or ours in its shape.
@@ -65,9 +66,9 @@ func (r *Rail) Strip(body []byte) []byte {
 		return body
 	}
 	// A secret can be repeated inside other text, as in the URL that completes a payment.
-	body = encode(tree)
+	body = jsonval.Encode(tree)
 	for _, secret := range secrets {
-		if quoted := encode(secret); len(secret) >= shortestSecret && !strings.ContainsAny(secret, "{[,:") && strings.Trim(secret, "0123456789.") != "" {
+		if quoted := jsonval.Encode(secret); len(secret) >= shortestSecret && !strings.ContainsAny(secret, "{[,:") && strings.Trim(secret, "0123456789.") != "" {
 			body = bytes.ReplaceAll(body, quoted[1:len(quoted)-1], []byte(mask))
 		}
 	}
@@ -77,7 +78,7 @@ func (r *Rail) Strip(body []byte) []byte {
 // hidePrivate replaces what is private or secret among a request's parameters by its
 // digest, which still tells two requests apart.
 func (r *Rail) hidePrivate(tree any) {
-	digest := func(value any) any { return "sha256:" + canon.Sum(encode(value)) }
+	digest := func(value any) any { return "sha256:" + canon.Sum(jsonval.Encode(value)) }
 	r.replaceSecrets(tree, digest)
 	for _, path := range r.Private {
 		holders, name := parents(tree, path)
@@ -146,9 +147,9 @@ func (r *Rail) Refuse(kind Refusal, code, message string) *Reply {
 	if shape == nil {
 		shape = members{"code": "{code}", "message": "{message}"}
 	}
-	fill := strings.NewReplacer(`"{code}"`, string(encode(code)), `"{message}"`, string(encode(message)),
-		`"{type}"`, string(encode(cmp.Or(f.Type[kind], f.Type["default"], string(kind)))), `"{status}"`, strconv.Itoa(status))
-	reply.Body = []byte(fill.Replace(string(encode(shape))))
+	fill := strings.NewReplacer(`"{code}"`, string(jsonval.Encode(code)), `"{message}"`, string(jsonval.Encode(message)),
+		`"{type}"`, string(jsonval.Encode(cmp.Or(f.Type[kind], f.Type["default"], string(kind)))), `"{status}"`, strconv.Itoa(status))
+	reply.Body = []byte(fill.Replace(string(jsonval.Encode(shape))))
 	return reply
 }
 
@@ -156,5 +157,5 @@ func (r *Rail) Refuse(kind Refusal, code, message string) *Reply {
 // token, which it then sends as the bearer.
 func (r *Rail) LoginReply(token string) *Reply {
 	return &Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}, "Cache-Control": {"no-store"}},
-		Body: encode(members{"access_token": token, "token_type": "Bearer", "expires_in": json.Number("32400")})}
+		Body: jsonval.Encode(members{"access_token": token, "token_type": "Bearer", "expires_in": json.Number("32400")})}
 }

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -224,8 +225,8 @@ func (q *Request) splitParameters() (err error) {
 	if rt.Operation != "" && slices.ContainsFunc(rt.Match, func(p string) bool { return strings.HasSuffix(p, "*") }) {
 		params["path"] = q.method + " " + q.path
 	}
-	if q.Text, err = canon.Transform(encode(text)); err == nil {
-		q.Params, err = canon.TransformLossless(encode(params))
+	if q.Text, err = canon.Transform(jsonval.Encode(text)); err == nil {
+		q.Params, err = canon.TransformLossless(jsonval.Encode(params))
 	}
 	return err
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 )
 
 // A source names where a value is: a dotted path in the body such as
@@ -79,7 +81,7 @@ func textOf(value any) string {
 			return id
 		}
 	}
-	return string(encode(value))
+	return string(jsonval.Encode(value))
 }
 
 // inBody reports whether a source is a path in the body.
@@ -231,14 +233,6 @@ func decode(data []byte) (tree any, ok bool) {
 		return nil, false
 	}
 	return tree, true
-}
-
-func encode(tree any) []byte {
-	var b bytes.Buffer
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	_ = e.Encode(tree) // it holds only what JSON can
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
 }
 
 // A When holds if each source has one of the values listed for it. Case is
