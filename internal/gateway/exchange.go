@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -142,7 +143,7 @@ func (x *exchange) claim(precedents *engine.Precedents, conflictExpected bool) o
 	case chain.Skip:
 		return x.askAgain(ref)
 	}
-	out := x.refuse(answer.Status, ref, answer.Code, answer.Reason+prefixed("; its request is ", answer.Request))
+	out := x.refuse(answer.Status, ref, answer.Code, answer.Reason+timeline.Prefixed("; its request is ", answer.Request))
 	x.races++
 	switch {
 	case answer.Status == chain.Denied:
@@ -153,13 +154,6 @@ func (x *exchange) claim(precedents *engine.Precedents, conflictExpected bool) o
 		out.provisional = x.races == 1
 	}
 	return out
-}
-
-func prefixed(prefix, text string) string {
-	if text == "" {
-		return ""
-	}
-	return prefix + text
 }
 
 // hold sleeps, and reports whether the request should then be judged again.

@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -67,7 +69,7 @@ func (x *exchange) findReversed() error {
 }
 
 // stepOf names the bytes of a request, so that another gateway can tell that it has the same.
-func stepOf(c *Call) string { return prefixed("request:", c.Bytes) }
+func stepOf(c *Call) string { return timeline.Prefixed("request:", c.Bytes) }
 
 // digest quotes its parts, so that none can run into the next.
 func digest(parts ...any) string { return canon.Sum(fmt.Appendf(nil, "%q", parts)) }
@@ -165,7 +167,7 @@ func (x *exchange) undrawn() (*receipt.Payment, error) {
 		made.Intent.Payment.Currency != whole.Currency || whole.Payee != "" && made.Intent.Payment.Payee != whole.Payee {
 		return whole, err
 	}
-	more := new(big.Int).Sub(number(whole.Amount), number(x.call.Prior.Amount))
+	more := new(big.Int).Sub(money.Int(whole.Amount), money.Int(x.call.Prior.Amount))
 	if more.Sign() <= 0 {
 		return nil, nil
 	}
@@ -200,18 +202,14 @@ func (x *exchange) paymentOf(amount string) *receipt.Payment {
 	return &p
 }
 
-func exceeds(amount, limit string) bool { return limit != "" && number(amount).Cmp(number(limit)) > 0 }
-
-// number reads an amount. None is zero.
-func number(amount string) *big.Int {
-	n, _ := new(big.Int).SetString(amount, 10)
-	return cmp.Or(n, new(big.Int))
+func exceeds(amount, limit string) bool {
+	return limit != "" && money.Int(amount).Cmp(money.Int(limit)) > 0
 }
 
 // lessDrawn returns a confirmed amount without the part of the whole that was not claimed.
 func lessDrawn(confirmed, whole, claimed string) string {
-	n := number(confirmed)
-	if n.Sub(n, number(whole)).Add(n, number(claimed)).Sign() < 0 {
+	n := money.Int(confirmed)
+	if n.Sub(n, money.Int(whole)).Add(n, money.Int(claimed)).Sign() < 0 {
 		return "0"
 	}
 	return n.String()

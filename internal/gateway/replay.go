@@ -8,7 +8,9 @@ import (
 	"net/http"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -40,7 +42,7 @@ func (x *exchange) undoing(a *receipt.Action, current *rail.Reply) (string, erro
 		return "now has the status " + status, nil
 	}
 	_, back, err := engine.Reversals(a, func(ref string) (receipt.Action, error) { return x.log.Action(x.ctx, ref) })
-	if err != nil || back.Sign() == 0 || back.Cmp(number(rules.Spent(a))) < 0 {
+	if err != nil || back.Sign() == 0 || back.Cmp(money.Int(rules.Spent(a))) < 0 {
 		return "", err
 	}
 	return "has since been given back in full", nil
@@ -65,7 +67,7 @@ func (x *exchange) give(a *receipt.Action, step string) outcome {
 	fresh := err == nil && reply.Status/100 == 2
 	stored := a.ResultDigest != "" && !a.ResultOmitted
 	if x.hasHungUp() || !fresh && !stored && !errors.Is(err, errors.ErrUnsupported) {
-		return x.refuse(chain.Pending, a.Ref, "already_succeeded", "this request is already done"+prefixed(", as ", a.ProviderID)+
+		return x.refuse(chain.Pending, a.Ref, "already_succeeded", "this request is already done"+timeline.Prefixed(", as ", a.ProviderID)+
 			", but the provider's reply cannot be fetched now; wait, and send the same request again")
 	}
 	// Whoever asks again for what they have undone most likely wants a new one, and would take a replay for that.
