@@ -32,7 +32,7 @@ func program(stdout, stderr io.Writer) *cli.App {
 			{Name: "deny", Action: func(*cli.Context) error { return shell.Exit(84, errors.New("no")) }},
 			{Name: "fail", Action: func(*cli.Context) error { return errors.New("a\x1b[2J") }},
 		}}
-	shell.FailWith(app, "run", 125)
+	app.Metadata = map[string]any{shell.FailureCode + "run": 125}
 	return app
 }
 
