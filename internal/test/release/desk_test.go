@@ -3,6 +3,7 @@ package release
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -148,6 +150,9 @@ func (d *desk) command(line string) *exec.Cmd {
 	cmd.Dir = d.dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + d.dir, "XDG_STATE_HOME=" + d.path("state"), "COUNTERFOIL_LOG=" + d.log, "COUNTERFOIL_ACTOR=test",
 		"COUNTERFOIL_RAIL_SECRET=sk_test_kept"}
+	if slices.Contains(words, "--logs") { // which takes no one log's settings
+		cmd.Env = cmd.Env[:3]
+	}
 	return cmd
 }
 
@@ -229,6 +234,7 @@ type call struct {
 	Line  string `json:"line,omitzero"`  // a command line
 	Tool  string `json:"tool,omitzero"`  // the tool to call, if that line is a proxy's
 	Route string `json:"route,omitzero"` // or else where to post, with the agent's token
+	Token string `json:"token,omitzero"` // the file of another token
 	// Gateway is the command line of a gateway, to post to in place of the service.
 	Gateway string            `json:"gateway,omitzero"`
 	Header  map[string]string `json:"header,omitzero"`
@@ -249,7 +255,7 @@ func (d *desk) call(c call, url string) string {
 		must(d, err)
 		return string(printed)
 	case c.Route != "":
-		token := "agent.token"
+		token := cmp.Or(c.Token, "agent.token")
 		if c.Gateway != "" {
 			url, token = d.gateway(c.Gateway), "gateway.token"
 		}

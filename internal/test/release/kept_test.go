@@ -56,15 +56,15 @@ func testKept(t *testing.T) {
 // write returns a folder with the files that this source writes.
 func write(t *testing.T, server *pgtest.Server) string {
 	a, files := &author{desk: newDesk(t)}, &desk{T: t, dir: t.TempDir()}
+	names := slices.Concat(written, a.host(server))
 	a.tell()
-	names := written
 	if server != nil {
 		a.log = database(t, server)
 		a.ok("restore log.backup")
 		a.ok("lift --reason moved")
 		a.write("postgres.sql", postgres(t, "pg_dump", "--no-owner", "--no-privileges", a.log))
 		a.pack("state", "postgres-state.zip") // where its key went
-		names = append(slices.Clone(names), "postgres.sql", "postgres-state.zip")
+		names = append(names, "postgres.sql", "postgres-state.zip")
 	}
 	for _, name := range names {
 		files.write(name, a.read(name))
@@ -110,6 +110,7 @@ func open(t *testing.T, files string, server *pgtest.Server, everyKind bool) {
 		r.resume()
 	})
 	run("trial", (*reader).takeOver)
+	run("logs", func(r *reader) { r.hostAgain(server) })
 	run("members", (*reader).wantMembers)
 	for _, name := range []string{"folder", "crashed"} {
 		run(name, func(r *reader) {
@@ -131,8 +132,7 @@ func open(t *testing.T, files string, server *pgtest.Server, everyKind bool) {
 	})
 	run("postgres", func(r *reader) {
 		need(r.T, server != nil, pgtest.Variable+" is not set")
-		r.log = database(r.T, server)
-		postgres(r.T, "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file="+r.path("postgres.sql"), r.log)
+		r.log = r.load(server, "postgres.sql")
 		r.unpack("postgres-state.zip", "state")
 		r.goOn()
 	})
@@ -144,6 +144,13 @@ type reader struct {
 	story
 	version string // the name of their folder
 	bodies  bool   // whether its log has them
+}
+
+// load returns the URL of a new database with what a dump holds.
+func (r *reader) load(server *pgtest.Server, dump string) string {
+	url := database(r.T, server)
+	postgres(r.T, "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file="+r.path(dump), url)
+	return url
 }
 
 // wantEveryKind looks for each kind of receipt, and each member that came after version 1.

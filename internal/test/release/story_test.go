@@ -25,6 +25,8 @@ type story struct {
 	Audits []string `json:"audits"`
 	// TrialCall ran twice on the trial log. A real log that takes over must replay it.
 	TrialCall call `json:"trial_call,omitzero"`
+	// Logs are the names of those in the folder of many.
+	Logs []string `json:"logs,omitzero"`
 	// Resume goes on from a verifier's saved state.
 	Resume string `json:"resume,omitzero"`
 }
