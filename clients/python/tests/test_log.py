@@ -217,3 +217,22 @@ def test_the_trace_is_passed_on(relay, monkeypatch):
         relay.log.do(intent("span"), lambda _: None)
     own = f"00-{span.context.trace_id:032x}-{span.context.span_id:016x}-{span.context.trace_flags:02x}"
     assert relay.traces == [None, None, inherited, inherited, own, own]
+
+
+def test_a_child_that_is_issued_again_is_the_same_child(log):
+    ed25519 = pytest.importorskip("cryptography.hazmat.primitives.asymmetric.ed25519")
+    owner = ed25519.Ed25519PrivateKey.generate()
+    log.issue({"id": "top", "agent_id": "billing", "currency": "USD", "budget": 100})
+    child = {"parent": "top", "agent_id": "billing", "task": "café <1>", "currency": "USD", "budget": 60}
+    ids = [log.issue(child).mandate["id"], log.issue(child).mandate["id"]]
+    log.append({"kind": "control", "control": "trust", "target": owner.public_key().public_bytes_raw().hex(), "role": "owner"})
+    assert len({*ids, log.issue(child, owner=owner).mandate["id"]}) == 1
+
+
+def test_a_finding_with_another_payments_id_warns(log):
+    def unknown(scope):
+        return log.settle(log.claim(intent(scope)).claim, "unknown")
+
+    log.resolve(unknown("a"), "succeeded", reason="seen", provider_id="ch_1")
+    with pytest.warns(cf.CounterfoilWarning, match="ch_1 already confirms"):
+        log.resolve(unknown("b"), "succeeded", reason="seen", provider_id="ch_1")

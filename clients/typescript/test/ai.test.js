@@ -74,6 +74,7 @@ test("a streaming tool runs to its end, on the types that its schema gives", asy
 test("a rule for no tool warns", async (t) => {
   const [{ log }, warnings] = [await open(t), warningsOf(t)];
   const payInvoice = tool({ inputSchema: z.object({}), execute: () => "paid" });
-  await guardTools(log, { payInvoice }, { agent: "billing", rules: { tools: { pay_invoice: {}, "*": {} } } });
-  assert.match(warnings.join(), /does not have: pay_invoice;/);
+  await guardTools(log, { payInvoice }, { agent: "billing", rules: { tools: { refund: {}, "*": {} } } });
+  assert.match(warnings.join(), /does not have: refund;/);
+  await assert.rejects(guardTools(log, { payInvoice }, { agent: "billing", rules: { tools: { pay_invoice: {} } } }), /"pay_invoice", which is no tool/);
 });

@@ -13,6 +13,8 @@ import { Denied, Invalid, Log, NotFound, Pending, Skip, Unknown } from "counterf
 import { Crash, ThrowawayLog } from "counterfoil/testing";
 import { caught, intent, never, open, openRelay, throwing, until, warningsOf } from "./desk.js";
 
+const hex = (key) => Buffer.from(key.export({ format: "jwk" }).x, "base64url").toString("hex");
+
 const payment = (more, amount = 4200) => intent({ payment: { amount, currency: "USD", provider: "bank" }, tagged: true, ...more });
 const lose = async (log, lost) => (await caught(log.do(lost, throwing(new Error("504"))))).answer.actionRef;
 const inAnHour = () => new Date(Date.now() + 3_600_000);
@@ -59,7 +61,6 @@ test("resolve holds to the state that was seen", async (t) => {
 test("mandates, requests and decisions", async (t) => {
   const { log } = await open(t);
   const [owner, approver] = [0, 1].map(() => generateKeyPairSync("ed25519").privateKey);
-  const hex = (key) => Buffer.from(key.export({ format: "jwk" }).x, "base64url").toString("hex");
   await log.append({ kind: "control", control: "trust", target: hex(owner), role: "owner" });
   const terms = { id: "öps", agentId: "billing", currency: "usd", budget: 9000n, approveAbove: 0, approvers: [hex(approver)], expires: inAnHour() };
   assert.equal((await log.issue(terms, { owner })).owner, hex(owner));
@@ -209,4 +210,23 @@ test("the trace is passed on", async (t) => {
   await context.with(trace.setSpanContext(context.active(), span), () => log.do(intent({ scope: "span" }), () => {}));
   const own = `00-${span.traceId}-${span.spanId}-01`;
   assert.deepEqual(seen.map(({ traceparent }) => traceparent), [undefined, undefined, inherited, inherited, own, own]);
+});
+
+test("a child that is issued again is the same child", async (t) => {
+  const [{ log }, owner] = [await open(t), generateKeyPairSync("ed25519").privateKey];
+  await log.issue({ id: "top", agentId: "billing", currency: "USD", budget: 100 });
+  const child = { parent: "top", agentId: "billing", task: "café <1>", currency: "USD", budget: 60 };
+  const issued = [await log.issue(child), await log.issue(child)];
+  await log.append({ kind: "control", control: "trust", target: hex(owner), role: "owner" });
+  issued.push(await log.issue(child, { owner }));
+  assert.equal(new Set(issued.map(({ mandate }) => mandate.id)).size, 1);
+});
+
+test("a finding with another payment's id warns", async (t) => {
+  const [{ log }, warnings] = [await open(t), warningsOf(t)];
+  for (const scope of ["a", "b"]) {
+    const seen = await log.settle((await log.claim(intent({ scope }))).claim, { status: "unknown" });
+    await log.resolve(seen, { status: "succeeded", reason: "seen", providerId: "ch_1" });
+  }
+  assert.deepEqual(warnings.map((text) => text.includes("ch_1 already confirms")), [true]);
 });

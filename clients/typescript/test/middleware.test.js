@@ -87,6 +87,7 @@ test("bad rules stop the agent before any tool runs", async (t) => {
 
 test("a rule for no tool warns", async (t) => {
   const [{ agent }, warnings] = [await rig(t), warningsOf(t)];
-  await run(agent([], { rules: { tools: { Pay: {}, mail: {} } } }));
-  assert.match(warnings.join(), /does not have: Pay;/);
+  await run(agent([], { rules: { tools: { refund: {}, mail: {} } } }));
+  assert.match(warnings.join(), /does not have: refund;/);
+  await assert.rejects(run(agent([], { rules: { tools: { Pay: {} } } })), /"Pay", which is no tool/);
 });

@@ -14,7 +14,7 @@ const ownRail = `{
   "name": "ourbank",
   "credential": {"header": "Authorization", "prefix": "Bearer "},
   "key": {"at": "header:Idempotency-Key", "life": "24h"},
-  "text": ["memo"],
+  "free_text": ["memo"],
   "replies": [{"status": "400", "means": "refused"}],
   "kinds": {"payment": {"is": {"id": "*"}, "states": [{"state": "succeeded"}]}},
   "routes": [
