@@ -175,7 +175,7 @@ func (c *call) fail(e *api.Error) {
 			e.Message = "the log could not answer (" + e.Code + "); do not act, and ask a person to look at the service's log"
 		}
 	}
-	if path := c.request.URL.Path; strings.HasPrefix(strings.TrimLeft(path, "/"), "v1/") || path == api.QuestionRoute {
+	if path := c.request.URL.Path; strings.HasPrefix(strings.TrimLeft(path, "/"), "v1/") || strings.HasPrefix(path, "/internal/") {
 		_ = c.json(status, map[string]any{"error": e})
 		return
 	}

@@ -69,6 +69,9 @@ var routes = []struct {
 func (s *Server) mountRoutes() {
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fallback(w, r) })
 	s.mount("POST "+api.QuestionRoute, Readers, (*call).question)
+	s.mount("GET /internal/state", Readers, func(*call) error { // by which version 0.1 read the records
+		return api.Errorf("other_version", "the service is of a later version, and answers this in another way; upgrade this program")
+	})
 	for _, r := range routes {
 		if s.tenant != nil && r.pattern == "GET /health" { // or it would tell anyone which logs there are
 			r.access = Readers
