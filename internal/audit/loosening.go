@@ -129,12 +129,9 @@ func (a *Audit) inForceFor(r *receipt.Receipt) (seqs []int64) {
 	if r.Grant == nil {
 		keys = append(keys, ofRelease(r.Intent.Agent), ofWaiver)
 	}
-	for _, g := range packet.Grantors(r.Grant) { // its mandate, and those above that
-		if g.Kind != receipt.KindMandate {
-			continue
-		}
-		keys = append(keys, ofMandate(g.ID))
-		if owner := recall[string](a, ownerNote+g.ID); owner != "" && !slices.Contains(keys, ofTrust("owner", owner, "")) {
+	for _, id := range packet.Mandates(r.Grant) {
+		keys = append(keys, ofMandate(id))
+		if owner := recall[string](a, ownerNote+id); owner != "" && !slices.Contains(keys, ofTrust("owner", owner, "")) {
 			keys = append(keys, ofTrust("owner", owner, ""))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/format/packet"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -51,13 +52,6 @@ func (r *actionRow) paidCurrency() string {
 	return currency
 }
 
-func (r *actionRow) ancestors() (ids []string) {
-	for _, above := range *orZero(r.grant.Ancestors) {
-		ids = append(ids, above.Mandate)
-	}
-	return ids
-}
-
 var actionColumns = []column[*actionRow]{
 	timeColumn("time_utc", func(r *actionRow) time.Time { return r.Time }),
 	countColumn("seq", func(r *actionRow) int64 { return r.Seq }),
@@ -92,7 +86,7 @@ var actionColumns = []column[*actionRow]{
 	countColumn("refusals", func(r *actionRow) int64 { return r.Refusals }),
 	minorColumn("authorized_minor", (*actionRow).authorized),
 	minorColumn("paid_minor", (*actionRow).paid),
-	listColumn("ancestor_mandates", (*actionRow).ancestors),
+	listColumn("ancestor_mandates", func(r *actionRow) []string { return packet.Mandates(r.grant)[1:] }),
 	textColumn("claim_key", func(r *actionRow) string { return r.ClaimKey }),
 	textColumn("outcome_key", func(r *actionRow) string { return r.OutcomeKey }),
 	countColumn("reruns", func(r *actionRow) int64 { return r.Reruns }),

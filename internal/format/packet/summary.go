@@ -113,3 +113,13 @@ func Grantors(g *receipt.Grant) (named []Grantor) {
 	}
 	return named
 }
+
+// Mandates returns the id of the mandate in a grant, if there is one, and then those of its ancestors.
+func Mandates(g *receipt.Grant) (ids []string) {
+	for _, named := range Grantors(g) {
+		if named.Kind == receipt.KindMandate {
+			ids = append(ids, strings.Clone(named.ID)) // which would keep its whole receipt in memory
+		}
+	}
+	return ids
+}

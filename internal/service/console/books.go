@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/format/packet"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -71,24 +72,11 @@ func (b *books) enter(a *receipt.Action) {
 	}
 	p := &payment{a.Intent.Agent, amount, strings.Clone(currency), dayOf(dated.Time), a.Replays, dated.Refund(), nil}
 	if p.Refund {
-		p.Mandates = mandatesOf(a.Grant)
+		p.Mandates = packet.Mandates(a.Grant)
 	}
 	b.currencies[p.Currency] = true
 	b.entered.put(key, p)
 	b.post(p, "")
-}
-
-// mandatesOf returns the mandate in a grant, if there is one, and then its ancestors.
-func mandatesOf(g *receipt.Grant) (ids []string) {
-	if g == nil {
-		return nil
-	}
-	if ids = []string{g.Mandate}; g.Ancestors != nil {
-		for _, above := range *g.Ancestors {
-			ids = append(ids, above.Mandate)
-		}
-	}
-	return ids
 }
 
 // post adds a payment or, with the sign "-", takes it away.
