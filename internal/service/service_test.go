@@ -199,6 +199,7 @@ func TestAnAgentMayAskOnlyAboutItself(t *testing.T) {
 	ask(403, api.Forbidden, "bot", "named", `{"agent_id":"","id":"7"}`)
 	ask(422, "other_version", "auditor", "record", `"head"`)
 	ask(422, "other_version", "auditor", "list", `{"query":{"colour":"red"},"limit":1}`)
+	r.want(422, "other_version", "auditor", "GET /internal/state?layout=3&key=head", "")
 }
 
 func TestReconcileNow(t *testing.T) {
