@@ -14,26 +14,13 @@ func (m *Map) Each(fn func(key, value []byte) error) error {
 	if m.err != nil {
 		return unusable(m.err)
 	}
-	in := m.records.buffered()
-	var record []byte
-	for offset := int64(0); offset < m.records.Size(); offset += int64(len(record)) {
-		header, err := in.Peek(headerSize)
-		if err != nil {
-			return unusable(err)
-		}
-		keyEnd := headerSize + int(binary.LittleEndian.Uint32(header))
-		size := keyEnd + int(binary.LittleEndian.Uint32(header[4:]))
-		record = slices.Grow(record[:0], size)[:size]
-		if _, err := io.ReadFull(in, record); err != nil {
-			return unusable(err)
-		}
+	return m.records.each(2, func(offset int64, record []byte) error {
+		keyEnd := headerSize + int(binary.LittleEndian.Uint32(record))
 		if key := record[headerSize:keyEnd]; m.indexed(string(key), offset) {
-			if err := fn(key, record[keyEnd:]); err != nil {
-				return err
-			}
+			return fn(key, record[keyEnd:])
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // indexed reports whether the record at offset is the last that was put under key.
@@ -48,9 +35,29 @@ func (m *Map) indexed(key string, offset int64) bool {
 	return false
 }
 
-// buffered reads all that the buffer holds. Nothing may be appended meanwhile.
-func (b *Buffer) buffered() *bufio.Reader {
-	return bufio.NewReaderSize(b.Reader(), int(min(b.Size(), 256<<10)))
-}
-
 func unusable(err error) error { return fmt.Errorf("the temporary file cannot be used: %w", err) }
+
+// each calls fn with every record in the buffer, to which nothing may be appended meanwhile.
+// A record starts with the lengths of its parts, four bytes each.
+func (b *Buffer) each(parts int, fn func(offset int64, record []byte) error) error {
+	in := bufio.NewReaderSize(b.Reader(), int(min(b.Size(), 256<<10)))
+	var record []byte
+	for offset := int64(0); offset < b.Size(); offset += int64(len(record)) {
+		header, err := in.Peek(4 * parts)
+		if err != nil {
+			return unusable(err)
+		}
+		size := len(header)
+		for i := range parts {
+			size += int(binary.LittleEndian.Uint32(header[4*i:]))
+		}
+		record = slices.Grow(record[:0], size)[:size]
+		if _, err := io.ReadFull(in, record); err != nil {
+			return unusable(err)
+		}
+		if err := fn(offset, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}

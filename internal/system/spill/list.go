@@ -1,10 +1,6 @@
 package spill
 
-import (
-	"encoding/binary"
-	"io"
-	"slices"
-)
+import "encoding/binary"
 
 // A List keeps strings in order, in constant memory. Its zero value is empty.
 type List struct{ items Buffer }
@@ -17,23 +13,7 @@ func (l *List) Add(item string) {
 
 // Each calls fn with each item, until it returns an error. fn must not add to the list.
 func (l *List) Each(fn func(string) error) error {
-	in := l.items.buffered()
-	var record []byte
-	for offset := int64(0); offset < l.items.Size(); offset += int64(len(record)) {
-		header, err := in.Peek(4)
-		if err != nil {
-			return unusable(err)
-		}
-		size := 4 + int(binary.LittleEndian.Uint32(header))
-		record = slices.Grow(record[:0], size)[:size]
-		if _, err := io.ReadFull(in, record); err != nil {
-			return unusable(err)
-		}
-		if err := fn(string(record[4:])); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.items.each(1, func(_ int64, record []byte) error { return fn(string(record[4:])) })
 }
 
 // Close removes the temporary file.
