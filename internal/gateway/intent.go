@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"math/big"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/format/packet"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -167,29 +167,17 @@ func (x *exchange) undrawn() (*receipt.Payment, error) {
 		made.Intent.Payment.Currency != whole.Currency || whole.Payee != "" && made.Intent.Payment.Payee != whole.Payee {
 		return whole, err
 	}
-	more := new(big.Int).Sub(money.Int(whole.Amount), money.Int(x.call.Prior.Amount))
-	if more.Sign() <= 0 {
+	if !exceeds(whole.Amount, cmp.Or(x.call.Prior.Amount, "0")) {
 		return nil, nil
 	}
 	// Small increases must not add up to a payment that would be denied, or need approval.
-	for _, id := range mandatesOf(made.Grant) {
+	for _, id := range packet.Mandates(made.Grant) {
 		budget, err := x.engine.Account(x.ctx, id)
 		if err != nil || exceeds(whole.Amount, budget.Limits.MaxAmount) || exceeds(whole.Amount, budget.Limits.ApproveAbove) {
 			return whole, err
 		}
 	}
-	return x.paymentOf(more.String()), nil
-}
-
-// mandatesOf returns a grant's mandate and all above it.
-func mandatesOf(g *receipt.Grant) (ids []string) {
-	if g == nil {
-		return nil
-	}
-	for _, above := range *cmp.Or(g.Ancestors, new([]receipt.Ancestor)) {
-		ids = append(ids, above.Mandate)
-	}
-	return append(ids, g.Mandate)
+	return x.paymentOf(money.Minus(whole.Amount, x.call.Prior.Amount)), nil
 }
 
 // isDrawn reports whether all of the call's money has drawn on a budget before.

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"path"
@@ -21,6 +20,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/provider/x402"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 const operation = "purchase"
@@ -123,10 +123,7 @@ func (w *wallet) ask(req *http.Request) (*rail.Reply, error) {
 		return nil, err
 	}
 	defer func() { _ = res.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(res.Body, syntax.MaxBody+1))
-	if len(body) > syntax.MaxBody {
-		err = errors.New("the seller's reply is past the limit of 16 MiB")
-	}
+	body, err := text.ReadAll(res.Body, syntax.MaxBody, "the seller's reply")
 	return &rail.Reply{Status: res.StatusCode, Header: res.Header, Body: body}, err
 }
 
