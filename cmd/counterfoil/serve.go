@@ -27,6 +27,12 @@ import (
 // The rest is for the store's mapped files.
 const memoryLimit = 400 << 20
 
+// Under --logs, memoryLimit has room for so many open logs, and grows for each one more.
+const (
+	defaultMaxOpen = 64
+	openLogMemory  = 4 << 20
+)
+
 // serveParts are what serve runs beside the API. Each has its own flags, and a
 // function that reads them. An error from that function keeps the log from being served.
 var serveParts = []struct {
@@ -84,7 +90,7 @@ Example:
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
 			tokensFlag(),
 			&cli.StringFlag{Name: "logs", Usage: "serve each log in `DIR`, at /logs/NAME"},
-			&cli.IntFlag{Name: "max-open", Value: 64, Usage: "keep at most `N` of them open"},
+			&cli.IntFlag{Name: "max-open", Value: defaultMaxOpen, Usage: "keep at most `N` of them open"},
 			&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
 			&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
 		}, listenerFlags()...),
@@ -137,7 +143,7 @@ func serveAction(c *cli.Context) error {
 // listenAndServe announces the address, and serves until a signal comes.
 func listenAndServe(c *cli.Context, config *service.Config, address string, serve func(context.Context, net.Listener) error) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit)
+		debug.SetMemoryLimit(memoryLimit + int64(max(c.Int("max-open")-defaultMaxOpen, 0))*openLogMemory)
 	}
 	surviveBrokenPipe()
 	listener, err := net.Listen("tcp", address)
