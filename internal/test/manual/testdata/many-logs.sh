@@ -8,6 +8,7 @@ grant() {
 		psql "postgres://counterfoil_owner@127.0.0.1:$PORT2/payments" -v ON_ERROR_STOP=1
 }
 
-# The tenant's provider and channel are a closed port.
+# The tenant's provider and channel are a closed port. Under --logs, only a log's own file can say so.
+unset COUNTERFOIL_STRIPE_URL
 swap https://hooks.example.com http://127.0.0.1:1
 swap 'provider: stripe' $'provider: stripe\nstripe-url: http://127.0.0.1:1'
