@@ -17,6 +17,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile/stripe"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/service/console"
 	"github.com/counterfoil/counterfoil/internal/service/token"
@@ -59,12 +60,13 @@ func serveLogs(c *cli.Context) error {
 
 func checkLogsFlags(c *cli.Context) error {
 	dir := c.String("logs")
+	located, _ := engine.Locate(dir)
 	switch {
 	case strings.TrimSpace(dir) == "":
 		return notEmpty(c, "logs")
 	case store.Scheme(dir) != "":
 		return shell.Usage(c, "--logs takes a folder, which holds each log's key and tokens; for logs in a database, make each there with 'counterfoil init --log DIR/NAME --database URL'")
-	case !disk.Written(dir).IsZero():
+	case !disk.Written(dir).IsZero() || located != dir:
 		return shell.Usage(c, "%s is one log; give it to --log, or give --logs the folder above it", dir)
 	case c.IsSet("log") && !inherited(c, "log"), c.Bool("open"), c.Bool("sidecar"):
 		return shell.Usage(c, "--logs takes no --log, --open or --sidecar")

@@ -32,7 +32,7 @@ type HostConfig struct {
 	Config
 	// Dir has a folder for each log.
 	Dir string
-	// MaxOpen is the most logs that are open at once.
+	// MaxOpen is the most logs that are open at once in folders, and in each database.
 	MaxOpen int
 	// Plan reads the settings of the log in a folder. It is called again when SettingsFile changes there.
 	Plan func(name, dir string) (*Plan, error)
@@ -52,22 +52,20 @@ type Plan struct {
 }
 
 // A Host answers for each log in a folder, under /logs/NAME. It opens a log when it is
-// called or has a chore to do, and closes it when it is idle or its room is needed.
+// called or has a chore to do, and closes it when it is idle or its slot is needed.
 // docs/operators/many-logs.md is its manual.
 type Host struct {
 	config   HostConfig
 	own      *Server // for the paths outside /logs/
 	nobody   *Server // for strangers, and for names that have no log
 	unproven *rate.Limiter
-	slots    chan struct{} // holds one for each open log
-	closers  chan struct{} // and for each that is writing out its files, which takes memory
 	running  sync.WaitGroup
 	scanning sync.Mutex      // held to list the folder
 	ignored  map[string]bool // the folders that are not served, and have been warned of
 
 	mu      sync.Mutex
 	tenants map[string]*tenant
-	spells  map[*spell]struct{}
+	rooms   map[string]*room    // by database
 	seen    map[string]sighting // by first key
 	scanErr error
 }
@@ -77,8 +75,7 @@ func NewHost(config HostConfig) (*Host, error) {
 	config.idle, config.sweep = cmp.Or(config.idle, idleTime), cmp.Or(config.sweep, sweepEvery)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	h := &Host{config: config, own: newServer(nil, config.Config, newMeters()), unproven: rate.NewLimiter(unprovenOpens, unprovenOpens),
-		slots: make(chan struct{}, config.MaxOpen), closers: make(chan struct{}, maxClosers),
-		tenants: map[string]*tenant{}, spells: map[*spell]struct{}{}, seen: map[string]sighting{}}
+		tenants: map[string]*tenant{}, rooms: map[string]*room{}, seen: map[string]sighting{}}
 	h.nobody = h.shut(&tenant{meters: h.own.meters, logger: config.Logger, buckets: new(sync.Map)}, nil)
 	h.own.registerProcessMetrics()
 	h.own.Metrics.MustRegister(hostGauges{h})

@@ -19,13 +19,17 @@ type hostGauges struct{ *Host }
 func (hostGauges) Describe(chan<- *prometheus.Desc) {} // the logs come and go
 
 func (h hostGauges) Collect(to chan<- prometheus.Metric) {
-	to <- prometheus.MustNewConstMetric(openGauge, prometheus.GaugeValue, float64(len(h.slots)))
+	open := 0
 	for _, t := range h.all() {
 		h.mu.Lock()
+		if t.spell != nil && t.spell.open {
+			open++
+		}
 		known := lastKnown{t.err, t.tally, t.counters}
 		h.mu.Unlock()
 		prometheus.WrapCollectorWith(prometheus.Labels{"log": t.name}, known).Collect(to)
 	}
+	to <- prometheus.MustNewConstMetric(openGauge, prometheus.GaugeValue, float64(open))
 }
 
 type lastKnown struct {

@@ -24,13 +24,13 @@ import (
 // A hostRig is a Host on loopback, whose logs each have an operator's token.
 type hostRig struct {
 	*testing.T
-	host    *Host
-	dir     string
-	url     string
-	secrets map[string]string
-	opens   atomic.Int64
-	stop    func()
-	mount   func(name string, s *Server)
+	host        *Host
+	dir         string
+	url         string
+	secrets     map[string]string
+	opens, open atomic.Int64 // so far, and now
+	stop        func()
+	mount       func(name string, s *Server)
 }
 
 func newHostRig(t *testing.T, names ...string) *hostRig {
@@ -61,9 +61,17 @@ func (r *hostRig) start(maxOpen int) {
 	r.host, err = NewHost(HostConfig{Config: Config{Tokens: tokens}, Dir: r.dir, MaxOpen: maxOpen, idle: 50 * time.Millisecond, sweep: 10 * time.Millisecond,
 		Shut: func(*Server, string) {},
 		Plan: func(name, dir string) (*Plan, error) {
-			return &Plan{Mount: func(s *Server) { r.mount(name, s) }, Open: func(ctx context.Context) (*chain.Log, error) {
-				if r.opens.Add(1); len(r.host.slots) > maxOpen {
+			mount := func(s *Server) {
+				if r.open.Add(1) > int64(maxOpen) {
 					r.Error("too many logs are open")
+				}
+				s.Go(func(ctx context.Context) { <-ctx.Done(); r.open.Add(-1) })
+				r.mount(name, s)
+			}
+			return &Plan{Mount: mount, Open: func(ctx context.Context) (*chain.Log, error) {
+				if r.opens.Add(1); databaseOf(dir) != "" { // it never answers
+					<-ctx.Done()
+					return nil, ctx.Err()
 				}
 				return chain.Open(ctx, dir, nil)
 			}}, nil
@@ -88,14 +96,14 @@ func (r *hostRig) await(what string, done func() bool) {
 	}
 }
 
-// awaitRest waits until every log is closed, and none is due a visit.
+// awaitRest waits until every log in a folder is closed, and none is due a visit.
 func (r *hostRig) awaitRest() {
 	r.Helper()
 	r.await("the logs to close", func() bool {
 		r.host.mu.Lock()
 		defer r.host.mu.Unlock()
 		for _, t := range r.host.tenants {
-			if t.spell != nil || t.visited || t.wake.Before(time.Now()) {
+			if t.room == r.host.rooms[""] && (t.spell != nil || t.visited || t.wake.Before(time.Now())) {
 				return false
 			}
 		}
@@ -220,6 +228,23 @@ func TestABusyLogCannotKeepAnotherOut(t *testing.T) {
 	})
 	r.claim(200, "PROCEED", "other", "1")
 	<-waited
+}
+
+func TestASilentDatabaseHoldsUpNoOtherLog(t *testing.T) {
+	r := newHostRig(t, "well")
+	for _, name := range []string{"a", "b", "c"} {
+		must(t, os.Mkdir(r.path(name), 0o700))
+		must(t, os.WriteFile(filepath.Join(r.path(name), "database"), []byte("postgres://127.0.0.1:1/silent?log="+name), 0o600))
+	}
+	r.start(1)
+	r.claim(200, "PROCEED", "well", "1")
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	for name, tenant := range r.host.tenants {
+		if tenant.err != nil {
+			t.Errorf("the claim had to wait until %s gave up", name)
+		}
+	}
 }
 
 func TestAClosedLogIsOpenedForItsChores(t *testing.T) {

@@ -24,11 +24,7 @@ import (
 // SettingsFile, in a log's folder, holds what is set for that log alone.
 const SettingsFile = "settings.yaml"
 
-const (
-	sweepEvery = 2 * time.Second
-	// visitors is how many closed logs are opened at once for their chores.
-	visitors = 8
-)
+const sweepEvery = 2 * time.Second
 
 // A tenant is one of a Host's logs, open or not.
 type tenant struct {
@@ -44,8 +40,9 @@ type tenant struct {
 
 	// The Host's lock guards the rest.
 	spell    *spell // nil while the log is closed
-	gone     bool   // its folder is no longer there
-	visited  bool   // a visitor has it
+	room     *room
+	gone     bool // its folder is no longer there
+	visited  bool // a visitor has it
 	wake     time.Time
 	openedAs edition   // when it was last opened
 	written  time.Time // its last commit that the chores have seen
@@ -110,7 +107,7 @@ func (h *Host) scan() error {
 	for _, name := range names {
 		if h.tenants[name] == nil {
 			dir := filepath.Join(h.config.Dir, name)
-			h.tenants[name] = &tenant{name: name, dir: dir, logger: h.config.Logger.With("log", name),
+			h.tenants[name] = &tenant{name: name, dir: dir, room: h.roomOf(databaseOf(dir)), logger: h.config.Logger.With("log", name),
 				tokens: token.File{Path: filepath.Join(dir, token.FileName)}, meters: newMeters(), buckets: new(sync.Map)}
 		}
 	}
@@ -149,33 +146,15 @@ func (h *Host) names() (names []string, _ error) {
 
 // tend keeps the logs' chores going until ctx ends, and then closes every log.
 func (h *Host) tend(ctx context.Context) {
-	due := make(chan *tenant)
-	for range min(visitors, h.config.MaxOpen) {
-		h.running.Go(func() {
-			for t := range due {
-				h.visit(ctx, t)
-			}
-		})
-	}
-	var queue []*tenant
-	for tick := time.After(0); ctx.Err() == nil; {
-		var first *tenant
-		var to chan<- *tenant
-		if len(queue) > 0 {
-			first, to = queue[0], due
+	chore{h.config.sweep, func(ctx context.Context) (never time.Time) {
+		for _, t := range h.sweep() {
+			h.running.Go(func() { h.visit(ctx, t) })
 		}
-		select {
-		case <-ctx.Done():
-		case to <- first:
-			queue = queue[1:]
-		case <-tick:
-			queue, tick = append(queue, h.sweep()...), time.After(h.config.sweep)
-		}
-	}
-	close(due)
+		return never
+	}}.repeat(ctx)
 	h.mu.Lock()
-	for sp := range h.spells {
-		sp.end()
+	for _, t := range h.tenants {
+		t.spell.end()
 	}
 	h.mu.Unlock()
 	h.running.Wait()
@@ -206,7 +185,9 @@ func (h *Host) sweep() (due []*tenant) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.makeRoom()
+	for _, r := range h.rooms {
+		r.clear()
+	}
 	return due
 }
 
@@ -222,7 +203,14 @@ func (h *Host) all() (all []*tenant) {
 
 // visit keeps a log open until each of its chores has made a round.
 func (h *Host) visit(ctx context.Context, t *tenant) {
+	h.mu.Lock()
+	visitors := t.room.visitors
+	h.mu.Unlock()
+	visitors <- struct{}{}
+	yield := sync.OnceFunc(func() { <-visitors })
+	defer yield()
 	if sp, err := h.enter(ctx, t, false); err == nil {
+		defer time.AfterFunc(leastStay, yield).Stop() // a slow provider or channel must not hold up other logs' chores
 		select {
 		case <-sp.tended:
 		case <-sp.ending:
