@@ -42,12 +42,12 @@ func (srv *server) log(id int64, m *memory) *database {
 
 // inline fills in SQL that can have no parameters, since it is several statements.
 func (d *database) inline(sql string) string {
-	return strings.ReplaceAll(d.layout.Replace(sql), "$1", strconv.FormatInt(d.id, 10))
+	return strings.ReplaceAll(d.layout.fill(sql), "$1", strconv.FormatInt(d.id, 10))
 }
 
 // read runs a query on the log's rows. Its own arguments begin at $2.
 func read[T any](ctx context.Context, d *database, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
-	sql, args = d.layout.Replace(sql), append([]any{d.id}, args...)
+	sql, args = d.layout.fill(sql), append([]any{d.id}, args...)
 	if d.lease.Lock(); d.lease.conn != nil {
 		defer d.lease.Unlock()
 		d.lease.expiry.Reset(lockLease)

@@ -107,7 +107,7 @@ func (d draft) Get(ctx context.Context, key string) ([]byte, error) {
 	if cell, mask := d.bit(key); *cell&mask == 0 {
 		return nil, nil
 	}
-	rows, _ := d.tx.Query(ctx, d.log.layout.Replace(getValue), d.log.id, []byte(key)) // the rows report its error
+	rows, _ := d.tx.Query(ctx, d.log.layout.fill(getValue), d.log.id, []byte(key)) // the rows report its error
 	return first(pgx.CollectRows(rows, pgx.RowTo[[]byte]))
 }
 

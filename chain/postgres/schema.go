@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -22,18 +23,32 @@ const schemaVersion = 1
 //   - {head}, {receipts}, {state} and {bodies} are the tables.
 //   - {this} picks a log's head, and {ours} its other rows. The log's id is $1.
 //   - {id,} begins a new row, and {log,} a list of a key's columns.
-type layout struct{ *strings.Replacer }
+type layout struct {
+	words  *strings.Replacer
+	filled sync.Map // by the SQL as it is written, of which there are a few dozen
+}
+
+func newLayout(words ...string) *layout { return &layout{words: strings.NewReplacer(words...)} }
+
+func (l *layout) fill(sql string) string {
+	filled, known := l.filled.Load(sql)
+	if !known {
+		filled = l.words.Replace(sql)
+		l.filled.Store(sql, filled)
+	}
+	return filled.(string)
+}
 
 var (
 	// lone is for a log that has the tables to itself. Its id is 0.
-	lone = layout{strings.NewReplacer("{head}", "counterfoil_head", "{receipts}", "counterfoil_receipts",
+	lone = newLayout("{head}", "counterfoil_head", "{receipts}", "counterfoil_receipts",
 		"{state}", "counterfoil_state", "{bodies}", "counterfoil_bodies",
-		"{this}", "one AND $1::bigint = 0", "{ours}", "$1::bigint = 0", "{id,}", "", "{log,}", "")}
+		"{this}", "one AND $1::bigint = 0", "{ours}", "$1::bigint = 0", "{id,}", "", "{log,}", "")
 	// named is for logs that share tables, so that neither PostgreSQL's catalog nor the
 	// number of prepared statements grows with the number of logs.
-	named = layout{strings.NewReplacer("{head}", "counterfoil_logs", "{receipts}", "counterfoil_log_receipts",
+	named = newLayout("{head}", "counterfoil_logs", "{receipts}", "counterfoil_log_receipts",
 		"{state}", "counterfoil_log_state", "{bodies}", "counterfoil_log_bodies",
-		"{this}", "log = $1::bigint", "{ours}", "log = $1::bigint", "{id,}", "$1::bigint,", "{log,}", "log,")}
+		"{this}", "log = $1::bigint", "{ours}", "log = $1::bigint", "{id,}", "$1::bigint,", "{log,}", "log,")
 )
 
 // Every writer waits while a commit runs, so nothing is compressed, and a row stays
@@ -80,7 +95,7 @@ func (srv *server) makeNamedTables(ctx context.Context) error {
 			err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_class WHERE relname = 'counterfoil_logs' AND pg_table_is_visible(oid))`).Scan(&there)
 		}
 		if err == nil && !there {
-			_, err = tx.Exec(ctx, named.Replace(namedTables))
+			_, err = tx.Exec(ctx, named.fill(namedTables))
 		}
 		return explainOwner(err)
 	})
@@ -90,7 +105,7 @@ func (srv *server) makeNamedTables(ctx context.Context) error {
 // would give it to another log after the database was put back to an earlier time.
 func addLog(ctx context.Context, tx pgx.Tx, name string) (id int64, err error) {
 	if name == "" {
-		_, err = tx.Exec(ctx, lone.Replace(loneTables))
+		_, err = tx.Exec(ctx, lone.fill(loneTables))
 	} else {
 		id = rand.Int64() //nolint:gosec // it is no secret
 		_, err = tx.Exec(ctx, `INSERT INTO counterfoil_logs VALUES ($1, $2, $3, 0)`, id, name, schemaVersion)
@@ -114,7 +129,7 @@ func (srv *server) findLog(ctx context.Context, name string) (int64, error) {
 	if name == "" {
 		sql = `SELECT 0, ` + facts + ` WHERE $1 = ''`
 	}
-	found, err := query(ctx, srv, pgx.RowToStructByPos[entry], srv.layout.Replace(sql), name)
+	found, err := query(ctx, srv, pgx.RowToStructByPos[entry], srv.layout.fill(sql), name)
 	switch {
 	case sqlState(err) == undefinedTable, err == nil && len(found) == 0 && name != "":
 		return 0, srv.noLog(ctx, name)

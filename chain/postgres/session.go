@@ -73,7 +73,7 @@ type server struct {
 	// Behind a pooler, each transaction may run in another session. So nothing is kept in
 	// a session: no setting, and no prepared statement.
 	pooled      bool
-	layout      layout
+	layout      *layout
 	connections int
 
 	queueing *semaphore.Weighted // the connections that may wait for a head's lock
@@ -138,7 +138,7 @@ func (srv *server) begin() string {
 }
 
 // connect returns a server that has been reached.
-func connect(ctx context.Context, url string, tables layout) (*server, error) {
+func connect(ctx context.Context, url string, tables *layout) (*server, error) {
 	scheme := store.Scheme(url) // in another case, pgx would not take it for a URL
 	config, err := pgxpool.ParseConfig(scheme + url[len(scheme):])
 	if err != nil { // its text may hold the password

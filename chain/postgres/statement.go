@@ -39,12 +39,12 @@ func (s *statement) add(sql string, args ...[]byte) {
 // none. With refill it leaves out the receipts, which are there already.
 func (d *database) commitStatement(b *store.Batch, was basis, refill bool) *statement {
 	// The head must be the very row that the statement's snapshot holds, or the other
-	// parts could miss rows that a repair wrote meanwhile. A head that another has locked
-	// is passed over, so that the connection goes back to the pool.
+	// parts could miss rows that a repair wrote meanwhile: locking finds the newest row, and
+	// the update sees only the snapshot's. A head that another has locked is passed over,
+	// so that the connection goes back to the pool.
 	s := newStatement(d.id)
-	s.add(`WITH head AS (UPDATE {head} SET size = ? WHERE {this} AND size = ?
-		AND xmin = (SELECT xmin FROM {head} WHERE {this}) AND EXISTS (SELECT FROM {head} WHERE {this} FOR UPDATE SKIP LOCKED)
-		AND `+d.hazard+` = ''`, bigint(b.Size+int64(len(b.Lines))), bigint(b.Size))
+	s.add(`WITH head AS (UPDATE {head} SET size = ? WHERE ctid = (SELECT ctid FROM {head} WHERE {this} FOR UPDATE SKIP LOCKED)
+		AND size = ? AND `+d.hazard+` = ''`, bigint(b.Size+int64(len(b.Lines))), bigint(b.Size))
 	if was.known.line != nil {
 		s.add(` AND EXISTS (SELECT FROM {receipts} WHERE {ours} AND seq = ? AND line = ?) AND `+serverStart+` = ?
 			AND NOT EXISTS (SELECT FROM {state} WHERE {ours} AND key = '`+alarmKey+`' AND value <> ?)`,
@@ -63,7 +63,7 @@ func (d *database) commitStatement(b *store.Batch, was basis, refill bool) *stat
 
 // run sends a statement in one round trip, and returns ErrStale unless it yields one row.
 func (srv *server) run(ctx context.Context, conn *pgx.Conn, s *statement) error {
-	sql, formats := srv.layout.Replace(string(s.sql)), []int16{pgx.BinaryFormatCode}
+	sql, formats := srv.layout.fill(string(s.sql)), []int16{pgx.BinaryFormatCode}
 	var batch pgconn.Batch
 	at := 0 // the statement's place in the batch
 	switch {
