@@ -51,9 +51,10 @@ type database struct {
 	place      string   // its path through the log's folder
 	memTable   int      // the number of the write-ahead log in use
 	wal        *os.File // that log, once a commit has synced it
-	commits    int      // made to that write-ahead log
-	busy       bool     // the process has made busyAfter commits
-	tableBytes int64    // as of the last change of memTable
+	walInfo    fs.FileInfo
+	commits    int   // made to that write-ahead log
+	busy       bool  // the process has made busyAfter commits
+	tableBytes int64 // as of the last change of memTable
 }
 
 // badgerOptions leaves compression and block checksums off: with either, Badger
@@ -65,7 +66,7 @@ func badgerOptions(dir string) badger.Options {
 		WithSyncWrites(badgerSyncs()).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(compactors).
 		WithNumLevelZeroTables(level0Tables).WithNumLevelZeroTablesStall(2 * level0Limit).
-		WithBlockSize(blockSize).WithBaseTableSize(4 << 20).WithBaseLevelSize(32 << 20).
+		WithBlockSize(blockSize).WithBaseTableSize(8 << 20).WithBaseLevelSize(32 << 20).
 		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)
 }
 

@@ -115,6 +115,9 @@ func replaced(path string) error {
 
 // expect fails unless a path still leads to a file that is open.
 func expect(path string, open fs.FileInfo) error {
+	if surelySame(path, open) {
+		return nil
+	}
 	info, err := os.Stat(path)
 	if isAbsent(err) || err == nil && !os.SameFile(info, open) {
 		return replaced(path)

@@ -65,7 +65,7 @@ func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 		return atomicfile.SyncDir(d.dir)
 	}
 	if d.wal == nil {
-		if d.wal, err = os.OpenFile(filepath.Join(d.dir, walName(d.memTable)), os.O_RDWR, 0); err != nil {
+		if err := d.openWAL(); err != nil {
 			return err
 		}
 	}
@@ -82,14 +82,23 @@ func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 	return err
 }
 
+func (d *database) openWAL() (err error) {
+	if d.wal, err = os.OpenFile(filepath.Join(d.dir, walName(d.memTable)), os.O_RDWR, 0); err != nil {
+		return err
+	}
+	if d.walInfo, err = d.wal.Stat(); err != nil {
+		d.releaseWAL()
+	}
+	return err
+}
+
 // checkWAL fails if the write-ahead log has been deleted, since a crash would then lose
 // what it holds. The reload that follows writes the memtable to a table, and so saves it.
 func (d *database) checkWAL() error {
-	info, err := d.wal.Stat()
-	if err == nil && expect(d.wal.Name(), info) != nil {
+	if expect(d.wal.Name(), d.walInfo) != nil {
 		return fmt.Errorf("the write-ahead log %s is no longer in its place", d.wal.Name())
 	}
-	return err
+	return nil
 }
 
 // releaseWAL lets go of a write-ahead log that may no longer be the one in use.
