@@ -52,15 +52,13 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 	if err != nil {
 		return out, err
 	}
-	// The rules must see what the verifier will: a private copy, with times cut
-	// to milliseconds.
-	var copied receipt.Receipt
 	draft.V, draft.Seq, draft.Prev, draft.Time = draft.Version(), 0, "", time.Unix(0, 0)
-	if encoded := canon.Append(nil, draft); !canon.Exact(encoded, &copied) {
-		return out, unencodable(encoded)
+	copied, err := asStored(draft)
+	if err != nil {
+		return out, err
 	}
-	err = w.submit(ctx, &copied, bodies, func(b *batch) (err error) {
-		out, err = b.append(copied, bodies)
+	err = w.submit(ctx, copied, bodies, func(b *batch) (err error) {
+		out, err = b.append(*copied, bodies)
 		return err
 	})
 	if err != nil {
@@ -68,6 +66,19 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 	}
 	detach(&out)
 	return out, nil
+}
+
+// asStored returns a draft as the verifier will see it, and so as the rules must: with
+// times cut to milliseconds, and pointing to nothing that the caller could change.
+func asStored(draft *receipt.Receipt) (*receipt.Receipt, error) {
+	if draft.Kind == receipt.KindOutcome && draft.Signature == nil && draft.Confirmed.Time.IsZero() {
+		return draft, nil // all else that an outcome may hold is text
+	}
+	copied := new(receipt.Receipt)
+	if encoded := canon.Append(nil, draft); !canon.Exact(encoded, copied) {
+		return nil, unencodable(encoded)
+	}
+	return copied, nil
 }
 
 // unencodable says why a draft does not survive its encoding. Receipt.Check cannot

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -149,6 +150,7 @@ func (req *Request) setArgs(args any) error {
 		err = fmt.Errorf("%d bytes is past the limit of 16 MiB", len(data))
 	}
 	if err == nil {
+		req.given.Args = json.RawMessage(data) // for another process, without encoding them again
 		data, err = canon.TransformLossless(data)
 	}
 	if err != nil {
