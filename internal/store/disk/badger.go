@@ -22,9 +22,11 @@ import (
 const (
 	manifestFile = badger.ManifestFilename
 	// memTableSize is part of the format: recovering a crashed store with a
-	// smaller one kills the process. It and a table each fit the 8 MiB buffer that
-	// Badger builds a table in, of which compaction holds up to 27 at once.
+	// smaller one kills the process.
 	memTableSize = 6 << 20
+	// tableSize trades time for memory. Each process checks, opens and syncs every table, but
+	// Badger builds one in a buffer of twice its size, and compaction holds up to 27 at once.
+	tableSize = 8 << 20
 	// maxRecord keeps every value out of Badger's value log. When a sync of that file
 	// fails, Badger prints a message and acknowledges the commit anyway.
 	maxRecord = 768 << 10
@@ -46,27 +48,28 @@ var compactors = 2
 // reader names the last durable batch and never waits for the next.
 type database struct {
 	*badger.DB
-	folder     *Folder
-	dir        string   // its Path
-	place      string   // its path through the log's folder
-	memTable   int      // the number of the write-ahead log in use
-	wal        *os.File // that log, once a commit has synced it
-	walInfo    fs.FileInfo
-	commits    int   // made to that write-ahead log
-	busy       bool  // the process has made busyAfter commits
-	tableBytes int64 // as of the last change of memTable
+	folder        *Folder
+	dir           string   // its Path
+	place         string   // its path through the log's folder
+	memTable      int      // the number of the write-ahead log in use
+	wal           *os.File // that log, once a commit has synced it
+	walInfo       fs.FileInfo
+	commits       int   // made to that write-ahead log
+	commitsBefore int   // made to the one before it
+	busy          bool  // the process has made busyAfter commits
+	tableBytes    int64 // as of the last change of memTable
 }
 
 // badgerOptions leaves compression and block checksums off: with either, Badger
 // takes a damaged block for an empty one, and compaction then drops it for good.
 func badgerOptions(dir string) badger.Options {
 	opt := badger.DefaultOptions(dir)
-	opt.TableSizeMultiplier = 1 // see memTableSize
+	opt.TableSizeMultiplier = 1 // see tableSize
 	return opt.WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).
 		WithSyncWrites(badgerSyncs()).WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithMemTableSize(memTableSize).WithNumMemtables(3).WithNumCompactors(compactors).
 		WithNumLevelZeroTables(level0Tables).WithNumLevelZeroTablesStall(2 * level0Limit).
-		WithBlockSize(blockSize).WithBaseTableSize(8 << 20).WithBaseLevelSize(32 << 20).
+		WithBlockSize(blockSize).WithBaseTableSize(tableSize).WithBaseLevelSize(32 << 20).
 		WithValueThreshold(maxRecord + 1).WithValueLogFileSize(16 << 20)
 }
 

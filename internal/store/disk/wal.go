@@ -19,8 +19,10 @@ import (
 const (
 	// After busyAfter commits, a process is taken to be long-lived, and so worth warmWAL.
 	busyAfter = 8
-	// After smallAfter commits to one write-ahead log, they are taken to be small, and so worth fillWAL.
-	smallAfter = 256
+	// A write-ahead log is worth fillWAL from its start if the one before took manyCommits,
+	// and otherwise once it has itself taken smallAfter.
+	manyCommits = 64
+	smallAfter  = 256
 )
 
 // testedBadger is the version whose files we sync ourselves. Which file holds a commit is
@@ -59,7 +61,7 @@ func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 			return err
 		}
 		d.awaitCompaction()
-		d.commits = 0
+		d.commits, d.commitsBefore = 0, d.commits
 	}
 	if !knownBadger { // it has synced the file, but we cannot tell whether that is a new one
 		return atomicfile.SyncDir(d.dir)
@@ -69,17 +71,23 @@ func (d *database) commit(txn *badger.Txn, version uint64) (err error) {
 			return err
 		}
 	}
-	switch d.commits++; {
-	case moved, d.commits == busyAfter && !d.busy:
-		d.busy = true
-		warmWAL(d.wal)
-	case d.commits == smallAfter:
-		err = fillWAL(d.wal)
-	}
-	if err = errors.Join(err, syncWAL(d.wal), d.checkWAL()); runtime.GOOS == "windows" { // where Badger could not remove an open file
+	d.commits++
+	if err = errors.Join(d.prepareWAL(moved), syncWAL(d.wal), d.checkWAL()); runtime.GOOS == "windows" { // where Badger could not remove an open file
 		d.releaseWAL()
 	}
 	return err
+}
+
+// prepareWAL makes the syncs to come cheaper, once there is reason to expect enough of them.
+func (d *database) prepareWAL(moved bool) error {
+	if moved || d.commits == busyAfter && !d.busy {
+		d.busy = true
+		warmWAL(d.wal)
+	}
+	if early := d.commitsBefore >= manyCommits; early && moved || !early && d.commits == smallAfter {
+		return fillWAL(d.wal)
+	}
+	return nil
 }
 
 func (d *database) openWAL() (err error) {
