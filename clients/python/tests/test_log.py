@@ -225,7 +225,9 @@ def test_a_child_that_is_issued_again_is_the_same_child(log):
     log.issue({"id": "top", "agent_id": "billing", "currency": "USD", "budget": 100})
     child = {"parent": "top", "agent_id": "billing", "task": "café <1>", "currency": "USD", "budget": 60}
     ids = [log.issue(child).mandate["id"], log.issue(child).mandate["id"]]
-    log.append({"kind": "control", "control": "trust", "target": owner.public_key().public_bytes_raw().hex(), "role": "owner"})
+    log.append(
+        {"kind": "control", "control": "trust", "target": owner.public_key().public_bytes_raw().hex(), "role": "owner"}
+    )
     assert len({*ids, log.issue(child, owner=owner).mandate["id"]}) == 1
 
 
