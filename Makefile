@@ -4,6 +4,8 @@ LINT_VERSION := 2.12.2
 LINT := $(COUNTERFOIL_TOOLS)/golangci-lint-$(LINT_VERSION)
 # Narrows test and lint: make lint PACKAGES=./keys/...
 PACKAGES ?= ./...
+# More flags for test: make test TESTFLAGS='-v -run Claim'
+TESTFLAGS ?=
 # For torture: which faults it picks, and how long it fuzzes each parser.
 SEED ?= 1
 FUZZTIME ?= 10s
@@ -17,9 +19,9 @@ TARGETS ?=
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
 
-# With the settings of build, so that the two share what is compiled.
+# With the settings of build, so that the two share what is compiled. Vetting is left to lint.
 test:
-	CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath" go test $(PACKAGES)
+	CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath -ldflags=-s" go test -vet=off $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	@test -x "$(LINT)" || sh .ci/install-linter.sh $(LINT_VERSION) "$(LINT)"

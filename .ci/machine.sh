@@ -15,7 +15,7 @@ CI_TMP=$(mktemp -d)
 chmod 711 "$CI_TMP" # a server that refuses to run as root must reach its own folder inside
 
 apt_install() {
-	local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+	local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 -o DPkg::Options::=--force-unsafe-io)
 	for package; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
 	done

@@ -5,7 +5,7 @@ conda_env() {
 	local folder=$COUNTERFOIL_TOOLS/conda-$(echo "$*" | cksum | cut -d' ' -f1)
 	if [ ! -e "$folder/installed" ]; then
 		rm -rf "$folder"
-		if ! micromamba create -y -p "$folder" --override-channels -c conda-forge "$@" >"$CI_TMP/conda.log" 2>&1; then
+		if ! micromamba create -y --no-pyc -p "$folder" --override-channels -c conda-forge "$@" >"$CI_TMP/conda.log" 2>&1; then
 			tail -n 30 "$CI_TMP/conda.log" >&2
 			return 1
 		fi
