@@ -43,10 +43,13 @@ func TestNoFieldIsLostOnTheWayToOrFromTheEngine(t *testing.T) {
 	var answer engine.Answer
 	fill(reflect.ValueOf(&options).Elem())
 	fill(reflect.ValueOf(&answer).Elem())
-	for _, pair := range [][2]any{{options, options.engine()}, {answer, answerOf(&answer)}} {
+	inner, outer := options.engine(), answerOf(&answer)
+	inner.Database = "x" // only the init command sets it
+	// A value that is paired with itself must have no field left unset.
+	for _, pair := range [][2]any{{options, inner}, {inner, inner}, {answer, outer}, {outer, outer}} {
 		from, to := reflect.ValueOf(pair[0]), reflect.ValueOf(pair[1])
 		for field := range from.Type().Fields() {
-			if copied := to.FieldByName(field.Name); !copied.IsValid() || copied.IsZero() || from.NumField() != to.NumField() {
+			if copied := to.FieldByName(field.Name); !copied.IsValid() || copied.IsZero() {
 				t.Errorf("%s.%s is lost", from.Type(), field.Name)
 			}
 		}
