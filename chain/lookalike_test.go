@@ -34,8 +34,8 @@ func TestDinnerOrderedAgainIsHeld(t *testing.T) {
 		t.Errorf("it is blocked by %q", a.BlockedBy)
 	}
 	request := waiting(t, l)[0]
-	if request.LooksLike != first.Ref {
-		t.Errorf("the approver is shown %q", request.LooksLike)
+	if request.BlockedBy != first.Ref {
+		t.Errorf("the approver is shown %q", request.BlockedBy)
 	}
 	must(t, l.Decide(t.Context(), request, chain.Decision{Status: receipt.Approved, Approver: key, Expires: l.Now().Add(time.Hour)}))
 	l.Expect(again, chain.Proceed)

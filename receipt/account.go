@@ -44,8 +44,8 @@ type Request struct {
 	// ApprovalSeq is the seq of the decision's receipt.
 	ApprovalSeq int64 `json:"approval_seq,omitzero"`
 
-	// LooksLike is the action_ref of the payment that this one looks like, if that is why it waits.
-	LooksLike string `json:"looks_like,omitzero"`
+	// BlockedBy is the action_ref of the payment that this one looks like, if that is why it waits.
+	BlockedBy string `json:"blocked_by,omitzero"`
 	// Quorum is nil where one approval under the grant's own mandate is all that is needed.
 	Quorum *Quorum `json:"quorum,omitzero"`
 }

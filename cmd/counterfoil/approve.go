@@ -83,7 +83,7 @@ func decide(c *cli.Context, status receipt.Status) error {
 			return err
 		}
 		args, err := log.Body(c.Context, request.Fingerprint, request.Intent.ArgsDigest)
-		if err = cmp.Or(err, writeRequest(w, &request, args)); err != nil || request.LooksLike == "" {
+		if err = cmp.Or(err, writeRequest(w, &request, args)); err != nil || request.BlockedBy == "" {
 			return err
 		}
 		return writeLookAlike(c, log, w, &request)
@@ -140,7 +140,7 @@ func progress(r *receipt.Request) string {
 
 // writeLookAlike prints a request beside the payment that it looks like.
 func writeLookAlike(c *cli.Context, log *chain.Log, w io.Writer, r *receipt.Request) error {
-	other, err := log.Action(c.Context, r.LooksLike)
+	other, err := log.Action(c.Context, r.BlockedBy)
 	if err != nil {
 		return err
 	}

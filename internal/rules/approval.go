@@ -101,7 +101,7 @@ func (s *State) approve(doubts []doubt, r *receipt.Receipt, fingerprint string, 
 	}
 	req, found := get[receipt.Request](s, requests.byDigest(fingerprint))
 	// Whoever approved an amount was not thereby shown that it looks like another payment.
-	current := found && req.Grant.Mandate == grant.Mandate && (first.looksLike == "" || req.LooksLike != "")
+	current := found && req.Grant.Mandate == grant.Mandate && (first.looksLike == "" || req.BlockedBy != "")
 	if current && req.State == receipt.Approved && !less(req.Grant.Amount, grant.Amount) {
 		if standing, missing := count(quorumOf(&req).Approvals, ruling.asks, r.Time); missing == 0 {
 			var ids []string
@@ -151,7 +151,7 @@ func (s *State) request(e *wire.Entry) error {
 	case r.BlockedBy != "" && s.action(r.BlockedBy) == nil:
 		return noAction(r.BlockedBy)
 	}
-	req := receipt.Request{ID: e.ID, Fingerprint: fingerprint, Seq: r.Seq, Time: r.Time, Intent: *r.Intent, Grant: *r.Grant, State: receipt.Pending, LooksLike: r.BlockedBy}
+	req := receipt.Request{ID: e.ID, Fingerprint: fingerprint, Seq: r.Seq, Time: r.Time, Intent: *r.Intent, Grant: *r.Grant, State: receipt.Pending, BlockedBy: r.BlockedBy}
 	var q receipt.Quorum
 	for _, m := range ruling.asks {
 		q.Mandates = append(q.Mandates, m.ID)

@@ -65,7 +65,7 @@ func (s *State) furtherDoubt(line []*mandate, r *receipt.Receipt, own *action, f
 	switch {
 	case len(doubts) == 0:
 		return denial
-	case doubts[0].looksLike != "" && req.LooksLike == "":
+	case doubts[0].looksLike != "" && req.BlockedBy == "":
 		return Ruling{Answer: Denied, Code: "awaiting_approval", BlockedBy: doubts[0].looksLike}
 	case req.State != receipt.Approved:
 		return Ruling{}

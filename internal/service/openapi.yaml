@@ -958,7 +958,7 @@ components:
         approval_seq: {type: integer}
         approver: {$ref: "#/components/schemas/Hash"}
         expires: {$ref: "#/components/schemas/Time"}
-        looks_like: {$ref: "#/components/schemas/Hash"}
+        blocked_by: {$ref: "#/components/schemas/Hash"}
         quorum:
           type: object
           required: [mandates, missing]

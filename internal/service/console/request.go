@@ -115,8 +115,8 @@ func (v *visit) request() error {
 		return err
 	}
 	p.Facts = slices.Concat(timeline.Facts(&p.Intent), timeline.Pairs("Task", asked.context.Task, "Step", asked.context.Step, "Tool", asked.context.Tool, "Its reason", asked.reason))
-	if p.Arguments = asked.arguments; p.LooksLike != "" {
-		if p.Alike, err = v.compareWith(p.LooksLike, asked); err != nil {
+	if p.Arguments = asked.arguments; p.BlockedBy != "" {
+		if p.Alike, err = v.compareWith(p.BlockedBy, asked); err != nil {
 			return err
 		}
 	}
