@@ -90,7 +90,7 @@ Example:
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
 			tokensFlag(),
 			&cli.StringFlag{Name: "logs", Usage: "serve each log in `DIR`, at /logs/NAME"},
-			&cli.IntFlag{Name: "max-open", Value: defaultMaxOpen, Usage: "keep at most `N` of them open"},
+			&cli.IntFlag{Name: "max-open-logs", Value: defaultMaxOpen, Usage: "keep at most `N` of them open"},
 			&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
 			&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
 		}, listenerFlags()...),
@@ -119,8 +119,8 @@ func serveAction(c *cli.Context) error {
 	}
 	if c.IsSet("logs") {
 		return serveLogs(c)
-	} else if c.IsSet("max-open") {
-		return shell.Usage(c, "--max-open goes with --logs")
+	} else if c.IsSet("max-open-logs") {
+		return shell.Usage(c, "--max-open-logs goes with --logs")
 	}
 	if place, _ := logDir(c); strings.HasPrefix(store.Scheme(place), "http") {
 		return shell.Usage(c, "--log is already a service's URL; serve needs the log itself")
@@ -143,7 +143,7 @@ func serveAction(c *cli.Context) error {
 // listenAndServe announces the address, and serves until a signal comes.
 func listenAndServe(c *cli.Context, config *service.Config, address string, serve func(context.Context, net.Listener) error) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit + int64(max(c.Int("max-open")-defaultMaxOpen, 0))*openLogMemory)
+		debug.SetMemoryLimit(memoryLimit + int64(max(c.Int("max-open-logs")-defaultMaxOpen, 0))*openLogMemory)
 	}
 	surviveBrokenPipe()
 	listener, err := net.Listen("tcp", address)

@@ -46,7 +46,7 @@ func serveLogs(c *cli.Context) error {
 	if err := cmp.Or(checkConsoleFlags(c), anchorErr, reconcileErr, notifyErr); err != nil {
 		return err
 	}
-	host, err := service.NewHost(service.HostConfig{Config: config, Dir: c.String("logs"), MaxOpen: c.Int("max-open"),
+	host, err := service.NewHost(service.HostConfig{Config: config, Dir: c.String("logs"), MaxOpen: c.Int("max-open-logs"),
 		Plan: func(name, dir string) (*service.Plan, error) { return planLog(c, name, dir) },
 		Shut: func(s *service.Server, tokens string) {
 			console.Mount(s, console.Config{Tokens: tokens, Secure: strings.HasPrefix(link, "https:")})
@@ -70,8 +70,8 @@ func checkLogsFlags(c *cli.Context) error {
 		return shell.Usage(c, "%s is one log; give it to --log, or give --logs the folder above it", dir)
 	case c.IsSet("log") && !inherited(c, "log"), c.Bool("open"), c.Bool("sidecar"):
 		return shell.Usage(c, "--logs takes no --log, --open or --sidecar")
-	case c.Int("max-open") < 1 || c.Int("max-open") > math.MaxInt16:
-		return shell.Usage(c, "--max-open must be from 1 to %d", math.MaxInt16)
+	case c.Int("max-open-logs") < 1 || c.Int("max-open-logs") > math.MaxInt16:
+		return shell.Usage(c, "--max-open-logs must be from 1 to %d", math.MaxInt16)
 	case c.IsSet("notify-state") && !isDir(c.String("notify-state")):
 		return shell.Usage(c, "with --logs, --notify-state names a folder that exists, for a file for each log")
 	}

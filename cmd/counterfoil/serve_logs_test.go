@@ -39,7 +39,7 @@ func TestEachLogIsReconciledAnchoredAndToldOfWithNoCall(t *testing.T) {
 	}
 	d.account("paid").Add(stripetest.Object{Amount: 4200, Ref: refs["paid"]})
 	d.account("unpaid")
-	serve := d.command("serve --logs logs --max-open 1 --listen 127.0.0.1:0 --console-url https://pay.example --tsa "+authority.URL+" --notify-exec", "cat >> told")
+	serve := d.command("serve --logs logs --max-open-logs 1 --listen 127.0.0.1:0 --console-url https://pay.example --tsa "+authority.URL+" --notify-exec", "cat >> told")
 	d.serving(serve)
 	d.await("the chores", func() bool {
 		return strings.Count(d.read("stderr"), `"msg":"reconciled"`) == 2 && strings.Contains(d.read("told"), "https://pay.example/logs/bare/actions/"+refs["bare"])
@@ -155,7 +155,7 @@ func TestAnyNodeAnswersForAnyLogInADatabase(t *testing.T) {
 	if err := os.CopyFS(d.path("copy"), os.DirFS(d.path("logs"))); err != nil {
 		t.Fatal(err)
 	}
-	for _, node := range []string{d.service("--logs logs"), d.service("--logs copy --max-open 1")} {
+	for _, node := range []string{d.service("--logs logs"), d.service("--logs copy --max-open-logs 1")} {
 		for name, secret := range secrets {
 			d.as(node+"/logs/"+name, secret).ok(runPayment + "-- provider")
 		}
