@@ -63,9 +63,9 @@ func TestARunDrawsOnItsAgentsDailyCap(t *testing.T) {
 
 func TestAnAgentDelegatesOnlyWhereItMay(t *testing.T) {
 	l := logtest.New(t)
+	l.Expect(byAgent("orch/old", "", "x", "1"), chain.Proceed)
 	grant(t, l, receipt.Mandate{ID: "top", Agent: "orch", Currency: "USD", Budget: "100", MayDelegate: true, Delegates: []string{"helper"}})
 	grant(t, l, receipt.Mandate{ID: "plain", Agent: "solo", Currency: "USD"})
-	l.Expect(byAgent("orch/old", "", "x", "1"), chain.Proceed)
 	for name, m := range map[string]receipt.Mandate{
 		"a stranger":             {Parent: "top", Agent: "billing"},
 		"a longer name":          {Parent: "top", Agent: "orchard"},

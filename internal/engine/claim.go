@@ -130,7 +130,7 @@ func (b *batch) claim(req *Request) (Answer, error) {
 	if r.Signature != nil && r.Signature.Log != b.state.Head.FirstName {
 		return Answer{}, wire.Fault("bad_agent_signature", "the agent signed for the log %.80q, and this is %q", r.Signature.Log, b.state.Head.FirstName)
 	}
-	ruling, err := b.state.Claim(&r)
+	ruling, err := b.state.ClaimInTeam(&r, req.window)
 	switch {
 	case err != nil:
 		return Answer{}, err

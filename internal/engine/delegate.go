@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -43,33 +44,25 @@ func (l *Log) Delegate(ctx context.Context, m receipt.Mandate, actor string) (_ 
 	return account, token, nil
 }
 
-// A Bearer is who holds a sub-agent's token.
-type Bearer struct {
-	Agent   string `json:"agent_id"` // empty if the token is none
-	Mandate string `json:"mandate_id"`
-	Ended   bool   `json:"ended,omitzero"`
-}
-
 type heldToken struct {
 	Mandate string `json:"mandate_id"`
 	Digest  string `json:"digest"`
 }
 
-var askBearer = question[heldToken, Bearer]{name: "bearer", answer: func(v *view, t heldToken) (Bearer, error) {
-	agent, ended, err := v.state.Bearer(t.Mandate, t.Digest, v.now)
-	return Bearer{agent, t.Mandate, ended}, err
+var askBearer = question[heldToken, rules.Bearer]{name: "bearer", answer: func(v *view, t heldToken) (rules.Bearer, error) {
+	return v.state.Bearer(t.Mandate, t.Digest, v.now)
 }}
 
 // IsSubToken reports whether a token has the form of a sub-agent's, which only the log can check.
 func IsSubToken(token string) bool { return strings.HasPrefix(token, subTokenPrefix) }
 
 // Bearer returns the sub-agent that a token stands for.
-func (l *Log) Bearer(ctx context.Context, token string) (Bearer, error) {
+func (l *Log) Bearer(ctx context.Context, token string) (rules.Bearer, error) {
 	rest, ours := strings.CutPrefix(token, subTokenPrefix)
 	encoded, _, _ := strings.Cut(rest, ".")
 	id, err := base64.RawURLEncoding.DecodeString(encoded)
 	if !ours || err != nil {
-		return Bearer{}, nil
+		return rules.Bearer{}, nil
 	}
 	return askBearer.of(ctx, l, heldToken{string(id), canon.Sum([]byte(token))})
 }

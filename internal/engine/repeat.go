@@ -19,15 +19,13 @@ const Unheard = rules.Unheard
 // once the window of the one before has passed. Callers that race work out the same
 // number, and so claim one action.
 
-const repeatMark = "#repeat-"
-
 // nthRepeat returns the intent of the nth action after the first.
 func nthRepeat(first *receipt.Intent, n int) *receipt.Intent {
 	if n == 0 {
 		return first
 	}
 	in := *first
-	in.ID = fmt.Sprintf("%s%s%d", cmp.Or(first.ID, first.Fingerprint()[:32]), repeatMark, n)
+	in.ID = fmt.Sprintf("%s%s%d", cmp.Or(first.ID, first.Fingerprint()[:32]), rules.RepeatMark, n)
 	return &in
 }
 

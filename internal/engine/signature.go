@@ -76,8 +76,8 @@ func (req *Request) couldName(asked *receipt.Intent) bool {
 	if req.reversesID != "" {
 		own.Reverses = asked.Reverses
 	}
-	if i := strings.LastIndex(asked.ID, repeatMark); req.window > 0 && i >= 0 && asked.ID != own.ID {
-		n, _ := strconv.Atoi(asked.ID[i+len(repeatMark):])
+	if i := strings.LastIndex(asked.ID, rules.RepeatMark); req.window > 0 && i >= 0 && asked.ID != own.ID {
+		n, _ := strconv.Atoi(asked.ID[i+len(rules.RepeatMark):])
 		own = *nthRepeat(&own, n)
 	}
 	return own.Fingerprint() == asked.Fingerprint()

@@ -83,6 +83,7 @@ func (s *State) attempt(e *wire.Entry, ruling *Ruling) error {
 	}
 	s.beginAttempt(a, e)
 	s.listOwnKey(r)
+	s.listInTeam(r)
 	s.identify(&a.Public, fingerprint)
 	s.save(before, a, r.Seq)
 	return nil

@@ -130,11 +130,23 @@ func (s *State) shadowed(m *mandate, r *receipt.Receipt) bool {
 	})
 }
 
-// Bearer returns the agent that a sub-agent's token stands for, given the id of its mandate
-// and the token's digest, and whether that mandate has ended. The agent is "" for a wrong token.
-func (s *State) Bearer(id, digest string, now time.Time) (agent string, ended bool, err error) {
-	if m := peek[mandate](s, mandates.byText(id)); m != nil && m.Secret != "" && m.Secret == digest {
-		agent, ended = m.Terms.Agent, endedBy(s.lineage(m), now) != ""
+// A Bearer is who holds a sub-agent's token.
+type Bearer struct {
+	Agent   string `json:"agent_id"` // empty if the token is none
+	Mandate string `json:"mandate_id"`
+	Ended   bool   `json:"ended,omitzero"`
+	// Replaced says that the sub-agent has since been given another token.
+	Replaced bool `json:"replaced,omitzero"`
+}
+
+// replacedKey names the record, which only a writer keeps, of a token that a mandate once had.
+func replacedKey(id, digest string) string { return trails.byText("replaced token", id, digest) }
+
+// Bearer returns who holds a sub-agent's token, given the id of its mandate and the token's digest.
+func (s *State) Bearer(id, digest string, now time.Time) (b Bearer, err error) {
+	m := peek[mandate](s, mandates.byText(id))
+	if m != nil && m.Secret != "" && (m.Secret == digest || peek[bool](s, replacedKey(id, digest)) != nil) {
+		b = Bearer{m.Terms.Agent, id, endedBy(s.lineage(m), now) != "", m.Secret != digest}
 	}
-	return agent, ended, s.finish(nil)
+	return b, s.finish(nil)
 }

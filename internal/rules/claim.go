@@ -58,6 +58,16 @@ type Ruling struct {
 // caller chose them, its preimage, mandate and admission. If the ruling writes a
 // receipt, the draft becomes that receipt.
 func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
+	return s.claim(r, func(ruling Ruling) Ruling { return ruling })
+}
+
+// ClaimInTeam is Claim for a caller that is about to act, and has a repeat window or
+// else 0. It also refuses what would pay twice or overspend within a team of agents.
+func (s *State) ClaimInTeam(r *receipt.Receipt, window time.Duration) (Ruling, error) {
+	return s.claim(r, func(ruling Ruling) Ruling { return s.withTeam(r, ruling, window) })
+}
+
+func (s *State) claim(r *receipt.Receipt, narrow func(Ruling) Ruling) (Ruling, error) {
 	if err := checkResidue(r); err != nil {
 		return Ruling{}, err
 	}
@@ -70,6 +80,9 @@ func (s *State) Claim(r *receipt.Receipt) (Ruling, error) {
 	}
 	r.Ref = canon.Digest(r.Preimage)
 	ruling, err := s.judge(r, fingerprint)
+	if err == nil {
+		ruling = narrow(ruling)
+	}
 	if s.Head.Trial && !ruling.repeats(r) {
 		ruling, fingerprint, err = s.overrule(r, ruling, fingerprint, err)
 	}

@@ -31,6 +31,7 @@ func (s *State) control(e *wire.Entry) error {
 		s.changeAgent(r.Target, func(a *agent) {
 			a.BoundPayments, a.BoundAll, a.Record.Signs = false, false, len(a.Record.Keys) > 0
 		})
+		s.releaseFromTeam(r.Target)
 	case "freeze", "unfreeze":
 		s.changeAgent(r.Target, func(a *agent) { a.Record.Frozen = r.Control == "freeze" })
 	case "trust", "distrust":

@@ -118,11 +118,13 @@ func (s *State) choose(r *receipt.Receipt, a *agent) (*mandate, Ruling) {
 	case len(covering) == 1:
 		return covering[0], Ruling{}
 	case len(covering) > 1:
-		return deny(nil, "%d mandates cover this action, and the claim names none of them", len(covering))
+		return deny(nil, "%d mandates cover this action, and the claim names none of them (the newest is %s)", len(covering), covering[len(covering)-1].Terms.ID)
 	case nearest != nil && nearest.Name == "child":
 		return deny(nearest, "a child of mandate %s binds this action, and does not cover it or has ended", nearest.Mandate)
 	case nearest != nil:
 		return deny(nearest, "mandate %s does not cover this action (%s)", nearest.Mandate, nearest.Name)
+	case a.HasTaskChild && r.Context.Task == "":
+		return deny(nil, "the claim names no task, and no mandate of this agent covers it without one")
 	}
 	return deny(nil, "no mandate of this agent covers this action")
 }

@@ -45,12 +45,16 @@ func (s *State) issue(e *wire.Entry) error {
 		s.Head.Mandates++
 	} else {
 		m.Secret, m.Shadowed = cmp.Or(m.Secret, old.Secret), old.Shadowed
+		if s.changed != nil && old.Secret != "" && m.Secret != old.Secret {
+			put(s, replacedKey(m.Terms.ID, old.Secret), true)
+		}
 	}
 	if m.By != "" && s.starts(m.By, m.Terms.Agent) {
 		s.changeAgent(m.Terms.Agent, func(a *agent) { a.Record.StartedBy = m.By })
 	}
 	s.keep(mandates.byText(m.Terms.ID), m)
 	s.shadow(m)
+	s.formTeam(m)
 	s.addToRoster(r.Mandate, r.Time)
 	s.bind(r.Mandate)
 	return nil

@@ -263,7 +263,7 @@ func (s *State) IdenticalReplays() ([]IdenticalReplay, error) {
 
 // Budgeted reports whether a mandate with a currency binds an agent's payments.
 func (s *State) Budgeted(agent string) (bool, error) {
-	return s.agent(agent).BoundPayments, s.finish(nil)
+	return s.agent(agent).BoundPayments || s.boundBy(agent, true) != "", s.finish(nil)
 }
 
 // Headless is [Load] without the head, which is most of the cost of a short read.

@@ -61,6 +61,7 @@ func (s *State) touch(r *receipt.Receipt, now time.Time) {
 	switch {
 	case in != nil:
 		s.related(in, in.Fingerprint())
+		s.twin(in, now, 0)
 		if r.Preimage != nil {
 			s.action(canon.Digest(r.Preimage))
 		} else if s.Head.Given {

@@ -107,7 +107,7 @@ func (s *Server) identify(r *http.Request) (Caller, error) {
 	}
 	t, found, err := s.tokens.Find(secret)
 	if err == nil && !found {
-		return s.subAgent(r.Context(), secret)
+		return s.subAgent(r.Context(), secret, finishes(r.Pattern))
 	}
 	return Caller{Name: t.Name, Role: t.Role, Agent: t.Agent, MayReverse: t.MayReverse}, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -52,7 +53,9 @@ func (c *call) issue() error {
 	case c.Role == token.Operator:
 		out.Account, err = c.log().IssueDraft(c.ctx, receipt.Receipt{Mandate: &m, Actor: c.Actor("")}, nil)
 	case m.Parent == "":
-		err = c.may(Operators)
+		if err = c.may(Operators); c.Name != token.OpenName {
+			err = api.Errorf(api.Forbidden, "an agent can issue only a child of its own mandate; give that mandate's id as the parent")
+		}
 	default:
 		if _, err = c.ownMandate(m.Parent); err == nil {
 			out.Account, out.Token, err = c.log().Delegate(c.ctx, m, c.Actor(""))
@@ -110,9 +113,16 @@ func (c *call) signAsAgent(r *receipt.Receipt) (err error) {
 	return nil
 }
 
+// finishes reports whether a route only carries on with a claim that was already answered.
+func finishes(pattern string) bool {
+	return strings.HasPrefix(pattern, "POST /v1/claims/") || strings.HasPrefix(pattern, "POST /v1/rails/") || pattern == "POST /v1/tools/sort"
+}
+
 // subAgent returns the caller that holds a token from a child mandate, if the secret is one.
-func (s *Server) subAgent(ctx context.Context, secret string) (_ Caller, err error) {
-	var bearer engine.Bearer
+// A token that was replaced may only finish: its holder may have outlived the orchestrator
+// that started it, and be the only one to know what came of a payment.
+func (s *Server) subAgent(ctx context.Context, secret string, finishing bool) (_ Caller, err error) {
+	var bearer rules.Bearer
 	if s.Log != nil {
 		bearer, err = (*engine.Log)(s.Log).Bearer(ctx, secret)
 	}
@@ -121,6 +131,9 @@ func (s *Server) subAgent(ctx context.Context, secret string) (_ Caller, err err
 	}
 	if err != nil || bearer.Agent == "" {
 		return Caller{}, cmp.Or(err, api.Errorf(api.Unauthorized, "the token is not known, or has been revoked"))
+	}
+	if bearer.Replaced && !finishing {
+		return Caller{}, api.Errorf(api.Unauthorized, "this sub-agent was started again, with a new token; stop, and leave the work to that one")
 	}
 	// All the sub-agents of one agent share a name, and so one token's limits.
 	first, _, _ := strings.Cut(bearer.Agent, "/")

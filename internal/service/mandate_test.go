@@ -96,3 +96,39 @@ func TestAChildThatIsIssuedAgainIsTheSameChild(t *testing.T) {
 	}
 	r.want(200, first.Mandate.ID, "operator", "POST /v1/mandates", `{"parent":"top","task":"run","budget":"60"}`)
 }
+
+// startSub has "bot" start a sub-agent, or start it again, and returns its token.
+func (r *rig) startSub(name string) string {
+	return r.want(200, "cfm_", "bot", "POST /v1/mandates", `{"id":"`+name+`","parent":"top","agent_id":"bot/`+name+`","may_delegate":true}`).get("token")
+}
+
+const (
+	sharedMandate = `{"id":"top","agent_id":"bot","currency":"usd","budget":"100","may_delegate":true}`
+	tripPayment   = `{"action_type":"pay","scope":"hotel","id":"1","payment":{"amount":"5","currency":"USD"},"context":{"task":"trip"}}`
+)
+
+func TestAReplacedTokenCanOnlyFinishItsPayment(t *testing.T) {
+	r := newRig(t, Config{})
+	r.want(200, "top", "operator", "POST /v1/mandates", sharedMandate)
+	r.tokens["old"] = r.startSub("a")
+	open := r.want(200, "PROCEED", "old", claims, tripPayment)
+	r.startSub("a")
+	r.tokens["new"] = r.startSub("a")
+	r.want(401, "started again", "old", claims, tripPayment)
+	r.want(401, "started again", "old", "GET /v1/actions", "")
+	r.want(200, "succeeded", "old", "POST /v1/claims/"+open.get("claim")+"/outcome", `{"status":"succeeded"}`)
+	r.want(409, "SKIP", "new", claims, tripPayment)
+}
+
+func TestALedgerHasTheSubAgentsThatItsAgentStarted(t *testing.T) {
+	r := newRig(t, Config{})
+	const get = "GET /v1/ledger?task=trip"
+	r.want(200, "PROCEED", "operator", claims, `{"agent_id":"bot/stranger","action_type":"mail","scope":"x","context":{"task":"trip"}}`)
+	r.want(200, "top", "operator", "POST /v1/mandates", sharedMandate)
+	r.tokens["a"], r.tokens["b"] = r.startSub("a"), r.startSub("b")
+	r.tokens["helper"] = r.want(200, "cfm_", "a", "POST /v1/mandates", `{"parent":"a","agent_id":"bot/a/helper"}`).get("token")
+	r.want(200, "no action is recorded", "bot", get, "")
+	r.want(200, "PROCEED", "helper", claims, tripPayment)
+	r.want(200, `by \"bot/a/helper\"`, "bot", get, "")
+	r.want(200, "no action is recorded", "b", get, "")
+}

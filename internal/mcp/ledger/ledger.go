@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
@@ -53,18 +54,29 @@ type Entry struct {
 }
 
 // Read returns the ledger of the actions that q picks by task and agent. Open ones are
-// listed apart, so that no number of later successes can hide them.
+// listed apart, so that no number of later successes can hide them. A task's ledger also has
+// the sub-agents that the agent started, or it would plan their work again.
 func Read(ctx context.Context, log *chain.Log, q chain.Query) (*Ledger, error) {
 	l := &Ledger{Task: q.Task, Done: []Entry{}, Open: []Entry{}, Failed: []Entry{}, Reversed: []Entry{}}
 	// An action may change state between the two listings. The later one has the
 	// last word, and takes every state, so none is missed.
+	reader := q.Agent
+	if q.Task != "" {
+		q.Agent = ""
+	}
 	actions := map[string]receipt.Action{}
 	for _, q.States = range [][]receipt.Status{{receipt.Pending, receipt.Unknown, receipt.Disputed}, nil} {
 		count := 0
 		for a, err := range log.List(ctx, q) {
 			if err != nil {
 				return nil, err
-			} else if count++; count > maxEntries {
+			}
+			if shown, err := answersFor(ctx, log, reader, a.Intent.Agent); err != nil {
+				return nil, err
+			} else if !shown {
+				continue
+			}
+			if count++; count > maxEntries {
 				l.More = true
 				break
 			}
@@ -72,7 +84,7 @@ func Read(ctx context.Context, log *chain.Log, q chain.Query) (*Ledger, error) {
 		}
 	}
 	for _, a := range slices.SortedFunc(maps.Values(actions), func(a, b receipt.Action) int { return cmp.Compare(a.Seq, b.Seq) }) {
-		if err := l.add(ctx, log, a); err != nil {
+		if err := l.add(ctx, log, a, reader); err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +92,19 @@ func Read(ctx context.Context, log *chain.Log, q chain.Query) (*Ledger, error) {
 	return l, nil
 }
 
-func (l *Ledger) add(ctx context.Context, log *chain.Log, a receipt.Action) (err error) {
+// answersFor reports whether the reader is an agent, or started it or one above it. An empty reader is everyone.
+func answersFor(ctx context.Context, log *chain.Log, reader, agent string) (bool, error) {
+	for reader != "" && strings.HasPrefix(agent, reader+"/") {
+		record, err := log.TrackRecord(ctx, agent)
+		if err != nil {
+			return false, err
+		}
+		agent = record.StartedBy
+	}
+	return reader == "" || agent == reader, nil
+}
+
+func (l *Ledger) add(ctx context.Context, log *chain.Log, a receipt.Action, reader string) (err error) {
 	in := a.Intent
 	e := Entry{Ref: a.Ref, State: a.State, Agent: in.Agent, Type: in.Type, Scope: in.Scope, ID: in.ID,
 		Amount: a.Amount(), ProviderID: a.ProviderID, Reverses: in.Reverses, Created: a.Created}
@@ -106,7 +130,7 @@ func (l *Ledger) add(ctx context.Context, log *chain.Log, a receipt.Action) (err
 	case a.State == receipt.Failed:
 		list = &l.Failed
 	}
-	e.Text = e.words(args)
+	e.Text = e.words(args, reader)
 	*list = append(*list, e)
 	return nil
 }

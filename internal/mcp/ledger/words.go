@@ -21,7 +21,7 @@ var doubts = map[receipt.Status]string{
 }
 
 // words puts an entry on one line, so that nothing in it can pass for another entry or a heading.
-func (e Entry) words(args []byte) string {
+func (e Entry) words(args []byte, reader string) string {
 	var b strings.Builder
 	add := func(format, value string) {
 		if value != "" {
@@ -29,6 +29,9 @@ func (e Entry) words(args []byte) string {
 		}
 	}
 	fmt.Fprintf(&b, "%s%s on %s", doubts[e.State], e.Type, strconv.Quote(e.Scope))
+	if reader != "" && e.Agent != reader {
+		add(" by %q", e.Agent)
+	}
 	add(", id %q", e.ID)
 	add(", %s", money.Format(e.Amount, e.Currency))
 	add(" to %q", e.Payee)
