@@ -148,7 +148,7 @@ func TestADamagedStateIsRefused(t *testing.T) {
 	if state.Load(bytes.NewReader(append(file, 0))) == nil {
 		t.Error("a byte too many went unseen")
 	}
-	if err := state.Load(bytes.NewReader(bytes.Replace(file, []byte("state 1"), []byte("state 9"), 1))); !strings.Contains(fmt.Sprint(err), "another version") {
+	if err := state.Load(bytes.NewReader(bytes.Replace(file, []byte("state "), []byte("state 9"), 1))); !strings.Contains(fmt.Sprint(err), "another version") {
 		t.Error(err)
 	}
 }

@@ -70,10 +70,10 @@ func (r *Reconciler) Rounds(interval time.Duration) (round func(ctx context.Cont
 	var waits schedule
 	last := time.Now()
 	return func(ctx context.Context, log *chain.Log, report func(Result, error)) (next time.Time) {
-		passed := time.Since(last) / interval
-		last = last.Add(passed * interval)
+		passed := int(time.Since(last) / interval)
+		last = last.Add(time.Duration(passed) * interval)
 		for ref, wait := range waits {
-			wait.left -= int(passed) - 1 // tick counts one
+			wait.left -= passed - 1 // tick counts one
 			waits[ref] = wait
 		}
 		if !r.look(ctx, log, &waits, report) {

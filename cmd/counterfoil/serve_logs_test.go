@@ -91,6 +91,7 @@ func TestALogsSettingsAreItsOwn(t *testing.T) {
 	d.as(address+"/logs/plain", plain).ok("claim " + payment)
 }
 
+//nolint:bodyclose // page closes each
 func TestTheConsoleKeepsToItsLog(t *testing.T) {
 	d := newDesk(t)
 	secret, _ := d.tenant("acme"), d.tenant("acme-2")

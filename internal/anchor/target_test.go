@@ -230,8 +230,8 @@ func TestTheScheduleBacksOffAndRestsWithTheLog(t *testing.T) {
 		}
 		steps = append(steps, fmt.Sprint(l.Verified().Receipts, " ", pause))
 	}
-	for _, seconds := range []time.Duration{0, 2, 3, 10, 20, 30, 30} {
-		round(seconds * time.Second)
+	for _, seconds := range []int{0, 2, 3, 10, 20, 30, 30} {
+		round(time.Duration(seconds) * time.Second)
 	}
 	pay(l, "2")
 	round(10 * time.Second)

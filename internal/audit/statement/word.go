@@ -74,7 +74,7 @@ func unpaid(word string) bool {
 }
 
 // feeWords say that a row is what a payment cost, and not the payment.
-var feeWords = wordsOf("fee fees srvchg commission gebuhr gebuhren gebuehr entgelt frais kosten comision commissione")
+var feeWords = wordsOf("fee fees srvchg commission gebuhr gebuhren gebuehr entgelt frais kosten comision commissione") //nolint:misspell // Spanish, without its accent
 
 func mentionsFee(text string) bool {
 	return slices.ContainsFunc(strings.FieldsFunc(text, func(c rune) bool { return !unicode.In(c, unicode.L, unicode.M) }),

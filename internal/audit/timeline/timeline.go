@@ -32,6 +32,7 @@ type Event struct {
 	What    string
 	Seq     int64
 	Actor   string
+	Status  receipt.Status
 	Details []Fact
 }
 
@@ -102,7 +103,7 @@ func Asked(r *receipt.Request) string {
 }
 
 func (s *telling) event(r *receipt.Receipt, what string) {
-	s.Events = append(s.Events, Event{Time: r.Time, What: what, Seq: r.Seq, Actor: r.Actor})
+	s.Events = append(s.Events, Event{Time: r.Time, What: what, Seq: r.Seq, Actor: r.Actor, Status: r.Status})
 }
 
 // detail adds to the last event, unless the value is empty.

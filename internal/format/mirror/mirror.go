@@ -87,7 +87,7 @@ func (v *Value) empty() bool {
 	case *bool:
 		return !*p
 	case *time.Time:
-		return *p == time.Time{}
+		return *p == time.Time{} //nolint:staticcheck // the zero value itself, as reflect has it
 	}
 	if v.Kind() == reflect.Slice {
 		return v.Len() == 0
