@@ -39,7 +39,7 @@ const (
 	replacedNote   = "n/" // by the seq of a loosening: the terms that it replaced
 	kindNote       = "o/" // by seq: the kind of a receipt whose line is kept
 	forerunnerNote = "r/" // by agent: the mandates with which a new one is compared
-	tieNote        = "t/" // by action_ref: the date of its row in a statement
+	tieNote        = "t/" // by action_ref: what a statement showed of it
 	versionNote    = "v/"
 )
 
@@ -175,6 +175,7 @@ type dossier struct {
 	// Retry is the hash of the latest attempt and Retried its time, unless it is the first.
 	Retry    string
 	Retried  time.Time
+	Settled  time.Time // when it became a success, if isLate
 	Vouchers []Voucher // of its present state; see Audit.Vouchers
 	Under    []int64   // the loosenings that were in force for its latest attempt
 	Compared bool      // it has succeeded once already, and was then compared with the others
@@ -184,12 +185,17 @@ type dossier struct {
 
 // Date returns an action with the time by which it belongs to a period.
 func (a *Audit) Date(action *receipt.Action) statement.Dated {
-	var retried time.Time
-	if action.Attempt > 1 {
-		retried = recall[dossier](a, actionNote+action.Ref).Retried
+	var d dossier
+	if action.Attempt > 1 || isLate(action) {
+		d = recall[dossier](a, actionNote+action.Ref)
 	}
-	return statement.Date(action, retried)
+	dated := statement.Date(action, d.Retried)
+	dated.Settled = d.Settled
+	return dated
 }
+
+// isLate reports whether an action last changed so long after its claim that an export may have come between.
+func isLate(action *receipt.Action) bool { return action.Updated.Sub(action.Created) > time.Minute }
 
 // observer is an Audit as the verifier's memory calls it.
 type observer Audit
@@ -244,6 +250,9 @@ func (a *Audit) follow(e *wire.Entry) *receipt.Action {
 	if r.Attempt > 1 {
 		s.dossier.Retry, s.dossier.Retried, s.changed = e.ID, r.Time, true
 	}
+	if s.before.State != receipt.Succeeded && s.after.State == receipt.Succeeded && isLate(&s.after) {
+		s.dossier.Settled, s.changed = r.Time, true
+	}
 	s.noteVoucher()
 	a.noteSuccess(s)
 	a.countUnderLoosenings(s)
@@ -256,9 +265,9 @@ func (a *Audit) follow(e *wire.Entry) *receipt.Action {
 	return &s.after
 }
 
-// Tie notes the date of a payment's row in a statement, for the next period's run.
-// With Tied, it makes an Audit a statement.Ties.
-func (a *Audit) Tie(ref string, readings []time.Time) { a.memory.Note(tieNote+ref, &readings) }
+// Tie notes what a statement showed of a payment, for the next period's run.
+// With Tied and Resumed, it makes an Audit a statement.Ties.
+func (a *Audit) Tie(ref string, found statement.Tie) { a.memory.Note(tieNote+ref, &found) }
 
 // Tied returns what Tie was last given for a payment, in this run or one that it resumes.
-func (a *Audit) Tied(ref string) []time.Time { return recall[[]time.Time](a, tieNote+ref) }
+func (a *Audit) Tied(ref string) statement.Tie { return recall[statement.Tie](a, tieNote+ref) }

@@ -20,6 +20,7 @@ type claim struct {
 	Payees                                  []string // authorized and confirmed
 	State                                   receipt.Status
 	ForFee                                  bool // the payment is itself of a fee
+	Carried                                 bool // from an earlier period: see TieOut.carries
 	Refund, Reconciled                      bool
 	Way                                     way // if its type says
 	Amount, Converted, Fee                  sum
@@ -69,11 +70,13 @@ func (c *claim) counts(period Period) bool {
 	return period.Holds(c.Time) || !c.OddTime.IsZero() && period.Holds(c.OddTime)
 }
 
+const mostProviders = 10_000
+
 // Add offers a payment. All must be offered, in the period or not: a payment made
 // a second before the period explains a row dated a second into it.
 func (t *TieOut) Add(p Dated) {
-	const mostProviders = 10_000
 	c := newClaim(p)
+	c.Carried = !c.counts(t.opts.Period) && t.carries(p)
 	if name := strings.ToLower(c.Provider); name != "" && len(t.opts.Providers) > 0 && (len(t.providers) < mostProviders || t.isGiven(name)) {
 		t.providers[strings.Clone(name)] = true
 	}
@@ -88,7 +91,7 @@ func (t *TieOut) Add(p Dated) {
 	if amount, ok := new(big.Int).SetString(c.Amount.Minor, 10); ok && p.Refund() && p.State == receipt.Succeeded {
 		t.refunded[strings.Clone(c.Reverses)] = amount.Add(amount, cmp.Or(t.refunded[c.Reverses], new(big.Int)))
 	}
-	if len(rows) > 0 || p.State != receipt.Failed && (c.Refund || c.counts(t.opts.Period) || t.opts.Period.Holds(p.Created)) {
+	if len(rows) > 0 || p.State != receipt.Failed && (c.Refund || c.Carried || c.counts(t.opts.Period) || t.opts.Period.Holds(p.Created)) {
 		kept, _ := json.Marshal(c) // the log's times are all within JSON's years
 		t.claims.Add(string(kept))
 	}

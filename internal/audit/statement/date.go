@@ -178,12 +178,14 @@ func (t *TieOut) checkDate(p *pair) error {
 	if odd := p.claim.OddTime; !odd.IsZero() {
 		first, last = odd, odd
 	}
-	lag := time.Duration(cmp.Or(t.opts.Lag, DefaultLag)) * day
+	lag := t.lag()
 	if len(times) > 0 && !slices.ContainsFunc(times, func(at time.Time) bool { return first.Sub(at) <= earlyDating && at.Sub(last) <= lag }) {
 		p.differs("dated ", last.In(cmp.Or(t.opts.Zone, time.UTC)).Format(time.DateOnly), p.row.date())
-		if times[0].After(last) {
+		if p.late = times[0].After(last) && len(p.problems) == 1; p.late {
 			p.hint = fmt.Sprintf("a row may be dated up to %d days after its payment; if this provider takes longer, give --lag DAYS", lag/day)
 		}
 	}
 	return err
 }
+
+func (t *TieOut) lag() time.Duration { return time.Duration(cmp.Or(t.opts.Lag, DefaultLag)) * day }

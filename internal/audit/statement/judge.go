@@ -42,7 +42,10 @@ func (t *TieOut) Finish() (*Tally, error) {
 	return t.tally, nil
 }
 
-const outside = "rows outside the period"
+const (
+	outside     = "rows outside the period"
+	openRowless = "open payments with no row"
+)
 
 func (t *TieOut) judge(c *claim) error {
 	rows, err := t.load(c.Rows...)
@@ -57,7 +60,8 @@ func (t *TieOut) judge(c *claim) error {
 	p := &pair{claim: c, row: rows[0], rows: rows, logged: c.Amount}
 	result, err := t.compare(p)
 	ours := c.counts(t.opts.Period)
-	counts := ours
+	counts := ours || c.Carried
+	t.noteProvider(c, true)
 	for i := 0; i < len(rows) && !counts && err == nil; i++ {
 		if counts, err = rows[i].inPeriod(t.opts.Period); err != nil && result == matched {
 			counts, err = true, nil // a date that may lie on either side is no reason to stop here
@@ -68,8 +72,8 @@ func (t *TieOut) judge(c *claim) error {
 		t.record(verdict{result: setAside, detail: outside, rows: p.rows})
 		return err
 	case ours:
-		t.rememberTie(p)
-	case result == matched:
+		t.opts.Ties.Tie(c.Ref, tieOf(p.row))
+	case result == matched || p.late:
 		v, unread := t.judgeNeighbour(p)
 		t.record(v)
 		return cmp.Or(err, unread)
@@ -124,15 +128,16 @@ func (t *TieOut) judgeRowless(c *claim) error {
 		return slices.ContainsFunc(covering, func(d *download) bool { return d.layout == l })
 	}
 	void, err := t.load(c.Void...)
+	ours := c.counts(period) || c.Carried
 	switch {
-	case !c.counts(period) && !period.Holds(c.Earliest):
+	case !ours && !period.Holds(c.Earliest):
 		return err
-	case !c.counts(period):
+	case !ours:
 		v.detail = "payments authorized in the period and made after it"
 	case len(void) == 0 && len(covering) == 0:
 		v.result, v.detail = uncovered, fmt.Sprintf("through %.40s, %s", c.Provider, c.State)
 	case c.State != receipt.Succeeded:
-		v.detail = "open payments with no row"
+		v.detail = openRowless
 	case len(void) > 0:
 		v.result, v.rows = differing, void[len(void)-1:]
 		v.detail = "succeeded in the log, " + v.rows[0].cells[colStatus] + " in the statement"
@@ -141,13 +146,26 @@ func (t *TieOut) judgeRowless(c *claim) error {
 		v.detail = "refunds, which this report gives only as totals"
 	case c.ProviderID == "":
 		v.result, v.detail = onlyInLog, "the log has no provider id for it"
+	case c.Carried:
+		v.result, v.detail = t.judgeCarried(c)
 	default:
+		if t.noteProvider(c, false); !t.opts.Ties.Tied(c.Ref).HasRow {
+			t.opts.Ties.Tie(c.Ref, Tie{Outstanding: true})
+		}
 		if v.result = onlyInLog; !period.Holds(c.Time.Add(bookingLag)) || !period.Holds(c.Time.Add(-zoneSpread)) {
 			t.tally.hint("a payment near an end of the period has no row: use a statement that runs a few days past each end, and give its --zone")
 		}
 	}
 	t.record(v)
 	return err
+}
+
+// noteProvider keeps track of the providers for whose payments no statement has any row.
+func (t *TieOut) noteProvider(c *claim, hasRow bool) {
+	name := strings.ToLower(c.Provider)
+	if had, known := t.hasRows[name]; name != "" && (known || len(t.hasRows) < mostProviders) {
+		t.hasRows[name] = had || hasRow
+	}
 }
 
 func (t *TieOut) judgeUnclaimed(number int) error {
@@ -200,6 +218,14 @@ func (t *TieOut) conclude() {
 	}
 	if len(tally.OnlyInLog) > 0 && tally.Period == (Period{}) {
 		tally.hint("if the statement covers less than the whole log, give its period with --from and --to")
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.hasRows)) {
+		if !t.hasRows[name] && tally.Matched > 0 {
+			tally.hint(fmt.Sprintf("no payment through %.40q has a row: add its statement with another --against, or say with --provider whose statements these are", name))
+		}
+	}
+	if len(tally.OnlyInStatement) > 0 && tally.SetAside[openRowless] > 0 {
+		tally.hint("a row that is only in the statement may be that of an open payment, which --strict lists: have its outcome and provider id recorded, and get a new export")
 	}
 	tally.addUp()
 }

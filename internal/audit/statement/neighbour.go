@@ -3,46 +3,110 @@ package statement
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // A row of this period may name a payment of the one before, which the bank booked late.
 // It may as well be a second debit, whose first is on a statement that was not given. Only
 // that statement, or a memory of it, tells the two apart.
 
-// Ties remembers, from one period's run to the next, when each payment's row was dated.
-// A date has several readings if its zone or its order is not known.
+// Ties remembers, from one period's run to the next, what was found for each payment.
 type Ties interface {
-	Tied(ref string) []time.Time
-	Tie(ref string, readings []time.Time)
+	Tied(ref string) Tie
+	Tie(ref string, found Tie)
+	// Resumed is above zero if there was an earlier run.
+	Resumed() int64
 }
+
+// A Tie is what a run found for a payment. It is zero if none has looked.
+type Tie struct {
+	HasRow bool
+	// Outstanding says that it had succeeded, and that its period's statement had no row for it.
+	Outstanding bool
+	// Date is the row's, as written. It has several Readings if its zone or its order is not known.
+	Date     string
+	Readings []time.Time
+}
+
+// noTies stands in where nothing is saved or resumed.
+type noTies struct{}
+
+func (noTies) Tied(string) Tie { return Tie{} }
+func (noTies) Tie(string, Tie) {}
+func (noTies) Resumed() int64  { return 0 }
 
 const neighbours = "rows of another period's payments"
 
-// rememberTie notes the date of the row of one of the period's payments.
-func (t *TieOut) rememberTie(p *pair) {
-	if times, _ := p.row.times(); t.opts.Ties != nil && len(times) > 0 { // checkDate reports the error
-		t.opts.Ties.Tie(p.claim.Ref, times)
-	}
+func tieOf(r *row) Tie {
+	times, _ := r.times() // checkDate reports the error
+	return Tie{HasRow: true, Date: r.date(), Readings: times}
 }
 
-// judgeNeighbour judges a row of the period that matches a payment of another.
-func (t *TieOut) judgeNeighbour(p *pair) (verdict, error) {
-	var earlier []time.Time
-	if t.opts.Ties != nil {
-		earlier = t.opts.Ties.Tied(p.claim.Ref)
+// isOther reports whether two rows have dates that show them to be two. A bare day may be
+// that of another zone, and so stands for any time near it.
+func (t Tie) isOther(u Tie) bool {
+	if len(t.Readings) == 0 || len(u.Readings) == 0 || t.Date == u.Date {
+		return false
 	}
-	times, _ := p.row.times()
-	isThisRow := func(then time.Time) bool {
-		return slices.ContainsFunc(times, func(at time.Time) bool { return at.Sub(then).Abs() < day })
+	apart := day
+	if strings.Contains(t.Date, ":") && strings.Contains(u.Date, ":") {
+		apart = time.Minute // a spreadsheet drops the seconds
 	}
+	return !slices.ContainsFunc(t.Readings, func(then time.Time) bool {
+		return slices.ContainsFunc(u.Readings, func(at time.Time) bool { return at.Sub(then).Abs() < apart })
+	})
+}
+
+// carries reports whether a success of an earlier period is still owed a row in this one. It is
+// if it became a success only now, when its own period may be closed; or if it was outstanding
+// there, and its row could be dated here. Otherwise no run would ever look for that row.
+func (t *TieOut) carries(p Dated) bool {
+	period := t.opts.Period
+	if p.State != receipt.Succeeded || !p.Time.Before(period.From) {
+		return false
+	} else if !p.Settled.IsZero() && period.Holds(p.Settled) {
+		return !t.opts.Ties.Tied(p.Ref).HasRow
+	}
+	return period.From.Sub(p.Time) <= t.lag() && t.opts.Ties.Tied(p.Ref).Outstanding
+}
+
+// judgeCarried judges a payment that [TieOut.carries], and for which there is no row.
+func (t *TieOut) judgeCarried(c *claim) (result, string) {
+	if t.opts.Ties.Tied(c.Ref).Outstanding {
+		return onlyInLog, "it had no row in its own period, and has none in this one"
+	}
+	const late = "it is of an earlier period, but became a success in this one"
+	t.tally.hint("a payment that is settled late has its row in an earlier statement: give one that goes back to it, " +
+		"or tie out its period again, with this export")
+	if t.opts.Ties.Resumed() == 0 { // its own period's run may have seen both the success and the row
+		return uncovered, late
+	}
+	return onlyInLog, late + ", and was never tied to a row"
+}
+
+// judgeNeighbour judges a row that agrees with a payment of another period, unless by being late.
+func (t *TieOut) judgeNeighbour(p *pair) (v verdict, err error) {
+	earlier, now := t.opts.Ties.Tied(p.claim.Ref), tieOf(p.row)
+	v = verdict{result: setAside, detail: neighbours, rows: p.rows}
 	switch {
-	case len(earlier) == 0:
-		return t.judgeUnremembered(p, times)
-	case len(times) > 0 && !slices.ContainsFunc(earlier, isThisRow):
-		return verdict{duplicated, "an earlier statement had a row for it, dated " + earlier[0].In(times[0].Location()).Format(time.DateOnly), p.claim, p.logged, p.rows}, nil
+	case earlier.isOther(now):
+		date := earlier.Readings[0].In(now.Readings[0].Location()).Format(time.DateOnly)
+		return verdict{duplicated, "an earlier statement had a row for it, dated " + date, p.claim, p.logged, p.rows}, nil
+	case p.late:
+		t.tally.hint(p.hint)
+		return verdict{differing, p.problems[0], p.claim, p.logged, p.rows}, nil
+	case len(earlier.Readings) > 0:
+		return v, nil
+	case !earlier.Outstanding:
+		v, err = t.judgeUnremembered(p, now.Readings)
 	}
-	return verdict{result: setAside, detail: neighbours, rows: p.rows}, nil
+	if v.result == setAside {
+		t.opts.Ties.Tie(p.claim.Ref, now)
+	}
+	return v, err
 }
 
 // judgeUnremembered accepts the row if a statement goes back to the payment, and so would
@@ -58,7 +122,7 @@ func (t *TieOut) judgeUnremembered(p *pair, times []time.Time) (verdict, error) 
 		}
 	}
 	t.tally.hint("a row of this period is for a payment of another, and is a second payment if that period's statement has one too: " +
-		"give both statements, or --resume from the state that its tie-out saved")
+		"give a statement that goes back to the payment, or --resume from the state that its tie-out saved")
 	if due := nextWorkingDay(p.claim.Time.In(t.opts.Period.From.Location())).AddDate(0, 0, 1); len(times) == 0 || slices.ContainsFunc(times, due.After) {
 		return aside, nil
 	}

@@ -19,6 +19,7 @@ type pair struct {
 	// logged is the one of the log's amounts that the row was compared with.
 	logged   sum
 	problems []string
+	late     bool   // the row is dated too long after the payment, and has no other problem
 	hint     string // a cause of a problem that would be no fault of the payment
 }
 
@@ -45,6 +46,7 @@ func (t *TieOut) compare(p *pair) (result, error) {
 	t.checkPayee(p)
 	p.checkID()
 	if err = cmp.Or(t.checkDate(p), t.checkLaterFailure(p)); p.problems != nil {
+		p.late = p.late && len(p.problems) == 1
 		return differing, err
 	}
 	return matched, err

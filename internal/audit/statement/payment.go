@@ -15,6 +15,8 @@ import (
 type Dated struct {
 	*receipt.Action
 	Time time.Time
+	// Settled is when the log learned of its success, if that was not at once.
+	Settled time.Time
 }
 
 // Date takes the time that the provider confirmed, or else that of the last attempt:
@@ -26,9 +28,9 @@ type Dated struct {
 // that is closed, or that never comes.
 func Date(a *receipt.Action, retried time.Time) Dated {
 	if at := a.Confirmed.Time; !at.IsZero() && !at.Before(rules.Earliest(a)) && !at.After(a.Updated.Add(ClockSkew)) {
-		return Dated{a, at.UTC()}
+		return Dated{Action: a, Time: at.UTC()}
 	}
-	return Dated{a, cmp.Or(retried, a.Created).UTC()}
+	return Dated{Action: a, Time: cmp.Or(retried, a.Created).UTC()}
 }
 
 // ClockSkew lets a provider's clock run a little ahead of the log's.

@@ -33,7 +33,7 @@ type Options struct {
 	Listed int
 	// Results, if set, gets a line for each row and each payment.
 	Results *Results
-	// Ties, if set, lets a later period's run see a second row for a payment of this one.
+	// Ties, if set, lets a later period's run see a second row for a payment of this one, or miss its first.
 	Ties Ties
 }
 
@@ -54,15 +54,20 @@ type TieOut struct {
 	refunded  map[string]*big.Int // by the action_ref of what was refunded
 	originals map[string]original // likewise
 	providers map[string]bool     // that the log's payments name, in lower case
+	hasRows   map[string]bool     // by a provider that the statements should cover, likewise
 	tally     *Tally
 	err       error // the first of Add's
 }
 
 // Read reads the statements in some files. Close the result afterwards.
 func Read(paths []string, opts Options) (*TieOut, error) {
+	if opts.Ties == nil {
+		opts.Ties = noTies{}
+	}
 	t := &TieOut{
 		opts: opts, several: len(paths) > 1, table: table{records: spill.New()}, tally: newTally(opts),
 		refunded: map[string]*big.Int{}, originals: map[string]original{}, providers: map[string]bool{},
+		hasRows: map[string]bool{},
 	}
 	if err := t.read(paths); err != nil {
 		t.Close()

@@ -156,6 +156,20 @@ func (t *Tally) Summary() string {
 	return strings.Join(parts, ", ")
 }
 
+// Gap says what a comparison with no disagreement still left out, or returns "".
+// It stands beside the verdict, which would otherwise read as "all is on the statement".
+func (t *Tally) Gap() string {
+	switch n := t.counts[uncovered]; {
+	case n == 1:
+		return "1 payment is on no statement that was given"
+	case n > 1:
+		return fmt.Sprintf("%d payments are on no statement that was given", n)
+	case t.Matched == 0:
+		return "no payment was compared with the statement"
+	}
+	return ""
+}
+
 // Remarks says what was set aside, and gives the hints.
 func (t *Tally) Remarks() (lines []string) {
 	for _, a := range t.Asides {

@@ -56,7 +56,9 @@ func (t *TieOut) record(v verdict) {
 	case setAside:
 		t.setAside(v.detail, v.claim, logged, fresh)
 	case uncovered:
-		t.setAside("payments through another provider", v.claim, logged, nil)
+		if !v.claim.Carried {
+			t.setAside("payments through another provider", v.claim, logged, nil)
+		}
 		fallthrough
 	default:
 		tally.add(v.result, func() Finding { return t.finding(v) })

@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -18,7 +19,7 @@ func startExceptions(r *run) error {
 		return err
 	}
 	r.onEnd(func(res *result) (err error) {
-		if err := r.checkFilter(); err != nil {
+		if err := r.checkFilter(res); err != nil {
 			return err
 		}
 		if res.exceptions, err = r.audit.Summarize(r.filter); err != nil {
@@ -91,17 +92,20 @@ func startStrict(r *run) error {
 	type open struct {
 		Ref   string         `json:"action_ref"`
 		State receipt.Status `json:"state"`
+		about string
 	}
 	var found list[open]
 	byState := map[receipt.Status]int64{}
 	r.onAction(func(a *receipt.Action) {
 		if a.State != receipt.Succeeded && a.State != receipt.Failed {
 			byState[a.State]++
-			found.add(open{a.Ref, a.State})
+			dated := r.audit.Date(a)
+			found.add(open{a.Ref, a.State, timeline.Joined("  ", timeline.When(dated.Time), money.Format(dated.Money()),
+				fmt.Sprintf("(%.40s, %.40s)", a.Intent.Agent, a.Intent.Scope))})
 		}
 	})
 	r.onEnd(func(res *result) error {
-		found.report(res, "open_actions", "Open", func(o open) string { return fmt.Sprintf("%-8s  %s", o.State, o.Ref) })
+		found.report(res, "open_actions", "Open", func(o open) string { return fmt.Sprintf("%-8s  %s  %s", o.State, o.Ref, o.about) })
 		if found.Count > 0 {
 			res.fail("open_actions", "the receipts are in order, but --strict allows no open action, and found %s", actions(byState))
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -69,7 +70,7 @@ func (h *history) report(res *result) error {
 	for i := 0; res.Packet != nil && i < len(h.Restores.First); i++ {
 		h.Restores.First[i].Since = time.Time{} // a packet lacks the receipt before
 	}
-	h.Rotations.report(res, "rotations", "Key rotations", func(e event) string { return e.says("to %s", e.Key) })
+	h.Rotations.report(res, "rotations", "Key rotations", func(e event) string { return e.says("to %s", namedLike(res.Key, e.Key)) })
 	h.Restores.report(res, "restores", "Restores", func(e event) string {
 		switch {
 		case e.Successor != "":
@@ -84,6 +85,16 @@ func (h *history) report(res *result) error {
 	res.add("", nil, "Mandates, recomputed", accounts.lines(describeAccount)...)
 	res.add("", nil, "Agents, recomputed", records.lines(describeRecord)...)
 	return nil
+}
+
+// namedLike writes a key as 'key rotate' printed it, under the name of the log's first, so that the two can be compared by eye.
+func namedLike(first, hexKey string) string {
+	parsed, err := keys.ParsePublic([]byte(hexKey))
+	if err != nil {
+		return hexKey
+	}
+	parsed[0].Name, _, _ = strings.Cut(first, "+")
+	return parsed[0].String()
 }
 
 func describeAccount(a receipt.Account) string {

@@ -74,6 +74,8 @@ func headline(r *result) string {
 		return "CONSISTENT, but not verified: no key was given, so anyone could have made this file"
 	case r.Packet != nil:
 		return fmt.Sprintf("VALID: a packet of %s about one action, signed by your key", count(r.Receipts, "receipt"))
+	case r.tally != nil && r.tally.Gap() != "":
+		return fmt.Sprintf("VALID: %s, signed by your key; but %s", count(r.Receipts, "receipt"), r.tally.Gap())
 	}
 	return fmt.Sprintf("VALID: %s, signed by your key", count(r.Receipts, "receipt"))
 }

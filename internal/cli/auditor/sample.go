@@ -62,7 +62,7 @@ func sampleLines(s *sample.Sample) []string {
 	}
 	lines := []string{fmt.Sprintf("%d of %s, drawn %s with the seed %q%s", len(s.Drawn), count(s.Population, of), how, s.Seed, within(s.Filter))}
 	if s.Earlier > 0 {
-		lines = append(lines, fmt.Sprintf("left out: %s that began before this part of the log", count(s.Earlier, of)))
+		lines = append(lines, fmt.Sprintf("left out: %s that began before this part of the log; to include them, draw from a whole export", count(s.Earlier, of)))
 	}
 	for _, p := range s.Drawn {
 		lines = append(lines, timeline.Joined("  ", p.Ref, timeline.When(p.Time), string(p.State), money.Format(p.Amount, p.Currency)))

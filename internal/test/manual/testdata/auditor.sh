@@ -1,5 +1,8 @@
 . "$TESTDATA/audit.sh"
 
+# A dispute over this April payment ends in June, so the statement goes back to it.
+echo tr_order-35,2026-04-18,500.00,USD >>bank.csv
+
 # july makes one more payment, and the bank's statement of it.
 july() {
 	./quarter july
