@@ -22,7 +22,7 @@ func newApp(args []string) *cli.App {
 			return &cli.App{Name: app.Name, Commands: []*cli.Command{command}}
 		}
 	}
-	app.Description += "\n\nTo cosign a packet, see 'counterfoil-verify cosign --help'."
-	app.Description += "\nTo test a verifier of your own, see 'counterfoil-verify conformance --help'."
+	app.UsageText += "\ncounterfoil-verify cosign --help       (to cosign a packet)"
+	app.UsageText += "\ncounterfoil-verify conformance --help  (to test another verifier)"
 	return app
 }

@@ -14,7 +14,8 @@ import (
 )
 
 func scheduleFlags() []cli.Flag {
-	return append(targetFlags(), &cli.DurationFlag{Name: "anchor-every", Value: time.Hour, Usage: "the `TIME` between anchors"})
+	every := &cli.DurationFlag{Name: "anchor-every", Value: time.Hour, Usage: "the `TIME` between anchors"}
+	return shell.Group("Anchors:", append(targetFlags(), every)...)
 }
 
 func planAnchors(c *cli.Context) (mount, error) {

@@ -32,7 +32,7 @@ An action that is pending, or open with a signed payment, is left alone, and
 the exit code is then 1. TIME is a date, or a span such as 90d back from now.
 
 Examples:
-  counterfoil erase --containing ana@example.com --containing "Ana Ruiz" --dry-run
+  counterfoil erase --containing ana@example.com --containing Ruiz --dry-run
   counterfoil erase --scope customer/812 --code gdpr-17
   counterfoil erase --before 400d --dry-run`,
 		Flags: []cli.Flag{

@@ -43,15 +43,15 @@ Example:
 func mandateDelegateCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "delegate",
-		Usage:     "as an agent, give a run or a sub-agent a part of your mandate",
+		Usage:     "give a task or a sub-agent part of your mandate",
 		UsageText: "counterfoil mandate delegate --parent ID --task ID|--agent NAME [FLAGS]",
-		Description: `The parent must have --may-delegate. The child is for one of your tasks, for an
-agent that the parent lists, or for a new one named YOU/something, whose token is
-printed as "token". The same call again gives no second allowance, and replaces
-the token. End it with 'counterfoil mandate revoke'.
+		Description: `You act as the agent of the parent, which must have --may-delegate. The child is
+for one of your tasks, for an agent that the parent lists, or for a new one
+named YOU/something, whose token is printed as "token". The same call again
+gives no second allowance, and replaces the token. 'mandate revoke' ends it.
 
 Example:
-  counterfoil mandate delegate --parent team --agent planner/hotels --budget 30000`,
+  counterfoil mandate delegate --parent team --agent lead/hotels --budget 9000`,
 		Flags:  append([]cli.Flag{&cli.StringFlag{Name: "agent", Usage: "the `NAME` of the sub-agent"}}, limitFlags()...),
 		Action: delegate,
 	}

@@ -17,6 +17,9 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/test/release"
 )
 
 // The test binary is also counterfoil itself, and the provider that it guards.
@@ -134,4 +137,29 @@ func TestHelpFitsAScreen(t *testing.T) {
 		t.Errorf("the help lists %v, but the commands are %v", listed, known)
 	}
 	d.wantIn(d.ok("mandate --help"), "\n  revoke ")
+}
+
+func TestEachCommandsHelpFitsAScreen(t *testing.T) {
+	help := func(args ...string) string {
+		var out strings.Builder
+		app := newApp()
+		app.Writer = &out
+		shell.Run(app, args)
+		return out.String()
+	}
+	for _, promise := range release.Commands(newApp()) {
+		command, flag, _ := strings.Cut(promise, " --")
+		if flag != "" {
+			continue
+		}
+		short, all := help(append(strings.Fields(command), "--help")...), help(append(strings.Fields(command), "--help=all")...)
+		if n := strings.Count(short, "\n"); n == 0 || n > 45 || regexp.MustCompile(`\n[^U\n].{80}`).MatchString(short+all) {
+			t.Errorf("%s --help has %d lines, or a wide one:\n%s", command, n, short)
+		}
+		for _, described := range regexp.MustCompile(`\n  (--[a-z-]+)`).FindAllStringSubmatch(all, -1) {
+			if !strings.Contains(short, described[1]) || strings.Contains(all, "More flags") {
+				t.Errorf("%s does not both name and describe %s", command, described[1])
+			}
+		}
+	}
 }

@@ -35,7 +35,7 @@ Example:
 			mandateListCommand(),
 			controlCommand("release", "AGENT", "let an agent act without a mandate again", ""),
 			controlCommand("require", "", "demand a mandate of every agent", "waive"),
-			controlCommand("revoke", "ID", "end a mandate and all below it; its agent still needs one", ""),
+			controlCommand("revoke", "ID", "end it and all below it; its agent still needs one", ""),
 			mandateTrustCommand(),
 		},
 	}

@@ -31,7 +31,7 @@ func runCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "run",
 		Usage:     "run a command once; a retry gets its recorded output",
-		UsageText: "counterfoil run --agent NAME --type TYPE --scope THING [FLAGS] -- COMMAND...",
+		UsageText: "counterfoil run --agent NAME --type TYPE --scope THING [FLAGS] -- CMD...",
 		Description: `Claims the action, runs the command, and records its stdout and how it
 ended. Exit 0 is a success. Any other exit is unknown and blocks the retry,
 unless you list it as a definite failure.

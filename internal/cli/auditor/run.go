@@ -1,6 +1,7 @@
 package auditor
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
+	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
@@ -23,29 +25,40 @@ var steps = []func(*run) error{
 }
 
 func verifyFlags() []cli.Flag {
-	return []cli.Flag{
+	return slices.Concat([]cli.Flag{
 		&cli.StringSliceFlag{Name: "key", KeepSpace: true,
 			Usage: "the log's public `KEY`, as a file or as text: a C2SP line, PEM, OpenSSH, JWK or hex"},
 		&cli.StringSliceFlag{Name: "checkpoint", KeepSpace: true,
 			Usage: "a `FILE` with an earlier checkpoint or export, which this one must extend"},
 		&cli.BoolFlag{Name: "json", Usage: "print the report as JSON"},
+	}, shell.Group("Filters (of what is shown and written; the whole log is always verified):",
 		&cli.StringFlag{Name: "from", Usage: "the period's first month, day or `TIME`, in UTC or --zone unless it says"},
 		&cli.StringFlag{Name: "to", Usage: "its last month or day, included; or the `TIME` at which it stops"},
 		&cli.StringFlag{Name: "zone", Usage: "the time zone of the period and the statement: a `NAME` such as Europe/Berlin"},
 		&cli.StringFlag{Name: "agent", Usage: "show only what concerns this `AGENT`"},
 		&cli.StringFlag{Name: "type", Usage: "show only actions of this `TYPE`"},
 		&cli.StringFlag{Name: "currency", Usage: "show only payments in this `CURRENCY`"},
-		&cli.StringFlag{Name: "html", Usage: "write a self-contained report to `FILE`, to read or print"},
-		&cli.StringFlag{Name: "save", Usage: "keep what the verifier knows in `FILE`, for --resume"},
-		&cli.StringFlag{Name: "resume", Usage: "go on from the state in `FILE`; the export need have only what is new"},
-		&cli.StringSliceFlag{Name: "fail-on", Usage: "exit with 1 on an exception with this `CODE`, or \"any\"; commas join codes"},
+	), shell.Group("Checks:",
+		&cli.BoolFlag{Name: "strict", Usage: "fail if an action is pending, unknown or disputed"},
+		&cli.StringSliceFlag{Name: "fail-on", Usage: "fail on an exception with this `CODE`, or \"any\"; commas join codes: " +
+			"limit_loosened, no_mandate, differs, bad_refund, by_hand, odd_date, looks_alike"},
 		&cli.StringSliceFlag{Name: "agent-key", KeepSpace: true,
-			Usage: "`AGENT=KEY`: a public key, or a file, that you have from the agent itself"},
+			Usage: "`AGENT=KEY`: each authorization and outcome of that agent must be signed by a public key so given; get it from the agent itself"},
+		&cli.StringSliceFlag{Name: "cosigner", KeepSpace: true,
+			Usage: "each success must be cosigned by a public `KEY` so given, and each of those must have cosigned one"},
+	), shell.Group("Anchors (the log must hold some from each; others are listed as not checked):",
 		&cli.StringSliceFlag{Name: "witness", KeepSpace: true, Usage: "a witness's `KEY`, or a file"},
-		&cli.IntFlag{Name: "quorum", DefaultText: "all", Usage: "`N` witnesses"},
-		&cli.StringSliceFlag{Name: "tsa-root", KeepSpace: true, Usage: "a time stamp's root `FILE`"},
+		&cli.IntFlag{Name: "quorum", DefaultText: "all", Usage: "`N` of those witnesses are enough"},
+		&cli.StringSliceFlag{Name: "tsa-root", KeepSpace: true, Usage: "a `FILE` with a time-stamp authority's root"},
+	), shell.Group("Output:",
+		&cli.StringFlag{Name: "html", Usage: "write a self-contained report to `FILE`, to read or print"},
 		&cli.StringFlag{Name: "csv", Usage: "write the period's payments to `FILE`, if the log is valid"},
-		&cli.StringSliceFlag{Name: "against", KeepSpace: true, Usage: "compare the period's payments with the statement in `FILE`"},
+		&cli.StringFlag{Name: "tables",
+			Usage: "write CSV files of actions, receipts, approvals, mandates and exceptions into `DIR`, if the log is valid"},
+		&cli.StringFlag{Name: "show", Usage: "tell the story of the action with this `NAME`: its action_ref, id or provider id"},
+	), shell.Group("Statements (what is unmatched or differs is listed, and exits with 1):",
+		&cli.StringSliceFlag{Name: "against", KeepSpace: true, Usage: "compare the period's payments with the statement in `FILE`: " +
+			"that of Stripe, PayPal, Wise, Adyen or Square, CAMT.053, OFX, or any CSV or .xlsx"},
 		&cli.StringFlag{Name: "tie-out", Usage: "write the result for each row and each payment to `FILE`, as CSV"},
 		&cli.StringSliceFlag{Name: "column", KeepSpace: true,
 			Usage: "a statement's column, as `ROLE=HEADER`: id, amount, minor, credit, direction, currency, date, payee, fee, status, type or action_ref"},
@@ -54,16 +67,15 @@ func verifyFlags() []cli.Flag {
 		&cli.StringSliceFlag{Name: "paid", Usage: "a further `STATUS` in a statement that means paid"},
 		&cli.IntFlag{Name: "lag", DefaultText: strconv.Itoa(statement.DefaultLag), Usage: "how many `DAYS` after a payment its row may be dated"},
 		&cli.StringSliceFlag{Name: "provider", KeepSpace: true, Usage: "the `NAME` of a statement's provider, if the log has several"},
-		&cli.StringFlag{Name: "tables", Usage: "write CSV files into `DIR`, if the log is valid"},
+	), shell.Group("Samples (the same seed draws the same one):",
 		&cli.IntFlag{Name: "sample", DefaultText: "none", Usage: "draw `N` actions"},
 		&cli.StringFlag{Name: "seed", Usage: "any `TEXT` that you choose after you have the export"},
 		&cli.BoolFlag{Name: "weighted", Usage: "draw payments, with odds in proportion to their amounts"},
 		&cli.StringFlag{Name: "packets", Usage: "write the packet of each action drawn into `DIR`"},
-		&cli.StringFlag{Name: "show", Usage: "tell the story of the action with this `NAME`: its action_ref, id or provider id"},
-		&cli.StringSliceFlag{Name: "cosigner", KeepSpace: true,
-			Usage: "a public `KEY` that must cosign"},
-		&cli.BoolFlag{Name: "strict", Usage: "fail if an action is open"},
-	}
+	), shell.Group("Resuming (to the verdict that the whole log would get):",
+		&cli.StringFlag{Name: "save", Usage: "keep what the verifier knows in `FILE`"},
+		&cli.StringFlag{Name: "resume", Usage: "go on from the state in `FILE`, with what 'export --since' wrote"},
+	))
 }
 
 // A run is one check of an export or a packet.

@@ -53,49 +53,19 @@ stdin. Get the log's first key from its owner, apart from the file. Keep each
 export, or its last line: given as --checkpoint next time, it shows whether
 receipts were dropped or rewritten since.
 
-With the state that --save kept, --resume checks what 'export --since' wrote, to
-the verdict that the whole log would get.
-
-The report leads with the exceptions: what was legal, but needs a look. Their
-codes are limit_loosened, no_mandate, differs, bad_refund, by_hand, odd_date
-and looks_alike. --from, --to, --agent, --type and --currency choose what is
-shown and written; the whole log is always verified.
-
-With --agent-key, each authorization and outcome of that agent must be signed
-by a key so given.
-
-With --witness or --tsa-root, the log must hold anchors from those outsiders,
-and the report says how far they reach. Others are listed as not checked.
-
---csv lists the payments, and --against compares them with statements: those of
-Stripe, PayPal, Wise, Adyen and Square, CAMT.053, OFX, or any CSV or .xlsx. What
-is unmatched or differs is listed, and exits with 1:
-  --from 2026-06 --to 2026-06 --against stripe.csv --against bank.xml
-  --against bank.csv --column id=Referenz --tie-out result.csv
-
---tables writes actions.csv, receipts.csv, approvals.csv, mandates.csv and
-exceptions.csv, for a spreadsheet or a database.
-
---sample draws your own sample; the same seed draws the same one:
-  --sample 25 --seed 'any words' --weighted --packets june-sample
-
-With --cosigner, each success must be cosigned by one of the keys so given,
-and each of them must have cosigned one.
-
-FILE may also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta,
-or an action-ref envelope. An envelope is unsigned, so it exits with 3 at best.
-
---strict fails a file with an action that is pending, unknown or disputed.
+The report leads with the exceptions: what was legal, but needs a look. FILE may
+also hold the receipts of Nobulex, Agent Receipts or ScopeBlind/Acta, or an
+action-ref envelope, which is unsigned and so exits with 3 at best.
 
 Exit codes:
   0  valid under your key
-  1  invalid
+  1  invalid, or it fails a check that a flag asks for
   2  could not check: bad usage, unreadable input or a newer format
   3  consistent with itself, but no key was given; or a trial log
 
 Examples:
-  %[1]s log.jsonl --key log.pub
   %[1]s june.jsonl.gz --key log.pub --checkpoint may.checkpoint
+  %[1]s log.jsonl --key log.pub --from 2026-06 --against bank.csv
   counterfoil export | %[1]s - --key log.pub --json`, typed),
 		Flags:  verifyFlags(),
 		Action: runVerify,

@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 )
 
-const screenWidth = 80
+const screenWidth, screenHeight = 80, 45
 
 // writeHelp prints the help of the last command on the line. It lists subcommands
 // only below the top level, since the program's description lists its commands.
+// To fit a screen, it gives only the names of the flags in as many of the last groups as it must.
 func (l *line) writeHelp(w io.Writer) {
 	at, name := l.last(), strings.Join(l.names(), " ")
 	usage := strings.ReplaceAll(cmp.Or(at.UsageText, name+" [FLAGS]"), "\n", "\n       ")
@@ -43,7 +46,33 @@ func (l *line) writeHelp(w io.Writer) {
 	for _, title := range titles {
 		parts = append(parts, Table(title, groups[title]))
 	}
-	_, _ = fmt.Fprintln(w, strings.Join(parts, "\n\n"))
+	help := strings.Join(parts, "\n\n")
+	var folded [][2]string
+	for _, title := range slices.Backward(titles) {
+		if l.helpAll || strings.Count(help, "\n") < screenHeight {
+			break
+		}
+		folded, parts = slices.Insert(folded, 0, fold(title, groups[title])), parts[:len(parts)-1]
+		help = strings.Join(parts, "\n\n") + "\n\n" + Table("More flags, which --help=all describes:", folded)
+	}
+	_, _ = fmt.Fprintln(w, help)
+}
+
+// fold makes one row of a group: its title without any aside, and the names of its flags.
+func fold(title string, rows [][2]string) (row [2]string) {
+	row[0], _, _ = strings.Cut(strings.TrimSuffix(title, ":"), " (")
+	for _, flag := range rows {
+		row[1] += " " + strings.Fields(flag[0])[0]
+	}
+	return row
+}
+
+// Group puts flags under a title in the help.
+func Group(title string, flags ...cli.Flag) []cli.Flag {
+	for _, f := range flags {
+		reflect.ValueOf(f).Elem().FieldByName("Category").SetString(title) // every kind of flag has the field, and none a setter
+	}
+	return flags
 }
 
 var (

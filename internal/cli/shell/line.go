@@ -18,6 +18,7 @@ type line struct {
 	operands []string
 	tail     []string
 	help     bool
+	helpAll  bool  // describe every flag, however long that is
 	err      error // the first error; parsing goes on, because the exit code depends on the command
 }
 
@@ -38,8 +39,8 @@ func parse(app *cli.App, args []string) *line {
 		switch {
 		case word == "--":
 			l.tail, args = args, nil
-		case word == "--help" || word == "-h":
-			l.help = true
+		case word == "--help" || word == "-h" || word == "--help=all":
+			l.help, l.helpAll = true, word == "--help=all"
 		case app.Version != "" && len(l.levels) == 1 && (word == "--version" || word == "-v"):
 			l.last().flags = append(l.last().flags, "--version")
 		case len(word) > 1 && word[0] == '-':

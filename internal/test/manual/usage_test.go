@@ -21,11 +21,11 @@ var (
 	helps       sync.Map
 )
 
-// help is what a command, such as "counterfoil key rotate", says to --help; "" if there is no such command.
+// help is what a command, such as "counterfoil key rotate", says to --help=all; "" if there is no such command.
 func help(command string) string {
 	once, _ := helps.LoadOrStore(command, sync.OnceValue(func() string {
 		words := strings.Fields(command)
-		out, err := exec.Command(filepath.Join(bin, words[0]), append(words[1:], "--help")...).Output()
+		out, err := exec.Command(filepath.Join(bin, words[0]), append(words[1:], "--help=all")...).Output()
 		if err != nil {
 			return ""
 		}
