@@ -96,8 +96,9 @@ type summary struct {
 	Size    int64
 }
 
-// survey spares a thousand idle logs a query each. Those that have shrunk come first:
-// after a restart all must be looked at, and the other nodes wait only so long for an alarm.
+// survey finds with one query which logs have changed, so that idle logs cost no query each. Those
+// that have shrunk come first: after a restart every log must be read, and the other nodes wait
+// only restartPause for an alarm.
 func (srv *server) survey(ctx context.Context, ids []int64) []summary {
 	if srv.layout == lone {
 		return []summary{{}}

@@ -87,8 +87,8 @@ type server struct {
 // sharedConnections is the size of the named logs' pool, unless the URL gives one.
 const sharedConnections = 16
 
-// portion is how many connections one log's reads may take. So may the follower, and so
-// may all the logs that wait for a lock.
+// portion is how many connections each of these may take: one log's reads, the follower, and all
+// the waits for a lock together.
 func (srv *server) portion() int {
 	if srv.layout == lone {
 		return srv.connections

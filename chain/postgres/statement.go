@@ -35,8 +35,9 @@ func (s *statement) add(sql string, args ...[]byte) {
 	s.sql = append(s.sql, sql...)
 }
 
-// commitStatement applies a batch, if the database is still as the basis says; a draft has
-// none. With refill it leaves out the receipts, which are there already.
+// commitStatement applies a batch, if the database is still as the basis says. A log that is still
+// being made (a draft) has no basis. With refill it leaves out the receipts, which are there
+// already.
 func (d *database) commitStatement(b *store.Batch, was basis, refill bool) *statement {
 	// The head must be the very row that the statement's snapshot holds, or the other
 	// parts could miss rows that a repair wrote meanwhile: locking finds the newest row, and

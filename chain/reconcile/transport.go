@@ -78,8 +78,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, t.sort(&ReplyError{res.StatusCode, res.Header, body})
 }
 
-// sort marks what the rail idempotency-key takes for a failure. It trusts less than
-// the rail does: no 422 unless the provider follows ACP, and no 402 that may be a proxy's page.
+// sort marks a reply as a definite failure if the built-in rail "idempotency-key" takes it for
+// one. It trusts less than the rail does: no 422 unless the provider follows ACP, and no 402 that
+// may be a proxy's page.
 func (t *Transport) sort(e *ReplyError) error {
 	r, err := rail.Builtin("idempotency-key")
 	if err != nil || e.StatusCode == http.StatusUnprocessableEntity && !t.ACP || e.StatusCode == http.StatusPaymentRequired && !json.Valid(e.Body) {

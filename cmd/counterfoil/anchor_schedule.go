@@ -26,7 +26,7 @@ func planAnchors(c *cli.Context) (mount, error) {
 		return nil, err
 	case every <= 0:
 		return nil, shell.Usage(c, "--anchor-every must be above zero")
-	case len(targets) == 0 && c.IsSet("anchor-every") && !c.IsSet("logs"): // there, each log may name its own
+	case len(targets) == 0 && c.IsSet("anchor-every") && !c.IsSet("logs"): // under --logs, each log may name its own
 		return nil, shell.Usage(c, "--anchor-every needs --witness, --tsa or --evm")
 	}
 	var mounts []mount

@@ -154,7 +154,7 @@ func notifierChannels(c *cli.Context, address string) ([]alert.Channel, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")) && !c.IsSet("logs"): // there, each log may name its own
+	case len(channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")) && !c.IsSet("logs"): // under --logs, each log may name its own
 		return nil, shell.Usage(c, "nobody would be told; add --notify-url or --notify-exec")
 	case c.Duration("notify-after") < 0:
 		return nil, shell.Usage(c, "--notify-after must not be below zero")

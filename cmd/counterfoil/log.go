@@ -120,7 +120,7 @@ const maxSmallFile = 128 << 10
 // signerKey is the key in the --signer file. It is read once, since that may be a pipe.
 var signerKey crypto.Signer
 
-// agentKey is what --agent-key holds, likewise.
+// agentKey is the key in the --agent-key file, also read once.
 var agentKey crypto.Signer
 
 func agentKeyFlag(category string) cli.Flag {
@@ -138,7 +138,7 @@ func logOptions(c *cli.Context) (dir string, opts engine.Options, err error) {
 		}
 	}
 	if c.IsSet("agent-key") && agentKey == nil {
-		if err := notEmpty(c, "agent-key"); err != nil { // or it would go unsigned in silence
+		if err := notEmpty(c, "agent-key"); err != nil { // an empty value must not mean "do not sign"
 			return "", opts, err
 		}
 		if agentKey, err = shell.PrivateKey(c, "agent-key"); err != nil {

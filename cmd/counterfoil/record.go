@@ -50,7 +50,8 @@ Example:
 	}
 }
 
-// writeRefunds parts what the score counts as spent, if any of it went on refunds.
+// writeRefunds splits what the score counts as spent into payments and refunds, if there are any
+// refunds.
 func writeRefunds(c *cli.Context, log *chain.Log, w io.Writer, r *receipt.TrackRecord) error {
 	const mostRead = 50_000 // actions, since no record holds the refunds apart
 	if len(r.Totals) == 0 {

@@ -114,7 +114,7 @@ func (w *writer) finish(ctx context.Context, b *batch) {
 		again(b.jobs[:len(b.jobs)/2])
 		again(b.jobs[len(b.jobs)/2:])
 	case errors.Is(b.err, store.ErrTooBig) && len(b.counted) > len(b.repeats):
-		w.counters.drop(b.counted) // or they would swell every batch from now on
+		w.counters.drop(b.counted) // kept, they would be retried in every later batch
 		again(b.jobs)
 	case refused || !b.sent:
 		b.answer(b.err)

@@ -12,10 +12,10 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// A caller can be wrong that an action failed. Its retry is then caught by the
-// idempotency key, but a correction, with another amount, has another key. So the
-// provider is asked about a failed, tagged action before a claim goes ahead that has
-// its id or, where either has no id, that pays in its scope.
+// A caller can be wrong that an action failed. Its retry is then caught by the idempotency key,
+// but a correction, with another amount, has another key. So before a claim goes ahead, the
+// provider is asked about any failed, tagged action that the claim may correct: one with the same
+// id or, if either has no id, one that pays in the same scope.
 
 const (
 	// unconfirmedMissing is the code of a claim that waits for the provider to be
@@ -25,7 +25,7 @@ const (
 	// v0.1.0 recorded those as failed.
 	awaitingProvider = "approval_required"
 
-	// Only so many failures, claimed so lately, are matched by their scope.
+	// These bound the number and the age of the failures that are matched by their scope.
 	maxFailures  = 1024
 	failureReach = 24 * time.Hour
 )

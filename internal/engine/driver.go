@@ -55,7 +55,7 @@ func (l *Log) openStore(ctx context.Context, driver store.Driver, place string) 
 	if err != nil {
 		return err
 	}
-	if l.keys.dir == "" { // it has no home
+	if l.keys.dir == "" { // the log has no folder of its own; see home.go
 		l.keys.dir, err = keyDir(func(key string) ([]byte, error) { return st.Get(ctx, key) })
 	}
 	if err == nil || l.opts.Signer != nil || l.opts.KeyFile != "" {

@@ -131,7 +131,7 @@ func (f *follower) signed(ctx context.Context, b keeper, from, to int64, draft *
 	return out, err
 }
 
-// reconcile stands in for Options.Reconcile: this process's own, then the holder'f.
+// reconcile stands in for Options.Reconcile: this process's own, then the holder's.
 func (f *follower) reconcile(ctx context.Context, log *Log, ref string) (err error) {
 	if log.opts.Reconcile != nil {
 		err = log.opts.Reconcile(ctx, log, ref)

@@ -77,7 +77,7 @@ func (l *Log) complete(ctx context.Context, m *receipt.Mandate) error {
 	if m.ID == "" {
 		m.ID = nameOf(m)
 	}
-	if m.Approvals == 1 && len(m.Approvers) > 0 { // which version 1 can say
+	if m.Approvals == 1 && len(m.Approvers) > 0 { // the default: left out, the receipt stays in version 1
 		m.Approvals = 0
 	}
 	if m.HoldSimilarMS != 0 {

@@ -7,7 +7,8 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// The reads for a person who is about to decide.
+// These questions serve the console, which shows a person what stands in a request's way before
+// they decide on it.
 var (
 	askObstacles  = question[string, []rules.Obstacle]{name: "obstacles", answer: (*view).obstacles}
 	askAllowances = question[[]string, []Allowance]{name: "allowances", answer: (*view).allowances}

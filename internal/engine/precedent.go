@@ -30,8 +30,8 @@ type Likeness struct {
 	Claimed string `json:"claimed,omitzero"`
 }
 
-// Precedents are the earlier actions that bear on a request. None has failed, but for
-// Named, and any but that may be another agent's.
+// Precedents are the earlier actions that bear on a request. Only Named can have failed, and only
+// Named is certainly the same agent's.
 type Precedents struct {
 	Named *Precedent `json:"named,omitzero"` // it has the business id
 	// Namesake has that id too, but is another agent's, or spells it otherwise.
@@ -59,8 +59,9 @@ func (l *Log) Precedents(ctx context.Context, like Likeness) (Precedents, error)
 	return askPrecedents.of(ctx, l, like)
 }
 
-// precedents reads the open actions before the successes. Records are as of their
-// first use, so in the other order an action that succeeds meanwhile would be in neither.
+// precedents reads the open actions before the successes. A view reads each record when it is
+// first used, so in the other order an action that succeeded between the two reads would be in
+// neither list.
 func (v *view) precedents(like Likeness) (p Precedents, err error) {
 	scope, _ := rules.ParseRailScope(like.Intent.Scope)
 	if p.Open, p.Crowded, err = v.firstOpen(&like, scope); err != nil {

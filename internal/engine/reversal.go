@@ -43,7 +43,7 @@ func (v *view) reversed(in receipt.Intent) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case first == "" && alike == "" && v.state.Head.Trial: // which stops no claim
+	case first == "" && alike == "" && v.state.Head.Trial: // a trial log stops no claim
 		return "", nil
 	case first == "" && alike == "":
 		return "", wire.Fault("no_action", "reverses: %.80q is neither an action_ref nor the provider id of an action that succeeded", in.Reverses)

@@ -64,7 +64,7 @@ func otherSpellings(in *receipt.Intent, args []byte) (others []spelling) {
 	return others
 }
 
-// mayHaveAddress keeps the cost of all this from most claims.
+// mayHaveAddress is a quick test that spares most claims the cost of respelling.
 func mayHaveAddress(in *receipt.Intent, args []byte) bool {
 	has := func(field string) bool { return strings.Contains(field, "0x") }
 	p := in.Payment

@@ -52,8 +52,8 @@ func (b *batch) rerun(r *receipt.Receipt, req *Request, ruling rules.Ruling) (An
 	return letThrough(answer, ruling), nil
 }
 
-// asReported shows the caller of a trial log its own outcome as the action's state. Clients
-// judge by that state, and an earlier run or a dispute must not change what they do.
+// asReported gives the action, in a trial log, the state that this caller has just reported.
+// Clients judge by that state, and an earlier run or a dispute must not change what they do.
 func asReported(a *receipt.Action, outcome *receipt.Receipt) {
 	if a.State = outcome.Status; a.State == receipt.Declined {
 		a.State = receipt.Failed

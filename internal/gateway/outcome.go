@@ -50,11 +50,11 @@ func (x *exchange) refuse(status chain.Status, ref, code, reason string) outcome
 // under that action's id, so that the log signs a refusal where an auditor will look.
 func (x *exchange) conflict(m match) outcome {
 	in, e := x.intent, m.earlier
-	// With the very intent of the earlier action, the claim would be recorded as its replay;
-	// and to the log, another agent's id is no conflict.
+	// Do not claim where the log would not refuse: it would record the earlier action's very
+	// intent as a replay, and it sees no conflict with another agent's id.
 	if e.State == receipt.Succeeded && x.isOwn(&e.Action) && (in.Type != e.Intent.Type || in.Scope != e.Intent.Scope || x.argsDigest() != e.Intent.ArgsDigest) {
 		in.ID = e.Intent.ID
-		if answer, _ := x.log.Claim(x.ctx, in); answer.Status == chain.Proceed { // that one has failed just now
+		if answer, _ := x.log.Claim(x.ctx, in); answer.Status == chain.Proceed { // the earlier action has failed since it was read
 			x.abandon(answer.Claim)
 		}
 	}

@@ -94,9 +94,10 @@ func (x *exchange) needsResend(a *attempt) bool {
 	return !x.call.Tagged && a.sends > 1 && a.isLost() && a.mayResend()
 }
 
-// isClear judges a request again once it has its action. Another gateway may have
-// claimed the same money in other words since the first time. Both actions are in the
-// log before either is sent, so the later of the two sees the earlier, and gives way.
+// isClear reports whether a request that has been authorized may be sent, by matching it once
+// more. Another gateway may have claimed the same money in other words since the first time. Both
+// actions are in the log before either is sent, so the later of the two sees the earlier, and
+// gives way.
 func (x *exchange) isClear(ref string) (bool, error) {
 	like := x.like
 	like.Claimed = ref
@@ -152,7 +153,8 @@ func (x *exchange) dispatch(a *attempt) bool {
 	return err == nil
 }
 
-// settle records the last verdict. An unheard success does not start the window.
+// settle records the last verdict. A success is marked as unheard if the agent has hung up, so
+// that the repeat window starts only when a retry is given it.
 func (x *exchange) settle(a *attempt, unheard bool) receipt.Action {
 	o := a.verdict.Outcome
 	if o.Status == receipt.Succeeded && unheard {

@@ -54,7 +54,7 @@ func (p *proxy) exchange(r *request, req *message, late func(reply)) (out reply)
 		}
 		out.lost = context.Cause(r.ctx)
 		if overHTTP && stateless(jsonval.AsObject(req.params)) {
-			hangUp() // which is how that revision cancels
+			hangUp() // from revision 2026-07-28 on, this is how a request is cancelled
 		} else if p.life.Err() == nil {
 			why, _ := errors.AsType[cancellation](out.lost)
 			p.tell(&message{method: methodCancelled, params: jsonval.Encode(why.params.With("requestId", req.id))})

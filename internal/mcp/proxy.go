@@ -109,7 +109,8 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, server Server, opts
 	return nil
 }
 
-// readClient salvages nothing: what the client did not say clearly is not run.
+// readClient, unlike readServer, recovers no message from a broken line: a call that is not clear
+// must not run.
 func (p *proxy) readClient(messages chan<- *message) error {
 	for {
 		line, err := p.client.line()

@@ -75,7 +75,8 @@ func (s *State) placeUnder(a *action, r *receipt.Receipt) {
 	}
 }
 
-// blameAncestors lets approve_after_dispute hold for a mandate whichever sub-agent had the dispute.
+// blameAncestors notes a dispute on each mandate above the action's own, so that their
+// approve_after_dispute applies whichever sub-agent had it.
 func (s *State) blameAncestors(a *action, seq int64) {
 	for _, on := range a.Above {
 		m := need[mandate](s, mandates.byText(on.Mandate))

@@ -26,8 +26,9 @@ type agent struct {
 	Asked         bool // it has had a request for approval
 	LastDispute   int64
 	HasTaskChild  bool // it has had a child mandate that names a task
-	// Late says that it appeared after the log's first receipt of version 2. There may be
-	// millions of such sub-agents, so those that ask for approval are listed apart.
+	// Late says that it appeared after the log's first receipt of version 2. Such agents may be
+	// sub-agents by the million, so a search for requests does not visit them all: those that have
+	// asked for approval have a list of their own.
 	Late bool
 }
 

@@ -98,7 +98,8 @@ func (s *State) mayDelegate(child, old, parent *mandate) error {
 	return nil
 }
 
-// starts reports whether a name is under an agent's own, and is new or that agent's doing.
+// starts reports whether an agent may start a sub-agent of this name: the name is "AGENT/…", and
+// is either new to the log or one that the same agent started before.
 func (s *State) starts(by, name string) bool {
 	rest, under := strings.CutPrefix(name, by+"/")
 	a := s.agent(name)

@@ -95,15 +95,16 @@ func (s *State) watch(before, a *action) {
 			}
 			entry := queued{p.Ref, p.Amount(), now}
 			s.enqueue(queueKey(w.Mandate, p.Intent.Payment.Currency, field, withValue, fieldOf(field, &p.Intent, p.Task)), entry, w.HoldMS, live)
-			if field != "scope" { // which no claim lacks
+			if field != "scope" { // every claim has a scope, so none needs this queue
 				s.enqueue(queueKey(w.Mandate, p.Intent.Payment.Currency, field, anyValue, ""), entry, w.HoldMS, live)
 			}
 		}
 	}
 }
 
-// enqueue adds an entry. When that fills a page it sifts the two oldest, if the rule's
-// time has passed for them, so that a queue of dead entries shrinks faster than it grows.
+// enqueue adds an entry. Each time that fills a page, it drops the entries that can no longer
+// match from the two oldest pages, if the rule's time has passed for them. Two pages are cleaned
+// for each that is added, so stale entries cannot pile up.
 func (s *State) enqueue(key string, entry queued, holdMS int64, live func(queued) bool) {
 	q, _ := get[queue](s, key)
 	addPage := func(page []queued) {

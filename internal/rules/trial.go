@@ -96,7 +96,7 @@ func (s *State) letThrough(e *wire.Entry) error {
 	if err := s.attempt(e, &Ruling{own: own}); err != nil {
 		return err
 	}
-	if len(others) > 0 && len(others) < maxSiblings { // the one that was the latest must still stand in the way of others
+	if len(others) > 0 && len(others) < maxSiblings { // keep the displaced action listed, or later claims would not find it
 		s.revive(&others[0].Public)
 	}
 	s.countStopped(r, r.Intent.Payment)

@@ -119,9 +119,9 @@ func (c *call) weighEvidence() error {
 	return c.ok(&out, err)
 }
 
-// outcomeOf turns an agent's lookup into an outcome of its own attempt, which it could have
-// sent anyway. A finding would count as the provider's word, and raise its score. The
-// status is empty if there is nothing to record.
+// outcomeOf turns an agent's lookup into an outcome of its own attempt, which the agent could have
+// reported anyway. It must not become a finding: that counts as the provider's word, and would
+// raise the agent's score. The status is empty if there is nothing to record.
 func (c *call) outcomeOf(result *reconcile.Result, records []reconcile.Record) chain.Outcome {
 	a, o := &result.Action, chain.Outcome{Actor: c.Actor(""), Reason: "the agent looked it up at " + result.Provider}
 	switch {

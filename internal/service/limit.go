@@ -32,7 +32,8 @@ type leases struct {
 	upload, turn, download fair.Lease
 }
 
-// openLeases begins with those of a stranger: routes that need no token have one share between them.
+// openLeases starts a call on the one share that all calls without a token have between them.
+// admit moves it to its token's.
 func (c *call) openLeases() {
 	p := &c.server.pools
 	c.upload.Pool, c.turn.Pool, c.download.Pool = p.uploads, p.turns, p.downloads

@@ -10,15 +10,15 @@ import (
 const (
 	// leastStay is how long a log that is in use stays open, however many wait for its slot.
 	leastStay = 5 * time.Second
-	// So many closed logs are opened at once for their chores, and so many close at once,
-	// which takes memory.
+	// These bound how many logs are opened at once for their chores, and how many are closing at
+	// once, which takes memory.
 	maxVisitors, maxClosers = 8, 4
 )
 
 // A room bounds the open logs of one database, or those that are in folders. Each has its
 // own, so that a database which has stopped answering holds up no other log.
 type room struct {
-	slots, visitors, closers chan struct{}       // each holds one for each log
+	slots, visitors, closers chan struct{}       // semaphores: logs that are open, open for chores, closing
 	spells                   map[*spell]struct{} // the Host's lock guards it
 }
 

@@ -69,7 +69,7 @@ var routes = []struct {
 func (s *Server) mountRoutes() {
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fallback(w, r) })
 	s.mount("POST "+api.QuestionRoute, Readers, (*call).question)
-	s.mount("GET /internal/state", Readers, func(*call) error { // by which version 0.1 read the records
+	s.mount("GET /internal/state", Readers, func(*call) error { // version 0.1 read a service's records by this route
 		return api.Errorf("other_version", "the service is of a later version, and answers this in another way; upgrade this program")
 	})
 	for _, r := range routes {

@@ -5,8 +5,8 @@ import "sync/atomic"
 // trialMark remembers whether the log is a trial log, which is fixed when it is made.
 type trialMark struct{ known atomic.Pointer[bool] }
 
-// trial tells a client to drop the few checks of its own that could stop a call. If the
-// log does not say, they stay.
+// trial reports whether this is a trial log, for which a client drops the few checks of its own
+// that could stop a call. It is false if the log cannot be asked, so that those checks stay.
 func (c *call) trial() bool {
 	if known := c.server.trial.known.Load(); known != nil {
 		return *known

@@ -17,11 +17,10 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// Send creates a PaymentIntent, a Charge or a Refund under a claim, and returns
-// what the function given to [chain.Log.Do] should. It sets the
-// idempotency key and the tag on params, so the intent may be Tagged. It sorts an
-// error into failed, declined or unknown; so is a payment that Stripe has not
-// finished unknown. The outcome's Status is always set, for [chain.Log.Settle].
+// Send creates a PaymentIntent, a Charge or a Refund under a claim, and returns what the function
+// given to [chain.Log.Do] should. It sets the idempotency key and the tag on params, so the intent
+// may be Tagged. It sorts an error into failed, declined or unknown. A payment that Stripe has not
+// finished is unknown too. The outcome's Status is always set, for [chain.Log.Settle].
 //
 // The result is {"id":…,"status":…}: the whole object holds a client secret.
 func Send[P interface {

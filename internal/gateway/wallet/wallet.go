@@ -32,7 +32,8 @@ var (
 	replyHeaders   = []string{"Content-Type", "Content-Disposition", "Content-Language", "Etag", "Last-Modified", "Retry-After", "Payment-Response", "X-Payment-Response"}
 )
 
-// manners say where the agent's token is, and how a refusal looks.
+// manners is a rail with no routes, which only says where the agent's token is and how a refusal
+// looks.
 var manners = rail.Rail{Credential: rail.Credential{Header: "Authorization", Prefix: "Bearer "}}
 
 type wallet struct {

@@ -110,7 +110,7 @@ func (g *Guard) name(ctx context.Context, c *Call) error {
 	return g.nameRepeat(ctx, c)
 }
 
-// stands returns err, unless it is the rules' own refusal and the log is a trial log,
+// stands returns err, or nil if err is a refusal by the tool rules and the log is a trial log,
 // which stops nothing. The log is asked only then, so other calls pay nothing for this.
 func (g *Guard) stands(ctx context.Context, err error) error {
 	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Cause != nil || g.Log == nil {

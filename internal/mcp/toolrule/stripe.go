@@ -212,7 +212,8 @@ func (g *Guard) recheck(ctx context.Context, c *Call, answer chain.Answer) error
 	return err
 }
 
-// Recall readies for Sort a call that was claimed in an earlier request, and has now been read again.
+// Recall prepares a call for Sort where it was claimed in one request to the service, and its
+// reply comes in another.
 func (g *Guard) Recall(ctx context.Context, c *Call) (err error) {
 	if !g.Rules.stripe {
 		return nil

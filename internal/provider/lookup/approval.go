@@ -50,7 +50,8 @@ func (x *stripe) begin(ctx context.Context, all []*sought) {
 	since := slices.MinFunc(open, func(a, b *sought) int { return a.Since.Compare(b.Since) }).Since
 	x.approvals, x.approvalsErr = x.readApprovals(ctx, since.Add(-approvalsReach))
 	for _, s := range open {
-		// With none in sight, the key may not be the one that made the request.
+		// If no approval of that time is listed, nothing is proved: this credential may not be the
+		// one that made the request.
 		last := s.Action.Expires.Add(time.Duration(x.rail.FlightTime) + skew)
 		s.ApprovalClosed = slices.ContainsFunc(x.approvals, func(a approval) bool { return a.Created.Before(last) && a.Created.After(s.Since.Add(-skew)) }) &&
 			x.approvals.openIn(time.Time{}, last) == ""
@@ -91,7 +92,8 @@ func (all approvals) openIn(from, to time.Time) string {
 	return ""
 }
 
-// doubt covers an action whose reply was lost, and may have been approval_required.
+// doubt keeps an action from being called missing if its reply was lost, and so may have been
+// approval_required.
 func (all approvals) doubt(s *sought, r *rail.Rail) {
 	if id := all.openIn(s.Since.Add(-skew), s.Action.Expires.Add(time.Duration(r.FlightTime)+skew)); id != "" {
 		s.unlist("its approval request " + id + " is open, and may be this one")

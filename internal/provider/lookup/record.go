@@ -42,7 +42,7 @@ func (l *lookup) readFinds(ctx context.Context, s *sought) {
 	}
 }
 
-// record reads an object as the route that made it has it, if that is known.
+// record makes a record of an object, by the rules of the route that made it if that is known.
 func (s *sought) record(found *rail.Object) reconcile.Record {
 	if s.place == nil {
 		return recordOf(found)

@@ -62,7 +62,7 @@ type Kind struct {
 	Settled         List `json:"settled"`
 	SettledCurrency List `json:"settled_currency"`
 	Cleared         When `json:"cleared"`
-	// Unpriced holds of objects that show an effect, but no amount to compare.
+	// Unpriced picks out the objects that show an effect, but have no amount to compare.
 	Unpriced When `json:"unpriced"`
 
 	// KeyTag is where an object shows its tag, if not where a request has it.
@@ -186,8 +186,8 @@ func readTime(text string) time.Time {
 	return t.UTC().Truncate(time.Millisecond)
 }
 
-// Through returns the object as the effect of a request on a route, which may be nil.
-// An object that does not show the route's change has the state failed.
+// Through reads the object as the effect of a request on a route; the route may be nil. An object
+// that does not show the route's change has the state failed.
 func (o Object) Through(rt *Route) Object {
 	if rt == nil {
 		return o

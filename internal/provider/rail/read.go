@@ -203,7 +203,8 @@ func (q *Request) findRoute() error {
 		if q.scope.path, ok = rt.matches(q.method, q.path); !ok {
 			continue
 		}
-		// A route that is passed over must not be passed over for a spelling.
+		// Check the spelling even for a route that does not fit: a misspelt parameter may be the
+		// reason why it does not.
 		if err := q.checkSpelling(rt); err != nil {
 			return err
 		}

@@ -86,8 +86,8 @@ func (v *visit) prepare(findings []*finding) error {
 	return v.warnOfSucceeding(ctx, open)
 }
 
-// compare holds a finding against its action as it is now. If the action has changed by
-// this very finding, the form was sent twice, and the truth is that it is recorded.
+// compare checks a finding against its action as it is now. If this very finding is what changed
+// the action, the form was sent twice, and it is reported as recorded.
 func (v *visit) compare(f *finding) (err error) {
 	if f.action, err = v.log.Action(v.ctx, f.ref); err != nil {
 		return err

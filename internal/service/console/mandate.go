@@ -28,7 +28,7 @@ type mandateRow struct {
 	Standing string // empty if it is active
 	Frozen   bool
 	Meters   []meter
-	// Paid and Refunded part what was spent, if any of it went on refunds.
+	// Paid and Refunded split what was spent, if any of it went on refunds.
 	Paid, Refunded string
 	// Room is the least that any budget in its line has left, and RoomIn the mandate with that budget.
 	Room, RoomIn string

@@ -158,7 +158,8 @@ func (v *visit) decide() error {
 	}
 	own := "/requests/" + p.ID
 	if p.State == receipt.Pending || p.State == receipt.Approved && len(p.Obstacles) > 0 || v.Posted("state") != string(receipt.Pending) {
-		// It did not do all that they may think, so they must read its page.
+		// The request still waits, something else blocks it, or it had been decided already. Show
+		// its own page, which says so.
 		return v.redirect(v.Within(own, "after", p.ID))
 	}
 	return v.onward(own, p.ID)

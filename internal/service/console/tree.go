@@ -13,7 +13,8 @@ import (
 type tree struct {
 	mandates table[node]
 	families lists[string]
-	// current holds the places in each family of all that have not ended, and of some that have not yet been seen to.
+	// current holds, for each family, the places of the mandates that have not ended. One that has
+	// ended stays until pick meets it.
 	current map[string][]int32
 	held    lists[string] // each agent's mandates
 	orders  lists[int64]  // the controls on each agent
