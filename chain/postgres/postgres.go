@@ -58,10 +58,11 @@ func (driver) Open(ctx context.Context, place string) (store.Store, error) {
 	id, err := srv.findLog(ctx, name)
 	if err == nil {
 		m, err = srv.remember(ctx, id)
+		err = explainGrants(err)
 	}
 	if err != nil {
 		srv.release()
-		return nil, explainGrants(err)
+		return nil, err
 	}
 	return srv.log(id, m), nil
 }

@@ -157,7 +157,7 @@ func refusals(t *testing.T, server *pgtest.Server) {
 	}
 	refused := func(url, want string) {
 		t.Helper()
-		if _, err := chain.Open(t.Context(), url, options()); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "hunter2") || strings.Contains(fmt.Sprint(err), "\n") {
+		if _, err := chain.Open(t.Context(), url, options()); !strings.Contains(fmt.Sprint(err), want) || strings.Count(fmt.Sprint(err), "grants") > 1 || strings.Contains(fmt.Sprint(err), "hunter2") || strings.Contains(fmt.Sprint(err), "\n") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

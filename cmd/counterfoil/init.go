@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
@@ -70,6 +72,9 @@ func initAction(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := checkTenantName(c, dir); err != nil {
+		return err
+	}
 	opts.Name, opts.KeyFile, opts.Watch = c.String("name"), c.String("key"), c.Bool("watch")
 	opts.Database = c.String("database")
 	var log *engine.Log
@@ -99,6 +104,20 @@ func initAction(c *cli.Context) error {
 	}
 	_, err = fmt.Fprintln(c.App.Writer, key)
 	return err
+}
+
+// checkTenantName refuses to make, among many logs, one that serve would refuse.
+func checkTenantName(c *cli.Context, dir string) error {
+	record := service.RecordOf(dir)
+	name := filepath.Base(record)
+	if entries, _ := os.ReadDir(dir); store.Scheme(dir) != "" || record == "" || len(entries) > 0 || strings.HasPrefix(name, ".") {
+		return nil
+	}
+	if _, err := os.Stat(record); err == nil && !c.IsSet("from") {
+		return fmt.Errorf("a log was served as %q, and a new one would allow its payments again; put that log back, or use 'counterfoil restore'. "+
+			"If the name now belongs to a new tenant, remove %s", name, record)
+	}
+	return store.CheckName(name)
 }
 
 // takeOver makes a real log from the trial log that --from names, and opens it.

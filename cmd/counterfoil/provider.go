@@ -198,6 +198,7 @@ func reconcilerOf(c *cli.Context) (*reconcile.Reconciler, error) {
 		if providers, set.err = readProviders(settingsOf(c), set.own.variables()); set.err == nil && len(providers) > 0 {
 			set.reconciler = reconcile.New(providers...)
 		}
+		set.err = set.own.explain(set.err)
 	})
 	return set.reconciler, set.err
 }

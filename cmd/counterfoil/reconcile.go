@@ -79,7 +79,7 @@ func reconcileAction(c *cli.Context) error {
 	}
 	r, err := reconcilerOf(c)
 	if r == nil {
-		return cmp.Or(err, errNoProvider)
+		return cmp.Or(err, providersOf(c).own.explain(errNoProvider))
 	}
 	t := &tally{Results: []reconcile.Result{}, DryRun: c.Bool("dry-run"), left: map[string]int{},
 		Totals: map[receipt.Status]int{receipt.Matched: 0, receipt.Missing: 0, receipt.Mismatched: 0, receipt.Unknown: 0}}

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -29,6 +32,8 @@ func planReconciler(c *cli.Context) (mount, error) {
 		return nil, err
 	case interval <= 0:
 		return nil, shell.Usage(c, "--reconcile-every must be above zero")
+	case r == nil && strings.TrimSpace(os.Getenv("STRIPE_API_KEY")) != "" && providersOf(c).own != nil && !c.Bool("sidecar"): // a sidecar inherits its parent's
+		return nil, providersOf(c).own.explain(errors.New("STRIPE_API_KEY would not be used"))
 	case r == nil:
 		return func(s *service.Server) {
 			if len(secrets) > 0 {

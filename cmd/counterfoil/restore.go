@@ -76,7 +76,8 @@ func restoreAction(c *cli.Context) error {
 		return err
 	})
 	if errors.Is(err, store.ErrExists) && c.IsSet("database") {
-		return fmt.Errorf("%w; it is unchanged. Give the restored log another name there, by ending --database with ?log=NAME", err)
+		return fmt.Errorf("%w; it is unchanged. Seal it with 'counterfoil backup --final', or a node that has its folder would go on with it. "+
+			"Then give the restored log another name there, by ending --database with ?log=NAME", err)
 	} else if errors.Is(err, store.ErrExists) && store.Scheme(place) != "" {
 		return fmt.Errorf("%w; it is unchanged. Give --log an empty database", err)
 	} else if errors.Is(err, store.ErrExists) {

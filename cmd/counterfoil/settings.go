@@ -17,7 +17,8 @@ import (
 )
 
 // ownSettings are what the settings file in a log's folder holds: flags, as in a file
-// for --config, and variables. They are nil if there is no such file.
+// for --config, and variables. They are nil if there is no such file, unless the log is
+// one of many: the shell's variables may then be another tenant's.
 type ownSettings []shell.Setting
 
 var variableName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
@@ -42,7 +43,7 @@ func ownFlags() []cli.Flag {
 func readOwnSettings(dir string) (ownSettings, error) {
 	path := filepath.Join(dir, service.SettingsFile)
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || !isDir(dir) {
-		return nil, nil
+		return noSettings(dir)
 	}
 	read, err := readConfig(path)
 	if err != nil {
@@ -69,6 +70,27 @@ func readOwnSettings(dir string) (ownSettings, error) {
 		own = append(own, s)
 	}
 	return own, nil
+}
+
+// noSettings returns those of a log that has no settings file.
+func noSettings(dir string) (ownSettings, error) {
+	if service.RecordOf(dir) == "" {
+		return nil, nil
+	}
+	for _, near := range []string{"settings.yml", "settings.json"} {
+		if _, err := os.Lstat(filepath.Join(dir, near)); err == nil {
+			return ownSettings{}, fmt.Errorf("%s is not read; rename it to %s", filepath.Join(dir, near), service.SettingsFile)
+		}
+	}
+	return ownSettings{}, nil
+}
+
+// explain adds to an error about providers where they are set, if that is not the shell.
+func (own ownSettings) explain(err error) error {
+	if own == nil || err == nil {
+		return err
+	}
+	return fmt.Errorf("%w (this log takes its providers from %s in its folder, and ignores the shell's variables)", err, service.SettingsFile)
 }
 
 func isDir(path string) bool {

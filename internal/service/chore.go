@@ -107,7 +107,10 @@ func outlook(ctx context.Context, log *chain.Log) (size int64, lapse time.Time) 
 // it can be repaired, and is then opened afresh.
 func (h *Host) tally(ctx context.Context, sp *spell) (never time.Time) {
 	t, log := sp.tenant, (*engine.Log)(sp.server.Log)
-	_, headErr := log.Head(ctx)
+	head, headErr := log.Head(ctx)
+	if headErr == nil { // in case the process is killed
+		h.note(t, t.seen.at(&head))
+	}
 	tally, err := log.Tally(ctx)
 	h.mu.Lock()
 	defer h.mu.Unlock()

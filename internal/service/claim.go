@@ -90,6 +90,9 @@ func (c *call) ask(in chain.Intent) (answer chain.Answer, err error) {
 	case answer.Status != chain.Proceed && ctx.Err() != nil:
 		return answer, api.Errorf(api.Unavailable, "the service is stopping; ask again")
 	}
+	if claim := answer.Claim; answer.Status == chain.Proceed && claim != "" {
+		c.server.lastClaim.Store(&claim)
+	}
 	if len(answer.ReversedBy) > 0 {
 		shown, _ := c.view(receipt.Action{ReversedBy: answer.ReversedBy}, nil)
 		answer.ReversedBy = shown.ReversedBy

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -59,14 +61,15 @@ type Host struct {
 	own      *Server // for the paths outside /logs/
 	nobody   *Server // for strangers, and for names that have no log
 	unproven *rate.Limiter
+	register register
 	running  sync.WaitGroup
 	scanning sync.Mutex      // held to list the folder
 	ignored  map[string]bool // the folders that are not served, and have been warned of
 
 	mu      sync.Mutex
 	tenants map[string]*tenant
-	rooms   map[string]*room    // by database
-	seen    map[string]sighting // by first key
+	rooms   map[string]*room  // by database
+	served  map[string]string // by first key, the name that a log took last
 	scanErr error
 }
 
@@ -75,7 +78,9 @@ func NewHost(config HostConfig) (*Host, error) {
 	config.idle, config.sweep = cmp.Or(config.idle, idleTime), cmp.Or(config.sweep, sweepEvery)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	h := &Host{config: config, own: newServer(nil, config.Config, newMeters()), unproven: rate.NewLimiter(unprovenOpens, unprovenOpens),
-		tenants: map[string]*tenant{}, rooms: map[string]*room{}, seen: map[string]sighting{}}
+		tenants: map[string]*tenant{}, rooms: map[string]*room{}, register: register{dir: filepath.Join(config.Dir, registerFolder)}}
+	_ = os.Mkdir(h.register.dir, 0o700) // each log warns if it cannot be noted there
+	h.served = h.register.names()
 	h.nobody = h.shut(&tenant{meters: h.own.meters, logger: config.Logger, buckets: new(sync.Map)}, nil)
 	h.own.registerProcessMetrics()
 	h.own.Metrics.MustRegister(hostGauges{h})

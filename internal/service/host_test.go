@@ -35,6 +35,11 @@ type hostRig struct {
 
 func newHostRig(t *testing.T, names ...string) *hostRig {
 	t.Parallel()
+	return newHostRigIn(t, names...)
+}
+
+// newHostRigIn is for a test that is already parallel.
+func newHostRigIn(t *testing.T, names ...string) *hostRig {
 	r := &hostRig{T: t, dir: t.TempDir(), secrets: map[string]string{}, mount: func(string, *Server) {}}
 	for _, name := range names {
 		r.add(name)
@@ -165,7 +170,7 @@ func TestATokenOpensOneLogAndTellsOfNoOther(t *testing.T) {
 	}
 	r.want(404, "/logs/NAME", "acme", "GET /v1/key", "")
 	r.want(401, "", "acme", "GET /metrics", "")
-	if entries, _ := os.ReadDir(r.dir); len(entries) != 3 {
+	if entries, _ := os.ReadDir(r.dir); len(entries) != 4 { // with the register
 		t.Errorf("a call made a log: %v", entries)
 	}
 	r.awaitRest()

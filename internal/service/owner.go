@@ -62,8 +62,7 @@ func folded(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
 // owners remembers whose the latest claims are, which saves most outcomes three
 // reads. A claim's slot is its first three digits.
 type owners struct {
-	slots  [1 << 12]atomic.Pointer[owner]
-	latest atomic.Pointer[owner]
+	slots [1 << 12]atomic.Pointer[owner]
 }
 
 type owner struct{ claim, agent string }
@@ -74,9 +73,7 @@ func (o *owners) slot(claim string) *atomic.Pointer[owner] {
 }
 
 func (o *owners) add(claim, agent string) {
-	added := &owner{claim, agent}
-	o.slot(claim).Store(added)
-	o.latest.Store(added)
+	o.slot(claim).Store(&owner{claim, agent})
 }
 
 func (o *owners) of(claim string) string {

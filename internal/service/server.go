@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -72,6 +73,7 @@ type Server struct {
 	toolGuards toolGuards
 	trial      trialMark
 	owners     owners
+	lastClaim  atomic.Pointer[string] // the last that was allowed, for a sighting
 	pulse      pulse
 	buckets    *sync.Map // bucket to *rate.Limiter
 	pools      pools

@@ -163,7 +163,7 @@ func (h *Host) keep(sp *spell) {
 
 // noteFailure records why a log could not be opened or read. The Host's lock must be held.
 func (h *Host) noteFailure(t *tenant, err error) {
-	if (t.err == nil || t.err.Error() != err.Error()) && h.own.stopping.Err() == nil {
+	if (t.err == nil || t.err.Error() != err.Error()) && !errors.Is(err, errClosing) && h.own.stopping.Err() == nil {
 		t.logger.Error("the log cannot be served", "error", err)
 	}
 	t.err, t.failed, t.pause = err, time.Now(), min(max(2*t.pause, firstPause), longestPause)
@@ -184,7 +184,7 @@ func (h *Host) open(t *tenant, edition edition) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := h.recognize(ctx, t, (*engine.Log)(log)); err != nil {
+	if err := h.recognize(ctx, t, (*engine.Log)(log), edition.settings != nil); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	s := h.serverOf(t, log, t.plan.Rate)
@@ -210,6 +210,12 @@ func (h *Host) close(sp *spell, found []survey) {
 			wake = time.Now()
 		}
 	}
+	if seen, claim := t.seen, sp.server.lastClaim.Load(); headErr == nil {
+		h.note(t, seen.at(&head))
+	} else if claim != nil {
+		seen.Claim = *claim
+		h.note(t, seen)
+	}
 	sp.room.closers <- struct{}{}
 	if err := log.Close(); err != nil {
 		t.logger.Warn("the log did not close cleanly", "error", err)
@@ -220,10 +226,4 @@ func (h *Host) close(sp *spell, found []survey) {
 	if t.written = written; t.err == nil {
 		t.wake = wake
 	}
-	seen := h.seen[t.key]
-	seen.size = max(seen.size, head.Size)
-	if latest := sp.server.owners.latest.Load(); latest != nil {
-		seen.claim = latest.claim
-	}
-	h.seen[t.key] = seen
 }

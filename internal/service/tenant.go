@@ -37,6 +37,7 @@ type tenant struct {
 	// These belong to the spell, of which there is one at a time.
 	plan    *Plan
 	planned edition
+	seen    sighting
 
 	// The Host's lock guards the rest.
 	spell    *spell // nil while the log is closed
@@ -46,7 +47,7 @@ type tenant struct {
 	wake     time.Time
 	openedAs edition   // when it was last opened
 	written  time.Time // its last commit that the chores have seen
-	key      string    // its first
+	key      string    // the first of the log that was last found in its folder
 	err      error     // why it could not be opened, or then read
 	failed   time.Time
 	pause    time.Duration // after that, before a visitor tries again
