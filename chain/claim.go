@@ -58,8 +58,8 @@ type Intent struct {
 	// caller was first given its success. It never frees an action that is open. A retry
 	// that comes later than this acts again, so choose more than any retry can take.
 	RepeatAfter time.Duration
-	// Signature passes on one that the agent made elsewhere. To sign, set [Options].AgentKey.
-	Signature *receipt.AgentSignature
+	// AgentSignature passes on one that the agent made elsewhere. To sign, set [Options].AgentKey.
+	AgentSignature *receipt.AgentSignature
 }
 
 // Claim asks leave to act. The error is nil only when the answer is [Proceed],

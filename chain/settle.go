@@ -25,8 +25,8 @@ type Outcome struct {
 	Code, Reason string
 	// Actor overrides [Options].Actor.
 	Actor string
-	// Signature passes on one that the agent made elsewhere. To sign, set [Options].AgentKey.
-	Signature *receipt.AgentSignature
+	// AgentSignature passes on one that the agent made elsewhere. To sign, set [Options].AgentKey.
+	AgentSignature *receipt.AgentSignature
 }
 
 // Settle records the outcome of the attempt that a claim id names, and returns

@@ -86,7 +86,7 @@ func TestTheKeyHolderCannotSpeakForTheAgent(t *testing.T) {
 	first := forge.New(holder, genesis, trust(agent)).Link(signed(pay("1"), "log", agent))
 	failed := signed(forge.Outcome(first, receipt.Failed), "log", agent)
 	retry, other, flipped := first, pay("2"), failed
-	retry.Attempt, other.V, other.Signature, flipped.Status = 2, 2, first.Signature, receipt.Succeeded
+	retry.Attempt, other.V, other.AgentSignature, flipped.Status = 2, 2, first.AgentSignature, receipt.Succeeded
 	for name, c := range map[string]struct {
 		receipts []receipt.Receipt
 		code     string

@@ -21,8 +21,8 @@ type Account struct {
 	PeriodUsed string `json:"period_used,omitzero"`
 	PeriodUses int64  `json:"period_uses,omitzero"`
 
-	// By is the agent that issued the current version, if no operator did.
-	By string `json:"by_agent,omitzero"`
+	// ByAgent is the agent that issued the current version, if no operator did.
+	ByAgent string `json:"by_agent,omitzero"`
 	// EndedBy is the nearest ancestor that is revoked or has expired.
 	EndedBy string `json:"ended_by,omitzero"`
 }

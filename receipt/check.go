@@ -42,7 +42,7 @@ func (r *Receipt) Check() error {
 		return &Error{"bad_receipt", c.Err.Error()}
 	case r.Preimage != nil:
 		return cmp.Or(r.checkRef(), r.checkSignature())
-	case r.Signature != nil:
+	case r.AgentSignature != nil:
 		return r.checkSignature()
 	case r.Endorsement != nil:
 		return r.checkEndorsement()

@@ -23,11 +23,11 @@ func checkControl(r *Receipt, c *syntax.Checker) {
 		c.Failf("a role goes with trust and distrust, and only with them")
 	}
 	c.Text("agent_id", r.Agent)
-	c.Text("by_agent", r.By)
+	c.Text("by_agent", r.ByAgent)
 	if (r.Role == "agent") != (r.Agent != "") {
 		c.Failf("agent_id goes with the role agent, and only with it")
 	}
-	if r.By != "" && r.Control != "revoke" {
+	if r.ByAgent != "" && r.Control != "revoke" {
 		c.Failf("the only control that an agent can give is revoke")
 	}
 }

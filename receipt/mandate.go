@@ -175,14 +175,14 @@ func checkDelegation(r *Receipt, c *syntax.Checker) {
 	m := r.Mandate
 	c.Text("parent", m.Parent)
 	c.Each("delegates", m.Delegates, c.Text)
-	c.Text("by_agent", r.By)
+	c.Text("by_agent", r.ByAgent)
 	c.Hex("secret_digest", r.SecretDigest)
 	switch {
 	case len(m.Delegates) > 0 && !m.MayDelegate:
 		c.Failf("delegates go with may_delegate")
-	case r.By != "" && (m.Parent == "" || r.Endorsement != nil):
+	case r.ByAgent != "" && (m.Parent == "" || r.Endorsement != nil):
 		c.Failf("an agent can issue only a child of its own mandate, with no owner's endorsement")
-	case r.SecretDigest != "" && r.By == "":
+	case r.SecretDigest != "" && r.ByAgent == "":
 		c.Failf("only a mandate that an agent issues has a secret_digest")
 	}
 }

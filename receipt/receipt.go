@@ -111,12 +111,12 @@ type Receipt struct {
 	// Lost, in a restore, is a checkpoint that the log can no longer extend.
 	Lost string `json:"lost,omitzero"`
 
-	// Signature is the agent's own, on an authorization or an outcome.
-	Signature *AgentSignature `json:"agent_signature,omitzero" canon:"closed" since:"2"`
+	// AgentSignature is the agent's own, on an authorization or an outcome.
+	AgentSignature *AgentSignature `json:"agent_signature,omitzero" canon:"closed" since:"2"`
 	// Agent, in a control that trusts or distrusts a key in the Role "agent", is whose key it is.
 	Agent string `json:"agent_id,omitzero" since:"2"`
-	// By is the agent that issued or revoked a mandate, where that was not an operator.
-	By string `json:"by_agent,omitzero" since:"2"`
+	// ByAgent is the agent that issued or revoked a mandate, where that was not an operator.
+	ByAgent string `json:"by_agent,omitzero" since:"2"`
 	// Watch, in a genesis, makes a trial log, which enforces nothing.
 	Watch bool `json:"watch,omitzero" since:"2"`
 }

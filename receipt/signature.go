@@ -32,7 +32,7 @@ func (r *Receipt) Sign(logName string, key crypto.Signer) error {
 	made := &AgentSignature{Key: hex.EncodeToString(signer.Public()), Log: logName, Named: r.Grant != nil}
 	signature, err := signer.Sign(r.agentStatement(made))
 	if err == nil {
-		made.Sig, r.Signature = base64.StdEncoding.EncodeToString(signature), made
+		made.Sig, r.AgentSignature = base64.StdEncoding.EncodeToString(signature), made
 	}
 	return err
 }
@@ -63,7 +63,7 @@ func (r *Receipt) agentStatement(s *AgentSignature) []byte {
 }
 
 func (r *Receipt) checkSignature() error {
-	s := r.Signature
+	s := r.AgentSignature
 	if s == nil || (!s.Named || r.Grant != nil) && signedBy(s.Key, s.Sig, r.agentStatement(s)) {
 		return nil
 	}

@@ -7,7 +7,7 @@ const newestVersion = 2
 func (r *Receipt) Version() int {
 	m, g := r.Mandate, r.Grant
 	switch {
-	case r.Signature != nil, r.Agent != "", r.By != "", r.Watch, r.Kind == KindRerun,
+	case r.AgentSignature != nil, r.Agent != "", r.ByAgent != "", r.Watch, r.Kind == KindRerun,
 		g != nil && (g.Ancestors != nil || g.OtherApprovals != nil),
 		r.Kind == KindAuthorization && r.Answer != "",
 		r.Kind == KindRequest && r.BlockedBy != "",

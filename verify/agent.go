@@ -38,8 +38,8 @@ func (p *replay) checkAgent(r *receipt.Receipt) {
 	}
 	agent, err := p.state.AgentOf(r)
 	by := signer{Seq: r.Seq, Kind: r.Kind}
-	if r.Signature != nil {
-		by.Key = r.Signature.Key
+	if r.AgentSignature != nil {
+		by.Key = r.AgentSignature.Key
 	}
 	p.disowned = cmp.Or(err, p.noteSigner(agent, by), p.checkAgentKey(agent, by))
 }

@@ -123,8 +123,8 @@ func (a *Audit) end(key string, r *receipt.Receipt, takenBack func(seq int64) bo
 // inForceFor returns the loosenings under which a payment is authorized.
 func (a *Audit) inForceFor(r *receipt.Receipt) (seqs []int64) {
 	keys := []string{ofUnfreeze(r.Intent.Agent)}
-	if r.Signature != nil {
-		keys = append(keys, ofTrust("agent", r.Signature.Key, r.Intent.Agent))
+	if r.AgentSignature != nil {
+		keys = append(keys, ofTrust("agent", r.AgentSignature.Key, r.Intent.Agent))
 	}
 	if r.Grant == nil {
 		keys = append(keys, ofRelease(r.Intent.Agent), ofWaiver)

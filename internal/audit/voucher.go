@@ -26,7 +26,7 @@ func voucherOf(r *receipt.Receipt) Voucher {
 	switch {
 	case r.Kind == receipt.KindOutcome && rules.IsGateway(r.Actor):
 		return ByGateway
-	case r.Kind == receipt.KindOutcome && r.Signature != nil:
+	case r.Kind == receipt.KindOutcome && r.AgentSignature != nil:
 		return BySignature
 	case r.Kind == receipt.KindOutcome:
 		return ByAgent

@@ -71,7 +71,7 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 // asStored returns a draft as the verifier will see it, and so as the rules must: with
 // times cut to milliseconds, and pointing to nothing that the caller could change.
 func asStored(draft *receipt.Receipt) (*receipt.Receipt, error) {
-	if draft.Kind == receipt.KindOutcome && draft.Signature == nil && draft.Confirmed.Time.IsZero() {
+	if draft.Kind == receipt.KindOutcome && draft.AgentSignature == nil && draft.Confirmed.Time.IsZero() {
 		return draft, nil // all else that an outcome may hold is text
 	}
 	copied := new(receipt.Receipt)

@@ -126,9 +126,9 @@ func (b *batch) claim(req *Request) (Answer, error) {
 		return Answer{}, err
 	}
 	r := req.draft
-	r.Time, r.Expires, r.Signature = b.now, b.now.Add(req.lease), clone(req.given.Signature)
-	if r.Signature != nil && r.Signature.Log != b.state.Head.FirstName {
-		return Answer{}, wire.Fault("bad_agent_signature", "the agent signed for the log %.80q, and this is %q", r.Signature.Log, b.state.Head.FirstName)
+	r.Time, r.Expires, r.AgentSignature = b.now, b.now.Add(req.lease), clone(req.given.AgentSignature)
+	if r.AgentSignature != nil && r.AgentSignature.Log != b.state.Head.FirstName {
+		return Answer{}, wire.Fault("bad_agent_signature", "the agent signed for the log %.80q, and this is %q", r.AgentSignature.Log, b.state.Head.FirstName)
 	}
 	ruling, err := b.state.ClaimInTeam(&r, req.window)
 	switch {

@@ -29,11 +29,11 @@ func (l *Log) Delegate(ctx context.Context, m receipt.Mandate, actor string) (_ 
 	if err != nil {
 		return receipt.Account{}, "", fmt.Errorf("parent: %w", err)
 	}
-	draft := receipt.Receipt{Mandate: &m, By: parent.Mandate.Agent, Actor: actor}
-	if m.Agent = cmp.Or(m.Agent, draft.By); m.ID == "" {
+	draft := receipt.Receipt{Mandate: &m, ByAgent: parent.Mandate.Agent, Actor: actor}
+	if m.Agent = cmp.Or(m.Agent, draft.ByAgent); m.ID == "" {
 		m.ID = nameOf(&m)
 	}
-	if strings.HasPrefix(m.Agent, draft.By+"/") && !slices.Contains(parent.Mandate.Delegates, m.Agent) {
+	if strings.HasPrefix(m.Agent, draft.ByAgent+"/") && !slices.Contains(parent.Mandate.Delegates, m.Agent) {
 		token = subTokenPrefix + base64.RawURLEncoding.EncodeToString([]byte(m.ID)) + "." + strings.ToLower(rand.Text())
 		draft.SecretDigest = canon.Sum([]byte(token))
 	}

@@ -13,14 +13,14 @@ import (
 
 // An Outcome is a chain.Outcome.
 type Outcome struct {
-	Status       receipt.Status
-	Result       []byte
-	ResultDigest string
-	ProviderID   string
-	Confirmed    receipt.Confirmed
-	Code, Reason string
-	Actor        string
-	Signature    *receipt.AgentSignature
+	Status         receipt.Status
+	Result         []byte
+	ResultDigest   string
+	ProviderID     string
+	Confirmed      receipt.Confirmed
+	Code, Reason   string
+	Actor          string
+	AgentSignature *receipt.AgentSignature
 }
 
 // Settle records the outcome of the attempt that a claim id names.
@@ -35,7 +35,7 @@ func (l *Log) Settle(ctx context.Context, claim string, o Outcome) (receipt.Acti
 	// An outcome is too important to refuse for its reason.
 	o.Reason = strings.ToValidUTF8(o.Reason[:min(len(o.Reason), syntax.MaxText)], "?")
 	draft, bodies := l.draft(o)
-	draft.Kind, draft.Claim, draft.Signature = receipt.KindOutcome, claim, o.Signature
+	draft.Kind, draft.Claim, draft.AgentSignature = receipt.KindOutcome, claim, o.AgentSignature
 	if err := l.sign(ctx, &draft); err != nil {
 		return receipt.Action{}, err
 	}

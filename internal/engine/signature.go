@@ -30,7 +30,7 @@ func (l *Log) name(ctx context.Context) (string, error) {
 
 // sign signs a draft with the agent's key, if there is one and the draft is not yet signed.
 func (l *Log) sign(ctx context.Context, draft *receipt.Receipt) error {
-	if l.opts.AgentKey == nil || draft.Signature != nil {
+	if l.opts.AgentKey == nil || draft.AgentSignature != nil {
 		return nil
 	}
 	name, err := l.name(ctx)
@@ -42,18 +42,18 @@ func (l *Log) sign(ctx context.Context, draft *receipt.Receipt) error {
 
 // claimSigned puts one claim to the backend, signed if the log has an agent's key.
 func (l *Log) claimSigned(ctx context.Context, req *Request) (Answer, error) {
-	if l.opts.AgentKey == nil || req.given.Signature != nil {
+	if l.opts.AgentKey == nil || req.given.AgentSignature != nil {
 		return l.backend.claim(ctx, req)
 	}
-	defer func() { req.given.Signature = nil }()
+	defer func() { req.given.AgentSignature = nil }()
 	draft, quiet := req.draft, req.quiet
 	// Another caller may fail an attempt between two tries, but not again and again.
 	for try, attempt := 0, 1; try < 8; try++ {
-		draft.Attempt, draft.Signature = attempt, nil
+		draft.Attempt, draft.AgentSignature = attempt, nil
 		if err := l.sign(ctx, &draft); err != nil {
 			return Answer{}, err
 		}
-		req.given.Signature, req.quiet = draft.Signature, quiet
+		req.given.AgentSignature, req.quiet = draft.AgentSignature, quiet
 		answer, err := l.backend.claim(ctx, req)
 		if err != nil || answer.Code != signAgain {
 			return answer, err

@@ -115,7 +115,7 @@ func periodAt(period string, t time.Time) string {
 func (s *State) account(m *mandate, now time.Time) receipt.Account {
 	d, _ := get[draw](s, draws.byText(m.Terms.ID, ""))
 	a := receipt.Account{Mandate: m.Terms, Seq: m.Seq, Owner: m.Owner, Revoked: m.Revoked,
-		Spent: plus(d.Spent, ""), Held: plus(d.Held, ""), Uses: d.Uses, Open: d.Open, By: m.By, EndedBy: endedBy(s.lineage(m)[1:], now)}
+		Spent: plus(d.Spent, ""), Held: plus(d.Held, ""), Uses: d.Uses, Open: d.Open, ByAgent: m.ByAgent, EndedBy: endedBy(s.lineage(m)[1:], now)}
 	if a.Budget = limitsOf(&m.Terms, s.agent(m.Terms.Agent)).Budget; a.Budget != "" {
 		a.Left = shift(a.Budget, d.used(), "")
 	}

@@ -55,8 +55,8 @@ func (s *State) apply(e *wire.Entry) error {
 
 // checkSigner demands that an agent's signature was made for this log.
 func (s *State) checkSigner(r *receipt.Receipt) error {
-	if r.Signature != nil && r.Signature.Log != s.Head.FirstName {
-		return wire.Fault("bad_agent_signature", "the agent signed for the log %.80q, not for this one", r.Signature.Log)
+	if r.AgentSignature != nil && r.AgentSignature.Log != s.Head.FirstName {
+		return wire.Fault("bad_agent_signature", "the agent signed for the log %.80q, not for this one", r.AgentSignature.Log)
 	}
 	return nil
 }

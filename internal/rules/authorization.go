@@ -97,7 +97,7 @@ func (s *State) beginAttempt(a *action, e *wire.Entry) {
 	a.Declined, a.Dispatched, a.Secret, a.Reports = false, false, r.SecretDigest, nil
 	p.State, p.Attempt, p.Claim, p.Expires = receipt.Pending, r.Attempt, e.ID, r.Expires
 	p.IdempotencyKey, p.Task, p.Tagged = r.IdempotencyKey, r.Context.Task, r.Tagged
-	p.Code, p.Grant, p.ClaimKey, p.OutcomeKey, a.Vouched = "", r.Grant, keyOf(r.Signature), "", false
+	p.Code, p.Grant, p.ClaimKey, p.OutcomeKey, a.Vouched = "", r.Grant, keyOf(r.AgentSignature), "", false
 	s.placeUnder(a, r)
 	if s.Head.Hold != nil {
 		a.Checked = r.Seq

@@ -63,7 +63,7 @@ func (s *State) mayIssueChild(child, old *mandate, now time.Time) error {
 		return wire.Fault("bad_mandate", "a mandate can have %d ancestors at most", maxDepth-1)
 	case t.Currency != parent.Terms.Currency:
 		return wire.Fault("bad_mandate", "a child has the currency of its parent, which is %s", cmp.Or(parent.Terms.Currency, "none"))
-	case child.By != "":
+	case child.ByAgent != "":
 		return s.mayDelegate(child, old, parent)
 	}
 	// The log's operator must not pass on to another agent what an owner granted to one.
@@ -80,18 +80,18 @@ func (s *State) mayIssueChild(child, old *mandate, now time.Time) error {
 func (s *State) mayDelegate(child, old, parent *mandate) error {
 	t, p := &child.Terms, &parent.Terms
 	switch {
-	case p.Agent != child.By || !p.MayDelegate:
-		return wire.Fault("bad_mandate", "mandate %.80q does not let the agent %.80q issue children", p.ID, child.By)
-	case s.agent(child.By).Record.Frozen:
-		return wire.Fault("frozen", "the agent %.80q is frozen, and can issue nothing", child.By)
-	case old != nil && old.By != child.By:
+	case p.Agent != child.ByAgent || !p.MayDelegate:
+		return wire.Fault("bad_mandate", "mandate %.80q does not let the agent %.80q issue children", p.ID, child.ByAgent)
+	case s.agent(child.ByAgent).Record.Frozen:
+		return wire.Fault("frozen", "the agent %.80q is frozen, and can issue nothing", child.ByAgent)
+	case old != nil && old.ByAgent != child.ByAgent:
 		return wire.Fault("bad_mandate", "mandate %.80q is not this agent's to change", t.ID)
 	case slices.ContainsFunc(t.Delegates, func(name string) bool { return !slices.Contains(p.Delegates, name) }):
 		return wire.Fault("bad_mandate", "a child can list only delegates that its parent lists")
-	case s.starts(child.By, t.Agent):
-	case t.Agent != child.By && !slices.Contains(p.Delegates, t.Agent):
+	case s.starts(child.ByAgent, t.Agent):
+	case t.Agent != child.ByAgent && !slices.Contains(p.Delegates, t.Agent):
 		return wire.Fault("bad_mandate", "%.80q may issue a child only to itself, to a delegate of mandate %.80q, or to a new agent named %.80q",
-			child.By, p.ID, child.By+"/…")
+			child.ByAgent, p.ID, child.ByAgent+"/…")
 	case child.Secret != "":
 		return wire.Fault("bad_mandate", "an agent can give a token only to a sub-agent that it starts")
 	}

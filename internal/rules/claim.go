@@ -87,8 +87,8 @@ func (s *State) claim(r *receipt.Receipt, narrow func(Ruling) Ruling) (Ruling, e
 		ruling, fingerprint, err = s.overrule(r, ruling, fingerprint, err)
 	}
 	own := ruling.own
-	if r.Signature != nil && ruling.Writes != receipt.KindAuthorization {
-		r.Signature = nil
+	if r.AgentSignature != nil && ruling.Writes != receipt.KindAuthorization {
+		r.AgentSignature = nil
 	}
 	r.Kind, r.Grant = ruling.Writes, ruling.grant
 	if ruling.nonce == "" {

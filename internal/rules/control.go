@@ -22,7 +22,7 @@ func (s *State) control(e *wire.Entry) error {
 		if !found {
 			return noMandate(r.Target)
 		}
-		if r.By != "" && r.By != m.By {
+		if r.ByAgent != "" && r.ByAgent != m.ByAgent {
 			return wire.Fault("bad_mandate", "an agent can revoke only a mandate that it issued")
 		}
 		m.Revoked = true

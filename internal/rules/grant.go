@@ -19,7 +19,7 @@ const (
 // could otherwise proceed. An empty answer allows it.
 func (s *State) permit(r *receipt.Receipt, own *action, fingerprint string) Ruling {
 	a := s.agent(r.Intent.Agent)
-	if r.Kind != receipt.KindRequest && !a.accepts(r.Signature) { // a request holds no signature
+	if r.Kind != receipt.KindRequest && !a.accepts(r.AgentSignature) { // a request holds no signature
 		return Ruling{Answer: Denied, Code: "unsigned", Reason: "this agent's claims must be signed by one of its keys, and this one is not; ask a person"}
 	}
 	if a.Record.Frozen {

@@ -14,7 +14,7 @@ type mandate struct {
 	Seq     int64
 	Owner   string
 	Revoked bool
-	By      string // the agent that issued this version, if one did
+	ByAgent string // the agent that issued this version, if one did
 	Secret  string // the digest of its sub-agent's token
 	// Shadowed says that a descendant binds the same agent; see shadow.
 	Shadowed bool
@@ -28,7 +28,7 @@ func noMandate(id string) error {
 
 func (s *State) issue(e *wire.Entry) error {
 	r := &e.Receipt
-	m := &mandate{Terms: *r.Mandate, Seq: r.Seq, By: r.By, Secret: r.SecretDigest}
+	m := &mandate{Terms: *r.Mandate, Seq: r.Seq, ByAgent: r.ByAgent, Secret: r.SecretDigest}
 	if r.Endorsement != nil {
 		m.Owner = r.Endorsement.Key
 	}
@@ -49,8 +49,8 @@ func (s *State) issue(e *wire.Entry) error {
 			put(s, replacedKey(m.Terms.ID, old.Secret), true)
 		}
 	}
-	if m.By != "" && s.starts(m.By, m.Terms.Agent) {
-		s.changeAgent(m.Terms.Agent, func(a *agent) { a.Record.StartedBy = m.By })
+	if m.ByAgent != "" && s.starts(m.ByAgent, m.Terms.Agent) {
+		s.changeAgent(m.Terms.Agent, func(a *agent) { a.Record.StartedBy = m.ByAgent })
 	}
 	s.keep(mandates.byText(m.Terms.ID), m)
 	s.shadow(m)

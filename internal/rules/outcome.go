@@ -70,7 +70,7 @@ func (s *State) settle(e *wire.Entry) error {
 		return noAuthorization(r.Claim)
 	}
 	return s.update(r, func(a *action) error {
-		if !s.Head.Trial && !s.agent(a.Public.Intent.Agent).accepts(r.Signature) {
+		if !s.Head.Trial && !s.agent(a.Public.Intent.Agent).accepts(r.AgentSignature) {
 			return wire.Fault("unsigned", "the outcomes of the agent %.80q must be signed by one of its keys, and this one is not", a.Public.Intent.Agent)
 		}
 		latest, reports := r.Claim == a.Public.Claim, &at.Reports
@@ -86,7 +86,7 @@ func (s *State) settle(e *wire.Entry) error {
 			return nil
 		}
 		if a.revise(e); latest {
-			a.Public.OutcomeKey = keyOf(r.Signature)
+			a.Public.OutcomeKey = keyOf(r.AgentSignature)
 			s.settleLatest(a, r)
 			return nil
 		}

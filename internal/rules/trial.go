@@ -40,7 +40,7 @@ func (s *State) overrule(r *receipt.Receipt, ruling Ruling, fingerprint string, 
 			r.Intent = new(*r.Intent)
 			r.Intent.Reverses = ""
 		}
-		r.Preimage, r.Signature, fingerprint = r.Intent.Preimage(r.Time), nil, r.Intent.Fingerprint()
+		r.Preimage, r.AgentSignature, fingerprint = r.Intent.Preimage(r.Time), nil, r.Intent.Fingerprint()
 		r.Ref = canon.Digest(r.Preimage)
 		ruling, err = s.judge(r, fingerprint)
 	}
@@ -59,8 +59,8 @@ func (s *State) overrule(r *receipt.Receipt, ruling Ruling, fingerprint string, 
 		}
 		if m, _ := s.choose(r, s.agent(r.Intent.Agent)); m != nil {
 			ruling.grant = s.watched(m)
-		} else if r.Signature != nil && r.Signature.Named {
-			r.Signature = nil
+		} else if r.AgentSignature != nil && r.AgentSignature.Named {
+			r.AgentSignature = nil
 		}
 	}
 	return ruling, fingerprint, nil

@@ -23,17 +23,17 @@ var operatorsKinds = []receipt.Kind{receipt.KindFinding, receipt.KindMandate, re
 	receipt.KindApproval, receipt.KindCosignature, receipt.KindAnchor}
 
 type outcome struct {
-	Status       receipt.Status          `json:"status"`
-	Result       json.RawMessage         `json:"result"`
-	Binary       []byte                  `json:"result_base64"`
-	ResultDigest string                  `json:"result_digest"`
-	ProviderID   string                  `json:"provider_id"`
-	Confirmed    receipt.Confirmed       `json:"confirmed"`
-	Code         string                  `json:"code"`
-	Reason       string                  `json:"reason"`
-	Revision     string                  `json:"revision"`
-	Actor        string                  `json:"actor"`
-	Signature    *receipt.AgentSignature `json:"agent_signature"`
+	Status         receipt.Status          `json:"status"`
+	Result         json.RawMessage         `json:"result"`
+	Binary         []byte                  `json:"result_base64"`
+	ResultDigest   string                  `json:"result_digest"`
+	ProviderID     string                  `json:"provider_id"`
+	Confirmed      receipt.Confirmed       `json:"confirmed"`
+	Code           string                  `json:"code"`
+	Reason         string                  `json:"reason"`
+	Revision       string                  `json:"revision"`
+	Actor          string                  `json:"actor"`
+	AgentSignature *receipt.AgentSignature `json:"agent_signature"`
 }
 
 // readOutcome returns an outcome or a finding; only a finding has a revision.
@@ -43,7 +43,7 @@ func (c *call) readOutcome(finding bool) (o chain.Outcome, revision string, err 
 		return o, "", err
 	}
 	o = chain.Outcome{Status: sent.Status, Result: sent.Result, ResultDigest: sent.ResultDigest, ProviderID: sent.ProviderID,
-		Confirmed: sent.Confirmed, Code: sent.Code, Reason: sent.Reason, Actor: c.Actor(sent.Actor), Signature: sent.Signature}
+		Confirmed: sent.Confirmed, Code: sent.Code, Reason: sent.Reason, Actor: c.Actor(sent.Actor), AgentSignature: sent.AgentSignature}
 	if sent.Binary != nil {
 		o.Result = sent.Binary
 	}

@@ -107,7 +107,7 @@ func (c *call) mandates() error {
 	}
 	out := c.beginList("mandates")
 	for account, err := range c.server.Log.Mandates(c.ctx) {
-		if err == nil && agent != "" && account.Mandate.Agent != agent && account.By != agent {
+		if err == nil && agent != "" && account.Mandate.Agent != agent && account.ByAgent != agent {
 			continue
 		}
 		if err = out.add(account, err); err != nil {

@@ -17,7 +17,7 @@ import (
 
 // seesMandate reports whether the caller may know of a mandate: its own, or one that it issued.
 func (c Caller) seesMandate(a *receipt.Account) bool {
-	return c.sees(a.Mandate.Agent) || a.By != "" && c.sees(a.By)
+	return c.sees(a.Mandate.Agent) || a.ByAgent != "" && c.sees(a.ByAgent)
 }
 
 // account returns a mandate that the caller may know of. Any other reads as one that does not exist.
@@ -99,17 +99,17 @@ func delegates(r *receipt.Receipt) bool {
 // signAsAgent marks such a draft as the caller's. The rules then judge whether it may.
 func (c *call) signAsAgent(r *receipt.Receipt) (err error) {
 	if r.Kind == receipt.KindMandate {
-		r.By, err = c.ownMandate(r.Mandate.Parent)
+		r.ByAgent, err = c.ownMandate(r.Mandate.Parent)
 		return err
 	}
 	found, err := c.account(r.Target)
 	switch {
 	case err != nil && wire.Code(err) != "no_mandate":
 		return err
-	case found.By == "" || !c.sees(found.By):
+	case found.ByAgent == "" || !c.sees(found.ByAgent):
 		return c.may(Operators)
 	}
-	r.By = found.By
+	r.ByAgent = found.ByAgent
 	return nil
 }
 

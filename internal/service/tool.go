@@ -34,7 +34,7 @@ type toolCall struct {
 	LeaseMS *int64          `json:"lease_ms"`
 	Secret  string          `json:"secret"`
 
-	Signature *receipt.AgentSignature `json:"agent_signature"`
+	AgentSignature *receipt.AgentSignature `json:"agent_signature"`
 
 	Text    string `json:"text"`
 	IsError bool   `json:"is_error"`
@@ -101,7 +101,7 @@ func (c *call) readToolCall() (sent toolCall, guard *toolrule.Guard, tool toolru
 // call works out which action it is. Its error is a *toolrule.Refusal if the arguments are at fault.
 func (sent *toolCall) call(guard *toolrule.Guard, tool toolrule.Tool, actor string) (*toolrule.Call, error) {
 	claim := api.Claim{Agent: sent.Agent, Scope: sent.Scope, Context: sent.Context, Mandate: sent.Mandate,
-		WaitMS: sent.WaitMS, LeaseMS: sent.LeaseMS, Secret: sent.Secret, Actor: actor, Signature: sent.Signature}
+		WaitMS: sent.WaitMS, LeaseMS: sent.LeaseMS, Secret: sent.Secret, Actor: actor, AgentSignature: sent.AgentSignature}
 	base, err := claim.Intent()
 	if err != nil {
 		return nil, err

@@ -75,7 +75,7 @@ var orderColumns = []column[*orderRow]{
 	textColumn("target", func(r *orderRow) string { return r.Target }),
 	textColumn("role", func(r *orderRow) string { return r.Role }),
 	textColumn("parent", func(r *orderRow) string { return r.terms.Parent }),
-	textColumn("by_agent", func(r *orderRow) string { return r.By }),
+	textColumn("by_agent", func(r *orderRow) string { return r.ByAgent }),
 	optionalColumn("approvals", func(r *orderRow) int64 { return int64(r.terms.Approvals) }),
 	textColumn("terms", (*orderRow).json),
 }

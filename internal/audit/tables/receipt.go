@@ -90,6 +90,6 @@ var receiptColumns = []column[*receiptRow]{
 	textColumn("target", func(r *receiptRow) string { return cmp.Or(r.Target, r.BlockedBy) }),
 	textColumn("task", func(r *receiptRow) string { return r.Context.Task }),
 	textColumn("tool", func(r *receiptRow) string { return r.Context.Tool }),
-	textColumn("agent_key", func(r *receiptRow) string { return cmp.Or(r.Signature, &unsigned).Key }),
+	textColumn("agent_key", func(r *receiptRow) string { return cmp.Or(r.AgentSignature, &unsigned).Key }),
 	textColumn("hash", func(r *receiptRow) string { return r.hash }),
 }

@@ -57,8 +57,8 @@ func tellObstacle(s *telling, r *receipt.Receipt) {
 }
 
 func tellSignature(s *telling, r *receipt.Receipt) {
-	if r.Signature != nil {
-		s.detail("signed by", "the agent's key "+r.Signature.Key)
+	if r.AgentSignature != nil {
+		s.detail("signed by", "the agent's key "+r.AgentSignature.Key)
 	}
 }
 

@@ -23,31 +23,31 @@ type Intent struct {
 	Tagged                     bool
 	Timestamp, Secret, Actor   string
 	RepeatAfter                time.Duration
-	Signature                  *receipt.AgentSignature
+	AgentSignature             *receipt.AgentSignature
 }
 
 // A Claim is an Intent as JSON.
 type Claim struct {
-	Agent         string                  `json:"agent_id"`
-	Type          string                  `json:"action_type"`
-	Scope         string                  `json:"scope"`
-	ID            *string                 `json:"id,omitzero"`
-	Args          json.RawMessage         `json:"args,omitzero"`
-	ArgsDigest    string                  `json:"args_digest,omitzero"`
-	Payment       *receipt.Payment        `json:"payment,omitzero"`
-	Reverses      string                  `json:"reverses,omitzero"`
-	Context       receipt.Context         `json:"context,omitzero"`
-	Reason        string                  `json:"reason,omitzero"`
-	Mandate       string                  `json:"mandate_id,omitzero"`
-	Admission     string                  `json:"admission,omitzero"`
-	WaitMS        int64                   `json:"wait_ms,omitzero"`
-	LeaseMS       *int64                  `json:"lease_ms,omitzero"`
-	Tagged        bool                    `json:"tagged,omitzero"`
-	Timestamp     string                  `json:"timestamp,omitzero"`
-	Secret        string                  `json:"secret,omitzero"`
-	Actor         string                  `json:"actor,omitzero"`
-	RepeatAfterMS int64                   `json:"repeat_after_ms,omitzero"`
-	Signature     *receipt.AgentSignature `json:"agent_signature,omitzero"`
+	Agent          string                  `json:"agent_id"`
+	Type           string                  `json:"action_type"`
+	Scope          string                  `json:"scope"`
+	ID             *string                 `json:"id,omitzero"`
+	Args           json.RawMessage         `json:"args,omitzero"`
+	ArgsDigest     string                  `json:"args_digest,omitzero"`
+	Payment        *receipt.Payment        `json:"payment,omitzero"`
+	Reverses       string                  `json:"reverses,omitzero"`
+	Context        receipt.Context         `json:"context,omitzero"`
+	Reason         string                  `json:"reason,omitzero"`
+	Mandate        string                  `json:"mandate_id,omitzero"`
+	Admission      string                  `json:"admission,omitzero"`
+	WaitMS         int64                   `json:"wait_ms,omitzero"`
+	LeaseMS        *int64                  `json:"lease_ms,omitzero"`
+	Tagged         bool                    `json:"tagged,omitzero"`
+	Timestamp      string                  `json:"timestamp,omitzero"`
+	Secret         string                  `json:"secret,omitzero"`
+	Actor          string                  `json:"actor,omitzero"`
+	RepeatAfterMS  int64                   `json:"repeat_after_ms,omitzero"`
+	AgentSignature *receipt.AgentSignature `json:"agent_signature,omitzero"`
 }
 
 // Claim returns the message for an intent that has been checked. Its arguments
@@ -56,7 +56,7 @@ type Claim struct {
 func (in *Intent) Claim() (c Claim, err error) {
 	c = Claim{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ArgsDigest: in.ArgsDigest, Payment: in.Payment,
 		Reverses: in.Reverses, Context: in.Context, Reason: in.Reason, Mandate: in.Mandate, Admission: in.Admission,
-		Tagged: in.Tagged, Timestamp: in.Timestamp, Secret: in.Secret, Actor: in.Actor, RepeatAfterMS: in.RepeatAfter.Milliseconds(), Signature: in.Signature}
+		Tagged: in.Tagged, Timestamp: in.Timestamp, Secret: in.Secret, Actor: in.Actor, RepeatAfterMS: in.RepeatAfter.Milliseconds(), AgentSignature: in.AgentSignature}
 	if in.ID != "" {
 		c.ID = &in.ID
 	}
@@ -74,7 +74,7 @@ func (c *Claim) Intent() (Intent, error) {
 	in := Intent{Agent: c.Agent, Type: c.Type, Scope: c.Scope, ArgsDigest: c.ArgsDigest, Payment: c.Payment,
 		Reverses: c.Reverses, Context: c.Context, Reason: c.Reason, Mandate: c.Mandate, Admission: c.Admission,
 		Tagged: c.Tagged, Timestamp: c.Timestamp, Secret: c.Secret, Actor: c.Actor, Wait: min(duration(c.WaitMS), MaxWait),
-		RepeatAfter: duration(c.RepeatAfterMS), Signature: c.Signature}
+		RepeatAfter: duration(c.RepeatAfterMS), AgentSignature: c.AgentSignature}
 	if c.Args != nil {
 		in.Args = c.Args
 	}

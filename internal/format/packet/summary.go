@@ -41,8 +41,8 @@ func Summarize(items []Item) map[string]string {
 	if r.Answer != "" {
 		s["decision"] = "watched"
 	}
-	if r.Signature != nil {
-		s["agent_key"] = r.Signature.Key
+	if r.AgentSignature != nil {
+		s["agent_key"] = r.AgentSignature.Key
 	}
 	summarizeReports(s, items[last], items[last+1:])
 	maps.DeleteFunc(s, func(_, value string) bool { return value == "" })

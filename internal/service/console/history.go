@@ -40,7 +40,7 @@ func (v *visit) history(seqs []int64) (events []timeline.Event, _ error) {
 		if r.Endorsement != nil {
 			event.Details = append(event.Details, timeline.Pairs("owner’s key", r.Endorsement.Key)...)
 		}
-		event.Details = append(event.Details, timeline.Pairs("by the agent", r.By, "reason", string(reason))...)
+		event.Details = append(event.Details, timeline.Pairs("by the agent", r.ByAgent, "reason", string(reason))...)
 		events = append(events, event)
 	}
 	return events, nil

@@ -115,7 +115,7 @@ func (s *story) ask(in chain.Intent) {
 		s.requests = append(s.requests, request{in, receipt.Receipt{Kind: receipt.KindApproval, Request: answer.Request, Target: r.Intent.Fingerprint()}})
 	}
 	if s.agentKey != "" {
-		r.Signature = &receipt.AgentSignature{Key: s.agentKey}
+		r.AgentSignature = &receipt.AgentSignature{Key: s.agentKey}
 	}
 	s.refuse(r, seq, answer.Code)
 }

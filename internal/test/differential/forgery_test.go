@@ -49,9 +49,9 @@ func resign(lines []line) *forge.Log {
 		if r.V = r.Version(); r.Endorsement != nil {
 			_ = r.Endorse(log.Name, private[r.Endorsement.Key])
 		}
-		if r.Signature != nil {
-			r.Signature = new(*r.Signature)
-			_ = r.Sign(firstName, private[r.Signature.Key])
+		if r.AgentSignature != nil {
+			r.AgentSignature = new(*r.AgentSignature)
+			_ = r.Sign(firstName, private[r.AgentSignature.Key])
 		}
 		r = log.Link(r)
 		log.AppendBytes(canon.Append(nil, &r))
@@ -97,8 +97,8 @@ func (s *story) edit(r *receipt.Receipt) {
 	switch {
 	case s.chance(15):
 		r.Time = r.Time.Add(pick(s.dice, -s.span(), s.span(), 7*s.span()))
-	case r.Signature != nil && s.chance(20):
-		r.Signature = pick(s.dice, nil, &receipt.AgentSignature{Key: agentKeys[1]})
+	case r.AgentSignature != nil && s.chance(20):
+		r.AgentSignature = pick(s.dice, nil, &receipt.AgentSignature{Key: agentKeys[1]})
 	case r.Grant != nil && s.chance(50):
 		r.Grant = s.editGrant(*r.Grant)
 	case r.Intent != nil && r.Kind != receipt.KindRefusal:
@@ -161,7 +161,7 @@ func (s *story) recast(r receipt.Receipt) receipt.Receipt {
 	case s.chance(20):
 		return receipt.Receipt{Kind: receipt.KindRerun, Time: r.Time, Ref: s.ref(), Answer: "SKIP", Code: "already_succeeded"}
 	default:
-		r.Kind, r.Signature, r.Admission, r.Answer, r.Code, r.BlockedBy, r.Limit = receipt.KindPresumption, nil, "", "", "", "", nil
+		r.Kind, r.AgentSignature, r.Admission, r.Answer, r.Code, r.BlockedBy, r.Limit = receipt.KindPresumption, nil, "", "", "", "", nil
 	}
 	return r
 }
@@ -189,7 +189,7 @@ func (s *story) editMandate(r *receipt.Receipt) {
 		func() { m.Agent = s.agent() },
 		func() { m.Parent = pick(s.dice, "", "m0", "m1", "m9") },
 		func() { m.MayDelegate, m.Delegates = false, nil },
-		func() { r.By, r.SecretDigest = pick(s.dice, "", s.agent()), pick(s.dice, "", nowhere) },
+		func() { r.ByAgent, r.SecretDigest = pick(s.dice, "", s.agent()), pick(s.dice, "", nowhere) },
 		func() { m.Currency = pick(s.dice, "", "EUR") },
 		func() { s.setTerms(&m) },
 		func() { s.setTerms(&m) },

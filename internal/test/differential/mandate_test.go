@@ -74,13 +74,13 @@ func (s *story) issue() {
 		m.Parent, m.Currency, m.Agent = other.ID, other.Currency, pick(s.dice, other.Agent, other.Agent+"/1", other.Agent+"/1", "b")
 	}
 	if parent := s.find(m.Parent); parent >= 0 && s.chance(60) {
-		r.By = s.mandates[parent].Agent
+		r.ByAgent = s.mandates[parent].Agent
 	}
 	if m.MayDelegate = nests && s.chance(85); m.MayDelegate && s.chance(35) {
 		m.Delegates = some(s.dice, "b", "a/1")
 	}
 	s.setTerms(&m)
-	if r.By == "" && s.uses("owners", 30) {
+	if r.ByAgent == "" && s.uses("owners", 30) {
 		r = s.endorsed(pick(s.dice, owners...), r)
 	}
 	if !s.offer(r) {

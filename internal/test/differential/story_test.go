@@ -175,7 +175,7 @@ func (s *story) control() {
 	switch r.Control {
 	case "revoke":
 		if r.Target = fmt.Sprint("m", s.IntN(len(s.mandates)+1)); s.v2 && s.chance(40) {
-			r.By = s.agent()
+			r.ByAgent = s.agent()
 		}
 	case "release", "freeze", "unfreeze":
 		r.Target = s.agent()
