@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -59,7 +59,7 @@ func TestRepeatWindowWaitsUntilACallerHasHeard(t *testing.T) {
 			return err
 		},
 		"unheard": func(l *logtest.Log, a chain.Answer) error {
-			_, err := l.Settle(t.Context(), a.Claim, chain.Outcome{Status: receipt.Succeeded, Code: engine.Unheard})
+			_, err := l.Settle(t.Context(), a.Claim, chain.Outcome{Status: receipt.Succeeded, Code: rules.Unheard})
 			return err
 		},
 	} {

@@ -15,7 +15,7 @@ const Stored500 = "stored_500"
 // ApprovalRequired is the Code for an unknown outcome that the provider will carry
 // out by itself if a person approves it. Such an action is not called missing
 // until the evidence says that it can no longer be approved.
-const ApprovalRequired = "approval_required"
+const ApprovalRequired = rules.ApprovalRequired
 
 // A Provider reads one provider's records. It never writes to them.
 type Provider struct {

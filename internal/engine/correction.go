@@ -21,9 +21,6 @@ const (
 	// unconfirmedMissing is the code of a claim that waits for the provider to be
 	// asked about a failed action.
 	unconfirmedMissing = "missing_unconfirmed"
-	// awaitingProvider is the code of a request that its provider holds for approval.
-	// v0.1.0 recorded those as failed.
-	awaitingProvider = "approval_required"
 
 	// These bound the number and the age of the failures that are matched by their scope.
 	maxFailures  = 1024
@@ -122,7 +119,7 @@ func (b *batch) unconfirmed(req *Request, r *receipt.Receipt, own *receipt.Actio
 	corrected, err := b.corrected(r)
 	answer := Answer{Status: rules.Unknown, Code: unconfirmedMissing, Ref: corrected, BlockedBy: corrected}
 	// The payment may have landed since it was found missing, and its key may be gone.
-	if r.Attempt > 1 && (own.Code == string(receipt.Missing) || own.Code == awaitingProvider) {
+	if r.Attempt > 1 && (own.Code == string(receipt.Missing) || own.Code == rules.ApprovalRequired) {
 		answer.Ref, answer.IdempotencyKey, answer.Attempt = r.Ref, own.IdempotencyKey, own.Attempt
 	}
 	return answer, answer.Ref != "", err

@@ -10,10 +10,6 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// Unheard is the code of a success that its caller did not wait to hear. The repeat
-// window then starts with the first replay, as it does after a finding.
-const Unheard = rules.Unheard
-
 // A claim with a repeat window names a series of actions. The first has the intent as
 // it was given. Each later one has that intent under a numbered id, and is claimed only
 // once the window of the one before has passed. Callers that race work out the same
@@ -82,7 +78,7 @@ func (v *view) firstGiven(a *receipt.Action) (time.Time, error) {
 		}
 		r := &e.Receipt
 		decided = decided || e.ID == a.Revision
-		if e.ID == a.Revision && r.Kind == receipt.KindOutcome && r.Status == receipt.Succeeded && r.Code != Unheard ||
+		if e.ID == a.Revision && r.Kind == receipt.KindOutcome && r.Status == receipt.Succeeded && r.Code != rules.Unheard ||
 			decided && r.Kind == receipt.KindReplay {
 			return r.Time, nil
 		}

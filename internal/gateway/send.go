@@ -10,9 +10,9 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
-	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/system/tracing"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -158,7 +158,7 @@ func (x *exchange) dispatch(a *attempt) bool {
 func (x *exchange) settle(a *attempt, unheard bool) receipt.Action {
 	o := a.verdict.Outcome
 	if o.Status == receipt.Succeeded && unheard {
-		o.Code = engine.Unheard
+		o.Code = rules.Unheard
 	}
 	if whole := x.call.Payment; a.payment != nil && a.payment.Amount != whole.Amount && o.Confirmed.Amount != "" {
 		o.Confirmed.Amount = lessDrawn(o.Confirmed.Amount, whole.Amount, a.payment.Amount)

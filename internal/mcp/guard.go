@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/system/tracing"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -86,7 +86,7 @@ func (p *proxy) run(r *request, c *call, a *attempt) reply {
 	out := p.exchange(r, c.authorized(a.answer), func(late reply) {
 		// An error now may be only the cancel, striking halfway.
 		if o := a.judge(late); o.Status == receipt.Succeeded {
-			o.Code = engine.Unheard
+			o.Code = rules.Unheard
 			p.settle(a, o)
 		}
 	})

@@ -9,6 +9,10 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
+// ApprovalRequired is the code of an outcome whose request the provider holds until a
+// person approves it. No rule reads it. Version 0.1 recorded such outcomes as failed.
+const ApprovalRequired = "approval_required"
+
 // An attempt is the record kept under a claim id.
 type attempt struct {
 	Ref string

@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -46,7 +47,7 @@ func samePayment(a, b *receipt.Payment) bool { return a == b || a != nil && b !=
 // aged reports whether a success has certainly outlived the call's repeat window. It
 // serves where the log cannot judge that, because the action has another payment.
 func (c *Call) aged(a *receipt.Action, now time.Time) bool {
-	heard := a.State == receipt.Succeeded && a.ResultDigest != "" && a.Code != engine.Unheard
+	heard := a.State == receipt.Succeeded && a.ResultDigest != "" && a.Code != rules.Unheard
 	return heard && c.Intent.RepeatAfter > 0 && now.Sub(a.Updated) >= c.Intent.RepeatAfter
 }
 

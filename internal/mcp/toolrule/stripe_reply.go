@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -38,8 +39,8 @@ func (c *Call) sortStripe(reply Reply) (o chain.Outcome, ok bool) {
 			return verdict.Outcome, true
 		}
 		return chain.Outcome{Status: receipt.Succeeded, ProviderID: providerID(reply.Data, "id")}, true
-	case strings.Contains(all, "approval_request_id"), strings.Contains(all, rail.AwaitsApproval) && !asksForToken.MatchString(all):
-		o.Code = rail.AwaitsApproval // Stripe will run it by itself
+	case strings.Contains(all, "approval_request_id"), strings.Contains(all, rules.ApprovalRequired) && !asksForToken.MatchString(all):
+		o.Code = rules.ApprovalRequired // Stripe will run it by itself
 	case !showsPayment.MatchString(all) && (asksForToken.MatchString(all) && !c.bringsApproval() || tokenRefused.MatchString(all)):
 		o.Status, o.Code = receipt.Failed, "confirmation_required" // it runs only when it is sent again with a token
 	case errorStatus(fault) != 0:

@@ -12,10 +12,6 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// AwaitsApproval is the code of a request that the provider will carry out if a
-// person approves it.
-const AwaitsApproval = "approval_required"
-
 // A Meaning is one row of a table of replies. The first row that fits decides.
 type Meaning struct {
 	// Status holds codes such as "402" or "5xx".
