@@ -18,9 +18,10 @@ type chore struct {
 	round func(context.Context) (next time.Time)
 }
 
-// Every runs round at once, and then at each interval while the log is open. It must do
-// only what is due, and return when more will be, or the zero time if nothing will until
-// the log changes or a lease ends. A Host opens a closed log again for any of the three.
+// Every runs round at once, and then at each interval while the log is open. It must do only what
+// is due, and return when more will be, or the zero time if nothing will until the log changes or
+// a lease ends. A Host reopens a closed log when that time comes, when the log changes, and when a
+// lease ends.
 func (s *Server) Every(interval time.Duration, round func(context.Context) (next time.Time)) {
 	s.chores = append(s.chores, chore{interval, round})
 }
@@ -103,8 +104,9 @@ func outlook(ctx context.Context, log *chain.Log) (size int64, lapse time.Time) 
 	return head.Size, lapse
 }
 
-// tally is the chore that every log has. It closes a log that can answer nothing, so that
-// it can be repaired, and is then opened afresh.
+// tally is the chore that every log has: it counts the log's actions for the metrics. If the log
+// cannot answer, it closes it, so that an operator can repair it and the next call opens it
+// afresh.
 func (h *Host) tally(ctx context.Context, sp *spell) (never time.Time) {
 	t, log := sp.tenant, (*engine.Log)(sp.server.Log)
 	head, headErr := log.Head(ctx)

@@ -128,7 +128,7 @@ func (c *call) mayReverse(in *chain.Intent) error {
 	case err != nil && !errors.Is(err, chain.ErrNoAction):
 		return err
 	}
-	if trial, err := c.log().Trial(c.ctx); trial || err != nil { // which stops no claim
+	if trial, err := c.log().Trial(c.ctx); trial || err != nil { // a trial log stops no claim
 		in.Reverses = ""
 		return err
 	}

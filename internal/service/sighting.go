@@ -30,9 +30,9 @@ func (s sighting) at(head *rules.Head) sighting {
 	return s
 }
 
-// recognize refuses a log that could allow a payment again: a second copy of one that is
-// served, an old copy, or another log in the place of the one that its callers know.
-// A log that is held open would notice being replaced; one that is closed cannot.
+// recognize refuses a log that could allow a payment again: a second copy of one that is served,
+// an old copy, or another log in the place of the one that its callers know. An open log notices
+// by itself if its folder is replaced, so this check is for what happened while it was closed.
 func (h *Host) recognize(ctx context.Context, t *tenant, log *engine.Log, settings bool) error {
 	head, err := log.Head(ctx)
 	if err != nil {

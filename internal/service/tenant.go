@@ -43,14 +43,14 @@ type tenant struct {
 	spell    *spell // nil while the log is closed
 	room     *room
 	gone     bool // its folder is no longer there
-	visited  bool // a visitor has it
+	visited  bool // it is being opened for its chores; see visit
 	wake     time.Time
 	openedAs edition   // when it was last opened
 	written  time.Time // its last commit that the chores have seen
 	key      string    // the first of the log that was last found in its folder
 	err      error     // why it could not be opened, or then read
 	failed   time.Time
-	pause    time.Duration // after that, before a visitor tries again
+	pause    time.Duration // after that error, before it is opened for its chores again
 	tally    *engine.Tally
 	counters []prometheus.Collector
 }

@@ -64,8 +64,8 @@ func newClaim(p Dated) *claim {
 	return c
 }
 
-// counts reports whether a payment is the period's business. One with an odd time is
-// that of both periods, so that neither overlooks it.
+// counts reports whether a payment belongs to the period. One with an odd time belongs to the
+// periods of both its times, so that neither overlooks it.
 func (c *claim) counts(period Period) bool {
 	return period.Holds(c.Time) || !c.OddTime.IsZero() && period.Holds(c.OddTime)
 }
