@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -145,4 +146,25 @@ func Denotes(unit, code string) bool {
 		return symbols[code] == strings.TrimPrefix(unit, "US") || code == "JPY" && (unit == "円" || unit == "￥")
 	}
 	return true
+}
+
+// Shift multiplies a plain decimal number, such as "42.50", by ten to the power of
+// places. It is not ok unless the result is a whole number, and not negative.
+func Shift(number string, places int) (whole string, ok bool) {
+	before, after, pointed := strings.Cut(number, ".")
+	digits := before + after
+	if before == "" || pointed && after == "" || slices.ContainsFunc([]rune(digits), func(c rune) bool { return !isDigit(c) }) {
+		return "", false
+	}
+	if places -= len(after); places >= 0 {
+		digits += strings.Repeat("0", places)
+	} else if cut := max(0, len(digits)+places); strings.Trim(digits[cut:], "0") == "" {
+		digits = digits[:cut]
+	} else {
+		return "", false
+	}
+	if digits = strings.TrimLeft(digits, "0"); digits == "" {
+		return "0", true
+	}
+	return digits, true
 }
