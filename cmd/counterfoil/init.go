@@ -24,7 +24,7 @@ func initCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "init",
 		Usage:     "make a log, and print its public key",
-		UsageText: "counterfoil init [--name NAME] [--key FILE] [--watch | --from LOG] [FLAGS]",
+		UsageText: "counterfoil init [--key FILE] [--watch | --from LOG] [FLAGS]",
 		Description: `Makes a log in a new or empty folder: --log, COUNTERFOIL_LOG, or one in your
 state folder. No other command makes one, because an empty log would allow
 every action again. Keep it on a disk that lasts.

@@ -153,7 +153,7 @@ func TestEachCommandsHelpFitsAScreen(t *testing.T) {
 			continue
 		}
 		short, all := help(append(strings.Fields(command), "--help")...), help(append(strings.Fields(command), "--help=all")...)
-		if n := strings.Count(short, "\n"); n == 0 || n > 45 || regexp.MustCompile(`\n[^U\n].{80}`).MatchString(short+all) {
+		if n := strings.Count(short, "\n"); n == 0 || n > 45 || regexp.MustCompile(`.{81}`).MatchString(short+all) {
 			t.Errorf("%s --help has %d lines, or a wide one:\n%s", command, n, short)
 		}
 		for _, described := range regexp.MustCompile(`\n  (--[a-z-]+)`).FindAllStringSubmatch(all, -1) {
