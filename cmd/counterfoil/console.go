@@ -125,12 +125,12 @@ func channelsOf(c *cli.Context) (channels []alert.Channel, _ error) {
 	return channels, nil
 }
 
-func planNotifier(c *cli.Context, address, ledger string) (_ mount, err error) {
+func planNotifier(c *cli.Context, address, sentFile string) (_ mount, err error) {
 	n := &alert.Notifier{After: c.Duration("notify-after")}
 	if n.Channels, err = notifierChannels(c, address); err != nil || len(n.Channels) == 0 {
 		return mountAll(nil), err
 	}
-	if n.Told, err = alert.OpenLedger(ledger); err != nil {
+	if n.Told, err = alert.OpenSent(sentFile); err != nil {
 		return nil, fmt.Errorf("%w; choose another file with --notify-state", err)
 	}
 	tries := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "counterfoil_notifications_total",

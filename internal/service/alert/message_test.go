@@ -50,7 +50,7 @@ func hostileLog(t *testing.T) (*logtest.Log, receipt.Action) {
 
 // notify runs one round of a notifier that has just started, and returns its failures.
 func notify(t *testing.T, log *logtest.Log, channel Channel) (failures string) {
-	told, err := OpenLedger(filepath.Join(filepath.Dir(log.Dir), "notified.txt"))
+	told, err := OpenSent(filepath.Join(filepath.Dir(log.Dir), "notified.txt"))
 	logtest.Must(t, err)
 	n := &Notifier{Channels: []Channel{channel}, Told: told, Console: "https://console.example", Report: func(_ string, _ *Item, err error) {
 		if err != nil {

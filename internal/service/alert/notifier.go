@@ -20,7 +20,7 @@ const (
 // the item waits.
 type Notifier struct {
 	Channels []Channel
-	Told     *Ledger
+	Told     *Sent
 	// Console is the URL that links start with. After is how long an item waits untold.
 	Console string
 	After   time.Duration
@@ -118,7 +118,7 @@ func (n *Notifier) try(ctx context.Context, channel string, item *Item, now time
 }
 
 // closeEnded tells a channel that keeps incidents of each item that no longer waits. One
-// that it could not tell is added to kept, so that it stays in the ledger for another try.
+// that it could not tell is added to kept, so that it stays in the file for another try.
 func (n *Notifier) closeEnded(ctx context.Context, channel Channel, now time.Time, kept map[string]bool, healthy bool) {
 	for key := range n.Told.keys {
 		id, ours := strings.CutPrefix(key, channel.Name+" ")

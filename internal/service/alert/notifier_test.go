@@ -17,7 +17,7 @@ import (
 )
 
 func TestEachEventIsToldOnce(t *testing.T) {
-	log, ledger := logtest.New(t), filepath.Join(t.TempDir(), "notified.txt")
+	log, sentFile := logtest.New(t), filepath.Join(t.TempDir(), "notified.txt")
 	posts, outages := make(chan []byte, 10), make(chan bool, 10)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if len(outages) > 0 && <-outages {
@@ -33,7 +33,7 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	var n *Notifier
 	var failures []string
 	restart := func() {
-		told, err := OpenLedger(ledger)
+		told, err := OpenSent(sentFile)
 		logtest.Must(t, err)
 		n = &Notifier{Channels: []Channel{webhook}, Told: told, Console: "https://console.example", Report: func(_ string, _ *Item, err error) {
 			if err != nil {
@@ -89,19 +89,19 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	n.After = time.Minute
 	expect(time.Second, "")
 	expect(time.Minute, "disputed")
-	if data, _ := os.ReadFile(ledger); strings.Count(string(data), "\n") != 1 {
-		t.Errorf("the ledger keeps what no longer waits:\n%s", data)
+	if data, _ := os.ReadFile(sentFile); strings.Count(string(data), "\n") != 1 {
+		t.Errorf("the file keeps what no longer waits:\n%s", data)
 	}
 }
 
-func TestLedgerSurvivesACrashAndSparesOtherFiles(t *testing.T) {
+func TestSentSurvivesACrashAndSparesOtherFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	logtest.Must(t, os.WriteFile(path, []byte("webhook 0a\r\ncomm"), 0o600))
-	if l, err := OpenLedger(path); err != nil || len(l.keys) != 1 || !l.keys["webhook 0a"] {
+	if l, err := OpenSent(path); err != nil || len(l.keys) != 1 || !l.keys["webhook 0a"] {
 		t.Errorf("got %v, %v", l, err)
 	}
 	logtest.Must(t, os.WriteFile(path, []byte("{}\n"), 0o600))
-	_, err := OpenLedger(path)
+	_, err := OpenSent(path)
 	if data, _ := os.ReadFile(path); err == nil || string(data) != "{}\n" {
 		t.Errorf("got %v, and the file holds %q", err, data)
 	}
