@@ -9,7 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
-	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -108,7 +108,7 @@ func (q *Query) wants(a *receipt.Action, read func(ref string) (receipt.Action, 
 		return matches, nil
 	}
 	_, back, err := Reversals(a, read)
-	return err == nil && back.Cmp(rules.Number(a.Amount())) < 0, err
+	return err == nil && back.Cmp(money.Int(a.Amount())) < 0, err
 }
 
 // candidates calls fn with every action that could match, newest first, until fn returns false.

@@ -71,7 +71,7 @@ func Reversals(a *receipt.Action, read func(ref string) (receipt.Action, error))
 			if pay != nil && pay.Currency == a.Intent.Payment.Currency {
 				amount = rules.Spent(&refund)
 			}
-			back.Add(back, rules.Number(amount))
+			back.Add(back, money.Int(amount))
 		}
 	}
 	return refs, back, nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -127,7 +128,7 @@ func shareOf(a *action) (sh share) {
 	}
 	// Only another's word counts, and money that went back earns nothing.
 	if (p.Matched || a.Vouched) && !a.Blamed && p.Intent.Reverses == "" && !a.Refunded {
-		if sh.vouched = sh.spent; less(p.Amount(), sh.spent) {
+		if sh.vouched = sh.spent; money.Less(p.Amount(), sh.spent) {
 			sh.vouched = p.Amount()
 		}
 	}
@@ -135,7 +136,7 @@ func shareOf(a *action) (sh share) {
 		sh.disputes, sh.disputed = 1, p.Amount()
 	}
 	if p.Replays > 0 && p.Intent.Payment != nil {
-		n := Number(p.Amount())
+		n := money.Int(p.Amount())
 		sh.prevented = n.Mul(n, big.NewInt(p.Replays)).String()
 	}
 	return sh
@@ -177,8 +178,8 @@ func (s *State) updateTrackRecord(before, after *action, seq int64) {
 // amount ever disputed, and K ten times the scale but at least 100,000. Only value
 // counts, so many tiny actions buy nothing.
 func score(t receipt.Total) int {
-	ten, v := big.NewInt(10), Number(t.Vouched)
-	below := Number(plus(t.Disputed, larger(t.Scale, "10000")))
+	ten, v := big.NewInt(10), money.Int(t.Vouched)
+	below := money.Int(plus(t.Disputed, larger(t.Scale, "10000")))
 	below.Add(below.Mul(below, ten), v)
 	return int(v.Div(v.Mul(v, big.NewInt(100)), below).Int64())
 }

@@ -2,19 +2,13 @@ package rules
 
 import (
 	"cmp"
-	"math/big"
 	"strconv"
 
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // Amounts are decimal strings of any length. Here "" is zero.
-
-// Number reads an amount that has been checked.
-func Number(s string) *big.Int {
-	n, _ := new(big.Int).SetString(cmp.Or(s, "0"), 10)
-	return n
-}
 
 // shift returns total - from + to.
 func shift(total, from, to string) string {
@@ -22,8 +16,8 @@ func shift(total, from, to string) string {
 		return cmp.Or(total, "0")
 	}
 	if max(len(total), len(from), len(to)) > 18 {
-		n := Number(total)
-		return n.Add(n.Sub(n, Number(from)), Number(to)).String()
+		n := money.Int(total)
+		return n.Add(n.Sub(n, money.Int(from)), money.Int(to)).String()
 	}
 	small := func(s string) int64 {
 		n, _ := strconv.ParseInt(cmp.Or(s, "0"), 10, 64)
@@ -34,14 +28,8 @@ func shift(total, from, to string) string {
 
 func plus(a, b string) string { return shift(a, "", b) }
 
-// less compares amounts that are not below zero.
-func less(a, b string) bool {
-	a, b = cmp.Or(a, "0"), cmp.Or(b, "0")
-	return len(a) < len(b) || len(a) == len(b) && a < b
-}
-
 func larger(a, b string) string {
-	if less(a, b) {
+	if money.Less(a, b) {
 		return b
 	}
 	return cmp.Or(a, "0")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -52,7 +53,7 @@ func (s *State) doubts(line []*mandate, r *receipt.Receipt, own *action, amount 
 			others = append(others, doubt{mandate: t, why: "approve_all"})
 		case t.ApproveAfterDispute && max(s.agent(t.Agent).LastDispute, m.LastDispute) > m.Seq:
 			others = append(others, doubt{mandate: t, why: "approve_after_dispute"})
-		case above != "" && less(above, amount):
+		case above != "" && money.Less(above, amount):
 			others = append(others, doubt{mandate: t, why: "approve_above"})
 		}
 	}
@@ -102,7 +103,7 @@ func (s *State) approve(doubts []doubt, r *receipt.Receipt, fingerprint string, 
 	req, found := get[receipt.Request](s, requests.byDigest(fingerprint))
 	// Whoever approved an amount was not thereby shown that it looks like another payment.
 	current := found && req.Grant.Mandate == grant.Mandate && (first.looksLike == "" || req.BlockedBy != "")
-	if current && req.State == receipt.Approved && !less(req.Grant.Amount, grant.Amount) {
+	if current && req.State == receipt.Approved && !money.Less(req.Grant.Amount, grant.Amount) {
 		if standing, missing := count(quorumOf(&req).Approvals, ruling.asks, r.Time); missing == 0 {
 			var ids []string
 			for _, a := range standing {

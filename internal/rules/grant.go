@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -198,7 +199,7 @@ func (s *State) fit(line []*mandate, caps []ceiling, r *receipt.Receipt, own *ac
 		if denial.Answer != "" {
 			return "", denial
 		}
-		if caps = append(caps, more...); less(floor.left, m.Terms.MinAmount) {
+		if caps = append(caps, more...); money.Less(floor.left, m.Terms.MinAmount) {
 			floor = ceiling{m.Terms.ID, "min_amount", m.Terms.MinAmount}
 		}
 	}
@@ -210,14 +211,14 @@ func (s *State) fit(line []*mandate, caps []ceiling, r *receipt.Receipt, own *ac
 	if own != nil && own.Fixed { // the first authorization fixed it
 		amount, clamp = own.Public.Amount(), false
 	}
-	if less(amount, floor.left) {
+	if money.Less(amount, floor.left) {
 		return "", overLimit(floor)
 	}
 	for _, c := range caps {
-		if !less(c.left, amount) {
+		if !money.Less(c.left, amount) {
 			continue
 		}
-		if !clamp || less(c.left, larger(floor.left, "1")) {
+		if !clamp || money.Less(c.left, larger(floor.left, "1")) {
 			return "", overLimit(c)
 		}
 		amount = c.left

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -185,12 +186,12 @@ func (s *State) newestIn(key string, matches func(queued) bool) string {
 // within returns the test that another amount differs from this by at most a percentage of the larger.
 func within(amount, margin string) func(string) bool {
 	percent, _ := strconv.Atoi(margin) // the receipt was checked
-	n, kept, hundred := Number(amount), big.NewInt(int64(100-percent)), big.NewInt(100)
+	n, kept, hundred := money.Int(amount), big.NewInt(int64(100-percent)), big.NewInt(100)
 	// The least is amount·(100-percent)/100 rounded up, and the most its inverse rounded down.
 	low := new(big.Int).Mul(n, kept)
 	least, most := low.Div(low.Add(low, big.NewInt(99)), hundred).String(), ""
 	if percent < 100 {
 		most = n.Div(n.Mul(n, hundred), kept).String()
 	}
-	return func(other string) bool { return !less(other, least) && (most == "" || !less(most, other)) }
+	return func(other string) bool { return !money.Less(other, least) && (most == "" || !money.Less(most, other)) }
 }

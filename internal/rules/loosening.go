@@ -53,7 +53,7 @@ func Looser(old, next *receipt.Mandate, now time.Time) []string {
 	c.count("uses", old.Uses, next.Uses)
 	c.count("max_open", old.MaxOpen, next.MaxOpen)
 	c.count("period_uses", old.PeriodUses, next.PeriodUses)
-	c.change(less(next.MinAmount, old.MinAmount), "min_amount", c.money(old.MinAmount), c.money(next.MinAmount))
+	c.change(money.Less(next.MinAmount, old.MinAmount), "min_amount", c.money(old.MinAmount), c.money(next.MinAmount))
 	c.change(next.Period != "" && slices.Index(periodsByLength, next.Period) < slices.Index(periodsByLength, old.Period),
 		"period", old.Period, next.Period)
 
@@ -95,7 +95,7 @@ func (c *comparison) lookAlikeRule(old, next *receipt.Mandate) {
 		return
 	}
 	c.change(is < was, "hold_similar", was.String(), is.String())
-	c.change(less(next.SimilarMargin, old.SimilarMargin), "similar_margin", old.SimilarMargin, next.SimilarMargin)
+	c.change(money.Less(next.SimilarMargin, old.SimilarMargin), "similar_margin", old.SimilarMargin, next.SimilarMargin)
 	for _, field := range old.SimilarBy {
 		c.change(!slices.Contains(next.SimilarBy, field), "similar_by", field, "")
 	}
@@ -148,7 +148,7 @@ func (c *comparison) amounts(old, next *receipt.Mandate) {
 			{"period_budget", was.PeriodBudget, is.PeriodBudget}, {"approve_above", was.ApproveAbove, is.ApproveAbove},
 		} {
 			name, from, to := f[0], f[1], f[2]
-			if listed[name] || from == "" || to != "" && !less(from, to) {
+			if listed[name] || from == "" || to != "" && !money.Less(from, to) {
 				continue
 			}
 			if listed[name] = true; score > 0 {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -125,7 +126,7 @@ func expired(terms *receipt.Mandate, now time.Time) bool {
 // usedUp reports whether successes alone have exhausted a mandate.
 func (s *State) usedUp(terms *receipt.Mandate) bool {
 	d, _ := get[draw](s, draws.byText(terms.ID, ""))
-	return terms.Uses > 0 && d.Uses-d.Open >= terms.Uses || terms.Budget != "" && len(terms.Tiers) == 0 && !less(d.Spent, terms.Budget)
+	return terms.Uses > 0 && d.Uses-d.Open >= terms.Uses || terms.Budget != "" && len(terms.Tiers) == 0 && !money.Less(d.Spent, terms.Budget)
 }
 
 // uncovered returns the mandate and the member by which m does not cover a claim of its

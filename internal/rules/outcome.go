@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -163,7 +164,7 @@ func (s *State) succeed(a *action, r *receipt.Receipt) {
 		p.ResultDigest, p.ResultOmitted = r.ResultDigest, r.ResultOmitted
 	}
 	known := paid(p)
-	if a.confirm(r); p.Grant != nil && less(larger(p.Amount(), known), paid(p)) {
+	if a.confirm(r); p.Grant != nil && money.Less(larger(p.Amount(), known), paid(p)) {
 		doubt = "over_hold"
 	}
 	p.Matched = p.Matched || r.Status == receipt.Matched
@@ -188,7 +189,7 @@ func (a *action) confirm(r *receipt.Receipt) {
 		p.Confirmed.Amount, p.Confirmed.Currency = "", "" // a match is of the amount authorized
 	case r.Confirmed == none:
 	case r.Kind == receipt.KindFinding, p.Confirmed.Amount == "" && !p.Matched && !a.Vouched,
-		r.Confirmed.Amount != "" && less(paid(p), paidIf(p, &r.Confirmed)):
+		r.Confirmed.Amount != "" && money.Less(paid(p), paidIf(p, &r.Confirmed)):
 		p.Confirmed = r.Confirmed
 	}
 }
