@@ -48,6 +48,13 @@ func TestATeamPaysAnOrderOnce(t *testing.T) {
 	l.Report(l.Expect(byAgent("orch/a", "", "8", "100"), chain.Proceed), receipt.Failed)
 	l.Expect(byAgent("orch/b", "", "8", "100"), chain.Proceed)
 	l.Expect(byAgent("orch/a", "", "8", "100"), chain.Conflict)
+
+	// Two fail, and then the first is found to have been paid after all.
+	late := l.Expect(byAgent("orch/a", "", "9", "100"), chain.Proceed)
+	l.Report(late, receipt.Failed)
+	l.Report(l.Expect(byAgent("orch/b", "", "9", "100"), chain.Proceed), receipt.Failed)
+	l.Report(late, receipt.Succeeded)
+	l.Expect(byAgent("orch/b", "", "9", "100"), chain.Conflict)
 	l.Verified()
 }
 

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,13 +90,16 @@ func asLead(lead string, in receipt.Intent) string {
 
 func twinKey(actionType, asLead string) string { return trails.byText("team paid", actionType, asLead) }
 
-// listInTeam makes an authorization's action the one that the rest of its team will find.
+// listInTeam lists an authorization's action for the rest of its team to find. Those that
+// have failed stay listed, since late evidence may show that they were paid.
 func (s *State) listInTeam(r *receipt.Receipt) {
 	if s.changed == nil || !isTeamPayment(r.Intent) {
 		return
 	}
 	if leads := s.leadsOf(r.Intent.Agent); len(leads) > 0 {
-		put(s, twinKey(r.Intent.Type, asLead(leads[0], *r.Intent)), identity{Ref: strings.Clone(r.Ref)})
+		key := twinKey(r.Intent.Type, asLead(leads[0], *r.Intent))
+		refs, _ := get[[]string](s, key)
+		put(s, key, lastN(append(without(refs, r.Ref), strings.Clone(r.Ref)), maxSiblings))
 	}
 }
 
@@ -106,14 +110,14 @@ func (s *State) twin(in *receipt.Intent, now time.Time, window time.Duration) *a
 		return nil
 	}
 	for _, lead := range s.leadsOf(in.Agent) {
-		// What the lead paid before it had a team is listed only under its own name.
 		own := asLead(lead, *in)
-		for _, key := range []string{twinKey(in.Type, own), own} {
-			id, found := get[identity](s, key)
-			if !found {
-				continue
-			}
-			a := s.named(id.Ref)
+		refs, _ := get[[]string](s, twinKey(in.Type, own))
+		// What the lead paid before it had a team is listed only under its own name.
+		if id, found := get[identity](s, own); found {
+			refs = slices.Concat(refs, id.Revived, []string{id.Ref})
+		}
+		for _, ref := range refs {
+			a := s.named(ref)
 			p := &a.Public
 			over := p.State == receipt.Failed || p.State == receipt.Succeeded && window > 0 && now.Sub(p.Updated) >= window
 			if !over && p.Intent.Agent != in.Agent && p.Intent.Type == in.Type && p.Intent.Payment != nil {
