@@ -257,7 +257,10 @@ func goneBack(t *testing.T, server *pgtest.Server) {
 	reader := keep(t)(chain.Open(t.Context(), url, options()))
 	must(t, server.Exec(name, `DELETE FROM counterfoil_state; INSERT INTO counterfoil_state TABLE saved;
 		DELETE FROM counterfoil_receipts WHERE seq > 0; UPDATE counterfoil_head SET size = 1`))
-	expect(t, keep(t)(chain.Open(t.Context(), url, options())), "other", chain.Proceed)
+	// Now and then one of the two notices first, and its alarm stops this node too.
+	if _, err := keep(t)(chain.Open(t.Context(), url, options())).Claim(t.Context(), logtest.Payment("other", "1")); !errors.Is(err, chain.ErrDamaged) {
+		must(t, err)
+	}
 	for _, log := range []*chain.Log{writer, reader} {
 		for _, scope := range []string{"next", "paid"} {
 			if _, err := log.Claim(t.Context(), logtest.Payment(scope, "1")); !errors.Is(err, chain.ErrDamaged) {

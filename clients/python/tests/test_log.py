@@ -224,11 +224,13 @@ def test_a_child_that_is_issued_again_is_the_same_child(log):
     owner = ed25519.Ed25519PrivateKey.generate()
     log.issue({"id": "top", "agent_id": "billing", "currency": "USD", "budget": 100})
     child = {"parent": "top", "agent_id": "billing", "task": "café <1>", "currency": "USD", "budget": 60}
-    ids = [log.issue(child).mandate["id"], log.issue(child).mandate["id"]]
+    assert log.issue(child).mandate["id"] == log.issue(child).mandate["id"]
     log.append(
         {"kind": "control", "control": "trust", "target": owner.public_key().public_bytes_raw().hex(), "role": "owner"}
     )
-    assert len({*ids, log.issue(child, owner=owner).mandate["id"]}) == 1
+    # To sign a child the client must name it, and it comes to the same name.
+    with pytest.raises(cf.Invalid, match="a new version of a mandate keeps its signer"):
+        log.issue(child, owner=owner)
 
 
 def test_a_finding_with_another_payments_id_warns(log):

@@ -28,6 +28,6 @@ def test_a_misspelt_rule_is_refused(rig):
 
 @pytest.mark.parametrize("rule", [{"ignore": ["too"]}, {"args": ["too.name"]}])
 def test_a_rule_for_an_argument_that_the_tool_lacks_is_refused(rig, rule):
-    with pytest.raises(cf.Invalid, match='the argument "too.*", which the tool does not have'):
+    with pytest.raises(cf.Invalid, match=r'the argument "too.*", which the tool does not have'):
         rig.run(rig.agent(to("mail", "a"), rules={"tools": {"mail": rule}}))
     assert rig.ran == []

@@ -218,8 +218,9 @@ test("a child that is issued again is the same child", async (t) => {
   const child = { parent: "top", agentId: "billing", task: "café <1>", currency: "USD", budget: 60 };
   const issued = [await log.issue(child), await log.issue(child)];
   await log.append({ kind: "control", control: "trust", target: hex(owner), role: "owner" });
-  issued.push(await log.issue(child, { owner }));
-  assert.equal(new Set(issued.map(({ mandate }) => mandate.id)).size, 1);
+  assert.equal(issued[0].mandate.id, issued[1].mandate.id);
+  // To sign a child the client must name it, and it comes to the same name.
+  await assert.rejects(log.issue(child, { owner }), /a new version of a mandate keeps its signer/);
 });
 
 test("a finding with another payment's id warns", async (t) => {
