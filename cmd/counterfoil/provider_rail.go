@@ -92,8 +92,5 @@ func providerAddress(get settings, r *rail.Rail, alone bool) (address string, _ 
 			return "", errors.New("with several providers, --upstream must name each, as in square=https://connect.squareupsandbox.com")
 		}
 	}
-	if address == "" && r.Upstream == "" {
-		return "", fmt.Errorf("the rail %s has no address of its own; give --upstream", r.Name)
-	}
 	return address, nil
 }

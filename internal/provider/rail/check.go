@@ -74,9 +74,9 @@ func (r *Rail) check() error {
 		c.need(CheckUpstream(r.Name, r.Upstream) == nil, "the upstream must be an https URL, or http on this machine, with no password or query")
 	}
 	r.FlightTime = cmp.Or(r.FlightTime, Duration(15*time.Minute))
-	r.Body, r.Units = cmp.Or(r.Body, "json"), cmp.Or(r.Units, "minor")
+	r.Body = cmp.Or(r.Body, "json")
 	c.oneOf("body", r.Body, "json", "form")
-	c.oneOf("units", r.Units, "minor", "major", "stripe")
+	c.oneOf("units", r.Units, "", "minor", "major", "stripe")
 	c.oneOf("extension", r.Extension, "", "stripe")
 	c.oneOf("paging.time_format", r.Paging.TimeFormat, "", "rfc3339", "unix")
 	for code, places := range r.Decimals {
@@ -111,6 +111,11 @@ func (r *Rail) check() error {
 		r.checkRoute(c, i)
 	}
 	return c.err
+}
+
+// checkUnits leaves no default: to take dollars for cents would let a budget be spent a hundred times.
+func (r *Rail) checkUnits(c *checker, amounts List) {
+	c.need(len(amounts) == 0 || r.Units != "", `an amount needs the rail's units: "minor" for 4200, or "major" for 42.00`)
 }
 
 func (r *Rail) checkKey(c *checker, key *Key) {
@@ -165,6 +170,7 @@ func (r *Rail) checkKind(c *checker, name string) {
 			"across must name a kind with a plain list, and list must have that name in braces")
 	}
 	c.need(len(k.Amount) == 0 || len(k.Currency) > 0, "an amount needs a currency")
+	r.checkUnits(c, k.Amount)
 	c.need(len(k.States) > 0, `it needs states; [{"state": "succeeded"}] says that each one is done`)
 	c.sources(slices.Concat(k.ID, k.Alias, k.Parent, k.Status, k.Amount, k.Currency, k.Payee, k.Time, k.Refunded, k.Fee, k.Settled,
 		k.SettledCurrency, k.KeyTag, slices.Collect(maps.Keys(k.Cleared)), slices.Collect(maps.Keys(k.Is)), slices.Collect(maps.Keys(k.Unpriced)))...)
@@ -216,6 +222,7 @@ func (r *Rail) checkRoute(c *checker, i int) {
 }
 
 func (r *Rail) checkGuard(c *checker, rt *Route) {
+	r.checkUnits(c, slices.Concat(rt.Amount, rt.Default))
 	c.need(len(rt.Amount)+len(rt.Default) == 0 || len(rt.Currency) > 0, `an amount needs a currency; "=USD" is a fixed one`)
 	c.need(len(rt.Amount)+len(rt.Default) > 0 || len(rt.Currency)+len(rt.Plus)+len(rt.Less)+len(rt.Prepaid) == 0, "it has a currency, but no amount")
 	c.need(len(rt.Quantity) == 0 || len(rt.Amount) > 0 && len(rt.Plus)+len(rt.Default) == 0, "quantity needs an amount, and no plus or default_amount")

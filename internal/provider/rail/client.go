@@ -43,7 +43,9 @@ type Client struct {
 // defaults. No error quotes the address, which may hold a credential.
 func (r *Rail) Connect(upstream, credential string, transport http.RoundTripper) (*Client, error) {
 	upstream = strings.TrimRight(cmp.Or(upstream, r.Upstream), "/")
-	if err := CheckUpstream(r.Name, upstream); err != nil {
+	if upstream == "" {
+		return nil, fmt.Errorf("the rail %s has no address of its own; give --upstream", r.Name)
+	} else if err := CheckUpstream(r.Name, upstream); err != nil {
 		return nil, err
 	}
 	if transport == nil {

@@ -53,6 +53,7 @@ func TestAFaultInARailIsNamed(t *testing.T) {
 		{`"units": "major"`, `"units": "major", "units": "minor"`, "units"},
 		{`"units": "major"`, `"units": null`, "units is null"},
 		{`"units": "major"`, `"units": "cents"`, "units must be one of"},
+		{`"units": "major",`, ``, "an amount needs the rail's units"},
 		{`"life": "6h"`, `"life": 6`, "key.life must be a time"},
 		{`, "life": "6h"`, ``, "a key needs its life"},
 		{`"free_text": "note"`, `"free_text": "tip"`, "tip cannot be both money and free text"},
@@ -76,6 +77,12 @@ func TestAFaultInARailIsNamed(t *testing.T) {
 	}
 }
 
+func TestAMissingAddressIsNamed(t *testing.T) {
+	if _, err := load(t, shopFile).Connect("", "id:secret", nil); err == nil || !strings.Contains(err.Error(), "--upstream") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestRefusalsHaveTheProvidersShape(t *testing.T) {
 	for _, c := range []struct {
 		rail   string
@@ -96,7 +103,7 @@ func TestRefusalsHaveTheProvidersShape(t *testing.T) {
 
 func FuzzRail(f *testing.F) {
 	f.Add([]byte(shopText(f)))
-	f.Add([]byte(`{"name":"a","credential":{"header":"K"},"routes":[{"match":"POST /*","amount":"[].a","currency":"=USD"}]}`))
+	f.Add([]byte(`{"name":"a","credential":{"header":"K"},"units":"minor","routes":[{"match":"POST /*","amount":"[].a","currency":"=USD"}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r, err := rail.Parse(data)
 		if err != nil {

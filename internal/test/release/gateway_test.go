@@ -13,6 +13,7 @@ import (
 const ownRail = `{
   "name": "ourbank",
   "credential": {"header": "Authorization", "prefix": "Bearer "},
+  "units": "minor",
   "key": {"at": "header:Idempotency-Key", "life": "24h"},
   "free_text": ["memo"],
   "replies": [{"status": "400", "means": "refused"}],
