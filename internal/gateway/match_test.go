@@ -164,11 +164,15 @@ func TestPartiesInAnotherSpellingAreTheSameMoney(t *testing.T) {
 func TestAnIDInAnotherSpellingIsAConflict(t *testing.T) {
 	r := newRig(t)
 	first := r.expect(chain.Proceed, intents, pay42, "Counterfoil-Id: ord-7")
-	for _, id := range []string{"ORD-7", "ord-7.0"} {
+	for _, id := range []string{"ORD-7", "ord-7.0", "ord_7", "ord 007", "7", "#7", "Order #7", "invoice7"} {
 		same(t, id, r.expect(chain.Conflict, intents, pay42, "Counterfoil-Id: "+id).ref, first.ref)
 	}
 	r.expect(chain.Proceed, intents, "amount=4200&currency=usd&confirm=true&customer=cus_2", "Counterfoil-Id: ORD-7")
-	r.paid(2)
+	others := []string{"ord-70", "ord-7-2", "ord-72", "ord-7b", "deposit-7", "order", "invoice", "#", "-"}
+	for _, id := range others {
+		r.expect(chain.Proceed, intents, pay42, "Counterfoil-Id: "+id)
+	}
+	r.paid(2 + len(others))
 }
 
 func TestAnotherAgentsRepeatIsRefused(t *testing.T) {

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -101,9 +102,21 @@ func openKey(r RailScope) string { return trails.byText("rail open", strings.ToL
 
 func ownKeyKey(event string) string { return trails.byText("rail key", event) }
 
-// namesakeKey reads 7.0 as 7: a form cannot tell a float from text.
+// idWord matches a number or a word of an id.
+var idWord = regexp.MustCompile(`[0-9]+|[^0-9\pP\pZ]+`)
+
+// namesakeKey is one for the ways in which a model may write an id anew: 7, 7.0, 007, #7
+// and "Order 7". It keeps other words, since deposit-7 and balance-7 are two payments.
 func namesakeKey(in *receipt.Intent) string {
-	return trails.byText("rail id", strings.TrimSuffix(strings.ToLower(in.ID), ".0"))
+	id := strings.ToLower(strings.TrimPrefix(in.ID, in.Type+":"))
+	words := idWord.FindAllString(strings.TrimSuffix(id, ".0"), -1)
+	if len(words) > 1 && slices.Contains([]string{"order", "ord", "invoice", "inv"}, words[0]) {
+		words = words[1:]
+	}
+	for i, word := range words {
+		words[i] = cmp.Or(strings.TrimLeft(word, "0"), "0")
+	}
+	return trails.byText("rail id", strings.ToLower(in.Type), cmp.Or(strings.Join(words, " "), id))
 }
 
 var identicalKey = trails.byText("rail identical")
@@ -239,7 +252,7 @@ func (s *State) KeyHolders(event string) ([]string, error) {
 }
 
 // Namesakes returns the actions that were authorized with an intent's id, by any agent
-// and in any letter case, in that order.
+// and in any spelling, in that order.
 func (s *State) Namesakes(in *receipt.Intent) ([]string, error) {
 	refs, _ := get[[]string](s, namesakeKey(in))
 	return refs, s.finish(nil)
