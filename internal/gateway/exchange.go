@@ -51,6 +51,7 @@ func (x *exchange) run() outcome {
 	if out, ok := x.read(); !ok {
 		return out
 	}
+	x.warnOfNoID()
 	if x.config.Trial {
 		return x.watch()
 	}
@@ -95,6 +96,19 @@ func (x *exchange) read() (out outcome, ok bool) {
 		return x.unanswered(err), false
 	}
 	return out, true
+}
+
+// warnOfNoID shows an --id that was forgotten or misspelt, once for each type of action.
+// A capture or the like needs no id, since its object names it.
+func (x *exchange) warnOfNoID() {
+	c := x.call
+	if c.ID != "" || c.Payment == nil || c.Object != "" && len(c.Reverses) == 0 {
+		return
+	}
+	if _, done := x.warned.LoadOrStore(c.Type, true); !done {
+		x.Server.Logger.Warn("a payment has no business id, so a retry with another amount or party would be paid again; "+
+			"check --id, or send the header Counterfoil-Id", "action_type", c.Type, "caller", x.caller.Name)
+	}
 }
 
 func (x *exchange) obey(m match, precedents *engine.Precedents) outcome {
@@ -142,6 +156,9 @@ func (x *exchange) claim(precedents *engine.Precedents, conflictExpected bool) o
 		return x.proceed(&attempt{Answer: answer, payment: in.Payment, deadline: claimed.Add(in.Lease)})
 	case chain.Skip:
 		return x.askAgain(ref)
+	}
+	if e := precedents.Named; conflictExpected && e.State == receipt.Succeeded && isGateways(&e.Action) {
+		answer.Reason += timeline.Prefixed(". That action was done as ", e.ProviderID)
 	}
 	out := x.refuse(answer.Status, ref, answer.Code, answer.Reason+timeline.Prefixed("; its request is ", answer.Request))
 	x.races++

@@ -65,6 +65,8 @@ type Gateway struct {
 	// sending holds the action_refs that this process is sending. It only spares the
 	// provider a lookup: no verdict rests on it.
 	sending sync.Map
+	// warned holds the action types that have come with no business id.
+	warned sync.Map
 	// calls is read-locked by each call under way.
 	calls    sync.RWMutex
 	stopping chan struct{}

@@ -1,8 +1,13 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -36,7 +41,7 @@ func (x *exchange) match(p *engine.Precedents) match {
 		return match{ruling: usedID, earlier: e}
 	}
 	if e := p.Namesake; e != nil {
-		return refuseFor(e, "this id, or one that is spelled almost alike, names an earlier request"+x.byWhom(&e.Action)+
+		return refuseFor(e, "this id, or one that is spelled almost alike, names an earlier request"+x.byWhom(&e.Action)+timeline.Prefixed(", done as ", e.ProviderID)+
 			"; nothing was sent. If this is really another, ask a person")
 	}
 	// A key that is also the business id holds for one operation, as that does.
@@ -55,8 +60,8 @@ func (x *exchange) match(p *engine.Precedents) match {
 	var alike *engine.Precedent
 	for i := range p.Paid {
 		switch e := &p.Paid[i]; {
-		case !x.isInWindow(e):
-		case x.isIdentical(e):
+		case !x.isInWindow(e) && !x.spellsIDOf(e):
+		case x.isInWindow(e) && x.isIdentical(e):
 			return match{ruling: identical, earlier: e}
 		case alike == nil:
 			alike = e
@@ -113,12 +118,35 @@ func (x *exchange) isIdentical(e *engine.Precedent) bool {
 	return x.call.ID == "" && x.call.OwnKey == "" && x.isOwn(&e.Action) && x.hasParamsOf(e) && e.Intent.ArgsDigest == x.argsDigest()
 }
 
+// spellsIDOf reports whether a request has an action's parameters, and these hold the id
+// that only one of the two was read to have. It is then the same order, and --id has changed.
+func (x *exchange) spellsIDOf(e *engine.Precedent) bool {
+	id := x.call.ID
+	if hasID(e) {
+		id = strings.TrimPrefix(e.Intent.ID, e.Intent.Type+":")
+	}
+	if id == "" || !x.hasParamsOf(e) {
+		return false
+	}
+	params := json.NewDecoder(bytes.NewReader(x.call.Params))
+	params.UseNumber()
+	for {
+		if token, err := params.Token(); err != nil || fmt.Sprint(token) == id {
+			return err == nil
+		}
+	}
+}
+
 // isInWindow is true for as long as no caller has been given the success.
 func (x *exchange) isInWindow(e *engine.Precedent) bool {
 	return e.State != receipt.Succeeded || e.Given.IsZero() || x.engine.Now().Before(e.Given.Add(x.config.Window))
 }
 
 func (x *exchange) sameMoney(a *receipt.Action) string {
+	shared := "amount and parties"
+	if x.call.Payment == nil {
+		shared = "parties"
+	}
 	return "this could be a repeat of " + cmp.Or(a.ProviderID, "an earlier request") +
-		", which was made" + x.byWhom(a) + " with the same amount and parties; nothing was sent. Read that one to see how it stands, and if this is really another, ask a person"
+		", which was made" + x.byWhom(a) + " with the same " + shared + "; nothing was sent. Read that one to see how it stands, and if this is really another, ask a person"
 }

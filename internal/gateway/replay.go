@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
@@ -15,6 +16,9 @@ import (
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/receipt"
 )
+
+// showTime is how long a provider may take to show what it has made.
+const showTime = time.Minute
 
 // replay answers the retry of a success.
 func (x *exchange) replay(a *receipt.Action, identical bool) outcome {
@@ -65,10 +69,12 @@ func (x *exchange) give(a *receipt.Action, step string) outcome {
 	defer cancel()
 	reply, err := x.call.Fetch(ctx, a.ProviderID)
 	fresh := err == nil && reply.Status/100 == 2
+	if gone, ok := errors.AsType[*rail.ReplyError](err); ok && gone.Absent {
+		return x.refuseAbsent(a)
+	}
 	stored := a.ResultDigest != "" && !a.ResultOmitted
 	if x.hasHungUp() || !fresh && !stored && !errors.Is(err, errors.ErrUnsupported) {
-		return x.refuse(chain.Pending, a.Ref, "already_succeeded", "this request is already done"+timeline.Prefixed(", as ", a.ProviderID)+
-			", but the provider's reply cannot be fetched now; wait, and send the same request again")
+		return x.refuseUnfetched(a)
 	}
 	// Whoever asks again for what they have undone most likely wants a new one, and would take a replay for that.
 	if step == rules.IdenticalStep {
@@ -91,6 +97,21 @@ func (x *exchange) give(a *receipt.Action, step string) outcome {
 		reply = storedReply(&answer)
 	}
 	return outcome{reply: reply, status: chain.Skip, ref: a.Ref}
+}
+
+func (x *exchange) refuseUnfetched(a *receipt.Action) outcome {
+	return x.refuse(chain.Pending, a.Ref, "already_succeeded", "this request is already done"+timeline.Prefixed(", as ", a.ProviderID)+
+		", but the provider's reply cannot be fetched now; wait, and send the same request again")
+}
+
+// refuseAbsent answers the retry of a success that the provider says it does not have.
+// The stored reply would pass off a payment made with a test key as one made with the live key.
+func (x *exchange) refuseAbsent(a *receipt.Action) outcome {
+	if x.engine.Now().Sub(a.Updated) < showTime {
+		return x.refuseUnfetched(a)
+	}
+	return x.refuseIdentical(a, "this request was done as "+a.ProviderID+", which the provider does not show; it may have been deleted, "+
+		"or made with another key, such as a test key. Nothing was sent; do not send it in another form, but ask a person")
 }
 
 // storedReply has only the provider's id if the reconciler found the success, or it was erased.

@@ -28,8 +28,12 @@ func (x *exchange) await(e *engine.Precedent, same bool) outcome {
 	case receipt.Disputed:
 		out = x.refuse(chain.Unknown, e.Ref, "unresolved", rules.ReasonDisputed)
 	default:
+		what := "an earlier request for the same parties"
+		if same {
+			what = "this request was sent before, and"
+		}
 		out = x.refuse(chain.Unknown, e.Ref, "unresolved",
-			"an earlier request for the same parties may have taken effect; nothing was sent, so wait and send the same request again, or ask a person")
+			what+" may have taken effect; nothing was sent now, so wait and send the same request again, or ask a person")
 		out.provisional = x.lookOnce(e.Ref)
 	}
 	if !same || out.provisional || out.status == chain.Proceed || x.hasHungUp() {

@@ -125,10 +125,11 @@ func (s *sought) widen(r *rail.Rail) {
 	}
 }
 
-// madeKinds returns the kinds of object that a rail's guarded routes make.
+// madeKinds returns the kinds of object that a rail's guarded routes make. A rare
+// one with no list, such as a customer, is read only for an action that names its route.
 func madeKinds(r *rail.Rail) []*rail.Kind {
 	return slices.DeleteFunc(r.SortedKinds(), func(k *rail.Kind) bool {
-		return !slices.ContainsFunc(r.Routes, func(rt *rail.Route) bool { return rt.Mode == rail.Guard && rt.Kind == k.Name && !rt.Changes })
+		return k.Rare && k.List == "" && k.Find == "" || !slices.ContainsFunc(r.Routes, func(rt *rail.Route) bool { return rt.Mode == rail.Guard && rt.Kind == k.Name && !rt.Changes })
 	})
 }
 

@@ -115,7 +115,7 @@ func TestWhatARequestMeans(t *testing.T) {
 		{"POST /v1/invoiceitems", "customer=cus_1&invoice=in_2&pricing[price]=price_1", "invoice_item ? [in_2]"},
 		{"POST /v1/credit_notes", "invoice=in_1&amount=9&refund_amount=5&credit_amount=4", "credit_note 9 EUR >cus_1 [in_1]"},
 		{"POST /v1/subscriptions", "customer=cus_1&items[0][price]=price_1", "subscription ? [cus_1]"},
-		{"POST /v1/customers", "email=a%40b.example", "pass"},
+		{"POST /v1/customers", "name=Ann", "pass"},
 		{"GET /v1/coupons/50%25?expand[]=a&expand[]=b", "", "pass"},
 	}, shopFile: {
 		{"POST /orders", order, "order 4200 USD >ann [ann]"},
