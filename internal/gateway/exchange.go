@@ -38,7 +38,7 @@ type exchange struct {
 	call   *Call
 	intent chain.Intent
 	like   engine.Likeness
-	// mayNotReverse says that it would give back a payment that is not this token's to reverse.
+	// mayNotReverse says that the request would refund a payment that this token has no right to.
 	mayNotReverse bool
 
 	began  time.Time
@@ -133,7 +133,8 @@ func (x *exchange) obey(m match, precedents *engine.Precedents) outcome {
 	return x.claim(precedents, m.ruling == usedID)
 }
 
-// claim asks for the request's own action. If a conflict is expected, that is for the record.
+// claim asks for the request's own action. Where a conflict is expected it still claims, so that
+// the log records the refusal.
 func (x *exchange) claim(precedents *engine.Precedents, conflictExpected bool) outcome {
 	// A service does not call this gateway's Recheck, and may have no provider of its own.
 	if e := precedents.Named; e != nil && isFoundMissing(&e.Action) {

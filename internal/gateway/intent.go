@@ -120,10 +120,10 @@ func (x *exchange) ownIntent(p *engine.Precedents) chain.Intent {
 	return in
 }
 
-// standInID names a request that has no business id by its money, and by the last such
-// success of that money, whose window has passed. Racing requests derive the same name
-// however they are worded, and so does a restored log. Should a request that was found
-// missing land after its rewording, the shared name makes that a dispute.
+// standInID makes up an id for a request that has no business id. It derives it from the request's
+// money, and from the last success of that money with no id, whose repeat window has passed.
+// Racing requests derive the same name however they are worded, and so does a restored log. Should
+// a request that was found missing land after its rewording, the shared name makes that a dispute.
 func (x *exchange) standInID(paid []engine.Precedent) string {
 	var last engine.Precedent
 	for i := range paid {

@@ -31,10 +31,11 @@ func (x *exchange) replay(a *receipt.Action, identical bool) outcome {
 	return x.refuseIdentical(a, x.sameMoney(a))
 }
 
-// refuseIdentical is the only way in which a caller can hear of the success, so it starts the window.
+// refuseIdentical answers with a conflict where --identical refuse forbids the replay. No caller
+// will ever be given that success, so the refusal starts the repeat window in its place.
 func (x *exchange) refuseIdentical(a *receipt.Action, reason string) outcome {
 	if !x.hasHungUp() {
-		_, _ = x.reclaim(a, "") // an error only leaves the window shut
+		_, _ = x.reclaim(a, "") // after an error the window has not started, which is the safe side
 	}
 	return x.refuse(chain.Conflict, a.Ref, "conflict", reason)
 }

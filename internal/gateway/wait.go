@@ -39,7 +39,8 @@ func (x *exchange) await(e *engine.Precedent, same bool) outcome {
 	if !same || out.provisional || out.status == chain.Proceed || x.hasHungUp() {
 		return out
 	}
-	// The claim is for the record. If it is told of a success, so must the agent be.
+	// Claim, so that the log records the retry. If the answer is a replay, the agent must be given
+	// it too, since that starts the repeat window.
 	if answer, _ := x.reclaim(&e.Action, ""); answer.Status == chain.Skip {
 		if done, err := x.log.Action(x.ctx, e.Ref); err == nil {
 			return x.give(&done, "")
@@ -78,7 +79,8 @@ func (x *exchange) takeOver(action *receipt.Action) (_ outcome, ok bool) {
 	if !slices.ContainsFunc(history, func(r receipt.Receipt) bool { return r.Attempt == a.Attempt && r.Context.Step == stepOf(x.call) }) {
 		return outcome{}, false
 	}
-	// The other process may have stopped just before it would have given way.
+	// The other process may have stopped between its claim and its isClear, so make that check
+	// here.
 	if clear, _ := x.isClear(a.Ref); !clear || !x.dispatch(a) {
 		return outcome{}, false
 	}

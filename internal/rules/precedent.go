@@ -144,7 +144,8 @@ func successKeys(in *receipt.Intent, r RailScope, withID bool, payees ...string)
 	return keys
 }
 
-// An Opening is an open action: twice its Seq, plus one if it has a business id.
+// An Opening packs an open action into one number: its Seq, shifted left over a bit that says
+// whether it has a business id.
 type Opening int64
 
 // Seq returns that of the action's first authorization.
@@ -183,9 +184,9 @@ func (s *State) listPrecedent(before, after *receipt.Action) {
 	}
 }
 
-// withRoom drops a success from a full list: the oldest that its caller heard, if there
-// is one. Its window ends before that of the next to be listed, while that of one
-// which nobody heard may never begin.
+// withRoom drops one success from a full list. It prefers the oldest whose caller was told of it:
+// that one's repeat window has begun, and ends before a newer one's. A success that no caller has
+// heard of must still be replayed, however late the retry comes.
 func (s *State) withRoom(refs []string) []string {
 	if len(refs) < keptSuccesses {
 		return refs

@@ -89,7 +89,8 @@ func (q *Request) interpret(ids []string) error {
 		case !slices.ContainsFunc(r.madeUp, func(p *regexp.Regexp) bool { return p.MatchString(given) }):
 			q.OwnKey = given
 		case !randomUUID.MatchString(given):
-			// Only an SDK writes such a key. As an id, it would make a new order of each retry.
+			// Only an SDK makes up such a key, afresh for each call. Taken for a business id, it
+			// would make each retry a new order.
 			ids = slices.DeleteFunc(slices.Clone(ids), func(source string) bool { return strings.EqualFold(source, key.At) })
 		}
 	}

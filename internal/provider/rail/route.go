@@ -50,7 +50,8 @@ type Route struct {
 	Reverses bool `json:"reverses"`
 	// PaidAs is another id under which the log may have the payment that it reverses.
 	PaidAs List `json:"paid_as"`
-	// Prepaid is the object's amount that the action which made it has drawn for.
+	// Prepaid gives the object's amount, for which the action that made it has already drawn on a
+	// budget.
 	Prepaid List `json:"prepaid"`
 	// SetsAmount says that the request's amount takes the place of that one.
 	SetsAmount bool `json:"sets_amount"`
@@ -67,7 +68,8 @@ type Route struct {
 	Quantity List `json:"quantity"`
 	// Unpriced says that money moves, but that nothing tells how much.
 	Unpriced bool `json:"unpriced"`
-	// PaysWhen, if set, must hold of the request and its object for money to move.
+	// PaysWhen, if set, is a condition on the request and its object. Money moves only if it is
+	// true.
 	PaysWhen When `json:"pays_when"`
 
 	Payer List `json:"payer"`

@@ -36,8 +36,8 @@ type ErrorShape struct {
 	Code    List `json:"code"`
 	Message List `json:"message"`
 	ID      List `json:"id"`
-	// Absent holds of a 404 that says that there is no such object. By default that
-	// is one with a code or a message: any other may come from a wrong address.
+	// Absent picks out a 404 which says that there is no such object. By default that is one with
+	// a code or a message: any other may come from a wrong address.
 	Absent When `json:"absent"`
 }
 

@@ -15,9 +15,9 @@ const (
 	grace = 250 * time.Millisecond
 )
 
-// Connections returns how many a listener may keep open, if it is to use one in so many
-// of the files that the process may still open. The rest are for the store, which fails
-// a commit if it cannot open one.
+// Connections returns how many a listener may keep open: the number of files that the process may
+// still open, divided by oneIn. The rest are for the store, which fails a commit if it
+// cannot open one.
 func Connections(oneIn int) int { return min(max(spareFiles()/oneIn, 4), maxConnections) }
 
 // A Listener keeps a bounded number of connections open. To make room for another it closes
