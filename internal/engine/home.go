@@ -8,8 +8,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -83,6 +85,35 @@ func buildWithHome(ctx context.Context, home, database string, files map[string]
 		}
 		return makeHome(home, place, files)
 	})
+}
+
+// refuseIfOldGoesOn refuses to restore a log into its home under another name in the
+// database, while it still takes claims under the home's own. A node that had the old home
+// would go on with it. A log that cannot be read takes none, and may be why there is a restore.
+func refuseIfOldGoesOn(ctx context.Context, home, database, firstKey string) error {
+	u, err := url.Parse(database)
+	if err != nil || !u.Query().Has("log") {
+		return err
+	}
+	u.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(p string) bool { return strings.HasPrefix(p, "log=") }), "&")
+	if place, err := placeFor(home, u.String()); err == nil {
+		if old := headAt(ctx, place); old.FirstKey == firstKey && !old.Sealed {
+			return errors.New("the old log in that database still takes claims, so the two could each allow one payment; " +
+				"first seal it, with 'counterfoil backup --final' on its old folder")
+		}
+	}
+	return nil
+}
+
+// headAt returns the head of the log in a database, or the zero one if it cannot be read. It needs no key.
+func headAt(ctx context.Context, place string) (head rules.Head) {
+	if st, err := store.Drivers[store.Scheme(place)].Open(ctx, place); err == nil {
+		if state, err := rules.Load(func(key string) ([]byte, error) { return st.Get(ctx, key) }); err == nil {
+			head = state.Head
+		}
+		_ = st.Close() // nothing was written
+	}
+	return head
 }
 
 func checkVacant(home string) error {
