@@ -21,7 +21,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/store/disk"
 )
 
-// SettingsFile, in a log's folder, holds what is set for that log alone.
+// SettingsFile is in a log's folder, and holds what is set for that log alone.
 const SettingsFile = "settings.yaml"
 
 const sweepEvery = 2 * time.Second
