@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -80,6 +81,11 @@ func TestASubAgentWithNoMandateCannotPay(t *testing.T) {
 	mail.Payment = nil
 	l.Expect(mail, chain.Proceed)
 	wantDenied(t, l, byAgent("orch/typo", "", "1", "5000"), "no_mandate")
+	// A gateway must not pass its payments of unknown amount either.
+	found, err := (*engine.Log)(l.Log).Precedents(t.Context(), engine.Likeness{Intent: receipt.Intent{Agent: "orch/typo"}, Unpriced: true})
+	if err != nil || !found.Budgeted {
+		t.Errorf("%+v, %v", found, err)
+	}
 	order(t, l, "release", "orch/typo", "")
 	l.Expect(byAgent("orch/typo", "", "1", "5000"), chain.Proceed)
 

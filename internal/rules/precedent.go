@@ -275,8 +275,11 @@ func (s *State) IdenticalReplays() ([]IdenticalReplay, error) {
 	return list, s.finish(nil)
 }
 
-// Budgeted reports whether a mandate with a currency binds an agent's payments.
+// Budgeted reports whether a mandate with a currency binds an agent's payments, or those of its team's lead.
 func (s *State) Budgeted(agent string) (bool, error) {
+	if err := s.LoadHead(); err != nil { // it says whether the log can have teams
+		return false, err
+	}
 	return s.agent(agent).BoundPayments || s.boundBy(agent, true) != "", s.finish(nil)
 }
 
