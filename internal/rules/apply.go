@@ -26,6 +26,8 @@ func (s *State) Apply(e *wire.Entry) error {
 	}
 	if err = s.finish(err); err != nil {
 		s.Head, s.listsInUse = head, inUse
+	} else if needsLayout2(&e.Receipt) {
+		s.layout = 2
 	}
 	return err
 }

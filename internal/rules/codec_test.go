@@ -140,7 +140,7 @@ func TestHexAgreesWithThePackage(t *testing.T) {
 }
 
 func TestANewerLayoutIsRecognised(t *testing.T) {
-	for data, code := range map[string]string{string(rune(Layout+1)) + "anything": "unsupported", string(rune(Layout)) + "anything": "", "\x02\x00": "", "": ""} {
+	for data, code := range map[string]string{string(rune(Layout+1)) + "anything": "unsupported", string(rune(Layout)) + "anything": "", "\x00\x00": "", "": ""} {
 		if _, err := Load(func(string) ([]byte, error) { return []byte(data), nil }); err == nil || wire.Code(err) != code {
 			t.Errorf("%q: %v", data, err)
 		}

@@ -9,15 +9,19 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 const (
 	headKey = "head"
 	// Layout goes up with any new kind of receipt or change to a record, so that
 	// an older writer never appends to a log that it cannot fully read. A log is
-	// stored as layout 1 until its first receipt of version 2; the fields that
+	// stored as layout 1 until a receipt needs layout 2; the fields that
 	// layout 2 adds are zero until then, and so take no bytes.
 	Layout = 2
+	// FormerStep begins the step of a tool call that version 0.1 would name otherwise.
+	// The rest of the step is the fingerprint of that name.
+	FormerStep = "as-written:"
 )
 
 // A storedHead follows the layout, a uvarint, under headKey.
@@ -72,7 +76,17 @@ type Head struct {
 	Askers     int64 `json:"askers,omitzero"`
 }
 
-func (h *Head) layout() uint64 { return uint64(max(h.Version, 1)) }
+// needsLayout2 reports whether version 0.1 must keep off a log that holds the receipt. Two
+// sorts of authorization are of version 1, and yet it could have them paid twice. It would
+// look for a gateway's payment in the wrong place and find it missing, and it would take a
+// renamed tool call for a new one.
+func needsLayout2(r *receipt.Receipt) bool {
+	if r.V == 2 || r.Attempt == 0 || r.Intent == nil {
+		return r.V == 2
+	}
+	_, gateways := RailScopeOf(r.Intent)
+	return gateways || strings.HasPrefix(r.Context.Step, FormerStep)
+}
 
 // Prev returns the prev of the next receipt.
 func (h *Head) Prev() string {
@@ -94,13 +108,15 @@ func (s *State) loadHead() error {
 		return err
 	}
 	var stored storedHead
-	switch version, n := binary.Uvarint(data); {
+	version, n := binary.Uvarint(data)
+	switch {
 	case data == nil:
 	case version > Layout:
 		return wire.Fault("unsupported", "the log was written by a newer Counterfoil; upgrade to use it")
-	case !decode(data[max(n, 0):], &stored) || version != stored.Head.layout():
+	case !decode(data[max(n, 0):], &stored) || version < uint64(max(stored.Head.Version, 1)):
 		return errBadHead
 	}
+	s.layout = version
 	s.Head, s.fresh, s.listsInUse = stored.Head, freshSet{all: stored.Open.Fresh}, stored.Open.InUse
 	if !s.loadTree(stored.Frontier, stored.Tail) {
 		return errBadHead
@@ -115,5 +131,5 @@ func (s *State) appendHead(dst []byte) []byte {
 	for _, hash := range s.tree.Hashes() {
 		stored.Frontier = append(stored.Frontier, string(hash))
 	}
-	return encode(binary.AppendUvarint(dst, s.Head.layout()), &stored)
+	return encode(binary.AppendUvarint(dst, max(s.layout, 1)), &stored)
 }

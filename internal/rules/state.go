@@ -29,9 +29,10 @@ func (s *State) generation() int {
 
 // A State is all that the receipts so far imply. It is for one goroutine.
 type State struct {
-	Head Head
-	tree *compact.Range
-	tail []byte // the leaves past the last full tile
+	Head   Head
+	tree   *compact.Range
+	tail   []byte // the leaves past the last full tile
+	layout uint64 // in which the head is stored; 0 stands for 1
 	// The head's openSet.
 	fresh      freshSet
 	listsInUse string

@@ -25,6 +25,9 @@ func (c *call) claim() error {
 		return err
 	}
 	in, err := sent.Intent()
+	if err == nil {
+		err = c.checkOldProxy(chain.Intent(in))
+	}
 	if err != nil {
 		return err
 	}

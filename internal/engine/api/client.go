@@ -50,6 +50,7 @@ func NewClient(address, token string) (*Client, error) {
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, DisableCompression: true,
 		TLSHandshakeTimeout: 10 * time.Second, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute,
 	}}
+	c.header.Set("User-Agent", "counterfoil") // version 0.1 left Go's default, and a service tells it by that
 	if token != "" {
 		c.header.Set("Authorization", "Bearer "+token)
 	}

@@ -68,6 +68,8 @@ func (g *Guard) claim(caller context.Context, c *Call) (chain.Answer, error) {
 		}
 	} else if err := g.stands(ctx, g.name(ctx, c)); err != nil {
 		return chain.Answer{}, err
+	} else {
+		c.noteFormer()
 	}
 	in := c.Intent
 	in.Wait = 0
