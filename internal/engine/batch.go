@@ -101,19 +101,30 @@ func sign(entries []*wire.Entry, signers []*sig.Signer) (err error) {
 	return err
 }
 
-// transaction finishes the signing, on all cores, and returns what to commit.
+// transaction returns what to commit.
 func (b *batch) transaction() (*store.Batch, error) {
+	b.takeChanges()
+	return b.sealed, b.addLines()
+}
+
+// takeChanges sets b.sealed, all but its lines. After it the state is free for the next batch.
+func (b *batch) takeChanges() {
 	n := len(b.entries)
-	out := &store.Batch{Size: b.state.Head.Size - int64(n), Lines: make([][]byte, n), Bodies: b.bodies, Erase: b.erase, Opens: b.opens}
+	b.sealed = &store.Batch{Size: b.state.Head.Size - int64(n), Bodies: b.bodies, Erase: b.erase, Opens: b.opens}
 	b.signAhead((n - b.signed) / (runtime.GOMAXPROCS(0) + 1))
 	if changes := b.state.Changes(); n > 0 {
-		out.State = changes
+		b.sealed.State = changes
 	}
+}
+
+// addLines finishes the signing, on all cores, and completes b.sealed.
+func (b *batch) addLines() error {
 	if err := cmp.Or(sign(b.entries[b.signed:], b.signers[b.signed:]), b.signing.Wait()); err != nil {
-		return nil, fmt.Errorf("cannot sign: %w", err)
+		return fmt.Errorf("cannot sign: %w", err)
 	}
+	b.sealed.Lines = make([][]byte, len(b.entries))
 	for i, e := range b.entries {
-		out.Lines[i] = e.Line()
+		b.sealed.Lines[i] = e.Line()
 	}
-	return out, nil
+	return nil
 }

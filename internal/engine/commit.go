@@ -43,15 +43,15 @@ func (w *writer) rule(ctx context.Context, b *batch, jobs []*job) {
 	}
 }
 
-// seal closes a batch to further jobs, and makes its transaction.
+// seal closes a batch to further jobs, and takes the changes that it made to the state.
 func (w *writer) seal(b *batch) {
 	if b.err != nil {
 		return
 	}
 	b.counted = w.counters.write(b)
 	b.key = b.state.Head.Key
-	_, shared := w.Store.(store.Shared)
-	if b.sealed, b.err = b.transaction(); b.err == nil && shared && b.opens {
+	b.takeChanges()
+	if _, shared := w.Store.(store.Shared); shared && b.opens {
 		b.stamp = []byte(rand.Text())
 		b.sealed.State[stampKey(b.sealed)] = b.stamp
 	}
@@ -65,10 +65,13 @@ func stampKey(b *store.Batch) string { return fmt.Sprint(stampPrefix, b.Size%409
 
 const stampPrefix = "commit/"
 
-// commit stores a batch and, if that goes well, answers its callers. It touches
+// commit signs and stores a batch and, if that goes well, answers its callers. It touches
 // nothing of the sequencer's, so it can run beside it.
 func (w *writer) commit(ctx context.Context, b *batch) {
 	defer close(b.committed)
+	if b.err == nil {
+		b.err = b.addLines()
+	}
 	// Where others write too, even an answer that writes nothing may rest on a stale head.
 	if _, shared := w.Store.(store.Shared); b.err == nil && (len(b.entries) > 0 || shared) {
 		b.err = w.Commit(ctx, b.sealed)

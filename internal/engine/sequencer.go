@@ -37,6 +37,7 @@ type writer struct {
 	state     *rules.State // nil when it may not be what the store holds
 	unsure    bool         // the store must reload
 	contended bool         // other writers are moving the head
+	crowded   bool         // the last batch had several calls
 	counters  counters
 	failures  recentFailures
 }
@@ -141,6 +142,7 @@ func (w *writer) sequence() {
 				w.writeCounts(ctx)
 				return
 			}
+			w.linger(1)
 			jobs, _ = w.waiting(j, maxBatch)
 		case <-due:
 		}
@@ -172,13 +174,17 @@ func (w *writer) writeCounts(ctx context.Context) {
 
 // advance commits a batch, and returns that of the calls that came meanwhile, if any did.
 func (w *writer) advance(ctx context.Context, b *batch) *batch {
+	w.crowded = len(b.jobs) > 1
 	// A store's lock is taken and let go with no commit beside it.
-	if lone := len(b.jobs)+len(w.queue) <= 1; lone || b.locked || w.contended || b.err != nil {
+	if !w.worthOverlap(len(b.jobs)+len(w.queue)) || b.locked || w.contended || b.err != nil {
 		w.complete(ctx, b)
 		return nil
 	}
 	go w.commit(ctx, b)
 	next := w.gather(ctx, b.committed)
+	if next != nil && b.err == nil {
+		w.topUp(ctx, next)
+	}
 	// The next batch is made again if it was built on what did not happen, or if a
 	// caller left while it waited for the disk.
 	if next != nil && (b.err != nil || slices.ContainsFunc(next.jobs, func(j *job) bool { return j.err == nil && j.deserted() != nil })) {
