@@ -112,7 +112,7 @@ func TestRotateBetweenKeysInsideAndOutside(t *testing.T) {
 	d.exits(2, "key rotate --key outside.pem")
 	d.attempted("succeeded")
 	d.wantValid()
-	d.wantIn(d.ok("verify log.jsonl --key log.pub --key made.pub --key", outside, "--key", inside), "to "+inside)
+	d.wantIn(d.ok("verify log.jsonl --key log.pub --key made.pub --key", outside, "--key", inside), "to "+strings.TrimSpace(d.read("made.pub")))
 	d.exits(1, "verify log.jsonl --key made.pub")
 	if d.ok("key") != d.read("log.pub") {
 		t.Error("key no longer prints the first key")

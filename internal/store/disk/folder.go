@@ -109,8 +109,8 @@ func (f *Folder) Check() error {
 var errReplaced = fmt.Errorf("%w: its files were replaced while in use", store.ErrDamaged)
 
 func replaced(path string) error {
-	return &reworded{path + " was moved, removed or replaced while the log was open, so this process answers no more; " +
-		"stop it, and see that the newest copy of the log is in place before you start another", errReplaced}
+	return &reworded{path + " was moved, removed or replaced while the log was open, so it answers no more; " +
+		"see that the newest copy is in place, and then restart a process that holds only this log", errReplaced}
 }
 
 // expect fails unless a path still leads to a file that is open.
