@@ -26,7 +26,8 @@ const (
 	memTableSize = 6 << 20
 	// tableSize trades time for memory. Each process checks, opens and syncs every table, but
 	// Badger builds one in a buffer of twice its size, and compaction holds up to 27 at once.
-	tableSize = 8 << 20
+	// At twice this size a busy writer passes 600 MiB.
+	tableSize = 4 << 20
 	// maxRecord keeps every value out of Badger's value log. When a sync of that file
 	// fails, Badger prints a message and acknowledges the commit anyway.
 	maxRecord = 768 << 10
