@@ -92,6 +92,7 @@ func caught(t *testing.T, what string, files image, m *storetest.Model) bool {
 // sample makes a log with two generations of tables, as a crash and as Close leave it.
 func sample(t *testing.T) (crashed, closed image, m *storetest.Model) {
 	noCompaction(t)
+	noTableIsSmall(t)
 	dir, m := newLog(t)
 	s := open(t, dir)
 	extend(t, s, m, 8)
@@ -133,6 +134,7 @@ func TestDamageIsNeverAnAnswer(t *testing.T) {
 // Badger alone answers with the older value, or with none, when a key is garbled.
 func TestGarbledKeyHidesNothing(t *testing.T) {
 	noCompaction(t)
+	noTableIsSmall(t)
 	dir, m := newLog(t)
 	for _, state := range []map[string][]byte{
 		{"X-changed": []byte("failed"), "Y-removed": []byte("held")},
@@ -173,10 +175,22 @@ func noCompaction(t *testing.T) {
 	t.Cleanup(func() { compactors = before })
 }
 
+func noTableIsSmall(t *testing.T) {
+	before := smallTable
+	smallTable = 0
+	t.Cleanup(func() { smallTable = before })
+}
+
 func TestDamagedTableIsNotCompacted(t *testing.T) {
 	noCompaction(t)
+	refusesDamageAmong(t, level0Tables)
+	noTableIsSmall(t)
+	refusesDamageAmong(t, level0Limit)
+}
+
+func refusesDamageAmong(t *testing.T, count int) {
 	dir, m := newLog(t)
-	for len(glob(t, dir, "db/*.sst")) < level0Limit {
+	for len(glob(t, dir, "db/*.sst")) < count {
 		s, b := open(t, dir), m.Next()
 		b.State["a"], b.State["b"] = make([]byte, 8<<10), make([]byte, 8<<10) // so the first block is not the last
 		must(t, errors.Join(s.Commit(t.Context(), b), s.Close()))

@@ -132,7 +132,7 @@ func (d *database) checkBeforeDrop(prefixes [][]byte) error {
 			continue
 		}
 		path := filepath.Join(d.dir, fmt.Sprintf("%06d.sst", t.ID))
-		if _, err := checkTable(path, true); err != nil && d.holds(t.ID) {
+		if _, err := checkTable(path, math.MaxInt64); err != nil && d.holds(t.ID) {
 			return err
 		}
 	}

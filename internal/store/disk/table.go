@@ -21,6 +21,10 @@ import (
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 )
 
+// smallTable is more than a short-lived process leaves. It is a variable so that
+// tests can reach, with small files, the checks that stand behind this one.
+var smallTable int64 = 512 << 10
+
 // checkTables looks for the damage that Badger handles worst: without a manifest
 // it would delete every table, and on a bad end of a table it panics in a
 // goroutine that we cannot guard. It returns the number of tables at level 0
@@ -52,13 +56,19 @@ func checkTables(opt badger.Options, salvage bool) (level0 int, last uint64, err
 				return 0, 0, errors.Join(err, checks.Wait())
 			}
 		}
-		// Compaction would spread damage and renew its checksums, so its input is checked whole.
-		whole := !salvage && level0 >= level0Limit && t.Level <= base
+		// Compaction would spread damage and renew its checksums, or panic, so its input is checked whole.
+		// Badger may also begin one at any moment, so small tables always are.
+		wholeUpTo := smallTable
+		if salvage {
+			wholeUpTo = 0
+		} else if level0 >= level0Limit && t.Level <= base {
+			wholeUpTo = math.MaxInt64
+		}
 		versions = append(versions, 0)
 		version := &versions[len(versions)-1]
 		checks.Go(func() error {
 			return guard(func() (err error) {
-				*version, err = checkTable(table.NewFilename(number, opt.Dir), whole)
+				*version, err = checkTable(table.NewFilename(number, opt.Dir), wholeUpTo)
 				return err
 			})
 		})
@@ -77,9 +87,9 @@ func blankTable() []byte {
 	return b.Finish()
 }
 
-// checkTable checks the last block or all of them, and the lengths that lead
-// there. Badger checks the table's index itself, once those are in range.
-func checkTable(path string, whole bool) (version uint64, err error) {
+// checkTable checks the last block, or all of them in a table of up to so many bytes, and the
+// lengths that lead there. Badger checks the table's index itself, once those are in range.
+func checkTable(path string, wholeUpTo int64) (version uint64, err error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return 0, required(err)
@@ -104,7 +114,7 @@ func checkTable(path string, whole bool) (version uint64, err error) {
 	rest, _ := cutLast(data)
 	_, offsets := cutLast(rest)
 	tableIndex := fb.GetRootAsTableIndex(offsets, 0)
-	for i, more := tableIndex.OffsetsLength()-1, true; more; i, more = i-1, whole && i > 0 {
+	for i, more := tableIndex.OffsetsLength()-1, true; more; i, more = i-1, info.Size() <= wholeUpTo && i > 0 {
 		var at fb.BlockOffset
 		var sum pb.Checksum
 		tableIndex.Offsets(&at, i)
