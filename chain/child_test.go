@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -178,4 +179,26 @@ func TestEveryNodeOfATreeAddsUp(t *testing.T) {
 	}
 	_, err := (*engine.Log)(l.Log).Check(t.Context())
 	must(t, err)
+}
+
+func TestCallersThatIssueOneChildAtOnceAllGetIt(t *testing.T) {
+	l := logtest.New(t)
+	grant(t, l, receipt.Mandate{ID: "top", Agent: "orch", Currency: "USD", MayDelegate: true})
+	var callers sync.WaitGroup
+	var ids [16]string
+	for i := range ids {
+		callers.Go(func() {
+			child, _, err := (*engine.Log)(l.Log).Delegate(t.Context(), receipt.Mandate{Parent: "top", Agent: "orch/a"}, "")
+			if ids[i] = child.Mandate.ID; err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	callers.Wait()
+	if len(slices.Compact(ids[:])) != 1 {
+		t.Errorf("the children are %q", ids)
+	}
+	if _, err := l.Issue(t.Context(), receipt.Mandate{Parent: "top", Agent: "orch/a", Version: 2}, nil); err == nil {
+		t.Error("a version that the caller gave was passed over")
+	}
 }

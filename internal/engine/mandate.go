@@ -49,7 +49,7 @@ type childName struct {
 
 // IssueDraft is Issue for a draft that may say who issues it. It fills in the terms that have a default.
 func (l *Log) IssueDraft(ctx context.Context, draft receipt.Receipt, owner crypto.Signer) (receipt.Account, error) {
-	m := new(*draft.Mandate)
+	given, m := draft, new(*draft.Mandate)
 	draft.Kind, draft.Mandate = receipt.KindMandate, m
 	if err := l.complete(ctx, m); err != nil {
 		return receipt.Account{}, err
@@ -59,11 +59,18 @@ func (l *Log) IssueDraft(ctx context.Context, draft receipt.Receipt, owner crypt
 			return receipt.Account{}, err
 		}
 	}
-	if _, err := l.Append(ctx, draft); err != nil {
-		return receipt.Account{}, err
+	_, refusal := l.Append(ctx, draft)
+	if refusal != nil && (wire.Code(refusal) != "bad_mandate" || m.Parent == "" || given.Mandate.Version != 0) {
+		return receipt.Account{}, refusal
 	}
 	issued, err := l.Account(ctx, m.ID)
-	return issued.Account, err
+	switch {
+	case refusal == nil:
+		return issued.Account, err
+	case err == nil && issued.Mandate.Version >= m.Version: // another caller issued this child first
+		return l.IssueDraft(ctx, given, owner)
+	}
+	return receipt.Account{}, refusal
 }
 
 func (l *Log) complete(ctx context.Context, m *receipt.Mandate) error {
