@@ -57,3 +57,19 @@ func TestAKeyIsNotTakenOnTrustBesideAService(t *testing.T) {
 	d.ok("--log new restore night.backup")
 	_, _ = stdin.Close(), sidecar.Wait()
 }
+
+func TestATeamPaysOnceAcrossALostKey(t *testing.T) {
+	d := newDesk(t)
+	const top, order = "mandate issue --id top --agent orch --currency USD --may-delegate", " --type pay --scope shop --id 7 --amount 5 --currency USD"
+	d.ok("init --log old")
+	d.ok(top + " --log old")
+	d.ok("mandate delegate --parent top --agent orch/a --log old")
+	d.ok("run --log old --agent orch/a" + order + " -- true")
+	d.ok("restore --new-key old --log between")
+	d.ok("restore --new-key between --log new")
+	d.ok("lift --reason checked --log new")
+	d.ok(top + " --log new")
+	d.ok("mandate delegate --parent top --agent orch/b --log new")
+	d.exits(83, "claim --log new --agent orch/b"+order)
+	d.ok("check --log new")
+}

@@ -61,7 +61,11 @@ func CarryOver(ctx context.Context, place string, o Options, from string) (out R
 			if err != nil || a.State == receipt.Failed {
 				return err
 			}
-			return p.carry(ctx, signer, &o, carried{action: &a, preimage: e.Receipt.Preimage, context: receipt.Context{Task: a.Task, Event: CarriedOver}})
+			step, err := old.state.CarriedStep(&e.Receipt)
+			if err != nil {
+				return err
+			}
+			return p.carry(ctx, signer, &o, carried{action: &a, preimage: e.Receipt.Preimage, context: receipt.Context{Task: a.Task, Step: step, Event: CarriedOver}})
 		})
 	})
 	return out, err

@@ -18,6 +18,10 @@ import (
 // RepeatMark stands before the number in the id of an action that repeats an earlier one.
 const RepeatMark = "#repeat-"
 
+// teamStep begins the step of a payment that was carried over from a team in another
+// log. The rest of the step is the lead's name.
+const teamStep = "team:"
+
 func leadKey(agent string) string     { return trails.byText("team lead", agent) }
 func releasedKey(agent string) string { return trails.byText("team released", agent) }
 
@@ -33,6 +37,29 @@ func (s *State) leadsOf(agent string) (leads []string) {
 		}
 	}
 	return leads
+}
+
+// teamOf returns the lead under whom an authorization is listed, or "".
+func (s *State) teamOf(r *receipt.Receipt) string {
+	if !isTeamPayment(r.Intent) {
+		return ""
+	}
+	if leads := s.leadsOf(r.Intent.Agent); len(leads) > 0 {
+		return leads[0]
+	}
+	if lead, ok := strings.CutPrefix(r.Context.Step, teamStep); ok && r.Kind == receipt.KindPresumption && strings.HasPrefix(r.Intent.Agent+"/", lead+"/") {
+		return lead
+	}
+	return ""
+}
+
+// CarriedStep returns the step for an authorization's action in a new log. That log gets
+// its mandates only later, and so cannot tell by itself which team paid.
+func (s *State) CarriedStep(r *receipt.Receipt) (step string, err error) {
+	if lead := s.teamOf(r); lead != "" {
+		step = teamStep + lead
+	}
+	return step, s.finish(nil)
 }
 
 // formTeam notes the lead that a mandate makes, if it makes one.
@@ -93,11 +120,11 @@ func twinKey(actionType, asLead string) string { return trails.byText("team paid
 // listInTeam lists an authorization's action for the rest of its team to find. Those that
 // have failed stay listed, since late evidence may show that they were paid.
 func (s *State) listInTeam(r *receipt.Receipt) {
-	if s.changed == nil || !isTeamPayment(r.Intent) {
+	if s.changed == nil {
 		return
 	}
-	if leads := s.leadsOf(r.Intent.Agent); len(leads) > 0 {
-		key := twinKey(r.Intent.Type, asLead(leads[0], *r.Intent))
+	if lead := s.teamOf(r); lead != "" {
+		key := twinKey(r.Intent.Type, asLead(lead, *r.Intent))
 		refs, _ := get[[]string](s, key)
 		put(s, key, lastN(append(without(refs, r.Ref), strings.Clone(r.Ref)), maxSiblings))
 	}
