@@ -113,7 +113,7 @@ func checkTenantName(c *cli.Context, dir string) error {
 	if entries, _ := os.ReadDir(dir); store.Scheme(dir) != "" || record == "" || len(entries) > 0 || strings.HasPrefix(name, ".") {
 		return nil
 	}
-	if _, err := os.Stat(record); err == nil && !c.IsSet("from") {
+	if _, err := os.Stat(record); err == nil && (!c.IsSet("from") || !service.WasTrial(record)) {
 		return fmt.Errorf("a log was served as %q, and a new one would allow its payments again; put that log back, or use 'counterfoil restore'. "+
 			"If the name now belongs to a new tenant, remove %s", name, record)
 	}

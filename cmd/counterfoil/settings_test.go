@@ -7,9 +7,10 @@ import (
 
 // servedOnce has serve --logs open a log, and stops it.
 func (d *desk) servedOnce(name string) {
+	before := d.read("logs/.served/" + name)
 	serve := d.command("serve --logs logs --listen 127.0.0.1:0")
 	d.serving(serve)
-	d.await("the log's first visit", func() bool { return d.read("logs/.served/"+name) != "" })
+	d.await("the log's first visit", func() bool { return d.read("logs/.served/"+name) != before })
 	_ = serve.Process.Kill()
 	_ = serve.Wait()
 }
@@ -43,4 +44,21 @@ func TestInitRefusesANameThatCouldNotBeServed(t *testing.T) {
 	_, stderr = d.exits(2, "init --log logs/Bolt")
 	d.wantIn(stderr, "cannot name a log")
 	d.ok("init --log logs/bolt")
+}
+
+func TestATrialLogIsTakenOverOnceUnderAName(t *testing.T) {
+	d := newDesk(t)
+	d.tenant("acme", "--watch")
+	moveTo := func(place string) {
+		if err := os.Rename(d.path("logs/acme"), d.path(place)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	d.servedOnce("acme")
+	moveTo("trial")
+	d.ok("init --log logs/acme --from trial")
+	d.servedOnce("acme")
+	moveTo("real")
+	_, stderr := d.exits(2, "init --log logs/acme --from trial")
+	d.wantIn(stderr, "would allow its payments again")
 }

@@ -27,6 +27,12 @@ func RecordOf(dir string) string {
 	return ""
 }
 
+// WasTrial reports whether a file from [RecordOf] says that a trial log was served last.
+func WasTrial(record string) bool {
+	seen, _ := (&register{dir: filepath.Dir(record)}).get(filepath.Base(record)) // one that cannot be read says nothing
+	return seen.Trial
+}
+
 // A register keeps the last sighting under each name, in a file of that name. An
 // operator frees a name by removing the file.
 type register struct {
