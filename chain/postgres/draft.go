@@ -119,6 +119,13 @@ func (d draft) Commit(ctx context.Context, b *store.Batch) error {
 	return d.log.run(ctx, d.tx.Conn(), d.log.commitStatement(b, basis{}, d.refill))
 }
 
+// Copies returns the names of the other logs that begin with a named draft's first receipt.
+func (d draft) Copies(ctx context.Context) ([]string, error) {
+	rows, _ := d.tx.Query(ctx, d.log.layout.fill(`SELECT name FROM {head} JOIN {receipts} USING (log)
+		WHERE seq = 0 AND log <> $1 AND line = (SELECT line FROM {receipts} WHERE {ours} AND seq = 0) ORDER BY name`), d.log.id) // the rows report its error
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
 type remains struct {
 	*database
 	size int64

@@ -87,22 +87,31 @@ func buildWithHome(ctx context.Context, home, database string, files map[string]
 	})
 }
 
+// A copyFinder is a draft in a database that holds many logs.
+type copyFinder interface {
+	// Copies returns the names of the other logs there that begin with the same receipt.
+	Copies(ctx context.Context) ([]string, error)
+}
+
 // refuseIfOldGoesOn refuses to restore a log into its home under another name in the
-// database, while it still takes claims under the home's own. A node that had the old home
+// database, while it still takes claims under an earlier one. A node that had the old home
 // would go on with it. A log that cannot be read takes none, and may be why there is a restore.
-func refuseIfOldGoesOn(ctx context.Context, home, database, firstKey string) error {
+func refuseIfOldGoesOn(ctx context.Context, draft store.Draft, database string) error {
 	u, err := url.Parse(database)
-	if err != nil || !u.Query().Has("log") {
+	finder, ok := draft.(copyFinder)
+	if err != nil || !ok || !u.Query().Has("log") {
 		return err
 	}
-	u.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(p string) bool { return strings.HasPrefix(p, "log=") }), "&")
-	if place, err := placeFor(home, u.String()); err == nil {
-		if old := headAt(ctx, place); old.FirstKey == firstKey && !old.Sealed {
-			return errors.New("the old log in that database still takes claims, so the two could each allow one payment; " +
-				"first seal it, with 'counterfoil backup --final' on its old folder")
+	names, err := finder.Copies(ctx)
+	others := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(p string) bool { return strings.HasPrefix(p, "log=") })
+	for _, name := range names {
+		u.RawQuery = strings.Join(append(others, "log="+name), "&")
+		if old := headAt(ctx, u.String()); old.Size > 0 && !old.Sealed {
+			return fmt.Errorf("the old log %q in that database still takes claims, so the two could each allow one payment; "+
+				"first seal it, with 'counterfoil backup --final' on its old folder", name)
 		}
 	}
-	return nil
+	return err
 }
 
 // headAt returns the head of the log in a database, or the zero one if it cannot be read. It needs no key.

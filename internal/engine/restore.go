@@ -80,7 +80,7 @@ func Restore(ctx context.Context, place string, o Options, from Restoration) (ou
 				return fmt.Errorf("catching up: %w", err)
 			}
 		}
-		if err := refuseIfOldGoesOn(ctx, place, o.Database, p.state.Head.FirstKey); err != nil {
+		if err := refuseIfOldGoesOn(ctx, p.draft, o.Database); err != nil {
 			return err
 		}
 		return p.recordRestore(ctx, &o, &from)
