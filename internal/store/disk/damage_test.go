@@ -192,7 +192,7 @@ func refusesDamageAmong(t *testing.T, count int) {
 	dir, m := newLog(t)
 	for len(glob(t, dir, "db/*.sst")) < count {
 		s, b := open(t, dir), m.Next()
-		b.State["a"], b.State["b"] = make([]byte, 8<<10), make([]byte, 8<<10) // so the first block is not the last
+		b.State["a"], b.State["b"] = make([]byte, blockSize), make([]byte, blockSize) // so the first block is not the last
 		must(t, errors.Join(s.Commit(t.Context(), b), s.Close()))
 		m.Apply(b)
 	}
