@@ -61,16 +61,21 @@ func inDatabase(ctx context.Context, server *pgtest.Server, measure func(url str
 	return l, errors.Join(err, conn.Close(ctx))
 }
 
-// A spread is some logs in one database, each open on some nodes. A node is a pool and
-// a writer for each log; all are in this process.
-type spread struct{ logs, nodes int }
+// A spread is some logs in one database, and the nodes that serve them. A node is a pool and
+// a writer for each of its logs; all are in this process.
+type spread struct {
+	logs, nodes int
+	routed      bool // each log is on one node, and not on all
+}
 
 func (s spread) String() string {
 	name := "one log"
 	if s.logs > 1 {
 		name = fmt.Sprint(s.logs, " logs")
 	}
-	if s.nodes > 1 {
+	if s.routed {
+		name += fmt.Sprint(" divided among ", s.nodes, " nodes")
+	} else if s.nodes > 1 {
 		name += fmt.Sprint(" on each of ", s.nodes, " nodes")
 	}
 	return name
@@ -83,21 +88,21 @@ func (r *run) spreadRow(ctx context.Context, s spread, callers int, t target) er
 }
 
 func (r *run) postgresRow(ctx context.Context) error {
-	return errors.Join(r.spreadRow(ctx, spread{1, 1}, 64, atLeast(0.9)), r.spreadRow(ctx, spread{16, 1}, 64, atLeast(1)))
+	return errors.Join(r.spreadRow(ctx, spread{logs: 1, nodes: 1}, 64, atLeast(0.9)), r.spreadRow(ctx, spread{logs: 16, nodes: 1}, 64, atLeast(1)))
 }
 
-// nodesRow is the worst case for a second node: every call goes to either, whatever its log.
+// nodesRow has the best case for a second node, and the worst: every call goes to either, whatever its log.
 func (r *run) nodesRow(ctx context.Context) error {
-	for _, logs := range []int{1, 16} {
-		one, err := r.inPostgres(ctx, spread{logs, 1}, 64)
+	for _, s := range []spread{{16, 2, true}, {16, 2, false}, {1, 2, false}} {
+		one, err := r.inPostgres(ctx, spread{logs: s.logs, nodes: 1}, 64)
 		if err != nil {
 			return err
 		}
-		two, err := r.inPostgres(ctx, spread{logs, 2}, 64)
+		two, err := r.inPostgres(ctx, s, 64)
 		if err != nil {
 			return err
 		}
-		r.compare(fmt.Sprint("Our PostgreSQL store, ", spread{logs, 2}), "one node", "%.0f/s", two.rate(), one.rate(), noTarget)
+		r.compare(fmt.Sprint("Our PostgreSQL store, ", s), "one node", "%.0f/s", two.rate(), one.rate(), noTarget)
 	}
 	return nil
 }
@@ -112,14 +117,20 @@ func (r *run) inPostgres(ctx context.Context, s spread, callers int) (load, erro
 	})
 }
 
-// open returns the first node's logs, then the second's. It returns those it has even if it fails.
+// open returns each log once, and then again for each other node that has it. It returns those it has even if it fails.
 func (s spread) open(ctx context.Context, url string) (logs []*chain.Log, err error) {
 	key, err := keys.Generate()
 	if err != nil {
 		return nil, err
 	}
 	for i := range s.nodes * s.logs {
-		place, open := fmt.Sprint(url, "&application_name=node", i/s.logs), chain.Open
+		node := i / s.logs
+		if s.routed && node > 0 {
+			break
+		} else if s.routed {
+			node = i % s.nodes
+		}
+		place, open := fmt.Sprint(url, "&application_name=node", node), chain.Open
 		if s.logs > 1 {
 			place += fmt.Sprint("&log=", i%s.logs)
 		}
