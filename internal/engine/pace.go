@@ -30,7 +30,7 @@ func (w *writer) worthOverlap(calls int) bool {
 }
 
 // linger lets the goroutines that are ready to run go first, while a batch is small and they
-// bring more calls. It never sleeps, and a lone caller never meets it.
+// bring more calls. It never sleeps, and does nothing if the last batch had only one call.
 func (w *writer) linger(calls int) {
 	began := time.Now()
 	for idle := 0; w.crowded && idle < idleYields && time.Since(began) < maxLinger; {
