@@ -16,9 +16,10 @@ import (
 
 func formerStep(name receipt.Intent) string { return rules.FormerStep + name.Fingerprint() }
 
-// noteFormer puts the call's former name in its step, unless the caller has a step of its own.
+// noteFormer puts the call's former name in its step, unless the caller has a step of its own
+// or has signed its context. An old proxy cannot claim for an agent that signs.
 func (c *Call) noteFormer() {
-	if len(c.former) > 0 && !sameName(c.former[0], nameOf(c.Intent)) {
+	if c.Intent.AgentSignature == nil && len(c.former) > 0 && !sameName(c.former[0], nameOf(c.Intent)) {
 		c.Intent.Context.Step = cmp.Or(c.Intent.Context.Step, formerStep(c.former[0]))
 	}
 }
