@@ -27,8 +27,13 @@ func pooledDatabase(t *testing.T, server *pgtest.Server) string {
 }
 
 func suiteThroughAPooler(t *testing.T, server *pgtest.Server) {
+	suiteAt(t, func(t *testing.T) string { return pooledDatabase(t, server) })
+}
+
+// suiteAt runs the store's suite, and makes each of its logs at a new place.
+func suiteAt(t *testing.T, newPlace func(*testing.T) string) {
 	storetest.Run(t, func(t *testing.T, first *store.Batch) func() store.Store {
-		url := pooledDatabase(t, server)
+		url := newPlace(t)
 		must(t, driver{}.Create(t.Context(), url, first))
 		return func() store.Store {
 			st, err := driver{}.Open(t.Context(), url)

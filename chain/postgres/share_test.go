@@ -18,7 +18,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/test/logtest"
 	"github.com/counterfoil/counterfoil/internal/test/pgtest"
-	"github.com/counterfoil/counterfoil/internal/test/storetest"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -54,15 +53,7 @@ func namedSuite(t *testing.T, server *pgtest.Server) {
 	_, url, err := server.Database()
 	must(t, err)
 	var count atomic.Int64
-	storetest.Run(t, func(t *testing.T, first *store.Batch) func() store.Store {
-		place := fmt.Sprint(url, "&log=", count.Add(1))
-		must(t, driver{}.Create(t.Context(), place, first))
-		return func() store.Store {
-			st, err := driver{}.Open(t.Context(), place)
-			must(t, err)
-			return st
-		}
-	})
+	suiteAt(t, func(*testing.T) string { return fmt.Sprint(url, "&log=", count.Add(1)) })
 }
 
 func onlyCreateMakesOne(t *testing.T, server *pgtest.Server) {
