@@ -71,15 +71,10 @@ func TestOneServer(t *testing.T) {
 }
 
 func suite(t *testing.T, server *pgtest.Server) {
-	storetest.Run(t, func(t *testing.T, first *store.Batch) func() store.Store {
+	suiteAt(t, func(t *testing.T) string {
 		_, url, err := server.Database()
 		must(t, err)
-		must(t, driver{}.Create(t.Context(), url, first))
-		return func() store.Store {
-			st, err := driver{}.Open(t.Context(), url)
-			must(t, err)
-			return st
-		}
+		return url
 	})
 }
 
