@@ -101,8 +101,8 @@ func writeStoryJSON(w io.Writer, a *receipt.Action, receipts []receipt.Receipt, 
 // Short names for the wording that all commands share with the console.
 var (
 	cause            = timeline.Cause
-	when, shorten    = timeline.When, timeline.Shorten
-	prefixed, joined = timeline.Prefixed, timeline.Joined
+	when, shorten    = timeline.When, text.Shorten
+	prefixed, joined = text.Prefixed, text.Joined
 )
 
 func nextStep(a *receipt.Action) string {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -98,6 +98,6 @@ func (a *Audit) Unmet(f Filter) error {
 
 // String puts the filter into words.
 func (f Filter) String() string {
-	return timeline.Joined(", ", f.Period.String(),
-		timeline.Prefixed("agent ", f.Agent), timeline.Prefixed("type ", f.Type), timeline.Prefixed("currency ", f.Currency))
+	return text.Joined(", ", f.Period.String(),
+		text.Prefixed("agent ", f.Agent), text.Prefixed("type ", f.Type), text.Prefixed("currency ", f.Currency))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -36,7 +37,7 @@ func (a *Audit) findNoMandate(s *step) {
 
 func describePayment(a *receipt.Action) string {
 	pay := a.Intent.Payment
-	return money.Format(a.Amount(), pay.Currency) + timeline.Prefixed(" to ", pay.Payee)
+	return money.Format(a.Amount(), pay.Currency) + text.Prefixed(" to ", pay.Payee)
 }
 
 func (a *Audit) findByHand(s *step) {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/system/spill"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -66,7 +66,7 @@ func partiesOf(a *receipt.Action) parties {
 }
 
 func (p parties) String() string {
-	return timeline.Joined(" ", timeline.Prefixed("from ", p.payer), timeline.Prefixed("to ", p.payee))
+	return text.Joined(" ", text.Prefixed("from ", p.payer), text.Prefixed("to ", p.payee))
 }
 
 // fit reports whether a refund's parties are those of a payment. Callers write a refund

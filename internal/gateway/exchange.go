@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/service"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -159,9 +159,9 @@ func (x *exchange) claim(precedents *engine.Precedents, conflictExpected bool) o
 		return x.askAgain(ref)
 	}
 	if e := precedents.Named; conflictExpected && e.State == receipt.Succeeded && isGateways(&e.Action) {
-		answer.Reason += timeline.Prefixed(". That action was done as ", e.ProviderID)
+		answer.Reason += text.Prefixed(". That action was done as ", e.ProviderID)
 	}
-	out := x.refuse(answer.Status, ref, answer.Code, answer.Reason+timeline.Prefixed("; its request is ", answer.Request))
+	out := x.refuse(answer.Status, ref, answer.Code, answer.Reason+text.Prefixed("; its request is ", answer.Request))
 	x.races++
 	switch {
 	case answer.Status == chain.Denied:

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/packet"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -69,7 +69,7 @@ func (x *exchange) findReversed() error {
 }
 
 // stepOf names the bytes of a request, so that another gateway can tell that it has the same.
-func stepOf(c *Call) string { return timeline.Prefixed("request:", c.Bytes) }
+func stepOf(c *Call) string { return text.Prefixed("request:", c.Bytes) }
 
 // digest quotes its parts, so that none can run into the next.
 func digest(parts ...any) string { return canon.Sum(fmt.Appendf(nil, "%q", parts)) }

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -41,7 +41,7 @@ func (x *exchange) match(p *engine.Precedents) match {
 		return match{ruling: usedID, earlier: e}
 	}
 	if e := p.Namesake; e != nil {
-		return refuseFor(e, "this id, or one that is spelled almost alike, names an earlier request"+x.byWhom(&e.Action)+timeline.Prefixed(", done as ", e.ProviderID)+
+		return refuseFor(e, "this id, or one that is spelled almost alike, names an earlier request"+x.byWhom(&e.Action)+text.Prefixed(", done as ", e.ProviderID)+
 			"; nothing was sent. If this is really another, ask a person")
 	}
 	// A key that is also the business id holds for one operation, as that does.

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -101,7 +101,7 @@ func (x *exchange) give(a *receipt.Action, step string) outcome {
 }
 
 func (x *exchange) refuseUnfetched(a *receipt.Action) outcome {
-	return x.refuse(chain.Pending, a.Ref, "already_succeeded", "this request is already done"+timeline.Prefixed(", as ", a.ProviderID)+
+	return x.refuse(chain.Pending, a.Ref, "already_succeeded", "this request is already done"+text.Prefixed(", as ", a.ProviderID)+
 		", but the provider's reply cannot be fetched now; wait, and send the same request again")
 }
 

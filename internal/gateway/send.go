@@ -9,11 +9,11 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/system/tracing"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -84,7 +84,7 @@ func (x *exchange) proceed(a *attempt) outcome {
 		out.status, out.ref = chain.Proceed, a.Ref
 		return out
 	}
-	return x.refuse(chain.Unknown, a.Ref, "unresolved", "this request may have taken effect"+timeline.Prefixed(": ", a.verdict.Reason)+
+	return x.refuse(chain.Unknown, a.Ref, "unresolved", "this request may have taken effect"+text.Prefixed(": ", a.verdict.Reason)+
 		"; do not send it in another form, but wait and send the same request again, or ask a person")
 }
 

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A Tally is what a comparison found.
@@ -86,7 +86,7 @@ func (f Finding) String() string {
 		parts = append(parts, fmt.Sprintf("action %.12s (%.40s, %.40s)", f.Ref, f.Agent, f.Scope))
 	}
 	parts = append(parts, place(f.File, f.Lines, len(f.Lines)), fmt.Sprintf("%.300s", f.Detail))
-	return timeline.Joined("  ", parts...)
+	return text.Joined("  ", parts...)
 }
 
 // place names the first few of count lines.
@@ -178,7 +178,7 @@ func (t *Tally) Remarks() (lines []string) {
 			sums = append(sums, s.shown)
 		}
 		title := fmt.Sprintf("set aside: %s (%d)", a.Reason, a.Count)
-		lines = append(lines, timeline.Joined("  ", title, strings.Join(sums, " and "), place(a.File, a.Lines, a.Count)))
+		lines = append(lines, text.Joined("  ", title, strings.Join(sums, " and "), place(a.File, a.Lines, a.Count)))
 	}
 	for _, hint := range t.Hints {
 		lines = append(lines, "hint: "+hint)

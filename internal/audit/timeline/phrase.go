@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -103,25 +102,4 @@ func Span(d time.Duration) string {
 	default:
 		return strings.TrimSuffix(fmt.Sprintf("%dd %dh", s/86400, s%86400/3600), " 0h")
 	}
-}
-
-// Shorten cuts s to a number of characters, and marks the cut.
-func Shorten(s string, characters int) string {
-	if short := fmt.Sprintf("%.*s", characters, s); len(short) < len(s) {
-		return short + "..."
-	}
-	return s
-}
-
-// Prefixed returns prefix+value, or nothing for no value.
-func Prefixed(prefix, value string) string {
-	if value == "" {
-		return ""
-	}
-	return prefix + value
-}
-
-// Joined joins the parts that are not empty.
-func Joined(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -45,7 +46,7 @@ func tellRerun(s *telling, r *receipt.Receipt) {
 
 // tellTrial says what a trial log would have answered, had it been a real one.
 func tellTrial(s *telling, r *receipt.Receipt) {
-	s.detail("would be", Joined(": ", r.Answer, r.Code))
+	s.detail("would be", text.Joined(": ", r.Answer, r.Code))
 	tellObstacle(s, r)
 }
 
@@ -153,7 +154,7 @@ func tellRefusal(s *telling, r *receipt.Receipt) {
 	s.event(r, retries(r.Count)+" refused as "+r.Answer)
 	tellObstacle(s, r)
 	if in := r.Intent; in != nil && in.Payment != nil && in.Fingerprint() != s.action.Intent.Fingerprint() {
-		s.detail("asked for", money.Format(in.Payment.Amount, in.Payment.Currency)+Prefixed(" to ", in.Payment.Payee))
+		s.detail("asked for", money.Format(in.Payment.Amount, in.Payment.Currency)+text.Prefixed(" to ", in.Payment.Payee))
 	}
 	tellContext(s, &r.Context)
 }
@@ -166,10 +167,10 @@ func retries(count int64) string {
 }
 
 func tellContext(s *telling, x *receipt.Context) {
-	s.detail("trigger", Joined(", ", Prefixed("task ", x.Task), Prefixed("step ", x.Step), Prefixed("event ", x.Event)))
-	s.detail("inputs", Prefixed("digest ", x.InputsDigest))
-	s.detail("tool", Joined(", ", x.Tool, Prefixed("version ", x.ToolVersion), Prefixed("operation ", x.Operation)))
-	s.detail("policy", Joined(", ", x.Policy, Prefixed("version ", x.PolicyVersion)))
+	s.detail("trigger", text.Joined(", ", text.Prefixed("task ", x.Task), text.Prefixed("step ", x.Step), text.Prefixed("event ", x.Event)))
+	s.detail("inputs", text.Prefixed("digest ", x.InputsDigest))
+	s.detail("tool", text.Joined(", ", x.Tool, text.Prefixed("version ", x.ToolVersion), text.Prefixed("operation ", x.Operation)))
+	s.detail("policy", text.Joined(", ", x.Policy, text.Prefixed("version ", x.PolicyVersion)))
 }
 
 func tellEffect(s *telling, r *receipt.Receipt) {
@@ -186,9 +187,9 @@ func tellEffect(s *telling, r *receipt.Receipt) {
 		s.detail("cause", Cause(r.Code))
 	}
 	s.detail("provider id", r.ProviderID)
-	s.detail("confirmed", Joined(", ", money.Format(p.Amount, currency), Prefixed("to ", p.Payee),
-		Prefixed("converted to ", money.Format(p.ConvertedAmount, p.ConvertedCurrency)),
-		Prefixed("fee ", money.Format(p.Fee, cmp.Or(p.ConvertedCurrency, currency))), confirmedAt))
+	s.detail("confirmed", text.Joined(", ", money.Format(p.Amount, currency), text.Prefixed("to ", p.Payee),
+		text.Prefixed("converted to ", money.Format(p.ConvertedAmount, p.ConvertedCurrency)),
+		text.Prefixed("fee ", money.Format(p.Fee, cmp.Or(p.ConvertedCurrency, currency))), confirmedAt))
 	s.detail("transaction", p.PaymentHash)
 	s.detail("result", s.excerpt(r.ResultDigest))
 }

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -80,7 +81,7 @@ func Approval(r *receipt.Receipt, reason string, when Clock) Event {
 // Facts returns all of an intent but its arguments.
 func Facts(in *receipt.Intent) []Fact {
 	p := cmp.Or(in.Payment, new(receipt.Payment))
-	payment := Joined(" ", money.Format(p.Amount, p.Currency), Prefixed("from ", p.Payer), Prefixed("to ", p.Payee), Prefixed("through ", p.Provider))
+	payment := text.Joined(" ", money.Format(p.Amount, p.Currency), text.Prefixed("from ", p.Payer), text.Prefixed("to ", p.Payee), text.Prefixed("through ", p.Provider))
 	return Pairs("Agent", in.Agent, "Type", in.Type, "Scope", in.Scope, "ID", in.ID, "Payment", payment, "Reverses", in.Reverses)
 }
 
@@ -123,11 +124,11 @@ func (s *telling) excerpt(digest string) string {
 	data := s.body(digest)
 	switch {
 	case data == nil:
-		return Prefixed("not kept; digest ", digest)
+		return text.Prefixed("not kept; digest ", digest)
 	case !utf8.Valid(data):
 		return fmt.Sprintf("%d bytes that are not UTF-8 text", len(data))
 	case utf8.RuneCount(data) > excerptLength:
-		return fmt.Sprintf("%s (%d bytes in all)", Shorten(string(data), excerptLength), len(data))
+		return fmt.Sprintf("%s (%d bytes in all)", text.Shorten(string(data), excerptLength), len(data))
 	}
 	return strings.TrimRight(string(data), "\r\n")
 }
@@ -136,14 +137,14 @@ func (s *telling) excerpt(digest string) string {
 func (t Timeline) Lines(a *receipt.Action) (lines []string) {
 	field := func(name, value string) { lines = append(lines, fmt.Sprintf("%-11s%s", name, value)) }
 	field("Action", a.Ref)
-	field("State", Joined(": ", string(a.State), Cause(a.Code)))
+	field("State", text.Joined(": ", string(a.State), Cause(a.Code)))
 	for _, fact := range t.Intent {
 		field(fact.Name, fact.Value)
 	}
 	field("Revision", a.Revision)
 	lines = append(lines, "")
 	for _, e := range t.Events {
-		lines = append(lines, fmt.Sprintf("%s  %s (%s)", When(e.Time), e.What, Joined(", ", fmt.Sprint("receipt ", e.Seq), Prefixed("by ", e.Actor))))
+		lines = append(lines, fmt.Sprintf("%s  %s (%s)", When(e.Time), e.What, text.Joined(", ", fmt.Sprint("receipt ", e.Seq), text.Prefixed("by ", e.Actor))))
 		for _, fact := range e.Details {
 			lines = append(lines, fmt.Sprintf("    %-13s%s", fact.Name, fact.Value))
 		}

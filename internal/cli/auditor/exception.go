@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -64,7 +65,7 @@ func exceptionLines(s *audit.Summary) (lines []string) {
 	for _, g := range s.Groups {
 		lines = append(lines, fmt.Sprintf("%s (%d): %s", g.Code, g.Count, g.Title))
 		for _, x := range g.First[:min(len(g.First), listedInText)] {
-			who := timeline.Joined(", ", timeline.Prefixed("by ", x.Actor), timeline.Prefixed("agent ", x.Agent))
+			who := text.Joined(", ", text.Prefixed("by ", x.Actor), text.Prefixed("agent ", x.Agent))
 			lines = append(lines, fmt.Sprintf("  %s  receipt %d, %s", timeline.When(x.Time), x.Seq, cmp.Or(who, "no actor named")),
 				"    "+x.Detail, "    "+describeMoney(x))
 		}
@@ -78,7 +79,7 @@ func exceptionLines(s *audit.Summary) (lines []string) {
 func describeMoney(x *audit.Exception) string {
 	switch {
 	case x.Ref != "":
-		return fmt.Sprintf("%s in action %.12s%s", x.Moved(), x.Ref, timeline.Prefixed("; see action ", fmt.Sprintf("%.12s", x.Related)))
+		return fmt.Sprintf("%s in action %.12s%s", x.Moved(), x.Ref, text.Prefixed("; see action ", fmt.Sprintf("%.12s", x.Related)))
 	case x.Until.IsZero():
 		return x.Moved() + " under it; not taken back"
 	}
@@ -100,7 +101,7 @@ func startStrict(r *run) error {
 		if a.State != receipt.Succeeded && a.State != receipt.Failed {
 			byState[a.State]++
 			dated := r.audit.Date(a)
-			found.add(open{a.Ref, a.State, timeline.Joined("  ", timeline.When(dated.Time), money.Format(dated.Money()),
+			found.add(open{a.Ref, a.State, text.Joined("  ", timeline.When(dated.Time), money.Format(dated.Money()),
 				fmt.Sprintf("(%.40s, %.40s)", a.Intent.Agent, a.Intent.Scope))})
 		}
 	})

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -135,8 +135,8 @@ func startTrial(r *run) error {
 		stopped, err := r.audit.Rules().Stopped()
 		var lines []string
 		for _, s := range stopped {
-			claims := count(s.Claims, "claim") + timeline.Prefixed(" for ", money.Format(s.Amount, s.Currency))
-			lines = append(lines, fmt.Sprintf("%s: %s (%s)", s.Effect, claims, timeline.Joined(", ", s.Answer, s.Code)))
+			claims := count(s.Claims, "claim") + text.Prefixed(" for ", money.Format(s.Amount, s.Currency))
+			lines = append(lines, fmt.Sprintf("%s: %s (%s)", s.Effect, claims, text.Joined(", ", s.Answer, s.Code)))
 		}
 		if lines == nil {
 			stopped, lines = []rules.Stopped{}, []string{"nothing"}

@@ -14,6 +14,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 func startSample(r *run) error {
@@ -65,7 +66,7 @@ func sampleLines(s *sample.Sample) []string {
 		lines = append(lines, fmt.Sprintf("left out: %s that began before this part of the log; to include them, draw from a whole export", count(s.Earlier, of)))
 	}
 	for _, p := range s.Drawn {
-		lines = append(lines, timeline.Joined("  ", p.Ref, timeline.When(p.Time), string(p.State), money.Format(p.Amount, p.Currency)))
+		lines = append(lines, text.Joined("  ", p.Ref, timeline.When(p.Time), string(p.State), money.Format(p.Amount, p.Currency)))
 	}
 	return lines
 }

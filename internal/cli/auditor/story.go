@@ -6,6 +6,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 func startStory(r *run) error {
@@ -41,7 +42,7 @@ func storyLines(s *audit.Story) []string {
 		vouchers = append(vouchers, string(v))
 	}
 	if vouchers != nil {
-		told.Intent = append(told.Intent, timeline.Fact{Name: "Vouched by", Value: timeline.Joined(", ", vouchers...)})
+		told.Intent = append(told.Intent, timeline.Fact{Name: "Vouched by", Value: text.Joined(", ", vouchers...)})
 	}
 	lines := told.Lines(&s.Action)
 	if s.Earlier > 0 {

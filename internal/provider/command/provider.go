@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/system/script"
@@ -71,7 +70,7 @@ func runLookup(ctx context.Context, command string, env []string, q *reconcile.Q
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the command did not finish within %v", timeLimit)
 	case err != nil:
-		return nil, errors.New(timeline.Joined(": ", "the command failed", err.Error(), timeline.Shorten(strings.TrimSpace(string(stderr)), 200)))
+		return nil, errors.New(text.Joined(": ", "the command failed", err.Error(), text.Shorten(strings.TrimSpace(string(stderr)), 200)))
 	case len(stdout) > syntax.MaxBody:
 		return nil, errors.New("the command printed more than 16 MiB")
 	}

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -101,7 +101,7 @@ func (l *lookup) listSpan(ctx context.Context, key listKey, span rail.Span, quer
 		if key.account == "" && slices.Contains(s.likely, k) && !k.Rare {
 			s.Err = cmp.Or(s.Err, err)
 		} else {
-			s.cannotList("its "+k.Name+" objects"+timeline.Prefixed(" in ", key.account), err)
+			s.cannotList("its "+k.Name+" objects"+text.Prefixed(" in ", key.account), err)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -81,7 +82,7 @@ func (w *Worksheet) Apply(ctx context.Context, log *chain.Log) (t Totals, err er
 func stale(d *statement.Decision, a *receipt.Action) error {
 	switch {
 	case !Needed(a):
-		return fmt.Errorf("its state is now %s", timeline.Joined(" as ", string(a.State), a.ProviderID))
+		return fmt.Errorf("its state is now %s", text.Joined(" as ", string(a.State), a.ProviderID))
 	case cmp.Or(d.Revision, a.Revision) != a.Revision:
 		return errors.New("it has changed since it was listed")
 	case d.Revision == "" && d.Status == receipt.Failed && (a.Attempt > 1 || a.State == receipt.Disputed):

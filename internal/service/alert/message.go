@@ -48,7 +48,7 @@ const longestFact = 150
 func (m *message) facts() []timeline.Fact {
 	facts := timeline.Pairs("Agent", m.Agent, "Type", m.Type, "Scope", m.Scope, "Payee", m.Payee, "Cause", m.Cause, "Log", m.Log)
 	for i, f := range facts {
-		facts[i].Value = timeline.Shorten(text.Safe(f.Value), longestFact)
+		facts[i].Value = text.Shorten(text.Safe(f.Value), longestFact)
 	}
 	return facts
 }
@@ -96,7 +96,7 @@ func (m *message) forPagerDuty() object {
 		"client":       "Counterfoil",
 		"client_url":   m.Link,
 		"links":        []object{{"href": m.Link, "text": "Open it in the console"}},
-		"payload": object{"summary": m.headline(), "source": timeline.Shorten(text.Safe(m.Log), longestFact), "severity": severity,
+		"payload": object{"summary": m.headline(), "source": text.Shorten(text.Safe(m.Log), longestFact), "severity": severity,
 			"timestamp": timeline.When(m.Since), "class": m.Kind, "custom_details": details},
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/provider/resolve"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -129,8 +130,8 @@ func (v *visit) addWords(p *actionPage, receipts []receipt.Receipt) (err error) 
 	}
 	p.Words = timeline.Pairs(
 		"Vouched by", cmp.Or(strings.Join(words, "; "), "nobody yet"),
-		"Claim", cmp.Or(timeline.Prefixed("signed by the agent’s key ", a.ClaimKey), "signed by the log alone"),
-		"Outcome", timeline.Prefixed("signed by the agent’s key ", a.OutcomeKey),
+		"Claim", cmp.Or(text.Prefixed("signed by the agent’s key ", a.ClaimKey), "signed by the log alone"),
+		"Outcome", text.Prefixed("signed by the agent’s key ", a.OutcomeKey),
 		"Cosigners", strings.Join(a.Cosigners, ", "))
 	return nil
 }
@@ -147,7 +148,7 @@ func (v *visit) addAnchor(p *actionPage) error {
 
 func anchorName(a *rules.Anchored) string {
 	kind := map[string]string{"rfc3161": "time-stamp authority", "evm": "blockchain"}[a.Type]
-	return timeline.Joined(" ", cmp.Or(kind, a.Type), a.Target)
+	return text.Joined(" ", cmp.Or(kind, a.Type), a.Target)
 }
 
 // addApprovals puts in their places the requests and decisions about an action that needed approval.

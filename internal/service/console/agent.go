@@ -10,6 +10,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -57,7 +58,7 @@ func (v *visit) agent() error {
 		return err
 	}
 	v.Tab = "mandates"
-	return v.render("agent", "Agent "+timeline.Shorten(p.Agent, 40), p)
+	return v.render("agent", "Agent "+text.Shorten(p.Agent, 40), p)
 }
 
 // freeze stops an agent, or lets it go on. A form that is sent twice records once.

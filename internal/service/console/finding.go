@@ -12,12 +12,12 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/chain/reconcile"
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/provider/resolve"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -150,7 +150,7 @@ func (v *visit) warnOfSucceeding(ctx context.Context, findings []*finding) error
 		if err != nil {
 			return err
 		} else if shared != "" {
-			f.warning = note{timeline.Joined(" ", sentence(shared), f.warning.Text), "/actions/" + other}
+			f.warning = note{text.Joined(" ", sentence(shared), f.warning.Text), "/actions/" + other}
 		}
 	}
 	return nil
@@ -174,7 +174,7 @@ func (v *visit) record(f *finding) {
 }
 
 func verdictOf(r *reconcile.Result) string {
-	return sentence(timeline.Joined(": ", map[receipt.Status]string{
+	return sentence(text.Joined(": ", map[receipt.Status]string{
 		receipt.Matched:    "The provider holds it as it was meant",
 		receipt.Missing:    "The provider has no record of it, and none can still arrive",
 		receipt.Mismatched: "The provider holds something else",

@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -73,24 +74,24 @@ func termsOf(m *receipt.Mandate) []timeline.Fact {
 	times := func(n int64) string { return only(n > 0, count(n)) }
 	terms := timeline.Pairs(
 		"Agent", m.Agent, "Parent", m.Parent, "Currency", money.Name(m.Currency),
-		"Budget", sum(m.Budget), "Each "+m.Period, timeline.Joined(", ", sum(m.PeriodBudget), only(m.PeriodUses > 0, count(m.PeriodUses)+" uses")),
+		"Budget", sum(m.Budget), "Each "+m.Period, text.Joined(", ", sum(m.PeriodBudget), only(m.PeriodUses > 0, count(m.PeriodUses)+" uses")),
 		"Largest", sum(m.MaxAmount), "Smallest", sum(m.MinAmount), "Uses", times(m.Uses), "Open at once", times(m.MaxOpen),
 		"Types", list(m.Types), "Scopes", list(m.Scopes), "Task", m.Task,
 		"Payees", list(m.Payees), "Payers", list(m.Payers), "Providers", list(m.Providers),
 		"Starts", when(m.Starts), "Expires", when(m.Expires),
-		"Approval", timeline.Joined(", ", only(m.ApproveAll, "of everything"), timeline.Prefixed("above ", sum(m.ApproveAbove)), only(m.ApproveAfterDispute, "after a dispute")),
+		"Approval", text.Joined(", ", only(m.ApproveAll, "of everything"), text.Prefixed("above ", sum(m.ApproveAbove)), only(m.ApproveAfterDispute, "after a dispute")),
 		"Approvers", list(m.Approvers), "Quorum", only(m.Approvals > 1, fmt.Sprint(m.Approvals, " different approvers")),
 		"Look-alikes", only(m.HoldSimilarMS > 0, fmt.Sprintf("held for %s: within %s%%, by %s",
 			timeline.Span(time.Duration(m.HoldSimilarMS)*time.Millisecond), m.SimilarMargin, strings.Join(m.SimilarBy, " or "))),
-		"Delegation", only(m.MayDelegate, timeline.Joined(", and to ", "to its own sub-agents", list(m.Delegates))),
+		"Delegation", only(m.MayDelegate, text.Joined(", and to ", "to its own sub-agents", list(m.Delegates))),
 		"Source", m.Source)
 	if i := m.Issuer; i != nil {
-		terms = append(terms, timeline.Pairs("Issuer", timeline.Joined(", ", i.ID, timeline.Prefixed("for ", i.Subject), "keys "+list(i.Keys)))...)
+		terms = append(terms, timeline.Pairs("Issuer", text.Joined(", ", i.ID, text.Prefixed("for ", i.Subject), "keys "+list(i.Keys)))...)
 	}
 	for _, t := range m.Tiers {
-		terms = append(terms, timeline.Pairs(fmt.Sprint("From score ", t.Score), cmp.Or(timeline.Joined(", ", timeline.Prefixed("budget ", sum(t.Budget)),
-			timeline.Prefixed("each "+m.Period+" ", sum(t.PeriodBudget)), timeline.Prefixed("largest ", sum(t.MaxAmount)),
-			timeline.Prefixed("approval above ", sum(t.ApproveAbove))), "the same"))...)
+		terms = append(terms, timeline.Pairs(fmt.Sprint("From score ", t.Score), cmp.Or(text.Joined(", ", text.Prefixed("budget ", sum(t.Budget)),
+			text.Prefixed("each "+m.Period+" ", sum(t.PeriodBudget)), text.Prefixed("largest ", sum(t.MaxAmount)),
+			text.Prefixed("approval above ", sum(t.ApproveAbove))), "the same"))...)
 	}
 	return terms
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -202,5 +203,5 @@ func (v *visit) mandate() error {
 		return err
 	}
 	v.Tab = "mandates"
-	return v.render("mandate", "Mandate "+timeline.Shorten(strings.TrimSpace(p.Mandate.ID), 40), p)
+	return v.render("mandate", "Mandate "+text.Shorten(strings.TrimSpace(p.Mandate.ID), 40), p)
 }

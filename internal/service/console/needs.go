@@ -15,6 +15,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/service/alert"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -49,7 +50,7 @@ func (v *visit) Within(path string, more ...string) string {
 	for _, f := range timeline.Pairs(append(more, "kind", v.Field("kind"), "q", v.Field("q"))...) {
 		query.Set(f.Name, f.Value)
 	}
-	return path + timeline.Prefixed("?", query.Encode())
+	return path + text.Prefixed("?", query.Encode())
 }
 
 // queue returns the items that pass the filter, oldest first.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -153,9 +153,9 @@ func (l *listing) addOther(e *wire.Entry) {
 
 // describe names an intent within a sentence.
 func describe(in *receipt.Intent) string {
-	name := timeline.Shorten(in.Scope, 80)
+	name := text.Shorten(in.Scope, 80)
 	if p := in.Payment; p != nil {
-		name += " (" + timeline.Shorten(amount(p.Amount, p.Currency), 80) + ")"
+		name += " (" + text.Shorten(amount(p.Amount, p.Currency), 80) + ")"
 	}
 	return name
 }

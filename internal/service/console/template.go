@@ -26,12 +26,12 @@ var files embed.FS
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"safe":        text.Safe,
-		"brief":       func(s string) string { return text.Safe(timeline.Shorten(s, 80)) },
+		"brief":       func(s string) string { return text.Safe(text.Shorten(s, 80)) },
 		"sentence":    func(s string) string { return text.Safe(sentence(s)) },
 		"money":       amount,
 		"count":       count,
 		"lines":       lines,
-		"excerpt":     func(s string) string { return text.Safe(timeline.Shorten(strings.Join(strings.Fields(s), " "), 200)) },
+		"excerpt":     func(s string) string { return text.Safe(text.Shorten(strings.Join(strings.Fields(s), " "), 200)) },
 		"paid":        paid,
 		"meant":       meant,
 		"currency":    money.Name,
