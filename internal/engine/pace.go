@@ -49,7 +49,7 @@ func (w *writer) linger(calls int) {
 func (w *writer) topUp(ctx context.Context, b *batch) {
 	room := maxBatch
 	for _, j := range b.jobs {
-		room -= 1 + j.bulk
+		room -= j.cost
 	}
 	if len(b.jobs) >= fewCalls || room <= 0 || b.locked {
 		return

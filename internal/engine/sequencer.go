@@ -46,7 +46,7 @@ type writer struct {
 type job struct {
 	run   func(*batch) error
 	draft *receipt.Receipt // if there is one: what run will read follows from it
-	bulk  int              // the size of its bodies, in bodyShares
+	cost  int              // how many calls it counts as, toward maxBatch
 	// caller, set for a claim, ends when nobody waits for the answer any more.
 	caller context.Context
 	err    error
@@ -64,9 +64,9 @@ func startWriter(ctx context.Context, st store.Store, keys *keyring, opts *Optio
 }
 
 func newJob(draft *receipt.Receipt, bodies []store.Body, run func(*batch) error) *job {
-	j := &job{run: run, draft: draft, done: make(chan struct{})}
+	j := &job{run: run, draft: draft, cost: 1, done: make(chan struct{})}
 	for _, body := range bodies {
-		j.bulk += len(body.Data) / bodyShare
+		j.cost += len(body.Data) / bodyShare
 	}
 	return j
 }
@@ -155,7 +155,7 @@ func (w *writer) sequence() {
 // waiting returns a job and those queued behind it, while there is room.
 func (w *writer) waiting(j *job, room int) (jobs []*job, left int) {
 	for {
-		if jobs, room = append(jobs, j), room-1-j.bulk; room <= 0 || len(w.queue) == 0 {
+		if jobs, room = append(jobs, j), room-j.cost; room <= 0 || len(w.queue) == 0 {
 			return jobs, room
 		}
 		j = <-w.queue
