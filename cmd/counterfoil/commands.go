@@ -19,61 +19,46 @@ type group struct {
 	entries []entry
 }
 
-// An entry is a command, and its line in "counterfoil --help".
+// An entry is a line of "counterfoil --help", and the commands that share it.
 type entry struct {
-	command *cli.Command
-	summary string
+	summary  string
+	commands []*cli.Command
 }
+
+func entryOf(summary string, commands ...*cli.Command) entry { return entry{summary, commands} }
 
 // agents names the group whose commands never suggest making a new log.
 const agents = "Agents"
-
-// ditto puts a command on the help line of the one before it.
-const ditto = ""
 
 // commandGroups lists every command. Subcommands are listed by their parent.
 func commandGroups() []group {
 	return []group{
 		{agents, []entry{
-			{gatewayCommand(), "guard a provider's API; its SDK needs only a new URL"},
-			{runCommand(), "run a command once; a retry gets its recorded output"},
-			{claimCommand(), "ask whether to act; record what came of it"},
-			{settleCommand(), ditto},
-			{mcpCommand(), "guard an MCP server's tools; record an x402 payment"},
-			{x402Command(), ditto},
+			entryOf("guard a provider's API; its SDK needs only a new URL", gatewayCommand()),
+			entryOf("run a command once; a retry gets its recorded output", runCommand()),
+			entryOf("ask whether to act; record what came of it", claimCommand(), settleCommand()),
+			entryOf("guard an MCP server's tools; record an x402 payment", mcpCommand(), x402Command()),
 		}},
 		{"Operators", []entry{
-			{initCommand(), "make a log (start here); print or rotate its key"},
-			{keyCommand(), ditto},
-			{statusCommand(), "see what waits for a person; find actions; read one"},
-			{listCommand(), ditto},
-			{showCommand(), ditto},
-			{reconcileCommand(), "end an unknown action: ask the provider, or decide"},
-			{resolveCommand(), ditto},
-			{markCommand(), "record that an order arrived, or its funds cleared"},
-			{mandateCommand(), "limit what an agent may do; stop it at once"},
-			{freezeCommand(), ditto},
-			{decisionCommand("approve", "list what waits for approval, or approve one request", receipt.Approved), "decide on a claim that waits for approval"},
-			{decisionCommand("reject", "reject a request, or withdraw an approval", receipt.Rejected), ditto},
-			{serveCommand(), "answer over HTTP, with a console; say who may call"},
-			{tokenCommand(), ditto},
-			{anchorCommand(), "have a witness, time stamp or blockchain fix the log"},
-			{checkCommand(), "look for damage; remove arguments and results"},
-			{eraseCommand(), ditto},
-			{backupCommand(), "copy the log; bring it back; end the hold after that"},
-			{restoreCommand(), ditto},
-			{liftCommand(), ditto},
-			{completionCommand(), "print a script that completes commands in your shell"},
+			entryOf("make a log (start here); print or rotate its key", initCommand(), keyCommand()),
+			entryOf("see what waits for a person; find actions; read one", statusCommand(), listCommand(), showCommand()),
+			entryOf("end an unknown action: ask the provider, or decide", reconcileCommand(), resolveCommand()),
+			entryOf("record that an order arrived, or its funds cleared", markCommand()),
+			entryOf("limit what an agent may do; stop it at once", mandateCommand(), freezeCommand()),
+			entryOf("decide on a claim that waits for approval",
+				decisionCommand("approve", "list what waits for approval, or approve one request", receipt.Approved),
+				decisionCommand("reject", "reject a request, or withdraw an approval", receipt.Rejected)),
+			entryOf("answer over HTTP, with a console; say who may call", serveCommand(), tokenCommand()),
+			entryOf("have a witness, time stamp or blockchain fix the log", anchorCommand()),
+			entryOf("look for damage; remove arguments and results", checkCommand(), eraseCommand()),
+			entryOf("copy the log; bring it back; end the hold after that", backupCommand(), restoreCommand(), liftCommand()),
+			entryOf("print a script that completes commands in your shell", completionCommand()),
 		}},
 		{"Auditors", []entry{
-			{exportCommand(), "write every receipt; sign the log's size and root"},
-			{checkpointCommand(), ditto},
-			{proveCommand(), "print one action's evidence; add your signature"},
-			{cosignCommand(), ditto},
-			{verifyCommand(), "check evidence offline; print an agent's track record"},
-			{recordCommand(), ditto},
-			{auditor.Ref(), "compute an action_ref; test another implementation"},
-			{auditor.Conformance("counterfoil"), ditto},
+			entryOf("write every receipt; sign the log's size and root", exportCommand(), checkpointCommand()),
+			entryOf("print one action's evidence; add your signature", proveCommand(), cosignCommand()),
+			entryOf("check evidence offline; print an agent's track record", verifyCommand(), recordCommand()),
+			entryOf("compute an action_ref; test another implementation", auditor.Ref(), auditor.Conformance("counterfoil")),
 		}},
 	}
 }
@@ -82,8 +67,10 @@ func commandGroups() []group {
 func allCommands(groups []group) (commands []*cli.Command) {
 	for _, g := range groups {
 		for _, e := range g.entries {
-			e.command.Category = g.users
-			commands = append(commands, e.command)
+			for _, command := range e.commands {
+				command.Category = g.users
+				commands = append(commands, command)
+			}
 		}
 	}
 	slices.SortFunc(commands, func(a, b *cli.Command) int { return cmp.Compare(a.Name, b.Name) })
@@ -96,14 +83,12 @@ func overview(groups []group) string {
 	for _, g := range groups {
 		var rows [][2]string
 		for _, e := range g.entries {
-			if e.summary == ditto {
-				rows[len(rows)-1][0] += ", " + e.command.Name
-			} else {
-				rows = append(rows, [2]string{e.command.Name, e.summary})
+			var names []string
+			for _, command := range e.commands {
+				names = append(names, command.Name)
 			}
-		}
-		for i := range rows {
-			rows[i][0] = fmt.Sprintf("%-21s", rows[i][0]) // the same width in every table
+			padded := fmt.Sprintf("%-21s", strings.Join(names, ", ")) // the same width in every table
+			rows = append(rows, [2]string{padded, e.summary})
 		}
 		tables = append(tables, shell.Table(g.users+":", rows))
 	}
