@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -33,17 +34,6 @@ const (
 	openLogMemory  = 4 << 20
 )
 
-// serveParts are what serve runs beside the API. Each has its own flags, and a
-// function that reads them. An error from that function keeps the log from being served.
-var serveParts = []struct {
-	flags func() []cli.Flag
-	plan  func(*cli.Context) (mount, error)
-}{
-	{scheduleFlags, planAnchors},
-	{consoleFlags, planConsole},
-	{reconcilerFlags, planReconciler},
-}
-
 // A mount adds routes, chores and metrics to the server of an open log. Under --logs it
 // is called each time that the log is opened, and must not keep the server.
 type mount func(*service.Server)
@@ -56,18 +46,21 @@ func mountAll(mounts []mount) mount {
 	}
 }
 
-func planParts(c *cli.Context) (_ mount, err error) {
-	mounts := make([]mount, len(serveParts))
-	for i, part := range serveParts {
-		if mounts[i], err = part.plan(c); err != nil {
+// planParts reads the flags of what serve runs beside the API. An error keeps the log from being served.
+func planParts(c *cli.Context) (mount, error) {
+	var mounts []mount
+	for _, plan := range []func(*cli.Context) (mount, error){planAnchors, planConsole, planReconciler} {
+		m, err := plan(c)
+		if err != nil {
 			return nil, err
 		}
+		mounts = append(mounts, m)
 	}
 	return mountAll(mounts), nil
 }
 
 func serveCommand() *cli.Command {
-	command := &cli.Command{
+	return &cli.Command{
 		Name:      "serve",
 		Usage:     "answer for the log over HTTP",
 		UsageText: "counterfoil serve [--listen ADDR] [FLAGS]",
@@ -86,20 +79,16 @@ operator, and exits when its stdin closes.
 Example:
   counterfoil token create billing --role agent > billing.token
   counterfoil serve --listen 127.0.0.1:8787`,
-		Flags: append([]cli.Flag{
+		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8787", Usage: "listen at `ADDR`"},
 			tokensFlag(),
 			&cli.StringFlag{Name: "logs", Usage: "serve each log in `DIR`, at /logs/NAME"},
 			&cli.IntFlag{Name: "max-open-logs", Value: defaultMaxOpen, Usage: "keep at most `N` of them open"},
 			&cli.BoolFlag{Name: "open", Usage: "agent calls need no token (loopback only)"},
 			&cli.BoolFlag{Name: "sidecar", Usage: "serve the program that started this one"},
-		}, listenerFlags()...),
+		}, listenerFlags(), scheduleFlags(), consoleFlags(), reconcilerFlags()),
 		Action: traced(serveAction),
 	}
-	for _, part := range serveParts {
-		command.Flags = append(command.Flags, part.flags()...)
-	}
-	return command
 }
 
 // listenerFlags are shared with the gateway.
