@@ -152,23 +152,22 @@ func anchorAction(c *cli.Context) error {
 	if err := withLog(c, func(*chain.Log) error { return nil }); err != nil {
 		return err
 	}
-	var opening, printing sync.Mutex
+	var opening sync.Mutex
 	access := func(fn func(*chain.Log) error) error {
 		opening.Lock()
 		defer opening.Unlock()
 		return withLog(c, fn)
 	}
-	var group sync.WaitGroup
-	seen := map[string]bool{}
+	results := make(chan anchored)
 	for _, t := range targets {
-		group.Go(func() {
-			a := sendAnchor(c, access, t, &printing)
-			printing.Lock()
-			defer printing.Unlock()
-			seen[a.Status], err = true, cmp.Or(err, printAnchored(c, a))
-		})
+		go func() { results <- sendAnchor(c, access, t) }()
 	}
-	switch group.Wait(); {
+	seen := map[string]bool{}
+	for range targets {
+		a := <-results
+		seen[a.Status], err = true, cmp.Or(err, printAnchored(c, a))
+	}
+	switch {
 	case seen["diverged"]:
 		return shell.Exit(exitDiverged, err)
 	case seen["failed"] || err != nil:
@@ -179,11 +178,9 @@ func anchorAction(c *cli.Context) error {
 	return nil
 }
 
-func sendAnchor(c *cli.Context, access anchor.Access, t anchor.Target, printing *sync.Mutex) anchored {
+func sendAnchor(c *cli.Context, access anchor.Access, t anchor.Target) anchored {
 	var said string
 	r, err := anchor.Await(c.Context, access, t, c.Duration("wait"), func(news error) {
-		printing.Lock()
-		defer printing.Unlock()
 		if news.Error() != said {
 			said = news.Error()
 			tell(c, "%s: %s; waiting", targetName(t), said)
