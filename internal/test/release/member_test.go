@@ -21,7 +21,7 @@ var printers = map[string]string{
 	"checkAction":       "check",
 	"claimAction":       "claim",
 	"delegate":          "mandate delegate",
-	"issue":             "mandate issue",
+	"issueAction":       "mandate issue",
 	"listMandates":      "mandate list",
 	"listRequests":      "approve",
 	"listTokens":        "token list",
