@@ -46,8 +46,9 @@ func withLog(c *cli.Context, fn func(*chain.Log) error) error {
 // report is withLog for a command that prints what it reads. It closes the log before
 // it prints, since a slow or suspended pager would otherwise block other processes.
 func report(c *cli.Context, fn func(*chain.Log, io.Writer) error) error {
-	out := newSpool(c.App.Writer)
-	defer out.discard()
+	info, err := os.Stdout.Stat()
+	out := &spool{stdout: c.App.Writer, toFile: err == nil && info.Mode().IsRegular()}
+	defer out.held.Close()
 	if err := withLog(c, func(log *chain.Log) error { return fn(log, out) }); err != nil {
 		return err
 	}

@@ -60,11 +60,6 @@ type spool struct {
 	toFile, direct bool
 }
 
-func newSpool(stdout io.Writer) *spool {
-	info, err := os.Stdout.Stat()
-	return &spool{stdout: stdout, toFile: err == nil && info.Mode().IsRegular()}
-}
-
 func (s *spool) Write(p []byte) (n int, err error) {
 	if s.direct {
 		return s.stdout.Write(p)
@@ -81,5 +76,3 @@ func (s *spool) deliver() (err error) {
 	}
 	return err
 }
-
-func (s *spool) discard() { s.held.Close() }
