@@ -45,17 +45,16 @@ func gatewayCopyCommand() *cli.Command {
 		Usage:       "print the file of a built-in rail",
 		UsageText:   "counterfoil gateway copy NAME",
 		Description: "Example:\n  counterfoil gateway copy stripe > my-stripe.json",
-		Action: func(c *cli.Context) error {
-			if err := operands(c, "NAME"); err != nil {
-				return err
-			}
-			source, err := rail.Source(folded(c.Args().First()))
-			if err == nil {
-				_, err = c.App.Writer.Write(source)
-			}
-			return err
-		},
+		Action:      taking(copyRail, "NAME"),
 	}
+}
+
+func copyRail(c *cli.Context) error {
+	source, err := rail.Source(folded(c.Args().First()))
+	if err == nil {
+		_, err = c.App.Writer.Write(source)
+	}
+	return err
 }
 
 func checkRail(c *cli.Context) error {

@@ -28,26 +28,25 @@ D all that was ever disputed, and S the largest amount granted (at least
 
 Example:
   counterfoil record billing`,
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
-		Action: func(c *cli.Context) error {
-			if err := operands(c, "AGENT"); err != nil {
-				return err
-			}
-			return report(c, func(log *chain.Log, w io.Writer) error {
-				record, err := log.TrackRecord(c.Context, c.Args().First())
-				switch {
-				case err != nil:
-					return err
-				case c.Bool("json"):
-					return shell.JSON(w, record)
-				}
-				if err := writeRecord(w, &record); err != nil {
-					return err
-				}
-				return writeRefunds(c, log, w, &record)
-			})
-		},
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
+		Action: taking(recordAction, "AGENT"),
 	}
+}
+
+func recordAction(c *cli.Context) error {
+	return report(c, func(log *chain.Log, w io.Writer) error {
+		record, err := log.TrackRecord(c.Context, c.Args().First())
+		switch {
+		case err != nil:
+			return err
+		case c.Bool("json"):
+			return shell.JSON(w, record)
+		}
+		if err := writeRecord(w, &record); err != nil {
+			return err
+		}
+		return writeRefunds(c, log, w, &record)
+	})
 }
 
 // writeRefunds splits what the score counts as spent into payments and refunds, if there are any

@@ -28,7 +28,7 @@ var printers = map[string]string{
 	"printAnchored":     "anchor",
 	"proveAction":       "",
 	"reconcileAction":   "reconcile",
-	"recordCommand":     "record",
+	"recordAction":      "record",
 	"runCosign":         "",
 	"runVerify":         "verify",
 	"showAction":        "show --envelope",
