@@ -72,8 +72,7 @@ func runConformance(c *cli.Context) error {
 	// The program has a process group of its own, which Ctrl-C does not reach.
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	t := trial{cli: c, program: conformance.Program{Command: c.String("exec"), Timeout: c.Duration("timeout")}}
-	return t.run(ctx, levels)
+	return runKit(ctx, c, levels)
 }
 
 func writeKit(dir string) error {
@@ -83,23 +82,14 @@ func writeKit(dir string) error {
 	return os.CopyFS(dir, fixtures.Kit())
 }
 
-// A trial is one run of the kit.
-type trial struct {
-	cli     *cli.Context
-	program conformance.Program
-	levels  []levelScore
-}
-
-type levelScore struct {
-	name          string
-	passed, cases int
-}
-
-func (t *trial) run(ctx context.Context, levels []string) error {
+func runKit(ctx context.Context, c *cli.Context, levels []string) error {
+	program := conformance.Program{Command: c.String("exec"), Timeout: c.Duration("timeout")}
 	answer, silences := conformance.Own, 0
-	if t.program.Command != "" {
-		answer = t.program.Answer
+	if program.Command != "" {
+		answer = program.Answer
 	}
+	var reached []string // the levels, in the kit's order
+	cases, failed := map[string]int{}, map[string]int{}
 	for name, err := range fixtures.Run(ctx, answer, levels...) {
 		switch {
 		case name == "":
@@ -107,49 +97,44 @@ func (t *trial) run(ctx context.Context, levels []string) error {
 		case ctx.Err() != nil:
 			return errors.New("interrupted")
 		}
-		t.note(name, err)
+		level := path.Dir(name)
+		if cases[level]++; cases[level] == 1 {
+			reached = append(reached, level)
+		}
+		if err != nil {
+			failed[level]++
+			sayFailure(c, name, err, program.Stderr)
+		}
 		if silences++; !errors.Is(err, conformance.ErrNoAnswer) {
 			silences = 0
 		} else if silences == maxSilences {
 			return shell.Exit(1, fmt.Errorf("stopped after %d cases in a row with no answer; see docs/spec/conformance.md for what CMD must print", silences))
 		}
 	}
-	return t.conclude()
-}
-
-func (t *trial) say(format string, args ...any) {
-	_, _ = fmt.Fprintln(t.cli.App.Writer, text.Safe(fmt.Sprintf(format, args...))) // shell.Run notices a failed write
-}
-
-func (t *trial) note(name string, err error) {
-	if level := path.Dir(name); len(t.levels) == 0 || t.levels[len(t.levels)-1].name != level {
-		t.levels = append(t.levels, levelScore{name: level})
+	var allCases, allFailed int
+	for _, level := range reached {
+		say(c, "%-8s %d of %d passed", level, cases[level]-failed[level], cases[level])
+		allCases, allFailed = allCases+cases[level], allFailed+failed[level]
 	}
-	score := &t.levels[len(t.levels)-1]
-	if score.cases++; err == nil {
-		score.passed++
-		return
-	}
-	t.say("FAIL %s", name)
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		t.say("    %s", line)
-	}
-	lines := strings.FieldsFunc(t.program.Stderr, func(r rune) bool { return r == '\n' || r == '\r' })
-	for _, line := range lines[:min(len(lines), stderrLines)] {
-		t.say("    stderr: %.200s", line)
-	}
-}
-
-func (t *trial) conclude() error {
-	var passed, cases int
-	for _, l := range t.levels {
-		t.say("%-8s %d of %d passed", l.name, l.passed, l.cases)
-		passed, cases = passed+l.passed, cases+l.cases
-	}
-	if passed < cases {
-		t.say("FAILED: %d of %d cases", cases-passed, cases)
+	if allFailed > 0 {
+		say(c, "FAILED: %d of %d cases", allFailed, allCases)
 		return shell.Exit(1, nil)
 	}
-	t.say("PASSED: all %d cases", cases)
+	say(c, "PASSED: all %d cases", allCases)
 	return nil
+}
+
+func sayFailure(c *cli.Context, name string, err error, stderr string) {
+	say(c, "FAIL %s", name)
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		say(c, "    %s", line)
+	}
+	lines := strings.FieldsFunc(stderr, func(r rune) bool { return r == '\n' || r == '\r' })
+	for _, line := range lines[:min(len(lines), stderrLines)] {
+		say(c, "    stderr: %.200s", line)
+	}
+}
+
+func say(c *cli.Context, format string, args ...any) {
+	_, _ = fmt.Fprintln(c.App.Writer, text.Safe(fmt.Sprintf(format, args...))) // shell.Run notices a failed write
 }
