@@ -51,7 +51,7 @@ func appendCosignature(c *cli.Context) error {
 }
 
 func verifyCommand() *cli.Command {
-	command := auditor.Verify()
+	command := auditor.Verify("counterfoil verify")
 	// --extends applies when a log is opened, and verify opens none. Refuse the flag
 	// rather than ignore it.
 	command.Before = func(c *cli.Context) error {

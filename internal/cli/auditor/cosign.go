@@ -65,9 +65,7 @@ func runCosign(c *cli.Context) error {
 	if slices.Contains(o.logKeys, draft.Endorsement.Key) {
 		return errors.New("--key is the log's own key; a second signature must be by another")
 	}
-	for _, line := range o.describe(role) {
-		shell.Tell(c, "%s", line)
-	}
+	o.tellSigned(c, role)
 	return shell.JSON(c.App.Writer, json.RawMessage(canon.Without(&draft, "seq", "prev", "time")))
 }
 
@@ -112,7 +110,7 @@ func readOffer(c *cli.Context) (o offer, err error) {
 	return o, nil
 }
 
-func (o *offer) describe(role string) []string {
+func (o *offer) tellSigned(c *cli.Context, role string) {
 	in := &o.report.Packet.Action.Intent
 	what := fmt.Sprintf("%s of %s by %s", in.Type, in.Scope, in.Agent)
 	if p := in.Payment; p != nil {
@@ -122,14 +120,13 @@ func (o *offer) describe(role string) []string {
 	if id := o.outcome.ProviderID; id != "" {
 		what += ", provider id " + id
 	}
-	lines := []string{fmt.Sprintf("signed as %s: %s: %s", role, what, o.outcome.Status)}
+	shell.Tell(c, "signed as %s: %s: %s", role, what, o.outcome.Status)
 	if o.report.Trial {
-		lines = append(lines, "warning: this packet is from a trial log, which enforces nothing")
+		shell.Tell(c, "warning: this packet is from a trial log, which enforces nothing")
 	}
 	if !o.report.Valid && o.report.Error.Code == "no_key" {
-		lines = append(lines, "warning: with no --log-key, anyone could have made this packet; it names the key "+o.report.Key)
+		shell.Tell(c, "warning: with no --log-key, anyone could have made this packet; it names the key %s", o.report.Key)
 	}
-	return lines
 }
 
 // ReadDraft reads what cosign printed. The log checks the signature.

@@ -25,12 +25,9 @@ var exitCodes = map[verify.Verdict]int{
 	verify.Invalid: 1, verify.Unchecked: shell.CouldNot, verify.Consistent: 3,
 }
 
-// Verify returns the verify command.
-func Verify() *cli.Command { return verifyCommand("counterfoil verify") }
-
 // Verifier returns the verify command as a program of its own.
 func Verifier() *cli.App {
-	c := verifyCommand("counterfoil-verify")
+	c := Verify("counterfoil-verify")
 	return &cli.App{
 		Name: "counterfoil-verify", Version: version.String(),
 		Usage: c.Usage, UsageText: c.UsageText, Description: c.Description, Flags: c.Flags, Action: c.Action,
@@ -42,7 +39,8 @@ func VerifierCommands() []*cli.Command {
 	return []*cli.Command{Conformance("counterfoil-verify"), Cosign("counterfoil-verify")}
 }
 
-func verifyCommand(typed string) *cli.Command {
+// Verify returns the verify command, for a user who starts it by typing these words.
+func Verify(typed string) *cli.Command {
 	return &cli.Command{
 		Name:      "verify",
 		Usage:     "check an exported log or a packet, offline",
