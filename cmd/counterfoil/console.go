@@ -97,7 +97,8 @@ func consoleURL(c *cli.Context) (string, error) {
 	return "http://" + net.JoinHostPort(host, port), nil
 }
 
-func channelsOf(c *cli.Context) (channels []alert.Channel, _ error) {
+// notifierChannels opens the channels that the flags name, and checks the flags that go with them.
+func notifierChannels(c *cli.Context, address string) (channels []alert.Channel, _ error) {
 	if c.IsSet("pagerduty-url") && !c.IsSet("notify-pagerduty") {
 		return nil, shell.Usage(c, "--pagerduty-url goes with --notify-pagerduty")
 	}
@@ -121,6 +122,14 @@ func channelsOf(c *cli.Context) (channels []alert.Channel, _ error) {
 			return nil, fmt.Errorf("--%s: %w", way.flag, err)
 		}
 		channels = append(channels, channel)
+	}
+	switch {
+	case len(channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")) && !c.IsSet("logs"): // under --logs, each log may name its own
+		return nil, shell.Usage(c, "nobody would be told; add --notify-url or --notify-exec")
+	case c.Duration("notify-after") < 0:
+		return nil, shell.Usage(c, "--notify-after must not be below zero")
+	case len(channels) > 0 && strings.HasSuffix(address, ":0"):
+		return nil, shell.Usage(c, "a notification needs a link; give --console-url, or a port in --listen")
 	}
 	return channels, nil
 }
@@ -146,22 +155,6 @@ func planNotifier(c *cli.Context, address, sentFile string) (_ mount, err error)
 			return next
 		})
 	}, nil
-}
-
-// notifierChannels is channelsOf, once the flags that go with them have been checked.
-func notifierChannels(c *cli.Context, address string) ([]alert.Channel, error) {
-	channels, err := channelsOf(c)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(channels) == 0 && (c.IsSet("notify-after") || c.IsSet("notify-state")) && !c.IsSet("logs"): // under --logs, each log may name its own
-		return nil, shell.Usage(c, "nobody would be told; add --notify-url or --notify-exec")
-	case c.Duration("notify-after") < 0:
-		return nil, shell.Usage(c, "--notify-after must not be below zero")
-	case len(channels) > 0 && strings.HasSuffix(address, ":0"):
-		return nil, shell.Usage(c, "a notification needs a link; give --console-url, or a port in --listen")
-	}
-	return channels, nil
 }
 
 func reportTries(logger *slog.Logger, tries *prometheus.CounterVec) func(string, *alert.Item, error) {
