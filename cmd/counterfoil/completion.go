@@ -88,10 +88,8 @@ func menusOf(path string, flags []cli.Flag, commands []*cli.Command) []menu {
 		menus[0].Flags = append(menus[0].Flags, choice{"--" + f.Names()[0], hint(described.GetUsage()), value})
 	}
 	for _, command := range commands {
-		if !command.Hidden && command.Name != "help" {
-			menus[0].Commands = append(menus[0].Commands, choice{Word: command.Name, Hint: hint(command.Usage)})
-			menus = append(menus, menusOf(path+" "+command.Name, slices.Concat(command.Flags, flags), command.Subcommands)...)
-		}
+		menus[0].Commands = append(menus[0].Commands, choice{Word: command.Name, Hint: hint(command.Usage)})
+		menus = append(menus, menusOf(path+" "+command.Name, slices.Concat(command.Flags, flags), command.Subcommands)...)
 	}
 	return menus
 }
