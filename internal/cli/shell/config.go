@@ -35,13 +35,10 @@ func (l *line) addConfig(app *cli.App) {
 	}
 	for _, s := range settings {
 		name := strings.TrimLeft(s.Name, "-")
-		switch _, f := l.find(name); {
-		case f == nil || name == ConfigFlag:
+		if _, f := l.find(name); f == nil || name == ConfigFlag {
 			l.failf("there is no setting %.64q%s", s.Name, suggest(name, "", l.flagNames()))
-		default:
-			if _, overridden := typed[f.Names()[0]]; !overridden {
-				l.addFlag("--"+name+"="+s.Value, nil)
-			}
+		} else if _, overridden := typed[f.Names()[0]]; !overridden {
+			l.addFlag("--"+name+"="+s.Value, nil)
 		}
 		if l.err != nil {
 			l.err = fmt.Errorf("%s, line %d: %w", path, s.Line, l.err)
