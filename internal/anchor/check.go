@@ -30,6 +30,10 @@ type Finding struct {
 	Cause   string    `json:"cause,omitzero"`
 
 	onChain *minedTx // nil if the chain lacks it
+	// These are what the export says of an anchor that it lists.
+	chainID int64
+	hash    evm.Hash
+	mark    mark
 }
 
 func (f *Finding) skip(format string, args ...any) {
@@ -82,26 +86,25 @@ func (c Check) Run(ctx context.Context, h *History) (*Comparison, error) {
 		return nil, err
 	}
 	out := &Comparison{ChainID: id, Accounts: []evm.Address{}, Anchors: []Finding{}}
-	listed := map[evm.Address][]receipt.Receipt{}
+	listed := map[evm.Address][]Finding{}
 	for _, account := range c.Accounts {
 		out.include(account)
 	}
-	for _, r := range h.anchors {
+	for _, f := range h.anchors {
 		var account evm.Address
-		switch f := listedFinding(r); {
-		case r.Anchor.ChainID != id:
-			f.skip("it is on chain %d, and the node serves chain %d", r.Anchor.ChainID, id)
-			out.Anchors = append(out.Anchors, f)
+		switch {
+		case f.chainID != id:
+			f.skip("it is on chain %d, and the node serves chain %d", f.chainID, id)
 		case account.UnmarshalText([]byte(f.Account)) != nil:
 			f.refuse("bad_anchor", "its account is not an address")
-			out.Anchors = append(out.Anchors, f)
 		case len(c.Accounts) > 0 && !slices.Contains(c.Accounts, account):
 			f.skip("it is from another account than yours")
-			out.Anchors = append(out.Anchors, f)
 		default:
 			out.include(account)
-			listed[account] = append(listed[account], r)
+			listed[account] = append(listed[account], f)
+			continue
 		}
+		out.Anchors = append(out.Anchors, f)
 	}
 	for _, account := range out.Accounts {
 		found, err := c.account(ctx, h, account, listed[account])
@@ -144,13 +147,16 @@ func (c *Comparison) Fault() error {
 	return nil
 }
 
-func listedFinding(r receipt.Receipt) Finding {
-	c, _ := parseCheckpoint(r.Anchor.Checkpoint) // it has passed the rules
-	return Finding{TxHash: r.Anchor.TxHash, Account: r.Anchor.Account, Block: r.Anchor.Block, Reach: c.Size, Seq: r.Seq}
+func listedFinding(r *receipt.Receipt) Finding {
+	a := r.Anchor
+	c, _ := wire.ParseCheckpoint([]byte(a.Checkpoint)) // it has passed the rules
+	f := Finding{TxHash: a.TxHash, Account: a.Account, Block: a.Block, Reach: c.Size, Seq: r.Seq, chainID: a.ChainID, mark: markOf(c)}
+	_ = f.hash.UnmarshalText([]byte(a.TxHash)) // a malformed one stays zero, which matches no transaction
+	return f
 }
 
 // account judges what the export lists for one account, and all else that the account sent.
-func (c Check) account(ctx context.Context, h *History, account evm.Address, listed []receipt.Receipt) (found []Finding, err error) {
+func (c Check) account(ctx context.Context, h *History, account evm.Address, listed []Finding) (found []Finding, err error) {
 	sent, err := c.sent(ctx, account, listed, !h.Packet) // a packet lacks the receipts to check the others
 	if err != nil {
 		return nil, err
@@ -159,11 +165,9 @@ func (c Check) account(ctx context.Context, h *History, account evm.Address, lis
 	for _, s := range sent {
 		byHash[s.Hash] = s
 	}
-	for _, r := range listed {
-		f, hash := listedFinding(r), hashOf(r)
-		f.onChain, named[hash] = byHash[hash], true
-		claimed, _ := parseCheckpoint(r.Anchor.Checkpoint)
-		c.judgeListed(&f, markOf(claimed.Checkpoint))
+	for _, f := range listed {
+		f.onChain, named[f.hash] = byHash[f.hash], true
+		c.judgeListed(&f)
 		found = append(found, f)
 	}
 	var sizes []int64
@@ -180,7 +184,7 @@ func (c Check) account(ctx context.Context, h *History, account evm.Address, lis
 	return found, err
 }
 
-func (c Check) judgeListed(f *Finding, want mark) {
+func (c Check) judgeListed(f *Finding) {
 	s, claimed := f.onChain, f.Block
 	if s == nil {
 		f.refuse("bad_anchor", "the export lists it, but account %s has no such transaction up to block %d", f.Account, c.head.Number)
@@ -190,7 +194,7 @@ func (c Check) judgeListed(f *Finding, want mark) {
 	switch m, ok := parseMark(s.Input); {
 	case !ok:
 		f.refuse("bad_anchor", "the export lists it, but it carries no checkpoint")
-	case m != want:
+	case m != f.mark:
 		f.Reach = m.size
 		f.refuse("rewritten", "history was rewritten: it anchored the first %d receipts, with another hash than the export gives for it", m.size)
 	case s.reverted:
@@ -228,20 +232,13 @@ func (c Check) accept(f *Finding) {
 	}
 }
 
-// hashOf returns an anchor's transaction hash. If it is malformed the result is
-// zero, which matches no transaction.
-func hashOf(r receipt.Receipt) (hash evm.Hash) {
-	_ = hash.UnmarshalText([]byte(r.Anchor.TxHash))
-	return hash
-}
-
 // sent returns an account's mined transactions: those listed and, if all is set,
 // those with every other nonce. So none can be hidden from an auditor who knows the account.
-func (c Check) sent(ctx context.Context, account evm.Address, listed []receipt.Receipt, all bool) (sent []*minedTx, err error) {
+func (c Check) sent(ctx context.Context, account evm.Address, listed []Finding, all bool) (sent []*minedTx, err error) {
 	byNonce := map[evm.Quantity]*minedTx{}
-	for _, r := range listed {
+	for _, f := range listed {
 		var s *minedTx
-		tx, err := c.Node.Transaction(ctx, hashOf(r))
+		tx, err := c.Node.Transaction(ctx, f.hash)
 		if err == nil {
 			s, err = c.mined(ctx, tx)
 		}

@@ -103,7 +103,7 @@ func TestOnlyAFinalTransactionIsAnAnchor(t *testing.T) {
 		wantSent(t, l, node, 0, 0, "unknown lease_ended")
 		r := finalized(t, l, node)
 		wantSent(t, l, node, 1, 1, "succeeded")
-		tx, c := get(node.Transaction(t.Context(), hashOf(r))), get(parseCheckpoint(r.Anchor.Checkpoint))
+		tx, c := get(node.Transaction(t.Context(), listedFinding(&r).hash)), get(parseCheckpoint(r.Anchor.Checkpoint))
 		if m, _ := parseMark(tx.Input); m != markOf(c.Checkpoint) || c.Size != 4 || r.Anchor.Block != 6 || r.Anchor.ChainID != evmtest.ChainID {
 			t.Errorf("%+v is not %+v", r.Anchor, tx)
 		}

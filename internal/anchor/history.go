@@ -28,7 +28,7 @@ type History struct {
 	hashes  spill.Buffer
 	size    int64
 	names   map[int64]string // the log's names, by the seq of the receipt that set each
-	anchors []receipt.Receipt
+	anchors []Finding        // not judged yet
 }
 
 // NewHistory returns an empty History, which must be closed.
@@ -47,7 +47,7 @@ func (h *History) Add(r *receipt.Receipt, hash string) {
 	case r.Kind == receipt.KindGenesis, r.Kind == receipt.KindRestore && r.Name != "":
 		h.names[r.Seq] = r.Name
 	case r.Kind == receipt.KindAnchor && r.Anchor.Type == attest.TypeEVM:
-		h.anchors = append(h.anchors, receipt.Receipt{Seq: r.Seq, Anchor: new(*r.Anchor)})
+		h.anchors = append(h.anchors, listedFinding(r))
 	}
 }
 
