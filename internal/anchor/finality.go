@@ -2,12 +2,12 @@ package anchor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/big"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -32,10 +32,7 @@ func (o onChain) follow(ctx context.Context, j *job) (r receipt.Receipt, err err
 		return r, fmt.Errorf("%w: transaction %s is in block %d", ErrNotFinal, hash, mined.Block)
 	}
 	fee := new(big.Int).Mul(mined.GasPrice.Int(), big.NewInt(int64(mined.GasUsed)))
-	result, err := json.Marshal(map[string]any{"anchor_tx_hash": hash, "block": int64(mined.Block), "fee_wei": fee.String()})
-	if err != nil {
-		return r, err
-	}
+	result := jsonval.Encode(map[string]any{"anchor_tx_hash": hash, "block": int64(mined.Block), "fee_wei": fee.String()})
 	outcome := chain.Outcome{Status: receipt.Succeeded, ProviderID: hash.String(), Result: result}
 	if mined.Reverted() {
 		outcome.Status, outcome.Code = receipt.Failed, "reverted"

@@ -17,15 +17,6 @@ const (
 	firstRetry  = 5 * time.Second
 )
 
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // Await is Send, repeated while its transaction is not final, for up to wait.
 // It calls waiting, if set, with each such answer.
 func Await(ctx context.Context, access Access, t Target, wait time.Duration, waiting func(error)) (receipt.Receipt, error) {
@@ -39,8 +30,10 @@ func Await(ctx context.Context, access Access, t Target, wait time.Duration, wai
 		if waiting != nil {
 			waiting(err)
 		}
-		if !sleep(ctx, min(pause, left)) {
+		select {
+		case <-ctx.Done():
 			return r, errors.Join(err, ctx.Err())
+		case <-time.After(min(pause, left)):
 		}
 	}
 }
