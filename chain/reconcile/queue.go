@@ -118,9 +118,6 @@ func (q *quota) take(ref string, period time.Time) bool {
 	return q.looks[ref] <= quotaLooks
 }
 
-// A queue holds a log's next round. It exists only while a goroutine serves it.
-type queue struct{ next *round }
-
 // A round is one Reconcile on behalf of all who asked before it began.
 type round struct {
 	results map[string]Result
@@ -133,33 +130,32 @@ type round struct {
 func (r *Reconciler) enqueue(log *chain.Log, ref string, period time.Time) *round {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	q := r.queues[log]
-	if q == nil {
-		q = &queue{}
-		r.queues[log] = q
-		go r.serve(log, q)
-	}
-	if q.next != nil {
-		if _, queued := q.next.results[ref]; queued {
-			return q.next
+	next, served := r.rounds[log]
+	if next != nil {
+		if _, queued := next.results[ref]; queued {
+			return next
 		}
 	}
 	if !period.IsZero() && !r.asked.take(ref, period) {
 		return nil
 	}
-	if q.next == nil {
-		q.next = &round{results: map[string]Result{}, over: make(chan struct{})}
+	if next == nil {
+		next = &round{results: map[string]Result{}, over: make(chan struct{})}
+		r.rounds[log] = next
 	}
-	q.next.results[ref] = Result{}
-	return q.next
+	next.results[ref] = Result{}
+	if !served {
+		go r.serve(log)
+	}
+	return next
 }
 
-func (r *Reconciler) serve(log *chain.Log, q *queue) {
+func (r *Reconciler) serve(log *chain.Log) {
 	for {
 		r.mu.Lock()
-		round := q.next
-		if q.next = nil; round == nil {
-			delete(r.queues, log)
+		round := r.rounds[log]
+		if r.rounds[log] = nil; round == nil {
+			delete(r.rounds, log)
 		}
 		r.mu.Unlock()
 		if round == nil {

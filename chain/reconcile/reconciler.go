@@ -42,7 +42,8 @@ type Reconciler struct {
 	mu      sync.Mutex
 	sighted map[string]sighting // by action_ref, while the action is open
 	asked   quota
-	queues  map[*chain.Log]*queue
+	// rounds holds each log's next round, or nil. A log is in it only while a goroutine serves it.
+	rounds map[*chain.Log]*round
 
 	recent recentlyMissing
 }
@@ -52,7 +53,7 @@ func New(providers ...Provider) *Reconciler {
 	start := time.Now()
 	return &Reconciler{providers: slices.Clone(providers), gap: 200 * time.Millisecond,
 		uptime:  func() time.Duration { return time.Since(start) },
-		sighted: map[string]sighting{}, queues: map[*chain.Log]*queue{}}
+		sighted: map[string]sighting{}, rounds: map[*chain.Log]*round{}}
 }
 
 // A Result is what came of looking at one action.

@@ -154,12 +154,10 @@ func (m *recentlyMissing) within(ctx context.Context, log *engine.Log, span time
 
 // firstSince returns the seq at which the log reaches a time.
 func firstSince(ctx context.Context, log *engine.Log, size int64, since time.Time) (seq int64, err error) {
-	n := sort.Search(int(size), func(i int) (reached bool) {
-		err = cmp.Or(err, log.Entries(ctx, int64(i), int64(i)+1, func(e *wire.Entry) error {
-			reached = !e.Receipt.Time.Before(since)
-			return nil
-		}))
-		return reached
+	n := sort.Search(int(size), func(i int) bool {
+		e, failure := log.Entry(ctx, int64(i))
+		err = cmp.Or(err, failure)
+		return e != nil && !e.Receipt.Time.Before(since)
 	})
 	return int64(n), err
 }
