@@ -22,6 +22,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/provider/x402"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -73,7 +74,7 @@ func (p *Payer) Pay(ctx context.Context, answer chain.Answer, req *http.Request)
 	if err != nil {
 		return chain.Outcome{Code: "no_reply"}, err
 	}
-	return reply.outcome(payment)
+	return outcome(reply, payment)
 }
 
 // recorded returns the payment of the action's latest attempt, or nil.
@@ -105,7 +106,13 @@ func (p *Payer) prepare(ctx context.Context, a *receipt.Action, req *http.Reques
 	case req.Body != nil && req.Body != http.NoBody && req.GetBody == nil:
 		return draft, nil, errors.New("the request is sent twice, so its body needs GetBody")
 	}
-	demand, err := p.ask(ctx, req)
+	unpaid, err := p.send(ctx, req, nil)
+	if err != nil {
+		return draft, nil, err
+	} else if unpaid.Status != http.StatusPaymentRequired {
+		return draft, nil, fmt.Errorf("the seller answered HTTP %d, and asked for no payment", unpaid.Status)
+	}
+	demand, err := x402.DemandIn(unpaid.Header, unpaid.Body)
 	if err != nil {
 		return draft, nil, err
 	}
@@ -132,29 +139,12 @@ func (p *Payer) prepare(ctx context.Context, a *receipt.Action, req *http.Reques
 	return x402.Dispatch(a, a.Claim, payload, &x402.Demand{Offers: []x402.Offer{*offer}}, now)
 }
 
-func (p *Payer) ask(ctx context.Context, req *http.Request) (*x402.Demand, error) {
-	r, err := p.send(ctx, req, nil)
-	switch {
-	case err != nil:
-		return nil, err
-	case r.status != http.StatusPaymentRequired:
-		return nil, fmt.Errorf("the seller answered HTTP %d, and asked for no payment", r.status)
-	}
-	return x402.DemandIn(r.header, r.body)
-}
-
-type reply struct {
-	status int
-	header http.Header
-	body   []byte
-}
-
 // send sends a copy of req, with no payment but the one given.
-func (p *Payer) send(ctx context.Context, req *http.Request, payment *x402.Payload) (r reply, err error) {
+func (p *Payer) send(ctx context.Context, req *http.Request, payment *x402.Payload) (_ *rail.Reply, err error) {
 	req = req.Clone(ctx)
 	if req.GetBody != nil {
 		if req.Body, err = req.GetBody(); err != nil {
-			return r, err
+			return nil, err
 		}
 	}
 	if req.Header == nil {
@@ -169,26 +159,26 @@ func (p *Payer) send(ctx context.Context, req *http.Request, payment *x402.Paylo
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	resp, err := client.Do(req)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	body, err := text.ReadAll(resp.Body, syntax.MaxBody, "the seller's reply")
-	return reply{resp.StatusCode, resp.Header, body}, err
+	return &rail.Reply{Status: resp.StatusCode, Header: resp.Header, Body: body}, err
 }
 
 // outcome is a success only if the seller both served the request and reports the
 // payment settled. A payment that it calls failed may be on chain, or on its way.
-func (r *reply) outcome(payment *x402.Payload) (chain.Outcome, error) {
+func outcome(r *rail.Reply, payment *x402.Payload) (chain.Outcome, error) {
 	var settlement struct {
 		Success                  bool
 		ErrorReason, Transaction string
 	}
-	_, unread := x402.Decode([]byte(cmp.Or(r.header.Get("PAYMENT-RESPONSE"), r.header.Get("X-PAYMENT-RESPONSE"))), &settlement)
-	o := chain.Outcome{Result: r.body}
-	if unread != nil || !settlement.Success || r.status/100 != 2 {
+	_, unread := x402.Decode([]byte(cmp.Or(r.Header.Get("PAYMENT-RESPONSE"), r.Header.Get("X-PAYMENT-RESPONSE"))), &settlement)
+	o := chain.Outcome{Result: r.Body}
+	if unread != nil || !settlement.Success || r.Status/100 != 2 {
 		o.Code = "unconfirmed"
 		return o, fmt.Errorf("the seller answered HTTP %d without confirming both payment and service (%.100q)",
-			r.status, cmp.Or(settlement.ErrorReason, "no reason given"))
+			r.Status, cmp.Or(settlement.ErrorReason, "no reason given"))
 	}
 	o.ProviderID = payment.ID()
 	if hash := new(evm.Hash); hash.UnmarshalText([]byte(settlement.Transaction)) == nil {
