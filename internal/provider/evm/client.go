@@ -17,14 +17,6 @@ const maxReply = 64 << 20 // a full block, in hex
 // ErrNotFound means that the node answered null. It may only be behind, or have pruned it.
 var ErrNotFound = errors.New("the node does not have it")
 
-// An Error is a node's refusal of a call.
-type Error struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("the node says %q (code %d)", e.Message, e.Code) }
-
 // A Client calls one node. Its errors hold no part of the URL but the host.
 type Client struct{ node endpoint.Endpoint }
 
@@ -56,11 +48,14 @@ func (c *Client) call(ctx context.Context, result any, method string, params []a
 	}
 	var reply struct {
 		Result json.RawMessage
-		Error  *Error
+		Error  *struct {
+			Code    int    `json:"code"`
+			Message string `json:"message"`
+		}
 	}
 	switch err := json.Unmarshal(body, &reply); {
 	case err == nil && reply.Error != nil:
-		return &Error{reply.Error.Code, c.node.Quote(reply.Error.Message)}
+		return fmt.Errorf("the node says %q (code %d)", c.node.Quote(reply.Error.Message), reply.Error.Code)
 	case err != nil || status != http.StatusOK || reply.Result == nil:
 		return fmt.Errorf("no JSON-RPC answer: HTTP %d, %q", status, c.node.Quote(string(body[:min(len(body), 16<<10)])))
 	case result == nil:

@@ -19,19 +19,16 @@ func (c *Counter) Watch(ctx context.Context) context.Context {
 	})
 }
 
-// None says that no connection was ever made. Like One, it is false for a
-// transport that does not report what it does.
+// None says that no connection was ever made. It is false for a transport that
+// does not report what it does.
 func (c *Counter) None() bool { return c.tried.Load() > 0 && c.connected.Load() == 0 }
 
-// One says that exactly one request can have been sent.
-func (c *Counter) One() bool { return c.connected.Load() == 1 }
-
-// Times returns 0 if [Counter.None], 1 if [Counter.One], and otherwise 2.
+// Times returns 0 if [Counter.None], 1 if exactly one request can have been sent, and otherwise 2.
 func (c *Counter) Times() int {
 	switch {
 	case c.None():
 		return 0
-	case c.One():
+	case c.connected.Load() == 1:
 		return 1
 	}
 	return 2

@@ -63,7 +63,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer m.mu.Unlock()
 	result := m.answer(call.Method, fmt.Sprint(append(call.Params, "")[0]), fmt.Sprint(append(call.Params, "", "")[1]))
 	if err, failed := result.(error); failed {
-		_ = json.NewEncoder(w).Encode(map[string]any{"error": evm.Error{Code: -32000, Message: err.Error()}})
+		_ = json.NewEncoder(w).Encode(map[string]any{"error": map[string]any{"code": -32000, "message": err.Error()}})
 		return
 	}
 	_ = json.NewEncoder(w).Encode(map[string]any{"result": result})
