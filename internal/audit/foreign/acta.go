@@ -24,7 +24,6 @@ type actaChain struct {
 	previous string // the digest of the last receipt, whole
 	linked   bool   // a link has been seen, so every later receipt needs one
 	excerpt  bool
-	unsigned loose
 }
 
 // bundledKeys returns one key for each kid in an audit bundle.
@@ -46,7 +45,7 @@ func (c *actaChain) next(receipt jsonval.Object) error {
 		signed = receipt.Without("signature")
 		signature = jsonval.Object{{Name: "alg", Value: receipt.Get("algorithm")}, {Name: "kid", Value: receipt.Get("kid")}, {Name: "sig", Value: receipt.Get("signature")}}
 	} else {
-		c.unsigned.add(receipt.Without("payload", "signature"))
+		c.noteUnsigned(receipt.Without("payload", "signature"))
 	}
 	if err := c.checkSignature(signed, signature); err != nil {
 		return err
@@ -104,5 +103,5 @@ func (c *actaChain) finish() ([]string, error) {
 	if c.wrapped {
 		gaps = append(gaps, "the bundle's other members, such as its time range and anchors")
 	}
-	return append(gaps, c.unsigned.gaps()...), nil
+	return gaps, nil
 }

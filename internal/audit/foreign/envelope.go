@@ -13,7 +13,7 @@ import (
 var envelope = format{
 	name: "action-ref", title: "action-ref envelope",
 	marks: [][]string{{"action_ref", "preimage"}},
-	start: func(*file) checker { return new(envelopes) },
+	start: func(f *file) checker { return &envelopes{f} },
 }
 
 // envelopeForm is what the members that describe an envelope may say. The
@@ -25,7 +25,7 @@ var envelopeForm = []struct {
 	{"packet_version", []string{"1.0"}}, {"hash_algo", []string{"sha256"}}, {"preimage_format", []string{"jcs-rfc8785-v1", "jcs-rfc8785"}},
 }
 
-type envelopes struct{ unsigned loose }
+type envelopes struct{ *file }
 
 func (c *envelopes) next(e jsonval.Object) error {
 	others := e.Without("action_ref", "preimage")
@@ -44,7 +44,7 @@ func (c *envelopes) next(e jsonval.Object) error {
 		}
 		others = others.Without("authorization_ref", "authorization_ref_preimage")
 	}
-	c.unsigned.add(others)
+	c.noteUnsigned(others)
 	var tuple receipt.Preimage
 	if !canon.Exact(canonical(e.Child("preimage")), &tuple) {
 		return wire.Fault("malformed", "the preimage must hold just the strings action_type, agent_id, scope and timestamp")
@@ -65,5 +65,5 @@ func RefV2(tuple []byte) string {
 }
 
 func (c *envelopes) finish() ([]string, error) {
-	return append([]string{"who made it, and whether the action was allowed or happened: an envelope is unsigned"}, c.unsigned.gaps()...), nil
+	return []string{"who made it, and whether the action was allowed or happened: an envelope is unsigned"}, nil
 }

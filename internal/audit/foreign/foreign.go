@@ -66,13 +66,14 @@ func formatOf(has func(member string) bool) *format {
 
 // A file is what the checkers know of the receipts' surroundings.
 type file struct {
-	ring    keyring
-	wrapper jsonval.Object // the members of an export, apart from its receipts
-	wrapped bool           // the receipts stand in an export
-	listed  bool           // the receipts are offered as a chain, not as one taken from it
-	format  *format
-	checker checker
-	passed  int64
+	ring     keyring
+	wrapper  jsonval.Object // the members of an export, apart from its receipts
+	wrapped  bool           // the receipts stand in an export
+	listed   bool           // the receipts are offered as a chain, not as one taken from it
+	format   *format
+	checker  checker
+	passed   int64
+	unsigned []string // names of members that anyone can change
 }
 
 // Read checks the receipts in r under the auditor's keys. With none, the best
@@ -148,6 +149,9 @@ func (f *file) finish() ([]string, error) {
 	gaps, err := f.checker.finish()
 	if err != nil {
 		return nil, err
+	}
+	if len(f.unsigned) > 0 {
+		gaps = append(gaps, fmt.Sprintf("members that anyone can change, such as %.40q", slices.Sorted(slices.Values(f.unsigned))))
 	}
 	if f.format == &envelope {
 		return gaps, wire.Fault("unsigned", "each action_ref matches its preimage, but an envelope has no signature, so anyone could have made it")

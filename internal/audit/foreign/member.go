@@ -2,7 +2,6 @@ package foreign
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -48,22 +47,13 @@ func canonical(o jsonval.Object) []byte {
 	return data
 }
 
-// loose collects the members that no signature or digest covers, so that a
+// noteUnsigned collects the members that no signature or digest covers, so that a
 // reader does not take them for part of what passed.
-type loose []string
-
-func (l *loose) add(members jsonval.Object) {
+func (f *file) noteUnsigned(members jsonval.Object) {
 	const enough = 8
 	for _, m := range members {
-		if len(*l) < enough && !slices.Contains(*l, m.Name) {
-			*l = append(*l, m.Name)
+		if len(f.unsigned) < enough && !slices.Contains(f.unsigned, m.Name) {
+			f.unsigned = append(f.unsigned, m.Name)
 		}
 	}
-}
-
-func (l loose) gaps() []string {
-	if len(l) == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("members that anyone can change, such as %.40q", slices.Sorted(slices.Values(l)))}
 }

@@ -29,10 +29,9 @@ var (
 
 type nobulexChain struct {
 	*file
-	linked   bool
-	head     string
-	seen     map[string]bool // action_refs
-	unsigned loose
+	linked bool
+	head   string
+	seen   map[string]bool // action_refs
 }
 
 func (c *nobulexChain) next(entry jsonval.Object) error {
@@ -72,7 +71,7 @@ func (c *nobulexChain) checkReceipt(receipt jsonval.Object) error {
 		return wire.Fault("bad_digest", "action_ref is not the digest of %s", strings.Join(nobulexTuple, ", "))
 	}
 	c.seen[receipt.Text("action_ref")] = true
-	c.unsigned.add(receipt.Without(nobulexSigned...).Without("signature", "signer_public_key"))
+	c.noteUnsigned(receipt.Without(nobulexSigned...).Without("signature", "signer_public_key"))
 	return nil
 }
 
@@ -108,5 +107,5 @@ func (c *nobulexChain) finish() ([]string, error) {
 	if repeats := c.passed - int64(len(c.seen)); repeats > 0 {
 		gaps = append(gaps, fmt.Sprintf("whether the repeated action_refs (%d) are actions or copies", repeats))
 	}
-	return append(gaps, c.unsigned.gaps()...), nil
+	return gaps, nil
 }
