@@ -84,7 +84,10 @@ func Read(r io.Reader, trusted []keys.Public) *Report {
 	var line int64
 	data, err := readAll(text.NewReader(r))
 	if err == nil {
-		line, err = f.split(data)
+		var at int
+		if at, err = f.split(data); err != nil {
+			line = 1 + int64(bytes.Count(data[:at], []byte("\n")))
+		}
 	}
 	if err == nil {
 		report.NotChecked, err = f.finish()

@@ -50,16 +50,8 @@ func recogniseObject(d *json.Decoder, outermost bool) bool {
 }
 
 // split finds the receipts, which stand one after another, in an array or in an
-// export, and has each judged. It returns the line of the first fault.
-func (f *file) split(data []byte) (line int64, err error) {
-	at, err := f.walk(data)
-	if err != nil {
-		line = 1 + int64(bytes.Count(data[:at], []byte("\n")))
-	}
-	return line, err
-}
-
-func (f *file) walk(data []byte) (at int, err error) {
+// export, and has each judged. It returns the offset of the first fault.
+func (f *file) split(data []byte) (at int, err error) {
 	// take judges names and Unicode, receipt by receipt.
 	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for closed := false; ; {
