@@ -3,32 +3,23 @@
 package atomicfile
 
 import (
-	"bufio"
 	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
 )
 
-// DraftPrefix starts the name of a draft that Write or Stream left in a crash. The
+// DraftPrefix starts the name of a draft that Write left in a crash. The
 // file's own name and a hyphen follow it.
 const DraftPrefix = ".tmp-"
 
 // Write durably replaces path with data, which only its owner can read.
 func Write(path string, data []byte) error {
-	return Stream(path, func(w *bufio.Writer) { _, _ = w.Write(data) })
-}
-
-// Stream is Write for content that comes in parts. The writer keeps its first
-// error, so fill need not check.
-func Stream(path string, fill func(*bufio.Writer)) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), DraftPrefix+filepath.Base(path)+"-")
 	if err != nil {
 		return err
 	}
-	w := bufio.NewWriterSize(draft, 16<<10)
-	fill(w)
-	if err := w.Flush(); err != nil {
+	if _, err := draft.Write(data); err != nil {
 		return errors.Join(err, Discard(draft))
 	}
 	if err := rename(draft, path); err != nil {
