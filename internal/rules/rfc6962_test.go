@@ -11,15 +11,14 @@ import (
 	"github.com/transparency-dev/merkle"
 	"github.com/transparency-dev/merkle/proof"
 	"github.com/transparency-dev/merkle/rfc6962"
-
-	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"golang.org/x/mod/sumdb/tlog"
 )
 
 // treeHasher is the hashing with which the log builds its tree.
 type treeHasher struct{}
 
 func (treeHasher) EmptyRoot() []byte               { return new(sha256.Sum256(nil))[:] }
-func (treeHasher) HashLeaf(leaf []byte) []byte     { return new(wire.LeafHash(leaf))[:] }
+func (treeHasher) HashLeaf(leaf []byte) []byte     { return new(tlog.RecordHash(leaf))[:] }
 func (treeHasher) HashChildren(l, r []byte) []byte { return hashChildren(l, r) }
 func (treeHasher) Size() int                       { return sha256.Size }
 

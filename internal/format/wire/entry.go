@@ -10,6 +10,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 
+	"golang.org/x/mod/sumdb/tlog"
+
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -26,9 +28,9 @@ const (
 // An Entry is a receipt with its bytes, hash and signature.
 type Entry struct {
 	Receipt receipt.Receipt
-	Bytes   []byte // the RFC 8785 form of the receipt
-	Hash    [sha256.Size]byte
-	ID      string // Hash in hex
+	Bytes   []byte            // the RFC 8785 form of the receipt
+	Hash    [sha256.Size]byte // of Bytes, as an RFC 6962 leaf
+	ID      string            // Hash in hex
 	Sig     []byte
 	// Fault is what is wrong with the receipt's content. It counts only once the
 	// signature is known to be good: until then it may be the mark of an edit.
@@ -48,18 +50,9 @@ func (e *Entry) setBytes(canonical []byte) error {
 	if len(canonical) > syntax.MaxReceipt {
 		return Fault("too_large", "the receipt is %d bytes long, past the limit of 128 KiB", len(canonical))
 	}
-	e.Bytes, e.Hash = canonical, LeafHash(canonical)
+	e.Bytes, e.Hash = canonical, tlog.RecordHash(canonical)
 	e.ID = hex.EncodeToString(e.Hash[:])
 	return nil
-}
-
-// LeafHash returns the hash of a receipt, which is its RFC 6962 leaf.
-func LeafHash(canonical []byte) (sum [sha256.Size]byte) {
-	h := sha256.New()
-	h.Write([]byte{0})
-	h.Write(canonical)
-	h.Sum(sum[:0])
-	return sum
 }
 
 // Fingerprint returns the fingerprint of a receipt's intent. A derived preimage ends

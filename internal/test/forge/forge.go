@@ -14,6 +14,8 @@ import (
 	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/rfc6962"
 
+	"golang.org/x/mod/sumdb/tlog"
+
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
@@ -65,7 +67,7 @@ func (l *Log) Append(r receipt.Receipt) {
 
 // AppendBytes signs and adds the bytes of a receipt just as they are.
 func (l *Log) AppendBytes(canonical []byte) {
-	e := wire.Entry{Bytes: canonical, Hash: wire.LeafHash(canonical)}
+	e := wire.Entry{Bytes: canonical, Hash: tlog.RecordHash(canonical)}
 	e.Sig = must(l.signer().Sign(e.Message()))
 	l.lines, l.prev = append(append(l.lines, e.Line()...), '\n'), e.Hash
 	check(l.tree.Append(e.Hash[:], nil))
@@ -103,7 +105,7 @@ func Receipts(export []byte) (receipts []receipt.Receipt) {
 
 // Hash returns the hash of a receipt in hex.
 func Hash(r receipt.Receipt) string {
-	hash := wire.LeafHash(canon.Append(nil, &r))
+	hash := tlog.RecordHash(canon.Append(nil, &r))
 	return hex.EncodeToString(hash[:])
 }
 
