@@ -40,11 +40,14 @@ func sameGrant(a, b *receipt.Grant) bool {
 var noActionYet action
 
 // authorize begins an attempt: a real one, or one that a restore may have lost.
-func (s *State) authorize(e *wire.Entry) error {
-	if e.Receipt.Answer != "" {
+func (s *State) authorize(e *wire.Entry) error { return s.authorizeAs(e, &e.Receipt) }
+
+// authorizeAs is authorize that judges claim in place of the receipt.
+func (s *State) authorizeAs(e *wire.Entry, claim *receipt.Receipt) error {
+	if claim.Answer != "" {
 		return s.letThrough(e)
 	}
-	ruling, err := s.justify(&e.Receipt, wire.Fingerprint(&e.Receipt))
+	ruling, err := s.justify(claim, wire.Fingerprint(claim))
 	if err != nil {
 		return err
 	}

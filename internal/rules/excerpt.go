@@ -50,16 +50,9 @@ func (s *State) authorizeAlone(e *wire.Entry) error {
 	if other := r.Intent.Reverses; other != "" && other != r.Ref {
 		put(s, actions.byDigest(other), action{})
 	}
-	if r.Answer != "" {
-		return s.letThrough(e)
-	}
 	if r.Kind == receipt.KindPresumption {
 		s.Head.Hold = &Hold{Seq: r.Seq}
 		defer func() { s.Head.Hold = nil }()
 	}
-	ruling, err := s.justify(&r, wire.Fingerprint(&r))
-	if err != nil {
-		return err
-	}
-	return s.attempt(e, &ruling)
+	return s.authorizeAs(e, &r)
 }
