@@ -112,27 +112,23 @@ func periodAt(period string, t time.Time) string {
 	return period + strconv.FormatInt(n, 10)
 }
 
-func (s *State) account(m *mandate, now time.Time) receipt.Account {
+// Account returns a mandate and its account, or a fault with the code no_mandate.
+func (s *State) Account(id string, now time.Time) (receipt.Account, error) {
+	m := peek[mandate](s, mandates.byText(id))
+	if m == nil {
+		return receipt.Account{}, s.finish(noMandate(id))
+	}
 	d, _ := get[draw](s, draws.byText(m.Terms.ID, ""))
 	a := receipt.Account{Mandate: m.Terms, Seq: m.Seq, Owner: m.Owner, Revoked: m.Revoked,
 		Spent: plus(d.Spent, ""), Held: plus(d.Held, ""), Uses: d.Uses, Open: d.Open, ByAgent: m.ByAgent, EndedBy: endedBy(s.lineage(m)[1:], now)}
-	if a.Budget = limitsOf(&m.Terms, s.agent(m.Terms.Agent)).Budget; a.Budget != "" {
+	if a.Budget = s.limits(&m.Terms).Budget; a.Budget != "" {
 		a.Left = shift(a.Budget, d.used(), "")
 	}
 	if period := periodAt(m.Terms.Period, now); period != "" {
 		d, _ = get[draw](s, draws.byText(m.Terms.ID, period))
 		a.PeriodUsed, a.PeriodUses = d.used(), d.Uses
 	}
-	return a
-}
-
-// Account returns a mandate and its account, or a fault with the code no_mandate.
-func (s *State) Account(id string, now time.Time) (receipt.Account, error) {
-	m, found := get[mandate](s, mandates.byText(id))
-	if !found {
-		return receipt.Account{}, s.finish(noMandate(id))
-	}
-	return s.account(&m, now), s.finish(nil)
+	return a, s.finish(nil)
 }
 
 // NthAccount returns the nth mandate to be issued, from 0 to Head.Mandates-1.

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"sort"
 	"time"
 
@@ -36,17 +35,13 @@ func (s *State) NthAnchor(n int64) (Anchored, error) {
 }
 
 // AnchorsAfter calls fn with the anchors recorded after receipt seq, until fn returns false.
-func (s *State) AnchorsAfter(seq int64, fn func(Anchored) bool) (err error) {
-	nth := func(n int) Anchored {
-		a, nthErr := s.NthAnchor(int64(n))
-		err = cmp.Or(err, nthErr)
-		return a
-	}
+func (s *State) AnchorsAfter(seq int64, fn func(Anchored) bool) error {
+	nth := func(n int) Anchored { return need[Anchored](s, anchorList.nth("", int64(n))) }
 	count := int(s.Head.Anchors)
 	for n := sort.Search(count, func(n int) bool { return nth(n).Seq > seq }); n < count; n++ {
-		if a := nth(n); err != nil || !fn(a) {
+		if a := nth(n); s.err != nil || !fn(a) {
 			break
 		}
 	}
-	return err
+	return s.finish(nil)
 }

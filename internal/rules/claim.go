@@ -153,10 +153,8 @@ func (s *State) judge(r *receipt.Receipt, fingerprint string) (Ruling, error) {
 	if ruling.Answer == "" {
 		ruling = standing(own, others, r.Time)
 	}
-	if ruling.Answer == "" && r.Intent.Reverses != "" {
-		if s.action(r.Intent.Reverses) == nil {
-			return Ruling{}, fmt.Errorf("reverses: %w", noAction(r.Intent.Reverses))
-		}
+	if ruling.Answer == "" && r.Intent.Reverses != "" && s.action(r.Intent.Reverses) == nil {
+		return Ruling{}, fmt.Errorf("reverses: %w", noAction(r.Intent.Reverses))
 	}
 	if ruling.Answer == "" || ruling.Answer == Pending {
 		s.held(r, own, &ruling)

@@ -135,10 +135,9 @@ func (s *State) Limits(m *receipt.Mandate) (receipt.Tier, error) {
 	return s.limits(m), s.finish(nil)
 }
 
-func (s *State) limits(m *receipt.Mandate) receipt.Tier { return limitsOf(m, s.agent(m.Agent)) }
-
-// limitsOf returns the limits that the agent's score has earned.
-func limitsOf(m *receipt.Mandate, a *agent) receipt.Tier {
+// limits returns those that the agent's score has earned.
+func (s *State) limits(m *receipt.Mandate) receipt.Tier {
+	a := s.agent(m.Agent)
 	if len(m.Tiers) == 0 {
 		return limitsAt(m, 0)
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -95,13 +96,8 @@ func (s *State) Named(agent, id string) (string, error) {
 
 // Differences names the members in which two intents differ.
 func Differences(a, b *receipt.Intent) (names []string) {
-	var p, q receipt.Payment
-	if a.Payment != nil {
-		p = *a.Payment
-	}
-	if b.Payment != nil {
-		q = *b.Payment
-	}
+	var none receipt.Payment
+	p, q := cmp.Or(a.Payment, &none), cmp.Or(b.Payment, &none)
 	for _, f := range [...][3]string{
 		{"agent_id", a.Agent, b.Agent}, {"action_type", a.Type, b.Type}, {"scope", a.Scope, b.Scope},
 		{"id", a.ID, b.ID}, {"args", a.ArgsDigest, b.ArgsDigest}, {"reverses", a.Reverses, b.Reverses},
