@@ -16,7 +16,7 @@ import (
 // Append would write for it. It is safe on any input. When it reports false, v
 // is half filled.
 func Exact(data []byte, v any) bool {
-	d := decoder{rest: string(data), exact: true, version: math.MaxInt}
+	d := decoder{rest: string(data), version: math.MaxInt}
 	return d.fill(v, true) == nil && d.rest == ""
 }
 
@@ -33,7 +33,6 @@ func DecodeVersion(canonical []byte, v any, version int) error {
 
 type decoder struct {
 	rest    string
-	exact   bool
 	version int
 }
 
@@ -174,17 +173,13 @@ func (d *decoder) object(v *mirror.Value, fields []field, closed bool) error {
 	return noneRequired(fields)
 }
 
-const mustBeLeftOut = "must be left out when it is empty"
-
 func (d *decoder) member(v *mirror.Value, f *field, closed bool) error {
 	member, text := &v.Fields[f.index], d.rest
 	if err := d.value(member, f.inner, closed || f.closed); err != nil {
 		return err
 	}
-	if text[0] == '{' { // an object of unknown members alone decodes as empty, yet is allowed
-		return must(!f.optional || text[1] != '}' || !member.Empty(), mustBeLeftOut)
-	}
-	return must(!f.optional || !member.Empty(), mustBeLeftOut)
+	hasMembers := text[0] == '{' && text[1] != '}' // an object of unknown members alone decodes as empty, yet is allowed
+	return must(!f.optional || hasMembers || !member.Empty(), "must be left out when it is empty")
 }
 
 func noneRequired(skipped []field) error {
@@ -198,7 +193,7 @@ func noneRequired(skipped []field) error {
 
 func (d *decoder) skipMember(closed bool) error {
 	name, _ := d.text()
-	if closed || d.exact || !d.take(":") {
+	if closed || !d.take(":") {
 		return fmt.Errorf("has an unknown member %.64q", name)
 	}
 	for depth := 0; d.rest != ""; {
