@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math/big"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -153,7 +152,7 @@ func Denotes(unit, code string) bool {
 func Shift(number string, places int) (whole string, ok bool) {
 	before, after, pointed := strings.Cut(number, ".")
 	digits := before + after
-	if before == "" || pointed && after == "" || slices.ContainsFunc([]rune(digits), func(c rune) bool { return !isDigit(c) }) {
+	if before == "" || pointed && after == "" || strings.Trim(digits, "0123456789") != "" {
 		return "", false
 	}
 	if places -= len(after); places >= 0 {
@@ -163,8 +162,5 @@ func Shift(number string, places int) (whole string, ok bool) {
 	} else {
 		return "", false
 	}
-	if digits = strings.TrimLeft(digits, "0"); digits == "" {
-		return "0", true
-	}
-	return digits, true
+	return Trim(digits), true
 }
