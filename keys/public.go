@@ -225,7 +225,7 @@ func parseAuthorizedKey(line string) (Public, error) {
 	if parsed.Type() != ssh.KeyAlgoED25519 {
 		return Public{}, notEd25519(sshAlgorithm(parsed))
 	}
-	return fromCrypto(parsed.(ssh.CryptoPublicKey).CryptoPublicKey())
+	return Public{Key: parsed.(ssh.CryptoPublicKey).CryptoPublicKey().(ed25519.PublicKey)}, nil
 }
 
 func parsePublicPEM(match []string) (Public, error) {
@@ -240,10 +240,6 @@ func parsePublicPEM(match []string) (Public, error) {
 	if err != nil {
 		return Public{}, unreadable("PEM", err)
 	}
-	return fromCrypto(parsed)
-}
-
-func fromCrypto(parsed any) (Public, error) {
 	key, ok := parsed.(ed25519.PublicKey)
 	if !ok {
 		return Public{}, notEd25519(algorithm(parsed))
