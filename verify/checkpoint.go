@@ -69,7 +69,7 @@ func (p *replay) checkHeld(size, line int64) error {
 		if name := p.eraAt(h.Size).Name; h.Name != name {
 			return atLine(p.beganAt, anotherLog(h, name))
 		}
-		if err := p.checkSigner(h); err != nil {
+		if err := p.checkSigner(h, h.Size); err != nil {
 			return err
 		}
 		root, err := p.state.Root(h.Size)
@@ -102,7 +102,7 @@ func (p *replay) firstFault(err error) error {
 func (p *replay) checkLoss(loss memory.Loss, line int64) error {
 	lost, _ := wire.ParseCheckpoint([]byte(loss.Checkpoint)) // the rules have read it
 	declared := func(h held) bool {
-		if h.Name != lost.Name || h.Size >= lost.Size && h.Checkpoint != lost || p.checkSignerAt(h, loss.Seq+1) != nil {
+		if h.Name != lost.Name || h.Size >= lost.Size && h.Checkpoint != lost || p.checkSigner(h, loss.Seq+1) != nil {
 			return false
 		}
 		p.loss = cmp.Or(p.loss, atLine(line, wire.Fault("declared_loss",
@@ -125,7 +125,7 @@ func (p *replay) beyond(h held, name string, size int64) error {
 	if h.Name != name {
 		return atLine(p.beganAt, wire.Fault("bad_checkpoint", "%v, or this export is older than a restore that renamed the log"+advice, anotherLog(h, name)))
 	}
-	if p.checkSignerAt(h, size) != nil {
+	if p.checkSigner(h, size) != nil {
 		return wire.Fault("bad_checkpoint", "your checkpoint covers %d receipts, this export holds %d, and the checkpoint has no good signature by its last key: "+
 			"the export may be older than a key rotation, or the checkpoint is not the log's"+advice, h.Size, size)
 	}
@@ -138,10 +138,8 @@ func anotherLog(h held, name string) error {
 
 // checkSigner checks that the log signed an auditor's checkpoint. It must run before
 // the roots are compared, or a made-up checkpoint would read as a rewritten log.
-func (p *replay) checkSigner(h held) error { return p.checkSignerAt(h, h.Size) }
-
-// checkSignerAt is checkSigner with only the keys that the log had up to a size.
-func (p *replay) checkSignerAt(h held, size int64) error {
+// Only the keys that the log had up to size count.
+func (p *replay) checkSigner(h held, size int64) error {
 	if h.Verify(h.signed, rules.PublicKey(p.eraAt(min(h.Size, size)).Key)) != nil {
 		return wire.Fault("bad_checkpoint", "your checkpoint for size %d has no good signature by the log's key at that size: it was changed, or another key signed it", h.Size)
 	}

@@ -215,7 +215,7 @@ func (x *excerpt) checkHeld() error {
 			x.gaps = append(x.gaps, fmt.Sprintf("your checkpoint of size %d: a packet can be compared only with one of its own size (%d) or an anchor's", h.Size, x.head.Size))
 			continue
 		}
-		if err := x.checkSigner(h); err != nil {
+		if err := x.checkSigner(h, h.Size); err != nil {
 			return err
 		}
 		if !slices.Contains(own, h.Checkpoint) {
