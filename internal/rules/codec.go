@@ -28,8 +28,9 @@ import (
 // minHex is the shortest string that is worth testing for hex.
 const minHex = 32
 
-// encode appends the bytes of what record points to.
-func encode(dst []byte, record any) []byte {
+// Encode appends the bytes of what record points to: one of the rules' own records, or
+// a note that is saved beside those.
+func Encode(dst []byte, record any) []byte {
 	v := mirror.Of(record)
 	defer v.Release()
 	return appendValue(dst, v)
@@ -98,9 +99,9 @@ func appendUnhexed(dst []byte, s string) []byte {
 	return dst
 }
 
-// decode fills the zero value that record points to, and reports whether data was
+// Decode fills the zero value that record points to, and reports whether data was
 // one whole record. It is safe on any input.
-func decode(data []byte, record any) bool {
+func Decode(data []byte, record any) bool {
 	d, v := decoder{rest: data}, mirror.Of(record)
 	defer v.Release()
 	d.value(v)

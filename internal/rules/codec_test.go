@@ -61,7 +61,7 @@ func TestLayoutIsAsReleased(t *testing.T) {
 		v := reflect.New(reflect.TypeOf(record))
 		fmt.Fprintf(&got, "\n%T\n", record)
 		fill(v.Elem(), "", rand.New(rand.NewPCG(1, 1)), false, func(line string) { fmt.Fprintln(&got, "", line) })
-		fmt.Fprintf(&got, "%x\n", encode(nil, v.Interface()))
+		fmt.Fprintf(&got, "%x\n", Encode(nil, v.Interface()))
 	}
 	digest := strings.Repeat("0f", 32)
 	fmt.Fprintln(&got)
@@ -86,20 +86,20 @@ func TestRecordsReadBackAndBadBytesDoNot(t *testing.T) {
 		for round := range 20 {
 			want, got := blank(), blank()
 			fill(reflect.ValueOf(want).Elem(), "", random, round > 0, func(string) {})
-			data := encode(nil, want)
-			if !decode(data, got) || !reflect.DeepEqual(got, want) {
+			data := Encode(nil, want)
+			if !Decode(data, got) || !reflect.DeepEqual(got, want) {
 				t.Fatalf("%+v came back as %+v", want, got)
 			}
-			if decode(append(data, 0), blank()) {
+			if Decode(append(data, 0), blank()) {
 				t.Fatalf("a %T was read with a byte too many", record)
 			}
 			for n := range data {
-				if decode(data[:n], blank()) {
+				if Decode(data[:n], blank()) {
 					t.Fatalf("a %T was read from %d of its %d bytes", record, n, len(data))
 				}
 				damaged := bytes.Clone(data)
 				damaged[n] = byte(random.Uint32())
-				decode(damaged, blank()) // it may be another record, but must not panic
+				Decode(damaged, blank()) // it may be another record, but must not panic
 			}
 		}
 	}
@@ -112,10 +112,10 @@ func TestSparseRecordsHaveTheReleasedBytes(t *testing.T) {
 		for _, record := range records {
 			v := reflect.New(reflect.TypeOf(record))
 			fill(v.Elem(), "", random, true, func(string) {})
-			all.Write(encode(nil, v.Interface()))
+			all.Write(Encode(nil, v.Interface()))
 		}
 	}
-	all.Write(encode(nil, &action{Public: receipt.Action{Cosigners: []string{}}, Seqs: []int64{}}))
+	all.Write(Encode(nil, &action{Public: receipt.Action{Cosigners: []string{}}, Seqs: []int64{}}))
 	if got := hex.EncodeToString(all.Sum(nil)); got != "e1662b0bb06f08a65ab41fa1f46ee357cf0f79e1fbad114912bd8c502f726a9d" {
 		t.Errorf("Stored logs would be misread, unless Layout has gone up: the digest is %s", got)
 	}

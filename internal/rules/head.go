@@ -113,7 +113,7 @@ func (s *State) loadHead() error {
 	case data == nil:
 	case version > Layout:
 		return wire.Fault("unsupported", "the log was written by a newer Counterfoil; upgrade to use it")
-	case !decode(data[max(n, 0):], &stored) || version < uint64(max(stored.Head.Version, 1)):
+	case !Decode(data[max(n, 0):], &stored) || version < uint64(max(stored.Head.Version, 1)):
 		return errBadHead
 	}
 	s.layout = version
@@ -131,5 +131,5 @@ func (s *State) appendHead(dst []byte) []byte {
 	for _, hash := range s.tree.Hashes() {
 		stored.Frontier = append(stored.Frontier, string(hash))
 	}
-	return encode(binary.AppendUvarint(dst, max(s.layout, 1)), &stored)
+	return Encode(binary.AppendUvarint(dst, max(s.layout, 1)), &stored)
 }

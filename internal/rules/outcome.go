@@ -39,7 +39,7 @@ func (s *State) RefOf(claim string) (string, error) {
 // summary is a short digest of a receipt's kind, what it confirms and some other
 // members, by which one that says the same again is known.
 func (s *State) summary(r *receipt.Receipt, members ...string) string {
-	s.scratch = encode(appendParts(appendParts(s.scratch[:0], string(r.Kind)), members...), &r.Confirmed)
+	s.scratch = Encode(appendParts(appendParts(s.scratch[:0], string(r.Kind)), members...), &r.Confirmed)
 	sum := sha256.Sum256(s.scratch)
 	return string(sum[:16])
 }

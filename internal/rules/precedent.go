@@ -286,7 +286,8 @@ func (s *State) Budgeted(agent string) (bool, error) {
 // Headless is [Load] without the head, which is most of the cost of a short read.
 func Headless(source Source) *State { return &State{source: source, hot: map[string]cell{}} }
 
-// LoadHead completes a headless state. It does nothing to any other.
+// LoadHead completes a headless state, or a replay whose source holds what Flush saved.
+// It does nothing to a state that has receipts.
 func (s *State) LoadHead() error {
 	if s.Head.Size > 0 {
 		return nil

@@ -94,7 +94,7 @@ func Replay(source Source, spill func(key string, value []byte)) *State {
 func (s *State) Changes() map[string][]byte {
 	out := make(map[string][]byte, len(s.changed)+1)
 	for key, value := range s.changed {
-		s.scratch = encode(s.scratch[:0], value)
+		s.scratch = Encode(s.scratch[:0], value)
 		out[key] = slices.Clone(s.scratch)
 	}
 	s.scratch = s.appendHead(s.scratch[:0])
@@ -153,7 +153,7 @@ func read[T any](s *State, key string) (value any, ok bool) {
 		data, err = s.source(key)
 	}
 	if err == nil && data != nil {
-		if value = new(T); !decode(data, value) {
+		if value = new(T); !Decode(data, value) {
 			err = fmt.Errorf("the record %s cannot be read", KeyName(key))
 		}
 	}
@@ -210,7 +210,7 @@ func isFinished(record any) bool {
 }
 
 func (s *State) spillOne(key string, record any) {
-	s.scratch = encode(s.scratch[:0], record)
+	s.scratch = Encode(s.scratch[:0], record)
 	s.spill(key, s.scratch)
 }
 

@@ -110,11 +110,9 @@ func (m *Memory) Load(r io.Reader) error {
 	if err := readFrames(in, m.loadItems); err != nil {
 		return err
 	}
-	state, err := rules.ReplayFrom(m.records.Get, m.records.Put)
-	if err != nil {
+	if m.state.LoadHead() != nil {
 		return errDamaged
 	}
-	m.state = state
 	if _, err := m.Recall(pastKey, &m.past); err != nil || !m.isWhole() {
 		return errDamaged
 	}
