@@ -85,8 +85,6 @@ func (p *replay) checkAgentKey(agent string, by signer) error {
 		return wire.Fault("wrong_agent_key", "the %s in receipt %d is not signed by the agent %.80q", by.Kind, by.Seq, agent)
 	case !slices.ContainsFunc(given, func(k keys.Public) bool { return k.Key.Equal(rules.PublicKey(by.Key)) }):
 		return wire.Fault("wrong_agent_key", "the %s in receipt %d is signed by %s, which is none of your keys for the agent %.80q", by.Kind, by.Seq, by.Key, agent)
-	case p.signed == nil:
-		p.signed = map[string]bool{agent: true}
 	default:
 		p.signed[agent] = true
 	}
@@ -98,9 +96,6 @@ func (p *replay) checkAgentKey(agent string, by signer) error {
 func (p *replay) noteUnheld(sub string) {
 	for i := range len(sub) {
 		if sub[i] == '/' && p.opts.AgentKeys[sub[:i]] != nil && p.unheld[sub[:i]] == "" {
-			if p.unheld == nil {
-				p.unheld = map[string]string{}
-			}
 			p.unheld[strings.Clone(sub[:i])] = strings.Clone(sub)
 		}
 	}

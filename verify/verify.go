@@ -57,7 +57,7 @@ func Read(ctx context.Context, r io.Reader, opts Options) (*Report, error) {
 		known = new(memory.Memory)
 		defer known.Close()
 	}
-	p := &replay{opts: opts, memory: known, state: known.Rules(), past: known.Past()}
+	p := &replay{opts: opts, memory: known, state: known.Rules(), past: known.Past(), signed: map[string]bool{}, unheld: map[string]string{}}
 	p.hold(opts.Checkpoints)
 	err := known.Begin()
 	if err == nil {
