@@ -7,19 +7,12 @@ const timeLayout = "2006-01-02T15:04:05.000Z"
 // FormatTime writes a time in the one form that receipts use.
 func FormatTime(t time.Time) string { return string(appendTime(make([]byte, 0, len(timeLayout)), t)) }
 
+// appendTime adds the milliseconds itself: AppendFormat is fast only for plain RFC 3339,
+// and each receipt has several times.
 func appendTime(dst []byte, t time.Time) []byte {
-	t = t.UTC()
-	year, month, day := t.Date()
-	if year < 0 || year > 9999 {
-		return t.AppendFormat(dst, timeLayout)
-	}
-	// Spelled out, because AppendFormat is slow and each receipt has several times.
-	hour, minute, second := t.Clock()
+	dst = t.UTC().AppendFormat(dst, time.RFC3339)
 	ms := t.Nanosecond() / 1e6
-	digit := func(n int) byte { return '0' + byte(uint(n)%10) }
-	return append(dst, digit(year/1000), digit(year/100), digit(year/10), digit(year), '-', digit(int(month)/10), digit(int(month)), '-',
-		digit(day/10), digit(day), 'T', digit(hour/10), digit(hour), ':', digit(minute/10), digit(minute), ':',
-		digit(second/10), digit(second), '.', digit(ms/100), digit(ms/10), digit(ms), 'Z')
+	return append(dst[:len(dst)-len("Z")], '.', '0'+byte(ms/100), '0'+byte(ms/10%10), '0'+byte(ms%10), 'Z')
 }
 
 // ParseTime reads only what FormatTime writes.
