@@ -40,27 +40,24 @@ func IsBackup(in *bufio.Reader) bool {
 
 // A Writer writes a backup. After an error, every call returns that error.
 type Writer struct {
-	out *bufio.Writer
-	sum hash.Hash
+	out  *bufio.Writer
+	sum  hash.Hash
+	both io.Writer
 }
 
 // NewWriter starts a backup.
 func NewWriter(w io.Writer) *Writer {
-	b := &Writer{out: bufio.NewWriterSize(w, 64<<10), sum: sha256.New()}
-	_ = b.write([]byte(heading))
-	return b
-}
-
-func (w *Writer) write(data []byte) error {
-	w.sum.Write(data)
-	_, err := w.out.Write(data)
-	return err
+	out, sum := bufio.NewWriterSize(w, 64<<10), sha256.New()
+	both := io.MultiWriter(sum, out)
+	_, _ = io.WriteString(both, heading)
+	return &Writer{out, sum, both}
 }
 
 // Frame writes a kind, a length of four bytes, and data.
 func (w *Writer) Frame(kind byte, data []byte) error {
-	_ = w.write(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(data))))
-	return w.write(data)
+	_, _ = w.both.Write(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(data))))
+	_, err := w.both.Write(data)
+	return err
 }
 
 // Close ends the backup.
