@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
@@ -225,7 +224,7 @@ func (d disclosures) reveal(value any) {
 		if !hidden {
 			delete(v, "_sd")
 		}
-		for member := range maps.Values(v) {
+		for _, member := range v {
 			d.reveal(member)
 		}
 	}
