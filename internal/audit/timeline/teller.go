@@ -10,38 +10,53 @@ import (
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
-// A teller tells one kind of receipt: it calls event, then detail for each thing
-// that the receipt adds.
-type teller func(*telling, *receipt.Receipt)
-
-var tellers = map[receipt.Kind]teller{
-	receipt.KindAuthorization: tellAuthorization,
-	receipt.KindOutcome:       tellOutcome,
-	receipt.KindFinding:       tellFinding,
-	receipt.KindReplay:        tellReplay,
-	receipt.KindRefusal:       tellRefusal,
-	receipt.KindPresumption:   tellPresumption,
-	receipt.KindDispatch:      tellDispatch,
-	receipt.KindDelivery:      tellFollowUp("Delivered"),
-	receipt.KindClearing:      tellFollowUp("Cleared"),
-	receipt.KindCosignature:   tellCosignature,
-	receipt.KindApproval:      tellApproval,
-	receipt.KindRerun:         tellRerun,
-	receipt.KindErasure:       tellErasure,
-}
-
-func tellAuthorization(s *telling, r *receipt.Receipt) {
-	s.event(r, fmt.Sprintf("Attempt %d authorized", r.Attempt))
-	s.detail("lease until", s.when(r.Expires))
-	tellTrial(s, r)
-	tellAttempt(s, r)
-	tellSignature(s, r)
-}
-
-func tellRerun(s *telling, r *receipt.Receipt) {
-	s.event(r, "Run again, because this is a trial log")
-	tellTrial(s, r)
-	tellContext(s, &r.Context)
+// tell adds the event of a receipt, and then a detail for each thing that the receipt adds.
+func tell(s *telling, r *receipt.Receipt) {
+	switch r.Kind {
+	case receipt.KindAuthorization:
+		s.event(r, fmt.Sprintf("Attempt %d authorized", r.Attempt))
+		s.detail("lease until", s.when(r.Expires))
+		tellTrial(s, r)
+		tellAttempt(s, r)
+		tellSignature(s, r)
+	case receipt.KindPresumption:
+		s.event(r, fmt.Sprintf("Attempt %d presumed: the restored log may have forgotten it", r.Attempt))
+		tellAttempt(s, r)
+	case receipt.KindRerun:
+		s.event(r, "Run again, because this is a trial log")
+		tellTrial(s, r)
+		tellContext(s, &r.Context)
+	case receipt.KindReplay:
+		s.event(r, retries(r.Count)+" got the recorded result")
+		tellContext(s, &r.Context)
+	case receipt.KindRefusal:
+		tellRefusal(s, r)
+	case receipt.KindDispatch:
+		tellDispatch(s, r)
+	case receipt.KindOutcome:
+		s.event(r, "Outcome: "+string(r.Status))
+		tellEffect(s, r)
+		tellSignature(s, r)
+	case receipt.KindFinding:
+		tellFinding(s, r)
+	case receipt.KindDelivery:
+		tellFollowUp(s, r, "Delivered")
+	case receipt.KindClearing:
+		tellFollowUp(s, r, "Cleared")
+	case receipt.KindCosignature:
+		s.event(r, "Cosigned by a "+r.Role)
+		s.detail("key", r.Endorsement.Key)
+		s.detail("outcome", r.Outcome)
+	case receipt.KindApproval:
+		s.event(r, "Approved")
+		s.detail("good until", s.when(r.Expires))
+		s.detail("key", r.Endorsement.Key)
+	case receipt.KindErasure:
+		s.event(r, "Arguments, results and reasons erased")
+		s.detail("cause", r.Code)
+	default:
+		s.event(r, string(r.Kind))
+	}
 }
 
 // tellTrial says what a trial log would have answered, had it been a real one.
@@ -61,11 +76,6 @@ func tellSignature(s *telling, r *receipt.Receipt) {
 	if r.AgentSignature != nil {
 		s.detail("signed by", "the agent's key "+r.AgentSignature.Key)
 	}
-}
-
-func tellPresumption(s *telling, r *receipt.Receipt) {
-	s.event(r, fmt.Sprintf("Attempt %d presumed: the restored log may have forgotten it", r.Attempt))
-	tellAttempt(s, r)
 }
 
 func tellAttempt(s *telling, r *receipt.Receipt) {
@@ -103,36 +113,11 @@ func tellDispatch(s *telling, r *receipt.Receipt) {
 	}
 }
 
-func tellFollowUp(what string) teller {
-	return func(s *telling, r *receipt.Receipt) {
-		s.event(r, what)
-		s.detail("order", r.OrderID)
-		s.detail("delivery", r.DeliveryID)
-		tellEffect(s, r)
-	}
-}
-
-func tellCosignature(s *telling, r *receipt.Receipt) {
-	s.event(r, "Cosigned by a "+r.Role)
-	s.detail("key", r.Endorsement.Key)
-	s.detail("outcome", r.Outcome)
-}
-
-func tellApproval(s *telling, r *receipt.Receipt) {
-	s.event(r, "Approved")
-	s.detail("good until", s.when(r.Expires))
-	s.detail("key", r.Endorsement.Key)
-}
-
-func tellErasure(s *telling, r *receipt.Receipt) {
-	s.event(r, "Arguments, results and reasons erased")
-	s.detail("cause", r.Code)
-}
-
-func tellOutcome(s *telling, r *receipt.Receipt) {
-	s.event(r, "Outcome: "+string(r.Status))
+func tellFollowUp(s *telling, r *receipt.Receipt, what string) {
+	s.event(r, what)
+	s.detail("order", r.OrderID)
+	s.detail("delivery", r.DeliveryID)
 	tellEffect(s, r)
-	tellSignature(s, r)
 }
 
 func tellFinding(s *telling, r *receipt.Receipt) {
@@ -143,11 +128,6 @@ func tellFinding(s *telling, r *receipt.Receipt) {
 		s.detail("its status", r.Lookup.Status)
 	}
 	tellEffect(s, r)
-}
-
-func tellReplay(s *telling, r *receipt.Receipt) {
-	s.event(r, retries(r.Count)+" got the recorded result")
-	tellContext(s, &r.Context)
 }
 
 func tellRefusal(s *telling, r *receipt.Receipt) {

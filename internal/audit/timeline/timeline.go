@@ -56,11 +56,7 @@ func Tell(a *receipt.Action, receipts []receipt.Receipt, when Clock, read func(d
 	s.Intent = append(s.Intent, Pairs("Arguments", s.excerpt(a.Intent.ArgsDigest))...)
 	for i := range receipts {
 		r := &receipts[i]
-		if tell, known := tellers[r.Kind]; known {
-			tell(s, r)
-		} else {
-			s.event(r, string(r.Kind))
-		}
+		tell(s, r)
 		reason := string(s.body(r.ReasonDigest))
 		if r.Lookup != nil { // the reconciler's words
 			reason = when.Respell(reason)
@@ -68,14 +64,6 @@ func Tell(a *receipt.Action, receipts []receipt.Receipt, when Clock, read func(d
 		s.detail("reason", reason)
 	}
 	return s.Timeline, s.err
-}
-
-// Approval tells an approver's decision, which is not among an action's own receipts.
-func Approval(r *receipt.Receipt, reason string, when Clock) Event {
-	s := &telling{when: when}
-	tellApproval(s, r)
-	s.detail("reason", reason)
-	return s.Events[0]
 }
 
 // Facts returns all of an intent but its arguments.

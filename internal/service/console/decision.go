@@ -117,14 +117,12 @@ func tellRuling(r *receipt.Receipt, at ruling, reason string) timeline.Event {
 		_, why, _ := strings.Cut(alert.Why(&receipt.Request{Grant: receipt.Grant{Reason: r.Grant.Reason}}), " asks ")
 		return timeline.Event{Time: r.Time, What: "Approval requested", Seq: r.Seq, Actor: r.Actor, Details: timeline.Pairs("cause", "a mandate asks "+why, "reason", reason)}
 	}
-	event := timeline.Approval(r, reason, clock)
-	if at.Withdraws {
-		event.What = "Approval withdrawn"
-	} else if !at.Approves {
-		event.What = "Rejected"
+	what, until := "Rejected", "holds until"
+	if at.Approves {
+		what, until = "Approved", "good until"
+	} else if at.Withdraws {
+		what = "Approval withdrawn"
 	}
-	if !at.Approves {
-		event.Details = timeline.Pairs("holds until", clock(r.Expires), "key", r.Endorsement.Key, "reason", reason)
-	}
-	return event
+	return timeline.Event{Time: r.Time, What: what, Seq: r.Seq, Actor: r.Actor, Status: r.Status,
+		Details: timeline.Pairs(until, clock(r.Expires), "key", r.Endorsement.Key, "reason", reason)}
 }
