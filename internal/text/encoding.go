@@ -11,6 +11,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"sync"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -23,19 +24,14 @@ const sniffLength = 4
 //
 // Nothing is ever replaced by U+FFFD, which would give two inputs one digest:
 // broken UTF-16 is an error, and invalid UTF-8 is passed on as it is.
-func NewReader(r io.Reader) io.Reader { return &reader{raw: r} }
-
-type reader struct {
-	raw     io.Reader
-	decoded io.Reader // nil until the first Read
+func NewReader(r io.Reader) io.Reader {
+	return lazy(sync.OnceValue(func() io.Reader { return decoder(r) }))
 }
 
-func (r *reader) Read(p []byte) (int, error) {
-	if r.decoded == nil {
-		r.decoded = decoder(r.raw)
-	}
-	return r.decoded.Read(p)
-}
+// lazy is a reader that is not made until the first Read.
+type lazy func() io.Reader
+
+func (l lazy) Read(p []byte) (int, error) { return l().Read(p) }
 
 func decoder(raw io.Reader) io.Reader {
 	// Not io.ReadFull, whose error for a short input is also gzip's for a cut one.
