@@ -1,7 +1,6 @@
 package statement
 
 import (
-	"encoding/csv"
 	"io"
 	"strings"
 	"time"
@@ -10,22 +9,14 @@ import (
 	"github.com/counterfoil/counterfoil/internal/money"
 )
 
-// The byte order mark makes Excel read the file as UTF-8.
-var listingHeader = strings.Fields("\ufefftime_utc state amount currency paid fee fee_currency " +
+var listingHeader = strings.Fields("time_utc state amount currency paid fee fee_currency " +
 	"provider provider_id payee agent_id action_type scope id action_ref reverses")
 
 // A Listing writes payments as CSV.
-type Listing struct {
-	csv  *csv.Writer
-	Rows int64
-}
+type Listing struct{ csvFile }
 
 // NewListing starts a listing. Flush reports any error in writing it.
-func NewListing(w io.Writer) *Listing {
-	l := &Listing{csv: csv.NewWriter(w)}
-	_ = l.csv.Write(listingHeader)
-	return l
-}
+func NewListing(w io.Writer) *Listing { return &Listing{newCSVFile(w, listingHeader)} }
 
 // Add writes a payment.
 func (l *Listing) Add(p Dated) {
@@ -44,15 +35,5 @@ func (l *Listing) Add(p Dated) {
 		p.Time.Format(time.DateTime), string(p.State), cell.Number(money.Major(amount, currency)), cell.Text(currency),
 		cell.Number(paid), cell.Number(money.Major(p.Confirmed.Fee, feeCurrency)),
 	}
-	for _, s := range []string{feeCurrency, in.Payment.Provider, p.ProviderID, in.Payment.Payee, in.Agent, in.Type, in.Scope, in.ID, p.Ref, in.Reverses} {
-		record = append(record, cell.Text(s))
-	}
-	_ = l.csv.Write(record)
-	l.Rows++
-}
-
-// Flush ends the listing.
-func (l *Listing) Flush() error {
-	l.csv.Flush()
-	return l.csv.Error()
+	l.write(record, texts(feeCurrency, in.Payment.Provider, p.ProviderID, in.Payment.Payee, in.Agent, in.Type, in.Scope, in.ID, p.Ref, in.Reverses))
 }

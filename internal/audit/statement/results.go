@@ -1,8 +1,8 @@
 package statement
 
 import (
-	"encoding/csv"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,32 +18,22 @@ var (
 
 // Results writes a tie-out as CSV. Each row and each payment is on one line only, so
 // that the columns of amounts add up to the totals.
-type Results struct {
-	csv  *csv.Writer
-	Rows int64
-}
+type Results struct{ csvFile }
 
 // NewResults starts the file. Flush reports any error in writing it.
 func NewResults(w io.Writer) *Results {
-	r := &Results{csv: csv.NewWriter(w)}
-	r.write("\ufeffresult", "detail", rowHeader, paymentHeader)
-	return r
-}
-
-func (r *Results) write(result, detail string, row, payment []string) {
-	_ = r.csv.Write(append(append([]string{result, detail}, row...), payment...))
+	return &Results{newCSVFile(w, slices.Concat([]string{"result", "detail"}, rowHeader, paymentHeader))}
 }
 
 // add puts the payment beside the first of its rows. The others repeat only its action_ref.
 func (r *Results) add(v verdict, logged money.Number, rows []*row) {
-	payment := make([]string, len(paymentHeader))
+	lead, payment := []string{string(v.result), cell.Text(v.detail)}, make([]string, len(paymentHeader))
 	if c := v.claim; c != nil {
 		payment = append([]string{c.Time.Format(time.DateTime), string(c.State), cell.Number(plain(logged))},
 			texts(logged.Unit, c.Provider, c.ProviderID, cellAt(c.Payees, 0), c.Agent, c.Scope, c.Ref)...)
 	}
 	if len(rows) == 0 && v.claim != nil {
-		r.write(string(v.result), cell.Text(v.detail), make([]string, len(rowHeader)), payment)
-		r.Rows++
+		r.write(lead, make([]string, len(rowHeader)), payment)
 	}
 	for _, row := range rows {
 		amount := plain(row.amount)
@@ -52,21 +42,7 @@ func (r *Results) add(v verdict, logged money.Number, rows []*row) {
 		}
 		cells := append([]string{cell.Text(row.from.name), strconv.Itoa(row.line)}, texts(row.label(), row.date())...)
 		cells = append(append(cells, cell.Number(amount)), texts(row.amount.Unit, row.cells[colType], row.cells[colStatus], row.cells[colPayee])...)
-		r.write(string(v.result), cell.Text(v.detail), cells, payment)
-		r.Rows++
+		r.write(lead, cells, payment)
 		clear(payment[:len(payment)-1])
 	}
-}
-
-func texts(values ...string) []string {
-	for i, value := range values {
-		values[i] = cell.Text(value)
-	}
-	return values
-}
-
-// Flush ends the file.
-func (r *Results) Flush() error {
-	r.csv.Flush()
-	return r.csv.Error()
 }

@@ -2,7 +2,6 @@ package statement
 
 import (
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -19,24 +18,21 @@ import (
 )
 
 // A worksheet lists actions for a person, who fills in the last three columns.
-var worksheetHeader = strings.Fields("\ufeffaction_ref state first_claimed_utc amount currency provider payee agent_id action_type scope id " +
+var worksheetHeader = strings.Fields("action_ref state first_claimed_utc amount currency provider payee agent_id action_type scope id " +
 	"idempotency_key code revision status provider_id reason")
 
 // WriteWorksheet writes actions as CSV, for [ReadWorksheet] to read once it is filled in.
 func WriteWorksheet(w io.Writer, actions iter.Seq2[receipt.Action, error]) error {
-	out := csv.NewWriter(w)
-	_ = out.Write(worksheetHeader) // Error reports it
+	out := newCSVFile(w, worksheetHeader)
 	for a, err := range actions {
 		if err != nil {
 			return err
 		}
 		in, p := &a.Intent, cmp.Or(a.Intent.Payment, new(receipt.Payment))
 		record := []string{a.Ref, string(a.State), a.Created.UTC().Format(time.DateTime), cell.Number(money.Major(a.Amount(), p.Currency))}
-		record = append(record, texts(p.Currency, p.Provider, p.Payee, in.Agent, in.Type, in.Scope, in.ID, a.IdempotencyKey, a.Code, a.Revision, "", a.ProviderID, "")...)
-		_ = out.Write(record)
+		out.write(record, texts(p.Currency, p.Provider, p.Payee, in.Agent, in.Type, in.Scope, in.ID, a.IdempotencyKey, a.Code, a.Revision, "", a.ProviderID, ""))
 	}
-	out.Flush()
-	return out.Error()
+	return out.Flush()
 }
 
 // A Decision is what a person says came of an action.
