@@ -37,11 +37,13 @@ type route func(*call) error
 // Handle mounts a handler on a pattern of http.ServeMux, behind the service's check
 // of the origin, its log and its metrics. The handler must check its callers, and
 // bound what it reads.
-func (s *Server) Handle(pattern string, h http.Handler) {
-	s.mount(pattern, Anyone, func(c *call) error {
+func (s *Server) Handle(pattern string, h http.Handler) { s.mount(pattern, Anyone, routeOf(h)) }
+
+func routeOf(h http.Handler) route {
+	return func(c *call) error {
 		h.ServeHTTP(c, c.request)
 		return nil
-	})
+	}
 }
 
 func (s *Server) mount(pattern string, access Access, answer route) {

@@ -159,9 +159,7 @@ func followUp(kind receipt.Kind) route {
 		r := receipt.Receipt{Kind: kind, Ref: folded(c.request.PathValue("ref")), Actor: sent.Actor,
 			OrderID: sent.OrderID, DeliveryID: sent.DeliveryID, ProviderID: sent.ProviderID, Confirmed: sent.Confirmed}
 		r.Confirmed.Currency, r.Confirmed.ConvertedCurrency = syntax.Currency(r.Confirmed.Currency), syntax.Currency(r.Confirmed.ConvertedCurrency)
-		if sent.Reason != "" {
-			r.ReasonDigest = canon.Sum([]byte(sent.Reason))
-		}
+		r.ReasonDigest = canon.SumText(sent.Reason)
 		out, err := c.append(r, []byte(sent.Reason))
 		return c.ok(out.Action, err)
 	}

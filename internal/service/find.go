@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/counterfoil/counterfoil/chain"
-	"github.com/counterfoil/counterfoil/internal/engine"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -27,7 +26,7 @@ func (c *call) find() error {
 		Trial  bool            `json:"trial,omitzero"`
 	}
 	out.Trial = c.trial()
-	ref, err := (*engine.Log)(c.server.Log).FindClaimed(c.ctx, in)
+	ref, err := c.log().FindClaimed(c.ctx, in)
 	if errors.Is(err, chain.ErrNoAction) { // it reverses nothing, and so was never claimed
 		err = nil
 	} else if ref != "" {

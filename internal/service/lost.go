@@ -13,9 +13,6 @@ func (s *Server) HandleLost(h http.Handler) {
 			forPrograms(w, r)
 			return
 		}
-		s.run(w, r, "/", func(c *call) error {
-			h.ServeHTTP(c, c.request)
-			return nil
-		})
+		s.run(w, r, "/", routeOf(h))
 	}
 }

@@ -81,10 +81,7 @@ func (c *call) revoke() error {
 	if err := c.read(&sent); err != nil {
 		return err
 	}
-	r := receipt.Receipt{Kind: receipt.KindControl, Control: "revoke", Target: sent.ID}
-	if sent.Reason != "" {
-		r.ReasonDigest = canon.Sum([]byte(sent.Reason))
-	}
+	r := receipt.Receipt{Kind: receipt.KindControl, Control: "revoke", Target: sent.ID, ReasonDigest: canon.SumText(sent.Reason)}
 	if _, err := c.append(r, []byte(sent.Reason)); err != nil {
 		return err
 	}

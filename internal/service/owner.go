@@ -61,15 +61,13 @@ func folded(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
 
 // owners remembers whose the latest claims are, which saves most outcomes three
 // reads. A claim's slot is its first three digits.
-type owners struct {
-	slots [1 << 12]atomic.Pointer[owner]
-}
+type owners [1 << 12]atomic.Pointer[owner]
 
 type owner struct{ claim, agent string }
 
 func (o *owners) slot(claim string) *atomic.Pointer[owner] {
 	i, _ := strconv.ParseUint(claim[:min(3, len(claim))], 16, 12)
-	return &o.slots[i]
+	return &o[i]
 }
 
 func (o *owners) add(claim, agent string) {

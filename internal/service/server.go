@@ -71,7 +71,7 @@ type Server struct {
 	meters     meters
 	counters   []prometheus.Collector // see Count
 	toolGuards toolGuards
-	trial      trialMark
+	trial      atomic.Pointer[bool] // whether it is a trial log, once known: that is fixed when it is made
 	owners     owners
 	lastClaim  atomic.Pointer[string] // the last that was allowed, for a sighting
 	pulse      pulse

@@ -1,19 +1,14 @@
 package service
 
-import "sync/atomic"
-
-// trialMark remembers whether the log is a trial log, which is fixed when it is made.
-type trialMark struct{ known atomic.Pointer[bool] }
-
 // trial reports whether this is a trial log, for which a client drops the few checks of its own
 // that could stop a call. It is false if the log cannot be asked, so that those checks stay.
 func (c *call) trial() bool {
-	if known := c.server.trial.known.Load(); known != nil {
+	if known := c.server.trial.Load(); known != nil {
 		return *known
 	}
 	trial, err := c.log().Trial(c.ctx)
 	if err == nil {
-		c.server.trial.known.Store(&trial)
+		c.server.trial.Store(&trial)
 	}
 	return trial
 }
