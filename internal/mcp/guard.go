@@ -63,7 +63,7 @@ func (p *proxy) callTool(r *request) reply {
 	r.ctx = ctx
 
 	c := &call{read, params}
-	c.Paid, c.Waiting = params.Child("_meta").Has("x402/payment"), r.pass
+	c.Paid, c.Waiting = meta.Has("x402/payment"), r.pass
 	c.Ask = func(ctx context.Context, tool string, args object) object { return p.askTool(ctx, tool, args, params) }
 	a, instead := p.authorize(r.ctx, c)
 	if a == nil {

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"time"
@@ -27,10 +28,7 @@ func taskID(result object) string {
 // askTask relays a question about a task, and takes the outcome from the answer.
 func (p *proxy) askTask(r *request) reply {
 	params, err := jsonval.ParseObject(r.params)
-	if err == nil {
-		err = params.Exact("taskId")
-	}
-	if err != nil {
+	if err = cmp.Or(err, params.Exact("taskId")); err != nil {
 		return failure(codeInvalidParams, "%v", err)
 	}
 	id := params.Text("taskId")

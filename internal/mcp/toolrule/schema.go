@@ -35,12 +35,9 @@ type schema struct {
 
 // others describes the members that an object's schema does not name.
 type others struct {
-	schema    *schema
+	schema    *schema // nil if the schema is silent about them
 	forbidden bool
 }
-
-// unstated says that the schema is silent about them.
-func (o others) unstated() bool { return o.schema == nil }
 
 func (o *others) UnmarshalJSON(data []byte) error {
 	o.schema, o.forbidden = parseSchema(data), string(data) == "false"
@@ -248,7 +245,7 @@ func (sp *speller) members(schemas []*schema, given object) (spelled object) {
 // names no member at all is more likely a generator's way to write any object.
 func (sp *speller) forbids(schemas []*schema, name string) (closed bool) {
 	for _, s := range schemas {
-		if _, named := s.Properties[name]; named || s.Patterns != nil || sp.onlyNamed && !s.Others.unstated() && !s.Others.forbidden {
+		if _, named := s.Properties[name]; named || s.Patterns != nil || sp.onlyNamed && s.Others.schema != nil && !s.Others.forbidden {
 			return false
 		}
 		closed = closed || (s.Others.forbidden || sp.onlyNamed) && len(s.Properties) > 0
