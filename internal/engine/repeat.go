@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"sort"
 	"time"
 
@@ -15,22 +14,12 @@ import (
 // once the window of the one before has passed. Callers that race work out the same
 // number, and so claim one action.
 
-// nthRepeat returns the intent of the nth action after the first.
-func nthRepeat(first *receipt.Intent, n int) *receipt.Intent {
-	if n == 0 {
-		return first
-	}
-	in := *first
-	in.ID = fmt.Sprintf("%s%s%d", cmp.Or(first.ID, first.Fingerprint()[:32]), rules.RepeatMark, n)
-	return &in
-}
-
 // current returns the intent in a series that a claim names: the latest, or the next
 // if the latest succeeded and a caller was given that at least window ago.
 func (v *view) current(first *receipt.Intent, window time.Duration) (*receipt.Intent, error) {
 	var err error
 	find := func(n int) string {
-		ref, findErr := v.state.Find(nthRepeat(first, n))
+		ref, findErr := v.state.Find(rules.NthRepeat(first, n))
 		err = cmp.Or(err, findErr)
 		return ref
 	}
@@ -54,7 +43,7 @@ func (v *view) current(first *receipt.Intent, window time.Duration) (*receipt.In
 	if !given.IsZero() && v.now.Sub(given) >= window {
 		n++
 	}
-	return nthRepeat(first, n), err
+	return rules.NthRepeat(first, n), err
 }
 
 // firstGiven returns when a caller first learnt that an action has succeeded: from its

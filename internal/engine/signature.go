@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
@@ -76,9 +74,9 @@ func (req *Request) couldName(asked *receipt.Intent) bool {
 	if req.reversesID != "" {
 		own.Reverses = asked.Reverses
 	}
-	if i := strings.LastIndex(asked.ID, rules.RepeatMark); req.window > 0 && i >= 0 && asked.ID != own.ID {
-		n, _ := strconv.Atoi(asked.ID[i+len(rules.RepeatMark):])
-		own = *nthRepeat(&own, n)
+	if req.window > 0 && asked.ID != own.ID {
+		_, n := rules.SplitRepeat(*asked)
+		own = *rules.NthRepeat(&own, n)
 	}
 	return own.Fingerprint() == asked.Fingerprint()
 }

@@ -15,9 +15,6 @@ import (
 // with another name, so a writer refuses more than the rules demand. As with precedents,
 // only a writer keeps these records, and no verdict on a log depends on them.
 
-// RepeatMark stands before the number in the id of an action that repeats an earlier one.
-const RepeatMark = "#repeat-"
-
 // teamStep begins the step of a payment that was carried over from a team in another
 // log. The rest of the step is the lead's name.
 const teamStep = "team:"
@@ -103,12 +100,7 @@ func isTeamPayment(in *receipt.Intent) bool {
 
 // asLead returns the key under which a lead's own claim would find a payment, or the first of its repeats.
 func asLead(lead string, in receipt.Intent) string {
-	if i := strings.LastIndex(in.ID, RepeatMark); i >= 0 {
-		first := in.ID[:i]
-		if in.ID = ""; first != in.Fingerprint()[:32] {
-			in.ID = first
-		}
-	}
+	in, _ = SplitRepeat(in)
 	if in.Agent = lead; in.ID != "" {
 		return identityKey(&in, "")
 	}
