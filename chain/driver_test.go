@@ -12,12 +12,12 @@ import (
 )
 
 // folderDriver keeps the log of "test://DIR" in DIR, with no key beside it.
-type folderDriver struct{}
+type folderDriver struct{ store.Builder }
 
 func init() { store.Drivers["test"] = folderDriver{} }
 
-func (folderDriver) Create(ctx context.Context, url string, first *store.Batch) error {
-	return disk.Create(ctx, url[len("test://"):], first, nil)
+func (folderDriver) Build(ctx context.Context, url string, fill func(store.Draft) error) error {
+	return disk.Build(ctx, url[len("test://"):], nil, fill)
 }
 
 func (folderDriver) Open(ctx context.Context, url string) (store.Store, error) {

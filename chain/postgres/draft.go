@@ -30,8 +30,6 @@ func (d draft) bit(key string) (cell *byte, mask byte) {
 	return &d.written[hash/8%uint64(len(d.written))], 1 << (hash % 8)
 }
 
-var _ store.Builder = driver{}
-
 // inTransaction runs fn in a transaction that may be idle for long, since its input may be slow.
 func (srv *server) inTransaction(ctx context.Context, fn func(pgx.Tx) error) error {
 	conn, err := srv.pool.Acquire(ctx)
@@ -60,8 +58,7 @@ func alone(ctx context.Context, place string, fn func(srv *server, name string) 
 	return fn(srv, name)
 }
 
-// create makes a log, which exists only if fill succeeds.
-func create(ctx context.Context, place string, fill func(*database, pgx.Tx) error) error {
+func (driver) Build(ctx context.Context, place string, fill func(store.Draft) error) error {
 	return alone(ctx, place, func(srv *server, name string) error {
 		if name != "" {
 			if err := srv.makeNamedTables(ctx); err != nil {
@@ -73,13 +70,9 @@ func create(ctx context.Context, place string, fill func(*database, pgx.Tx) erro
 			if err != nil {
 				return err
 			}
-			return fill(srv.log(id, nil), tx)
+			return fill(newDraft(srv.log(id, nil), tx, false))
 		})
 	})
-}
-
-func (driver) Build(ctx context.Context, place string, fill func(store.Draft) error) error {
-	return create(ctx, place, func(log *database, tx pgx.Tx) error { return fill(newDraft(log, tx, false)) })
 }
 
 func (driver) Rebuild(ctx context.Context, place string, fill func(store.Remains, store.Draft) error) error {

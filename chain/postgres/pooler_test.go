@@ -34,7 +34,7 @@ func suiteThroughAPooler(t *testing.T, server *pgtest.Server) {
 func suiteAt(t *testing.T, newPlace func(*testing.T) string) {
 	storetest.Run(t, func(t *testing.T, first *store.Batch) func() store.Store {
 		url := newPlace(t)
-		must(t, driver{}.Create(t.Context(), url, first))
+		must(t, driver{}.Build(t.Context(), url, func(d store.Draft) error { return d.Commit(t.Context(), first) }))
 		return func() store.Store {
 			st, err := driver{}.Open(t.Context(), url)
 			must(t, err)

@@ -14,10 +14,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
-	"fmt"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/counterfoil/counterfoil/internal/store"
 )
@@ -27,19 +23,6 @@ func init() {
 }
 
 type driver struct{}
-
-// Create wraps ErrNoLog if it is certain that no log was made.
-func (driver) Create(ctx context.Context, place string, first *store.Batch) error {
-	filled := false
-	err := create(ctx, place, func(log *database, tx pgx.Tx) error {
-		filled = true
-		return log.run(ctx, tx.Conn(), log.commitStatement(first, basis{}, false))
-	})
-	if !filled && !errors.Is(err, store.ErrExists) {
-		return fmt.Errorf("%w was made: %w", store.ErrNoLog, err)
-	}
-	return err
-}
 
 func (driver) Open(ctx context.Context, place string) (store.Store, error) {
 	url, name, err := splitPlace(place)

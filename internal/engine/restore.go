@@ -1,15 +1,12 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/backup"
@@ -18,7 +15,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
-	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
@@ -90,43 +86,24 @@ func Restore(ctx context.Context, place string, o Options, from Restoration) (ou
 
 // build makes a log of all that fill replays, or none.
 func build(ctx context.Context, place, database string, files map[string][]byte, out *Rebuilt, fill func(*replay) error) error {
-	builder, err := builderOf(place)
-	switch {
+	fillDraft := func(draft store.Draft) error { return replayInto(ctx, draft, out, fill) }
+	switch builder, err := builderOf(place); {
 	case err != nil:
 		return err
 	case database != "":
-		return buildWithHome(ctx, place, database, files, func(draft store.Draft) error { return replayInto(ctx, draft, out, fill) })
-	case builder == nil:
-		return disk.Build(ctx, place, files, func(draft store.Draft) error { return replayInto(ctx, draft, out, fill) })
+		return buildWithHome(ctx, place, database, files, fillDraft)
+	case builder != nil:
+		return buildStore(ctx, builder, place, files, fillDraft)
 	}
-	return builder.Build(ctx, place, func(draft store.Draft) error {
-		if err := replayInto(ctx, draft, out, fill); err != nil || files == nil {
-			return err
-		}
-		dir, err := keyDir(func(key string) ([]byte, error) { return draft.Get(ctx, key) })
-		if err == nil {
-			err = os.MkdirAll(dir, 0o700)
-		}
-		if err != nil {
-			return err
-		}
-		// A key that is there may be a newer one of the same log, and its only copy.
-		path := filepath.Join(dir, keyFile)
-		if old, err := os.ReadFile(path); err == nil && !bytes.Equal(old, files[keyFile]) {
-			return fmt.Errorf("another key file is at %s; move it aside, or give --signer", path)
-		}
-		return atomicfile.Write(path, files[keyFile])
-	})
+	return disk.Build(ctx, place, files, fillDraft)
 }
 
 // builderOf returns nil for a folder.
 func builderOf(place string) (store.Builder, error) {
-	driver, err := driverOf(place)
-	builder, ok := driver.(store.Builder)
-	if err == nil && !ok && store.Scheme(place) != "" {
-		err = errNeedsStore
+	if isService(place) {
+		return nil, errNeedsStore
 	}
-	return builder, err
+	return driverOf(place)
 }
 
 func replayInto(ctx context.Context, draft store.Draft, out *Rebuilt, fill func(*replay) error) error {

@@ -10,15 +10,14 @@ import (
 // A Driver keeps logs at the URLs of one scheme. Several processes may open one
 // such log at once: [ErrStale] orders their commits.
 type Driver interface {
-	// Create makes a log that holds the first batch, or returns ErrExists.
-	Create(ctx context.Context, url string, first *Batch) error
+	Builder
 	// Open returns ErrNoLog if there is none.
 	Open(ctx context.Context, url string) (Store, error)
 }
 
-// A Builder is a Driver whose logs can be restored and repaired.
+// A Builder makes and repairs logs.
 type Builder interface {
-	// Build is Create for a log of any size. The log exists only if fill succeeds.
+	// Build makes a log of any size, or returns ErrExists. The log exists only if fill succeeds.
 	Build(ctx context.Context, url string, fill func(Draft) error) error
 	// Rebuild replaces a log's state and bodies, all at once, with those that fill
 	// commits. Fill must commit the same receipts again.

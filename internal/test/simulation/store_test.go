@@ -22,13 +22,13 @@ type database struct {
 // connections holds, by URL, the connection that the next Open gets.
 var connections sync.Map
 
-type driver struct{}
+type driver struct{ store.Builder }
 
 func init() { store.Drivers["simulated"] = driver{} }
 
-func (d driver) Create(ctx context.Context, url string, first *store.Batch) error {
+func (d driver) Build(ctx context.Context, url string, fill func(store.Draft) error) error {
 	s, _ := d.Open(ctx, url)
-	return s.Commit(ctx, first)
+	return fill(s)
 }
 
 func (driver) Open(_ context.Context, url string) (store.Store, error) {

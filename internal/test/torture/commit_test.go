@@ -28,14 +28,13 @@ var ways = map[string]storetest.Fault{"lost": storetest.Lost, "saved": storetest
 // A shaky store fails one commit, and perhaps the reload after it. It is its own driver.
 type shaky struct {
 	storetest.Faulty
+	store.Builder   // never called
 	commits, failed atomic.Int64
 	badReloads      atomic.Int64
 	// The clock is read as each batch begins, which shows one being built during a commit.
 	begun, overlapped atomic.Int64
 	linger            time.Duration
 }
-
-func (s *shaky) Create(context.Context, string, *store.Batch) error { return errors.ErrUnsupported }
 
 func (s *shaky) Open(ctx context.Context, url string) (_ store.Store, err error) {
 	s.Store, err = disk.Open(ctx, strings.TrimPrefix(url, "shaky://"))
