@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/backup"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
@@ -120,9 +121,8 @@ func (p *replay) beginAfter(ctx context.Context, signer *sig.Signer, o *Options,
 	if err := p.write(ctx, signer, since, &first); err != nil {
 		return err
 	}
-	var reason []store.Body
-	digest := keep(&reason, []byte("carried over from\n"+old.Checkpoint().Text()))
-	return p.write(ctx, signer, o.now(), &receipt.Receipt{Kind: receipt.KindRestore, Actor: o.Actor, ReasonDigest: digest}, reason...)
+	reason := []byte("carried over from\n" + old.Checkpoint().Text())
+	return p.write(ctx, signer, o.now(), &receipt.Receipt{Kind: receipt.KindRestore, Actor: o.Actor, ReasonDigest: canon.Sum(reason)}, reason)
 }
 
 // A carried is an action of an old log, with such of its bodies as are at hand.
@@ -146,15 +146,12 @@ func (p *replay) carry(ctx context.Context, signer *sig.Signer, o *Options, from
 		p.leftOut = append(p.leftOut, a.Ref)
 		return nil
 	}
-	var args, bodies []store.Body
-	keep(&args, from.args)
-	keep(&bodies, from.result)
 	r.Grant = nil // it drew on the old log's mandate
-	if err := p.write(ctx, signer, now, &r, args...); err != nil || a.State != receipt.Succeeded {
+	if err := p.write(ctx, signer, now, &r, from.args); err != nil || a.State != receipt.Succeeded {
 		return err
 	}
-	digest := keep(&bodies, fmt.Appendf(nil, "it had succeeded in the old log, as of receipt %s", a.Revision))
+	reason := []byte("it had succeeded in the old log, as of receipt " + a.Revision)
 	return p.write(ctx, signer, now, &receipt.Receipt{Kind: receipt.KindFinding, Actor: o.Actor, Ref: r.Ref, Saw: p.state.Head.Hash,
 		Status: receipt.Succeeded, Code: CarriedOver, ProviderID: a.ProviderID, Confirmed: a.Confirmed,
-		ResultDigest: a.ResultDigest, ResultOmitted: a.ResultDigest != "" && from.result == nil, ReasonDigest: digest}, bodies...)
+		ResultDigest: a.ResultDigest, ResultOmitted: a.ResultDigest != "" && from.result == nil, ReasonDigest: canon.Sum(reason)}, from.result, reason)
 }

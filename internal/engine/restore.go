@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/backup"
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
@@ -164,8 +166,9 @@ func (p *replay) recordRestore(ctx context.Context, o *Options, from *Restoratio
 		return fmt.Errorf("wrong key: the last receipt leaves the log with the public key %s, and this one is %s", head.Key, public)
 	}
 	r := receipt.Receipt{Kind: receipt.KindRestore, Actor: o.Actor}
-	var reason []store.Body
-	r.ReasonDigest = keep(&reason, []byte(from.Reason))
+	if from.Reason != "" {
+		r.ReasonDigest = canon.Sum([]byte(from.Reason))
+	}
 	var lost wire.Checkpoint
 	if from.Lost != nil {
 		var signed []byte
@@ -190,11 +193,11 @@ func (p *replay) recordRestore(ctx context.Context, o *Options, from *Restoratio
 			return err
 		}
 	}
-	return p.write(ctx, signer, o.now(), &r, reason...)
+	return p.write(ctx, signer, o.now(), &r, []byte(from.Reason))
 }
 
-// write signs a new receipt and replays it.
-func (p *replay) write(ctx context.Context, signer *sig.Signer, now time.Time, r *receipt.Receipt, bodies ...store.Body) error {
+// write signs a new receipt and replays it. An empty body is no body.
+func (p *replay) write(ctx context.Context, signer *sig.Signer, now time.Time, r *receipt.Receipt, bodies ...[]byte) error {
 	r.V, r.Seq, r.Prev, r.Time = r.Version(), p.state.Head.Size, p.state.Head.Prev(), now
 	e, err := wire.Encode(r)
 	if err == nil {
@@ -203,9 +206,5 @@ func (p *replay) write(ctx context.Context, signer *sig.Signer, now time.Time, r
 	if err != nil {
 		return err
 	}
-	var data [][]byte
-	for _, body := range bodies {
-		data = append(data, body.Data)
-	}
-	return p.add(ctx, e, data...)
+	return p.add(ctx, e, slices.DeleteFunc(bodies, func(body []byte) bool { return len(body) == 0 })...)
 }

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/rules"
-	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -112,13 +112,12 @@ func (a *adoption) run() error {
 		return err
 	}
 	// Only under a hold can a log record an action that it did not authorize.
-	var reason []store.Body
-	digest := keep(&reason, fmt.Appendf(nil, "taken over from the trial log %s, sealed at receipt %s", a.head.Name, a.head.Hash))
-	order := func(r receipt.Receipt, bodies ...store.Body) error {
+	reason := fmt.Appendf(nil, "taken over from the trial log %s, sealed at receipt %s", a.head.Name, a.head.Hash)
+	order := func(r receipt.Receipt, bodies ...[]byte) error {
 		r.Actor = a.opts.Actor
 		return a.write(a.ctx, a.signer, a.opts.now(), &r, bodies...)
 	}
-	if err := order(receipt.Receipt{Kind: receipt.KindRestore, ReasonDigest: digest}, reason...); err != nil {
+	if err := order(receipt.Receipt{Kind: receipt.KindRestore, ReasonDigest: canon.Sum(reason)}, reason); err != nil {
 		return err
 	}
 	if err := a.trial.Entries(a.ctx, 0, a.head.Size, a.copyAction); err != nil {
