@@ -45,7 +45,8 @@ type listing struct {
 
 var askList = question[listing, api.Page]{name: "list", answer: (*view).list, route: (*remote).list}
 
-func (q *Query) matches(a *receipt.Action) bool {
+// Matches reports whether an action passes the query's filters.
+func (q *Query) Matches(a *receipt.Action) bool {
 	var payee string
 	if a.Intent.Payment != nil {
 		payee = a.Intent.Payment.Payee
@@ -102,9 +103,9 @@ func (v *view) list(asked listing) (page api.Page, err error) {
 	return page, cmp.Or(err, failure)
 }
 
-// wants is matches that also reads a payment's refunds, if the query depends on them.
+// wants is Matches that also reads a payment's refunds, if the query depends on them.
 func (q *Query) wants(a *receipt.Action, read func(ref string) (receipt.Action, error)) (bool, error) {
-	if matches := q.matches(a); !matches || !q.Undelivered || len(a.ReversedBy) == 0 {
+	if matches := q.Matches(a); !matches || !q.Undelivered || len(a.ReversedBy) == 0 {
 		return matches, nil
 	}
 	_, back, err := Reversals(a, read)

@@ -70,6 +70,3 @@ func (v *view) actions(refs []string) (all []receipt.Action, err error) {
 	})
 	return all, err
 }
-
-// Matches reports whether an action that was found some other way passes the query's filters.
-func (q *Query) Matches(a *receipt.Action) bool { return q.matches(a) }

@@ -72,14 +72,11 @@ func Adopt(ctx context.Context, place string, o Options, trial *Log) (out Rebuil
 	} else if !head.Trial {
 		return out, errors.New("that is no trial log; to move a real log, back it up and restore it")
 	}
-	files, err := o.newKey()
+	signer, files, err := o.newSigner()
 	if err != nil {
 		return out, err
 	}
-	a := &adoption{ctx: ctx, trial: trial, opts: &o}
-	if a.signer, err = sig.NewSigner(o.Signer); err != nil {
-		return out, err
-	}
+	a := &adoption{ctx: ctx, trial: trial, opts: &o, signer: signer}
 	err = build(ctx, place, o.Database, files, &out, func(p *replay) (err error) {
 		if !head.Sealed {
 			if _, err := trial.Append(ctx, receipt.Receipt{Kind: receipt.KindControl, Control: "seal"}); err != nil {
