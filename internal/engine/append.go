@@ -137,10 +137,7 @@ func (b *batch) append(r receipt.Receipt, bodies []store.Body) (out api.Appended
 
 // bodiesOf pairs bodies with the digests that a draft holds.
 func bodiesOf(r *receipt.Receipt, data [][]byte) (bodies []store.Body, err error) {
-	wanted := map[string]bool{r.ReasonDigest: true}
-	if !r.ResultOmitted {
-		wanted[r.ResultDigest] = true
-	}
+	wanted := map[string]bool{r.ReasonDigest: true, keptResult(r): true}
 	if r.Dispatch != nil {
 		wanted[r.Dispatch.Digest] = true
 	}

@@ -69,20 +69,21 @@ func keptResult(r *receipt.Receipt) string {
 // a restore from an export. A result that is gone without one is damage.
 func absenceOf(digest string) string { return "absent:" + digest }
 
-// knownAbsent reports whether the log has a good reason not to hold a result.
-func knownAbsent(ctx context.Context, from keeper, ref, digest string) (bool, error) {
+// excuseResult returns nil if the log has a good reason not to hold a result.
+func excuseResult(ctx context.Context, from keeper, ref, digest string) error {
 	if mark, err := from.Body(ctx, ref, absenceOf(digest)); mark != nil || err != nil {
-		return err == nil, err
+		return err
 	}
 	state, err := rules.Load(func(key string) ([]byte, error) { return from.Get(ctx, key) })
 	if err != nil {
-		return false, err
+		return err
 	}
 	action, err := state.Action(ref, state.Head.Time)
-	if err != nil || action.ResultDigest == digest {
-		return err == nil && action.ResultOmitted, err
+	superseded := action.ResultDigest != digest // no retry is given it any more
+	if err != nil || superseded || action.ResultOmitted {
+		return err
 	}
-	return true, nil // no retry is given it any more
+	return fmt.Errorf("%w: action %s is already done, but its result is gone", store.ErrDamaged, ref)
 }
 
 // bodiesBeside returns those that the log still holds for a receipt.
@@ -99,13 +100,4 @@ func bodiesBeside(ctx context.Context, from keeper, e *wire.Entry) (bodies [][]b
 		}
 	}
 	return bodies, nil
-}
-
-// excuseResult returns nil if the log has a good reason not to hold a result.
-func excuseResult(ctx context.Context, from keeper, ref, digest string) error {
-	absent, err := knownAbsent(ctx, from, ref, digest)
-	if err == nil && !absent {
-		err = fmt.Errorf("%w: action %s is already done, but its result is gone", store.ErrDamaged, ref)
-	}
-	return err
 }
