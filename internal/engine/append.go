@@ -65,7 +65,10 @@ func (w *writer) append(ctx context.Context, draft *receipt.Receipt, data [][]by
 		return api.Appended{}, err
 	}
 	detach(&out)
-	return out, nil
+	if draft.Kind == receipt.KindErasure { // it must reach the files too
+		err = w.scrub(ctx)
+	}
+	return out, err
 }
 
 // asStored returns a draft as the verifier will see it, and so as the rules must: with

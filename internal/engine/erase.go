@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -186,13 +185,4 @@ func (w *writer) scrub(ctx context.Context) error {
 		return files.Scrub(ctx)
 	}
 	return nil
-}
-
-// append sees that an erasure given to [Log.Append] reaches the files too.
-func (h *holder) append(ctx context.Context, draft *receipt.Receipt, bodies [][]byte) (api.Appended, error) {
-	out, err := h.writer.append(ctx, draft, bodies)
-	if err == nil && draft.Kind == receipt.KindErasure {
-		err = h.scrub(ctx)
-	}
-	return out, err
 }
