@@ -96,10 +96,7 @@ func (g *guest) post(ctx context.Context, call string, data []byte) (int, []byte
 }
 
 func (g *guest) claim(ctx context.Context, req *Request) (answer Answer, err error) {
-	claim, err := req.message()
-	if err == nil {
-		err = g.call(ctx, "claim", &guestClaim{claim, req.quiet, req.recheck}, &answer)
-	}
+	err = g.call(ctx, "claim", &guestClaim{req.message(), req.quiet, req.recheck}, &answer)
 	if err != nil || answer.Status == "" {
 		return Answer{}, cmp.Or(err, errBadReply)
 	}

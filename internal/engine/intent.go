@@ -28,6 +28,7 @@ type Request struct {
 	fingerprint string
 	lease       time.Duration
 	bodies      []store.Body
+	args        json.RawMessage // as they were given, for another process
 	// spellings are the other intents that name the same action.
 	spellings []spelling
 	// reversesID is the provider id by which the intent names what it reverses. Until
@@ -150,7 +151,7 @@ func (req *Request) setArgs(args any) error {
 		err = fmt.Errorf("%d bytes is past the limit of 16 MiB", len(data))
 	}
 	if err == nil {
-		req.given.Args = json.RawMessage(data) // for another process, without encoding them again
+		req.args = data
 		data, err = canon.TransformLossless(data)
 	}
 	if err != nil {

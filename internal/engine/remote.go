@@ -76,10 +76,7 @@ func (r *remote) post(ctx context.Context, call api.Call, message any) (status i
 // answer is on record, so that Log.Ask does not ask again.
 func (r *remote) claim(ctx context.Context, req *Request) (Answer, error) {
 	req.ensureSecret()
-	message, err := req.message()
-	if err != nil {
-		return Answer{}, err
-	}
+	message := req.message()
 	var giveUp time.Time
 	if !r.reconciles {
 		giveUp, req.quiet = time.Now().Add(req.given.Wait), false

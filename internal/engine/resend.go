@@ -24,10 +24,10 @@ func (req *Request) ensureSecret() {
 
 // message returns a claim for another process, which checks the arguments
 // against the digest that they had here.
-func (req *Request) message() (api.Claim, error) {
-	claim, err := req.given.Claim()
+func (req *Request) message() api.Claim {
+	claim := req.given.Claim(req.args)
 	claim.ArgsDigest, claim.RepeatAfterMS = req.draft.Intent.ArgsDigest, req.window.Milliseconds()
-	return claim, invalid(err)
+	return claim
 }
 
 // writes are a backend's claims and appends that are on their way to another process.

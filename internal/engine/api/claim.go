@@ -5,7 +5,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -50,11 +49,11 @@ type Claim struct {
 	AgentSignature *receipt.AgentSignature `json:"agent_signature,omitzero"`
 }
 
-// Claim returns the message for an intent that has been checked. Its arguments
-// go as they were given: their canonical form can spell 1e20 as an integer, which
-// would then be refused.
-func (in *Intent) Claim() (c Claim, err error) {
-	c = Claim{Agent: in.Agent, Type: in.Type, Scope: in.Scope, ArgsDigest: in.ArgsDigest, Payment: in.Payment,
+// Claim returns the message for an intent that has been checked. args is the JSON of
+// its arguments as they were given: their canonical form can spell 1e20 as an integer,
+// which would then be refused.
+func (in *Intent) Claim(args json.RawMessage) Claim {
+	c := Claim{Agent: in.Agent, Type: in.Type, Scope: in.Scope, Args: args, ArgsDigest: in.ArgsDigest, Payment: in.Payment,
 		Reverses: in.Reverses, Context: in.Context, Reason: in.Reason, Mandate: in.Mandate, Admission: in.Admission,
 		Tagged: in.Tagged, Timestamp: in.Timestamp, Secret: in.Secret, Actor: in.Actor, RepeatAfterMS: in.RepeatAfter.Milliseconds(), AgentSignature: in.AgentSignature}
 	if in.ID != "" {
@@ -63,10 +62,7 @@ func (in *Intent) Claim() (c Claim, err error) {
 	if in.Lease != 0 {
 		c.LeaseMS = new(in.Lease.Milliseconds())
 	}
-	if in.Args != nil {
-		c.Args, err = canon.JSON(in.Args)
-	}
-	return c, err
+	return c
 }
 
 // Intent returns what a message asks for.

@@ -190,11 +190,14 @@ func (s *server) post(ctx context.Context, path string, message any) ([]byte, er
 }
 
 func (s *server) Claim(ctx context.Context, in chain.Intent) (chain.Answer, error) {
-	message, err := new(api.Intent(in)).Claim()
-	if err != nil {
-		return chain.Answer{}, err
+	var args json.RawMessage
+	if in.Args != nil {
+		var err error
+		if args, err = json.Marshal(in.Args); err != nil {
+			return chain.Answer{}, err
+		}
 	}
-	reply, err := s.post(ctx, "/v1/claims", message)
+	reply, err := s.post(ctx, "/v1/claims", new(api.Intent(in)).Claim(args))
 	answer := readAnswer(reply)
 	if err == nil && answer.Status == "" {
 		err = fmt.Errorf("no status in %.200q", reply)
