@@ -25,6 +25,9 @@ type storm struct {
 }
 
 func TestAThousandPaymentsEachEndPaidOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too long for -short")
+	}
 	s := &storm{rig: newRig(t), dice: rand.New(rand.NewPCG(5, 1000)), met: map[string]int{}}
 	var all, left []chain.Intent
 	for i := range 1000 {

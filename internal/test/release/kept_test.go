@@ -39,8 +39,15 @@ func testKept(t *testing.T) {
 		need(t, os.Getenv(pgtest.Variable) != "", pgtest.Variable+" is not set")
 		server = pgtest.New(t)
 	}
-	fresh := write(t, server)
-	if t.Run("fresh", func(t *testing.T) { open(t, fresh, server, true) }) && *keep != "" {
+	var fresh string
+	if !testing.Short() {
+		fresh = write(t, server)
+	}
+	passed := t.Run("fresh", func(t *testing.T) {
+		need(t, fresh != "", "too long for -short")
+		open(t, fresh, server, true)
+	})
+	if passed && *keep != "" {
 		must(t, os.RemoveAll(home))
 		must(t, os.CopyFS(home, os.DirFS(fresh)))
 	}
