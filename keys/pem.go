@@ -5,14 +5,15 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // pemBlock matches a block, or all that is left if the block never ends. Unlike
 // encoding/pem it does not depend on where lines break, and it never passes over
 // a damaged block in silence.
-var pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]{1,40})-----(.*?)(?:-----END ([A-Z0-9 ]{1,40})-----|\z)`)
+var pemBlock = text.Pattern(`(?s)-----BEGIN ([A-Z0-9 ]{1,40})-----(.*?)(?:-----END ([A-Z0-9 ]{1,40})-----|\z)`)
 
 // decodePEM decodes a match of pemBlock.
 func decodePEM(match []string) (*pem.Block, error) {

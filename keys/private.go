@@ -110,7 +110,7 @@ func privateBlock(data []byte) (*pem.Block, error) {
 		return nil, errTooLong
 	}
 	var found *pem.Block
-	for _, match := range pemBlock.FindAllStringSubmatch(string(data), -1) {
+	for _, match := range pemBlock().FindAllStringSubmatch(string(data), -1) {
 		block, err := decodePEM(match)
 		if err != nil {
 			return nil, err
@@ -127,7 +127,7 @@ func privateBlock(data []byte) (*pem.Block, error) {
 		return found, nil
 	}
 	// Bare hex may as well be a seed, so it is not called a public key.
-	if _, err := parsePublic(string(data)); err == nil && !hexKey.Match(bytes.TrimSpace(data)) {
+	if _, err := parsePublic(string(data)); err == nil && !hexKey().Match(bytes.TrimSpace(data)) {
 		return nil, errors.New("this is a public key, where a private key is wanted")
 	}
 	return nil, errors.New("no private key found: expected PKCS#8 PEM (BEGIN PRIVATE KEY) or OpenSSH (BEGIN OPENSSH PRIVATE KEY)")

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -52,13 +51,13 @@ var (
 )
 
 var (
-	hexKey      = regexp.MustCompile(`^(?:0[xX])?([0-9a-fA-F]{16,})$`)
-	verifierKey = regexp.MustCompile(`^([^+\s]+)\+([0-9a-fA-F]{8})\+(\S*)$`)
-	sshKey      = regexp.MustCompile(`(?:^|\s)(?:ssh|ecdsa|sk)-\S+\s+AAAA`)
-	jsonObject  = regexp.MustCompile(`^\{\s*["}]`)
-	secretKey   = regexp.MustCompile(`PRIVATE KEY-----|PRIVATE\+KEY\+|PuTTY-User-Key-File`)
+	hexKey      = text.Pattern(`^(?:0[xX])?([0-9a-fA-F]{16,})$`)
+	verifierKey = text.Pattern(`^([^+\s]+)\+([0-9a-fA-F]{8})\+(\S*)$`)
+	sshKey      = text.Pattern(`(?:^|\s)(?:ssh|ecdsa|sk)-\S+\s+AAAA`)
+	jsonObject  = text.Pattern(`^\{\s*["}]`)
+	secretKey   = text.Pattern(`PRIVATE KEY-----|PRIVATE\+KEY\+|PuTTY-User-Key-File`)
 	// base64Run matches what may be a secret in a form that is not read here.
-	base64Run = regexp.MustCompile(`^[A-Za-z0-9+/_-]{42,}={0,2}$`)
+	base64Run = text.Pattern(`^[A-Za-z0-9+/_-]{42,}={0,2}$`)
 )
 
 // ParsePublic reads the one or more public keys in data. It reads
@@ -115,15 +114,15 @@ func looksLiteral(s string) bool {
 	if s == "" || strings.Contains(s, "\n") || strings.Contains(s, "-----") || strings.HasPrefix(s, "{") {
 		return true
 	}
-	mayBeSecret := base64Run.MatchString(s) && (strings.HasSuffix(s, "=") || strings.Count(s, "/") < 3)
-	return mayBeSecret || secretKey.MatchString(s) || hexKey.MatchString(s) || verifierKey.MatchString(s) || sshKey.MatchString(s)
+	mayBeSecret := base64Run().MatchString(s) && (strings.HasSuffix(s, "=") || strings.Count(s, "/") < 3)
+	return mayBeSecret || secretKey().MatchString(s) || hexKey().MatchString(s) || verifierKey().MatchString(s) || sshKey().MatchString(s)
 }
 
 func parsePublic(s string) ([]Public, error) {
 	if len(s) > maxText {
 		return nil, errTooLong
 	}
-	if secretKey.MatchString(s) {
+	if secretKey().MatchString(s) {
 		return nil, errPrivate
 	}
 	var keys []Public
@@ -153,11 +152,11 @@ func skipSpace(s string) string {
 
 // cutPublic reads the block, JSON value or line at the start of s, and returns what follows it.
 func cutPublic(s string) (keys []Public, rest string, err error) {
-	if jsonObject.MatchString(s) {
+	if jsonObject().MatchString(s) {
 		return cutJWK(s)
 	}
 	if strings.HasPrefix(s, "-----BEGIN") {
-		block := pemBlock.FindStringSubmatch(s)
+		block := pemBlock().FindStringSubmatch(s)
 		if block == nil || !strings.HasPrefix(s, block[0]) {
 			return nil, "", errors.New("the PEM block's BEGIN line is damaged or cut short")
 		}
@@ -169,7 +168,7 @@ func cutPublic(s string) (keys []Public, rest string, err error) {
 		line, rest = s[:end], s[end:]
 	}
 	line = strings.TrimSpace(line)
-	if strings.HasPrefix(line, "#") && !verifierKey.MatchString(line) {
+	if strings.HasPrefix(line, "#") && !verifierKey().MatchString(line) {
 		return nil, rest, nil
 	}
 	key, err := parsePublicLine(line)
@@ -177,13 +176,13 @@ func cutPublic(s string) (keys []Public, rest string, err error) {
 }
 
 func parsePublicLine(line string) (Public, error) {
-	if match := verifierKey.FindStringSubmatch(line); match != nil {
+	if match := verifierKey().FindStringSubmatch(line); match != nil {
 		return parseVerifierKey(match[1], match[2], match[3])
 	}
-	if match := hexKey.FindStringSubmatch(line); match != nil {
+	if match := hexKey().FindStringSubmatch(line); match != nil {
 		return parseHex(match[1])
 	}
-	if sshKey.MatchString(line) {
+	if sshKey().MatchString(line) {
 		return parseAuthorizedKey(line)
 	}
 	return Public{}, errFormat

@@ -2,7 +2,6 @@ package main
 
 import (
 	"embed"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/cli/auditor"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // Our scripts list every command and flag. Those of urfave/cli run the line being
@@ -64,7 +64,7 @@ type choice struct {
 }
 
 // fileValue matches the help of a flag whose value may be a path.
-var fileValue = regexp.MustCompile("`[^`]*(FILE|DIR|KEY|CMD|DRAFT)[^`]*`")
+var fileValue = text.Pattern("`[^`]*(FILE|DIR|KEY|CMD|DRAFT)[^`]*`")
 
 // hint makes a description safe between single quotes in all three shells.
 var hint = strings.NewReplacer("`", "", "'", "’", `\`, "/", "\n", " ").Replace
@@ -80,7 +80,7 @@ func menusOf(path string, flags []cli.Flag, commands []*cli.Command) []menu {
 			continue
 		}
 		described, value := f.(cli.DocGenerationFlag), ""
-		if fileValue.MatchString(described.GetUsage()) && described.TakesValue() {
+		if fileValue().MatchString(described.GetUsage()) && described.TakesValue() {
 			value = "file"
 		} else if described.TakesValue() {
 			value = "text"

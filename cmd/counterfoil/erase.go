@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -14,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/engine"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 func eraseCommand() *cli.Command {
@@ -47,7 +47,7 @@ Examples:
 	}
 }
 
-var minutes = regexp.MustCompile(`^[-+]?[\d.]+m$`)
+var minutes = text.Pattern(`^[-+]?[\d.]+m$`)
 
 func eraseAction(c *cli.Context) error {
 	before, err := timeFlag(c, "before")
@@ -63,7 +63,7 @@ func eraseAction(c *cli.Context) error {
 		return shell.Usage(c, "--containing %v", err)
 	case len(what.Refs)+len(phrases) == 0 && what.Agent == "" && what.Scope == "" && before.IsZero():
 		return shell.Usage(c, "say what to erase: REF, --containing, --agent, --scope or --before")
-	case minutes.MatchString(c.String("before")):
+	case minutes().MatchString(c.String("before")):
 		return shell.Usage(c, "--before %s would be minutes, not months; give days, such as 180d, or a date", c.String("before"))
 	case before.After(time.Now()):
 		return shell.Usage(c, "--before is in the future; for all up to now, give 0d")

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
-	"regexp"
 	"strings"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/internal/mcp"
 	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -132,15 +132,15 @@ func readMCPServer(c *cli.Context) (name string, connect func() (mcp.Server, err
 }
 
 var (
-	mcpHeader   = regexp.MustCompile(`^\s*([\w-]+)\s*:\s*([^\r\n]*?)\s*$`)
-	mcpVariable = regexp.MustCompile(`\$\{\w+\}`)
+	mcpHeader   = text.Pattern(`^\s*([\w-]+)\s*:\s*([^\r\n]*?)\s*$`)
+	mcpVariable = text.Pattern(`\$\{\w+\}`)
 )
 
 // readMCPHeaders never quotes a header in an error, since it may hold a key.
 func readMCPHeaders(c *cli.Context) (header http.Header, err error) {
 	header = http.Header{}
 	for _, line := range c.StringSlice("header") {
-		parts := mcpHeader.FindStringSubmatch(mcpVariable.ReplaceAllStringFunc(line, func(match string) string {
+		parts := mcpHeader().FindStringSubmatch(mcpVariable().ReplaceAllStringFunc(line, func(match string) string {
 			value := os.Getenv(strings.Trim(match, "${}"))
 			if value == "" {
 				err = fmt.Errorf("--header: %s is not set", match)

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -71,12 +71,12 @@ func (ch *child) run(c *cli.Context, answer chain.Answer) (chain.Outcome, int) {
 	return o, code
 }
 
-var curlFailFlag = regexp.MustCompile(`^(--fail(-with-body)?$|-[a-zA-Z#]*f)`)
+var curlFailFlag = text.Pattern(`^(--fail(-with-body)?$|-[a-zA-Z#]*f)`)
 
 // isLaxCurl reports whether the command is curl without --fail. It may be wrong,
 // since curl also reads flags from files, so it leads only to a warning.
 func (ch *child) isLaxCurl() bool {
-	return strings.TrimSuffix(filepath.Base(ch.words[0]), ".exe") == "curl" && !slices.ContainsFunc(ch.words, curlFailFlag.MatchString)
+	return strings.TrimSuffix(filepath.Base(ch.words[0]), ".exe") == "curl" && !slices.ContainsFunc(ch.words, curlFailFlag().MatchString)
 }
 
 func (ch *child) command(answer chain.Answer) *exec.Cmd {

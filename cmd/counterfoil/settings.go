@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/service"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // ownSettings are what the settings file in a log's folder holds: flags, as in a file
@@ -21,7 +21,7 @@ import (
 // one of many: the shell's variables may then be another tenant's.
 type ownSettings []shell.Setting
 
-var variableName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
+var variableName = text.Pattern(`^[A-Z][A-Z0-9_]*$`)
 
 // privateFlags are those that only a log's own settings may give, since two logs must
 // not share an account or a key. Two that anchored from one account would take each other's nonces.
@@ -55,7 +55,7 @@ func readOwnSettings(dir string) (ownSettings, error) {
 		f := findFlag(flags, s.Name)
 		_, repeats := f.(*cli.StringSliceFlag)
 		switch {
-		case f == nil && !variableName.MatchString(s.Name):
+		case f == nil && !variableName().MatchString(s.Name):
 			err = fmt.Errorf("a log has no setting %.64q", s.Name)
 		case f == nil && slices.ContainsFunc(flags, func(f cli.Flag) bool { return slices.Contains(f.(cli.DocGenerationFlag).GetEnvVars(), s.Name) }):
 			err = fmt.Errorf("write %s by the name of its flag", s.Name)
@@ -119,7 +119,7 @@ func (own ownSettings) get(name string) string {
 // variables returns them as NAME=VALUE.
 func (own ownSettings) variables() (env []string) {
 	for _, s := range own {
-		if variableName.MatchString(s.Name) {
+		if variableName().MatchString(s.Name) {
 			env = append(env, s.Name+"="+s.Value)
 		}
 	}

@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/wire"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/provider/evm"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 const (
@@ -45,11 +45,11 @@ func parseMark(input []byte) (mark, bool) {
 	return m, m.size > 0
 }
 
-var decimal = regexp.MustCompile(`^([0-9]{0,9})(?:\.([0-9]{1,18}))?$`)
+var decimal = text.Pattern(`^([0-9]{0,9})(?:\.([0-9]{1,18}))?$`)
 
 // ParseFee reads an amount of a chain's coin, such as 0.001, and returns it in wei.
 func ParseFee(coins string) (*big.Int, error) {
-	if parts := decimal.FindStringSubmatch(strings.TrimSpace(coins)); parts != nil {
+	if parts := decimal().FindStringSubmatch(strings.TrimSpace(coins)); parts != nil {
 		if wei, _ := new(big.Int).SetString(parts[1]+parts[2]+strings.Repeat("0", coinDecimals-len(parts[2])), 10); wei.Sign() > 0 {
 			return wei, nil
 		}

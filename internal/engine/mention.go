@@ -3,7 +3,6 @@ package engine
 import (
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,8 +17,8 @@ import (
 // may appear as Zo\u00eb, or with more backslashes if the JSON is itself inside a
 // string, as in an MCP tool's result.
 var (
-	escapes     = regexp.MustCompile(`(?:\\+(?:u[0-9a-fA-F]{4}|[bfnrt"/]))+`)
-	backslashes = regexp.MustCompile(`\\+`)
+	escapes     = text.Pattern(`(?:\\+(?:u[0-9a-fA-F]{4}|[bfnrt"/]))+`)
+	backslashes = text.Pattern(`\\+`)
 )
 
 // Mentions returns an [Erasure.Matches] that finds any of the phrases as whole words,
@@ -39,8 +38,8 @@ func Mentions(phrases []string) (func(body []byte) bool, error) {
 		if decoded, err := text.Decode(body); err == nil { // a result may be a file in UTF-16
 			body = decoded
 		}
-		unescaped := escapes.ReplaceAllStringFunc(string(body), func(run string) string {
-			_ = json.Unmarshal([]byte(`"`+backslashes.ReplaceAllLiteralString(run, `\`)+`"`), &run) // each is well formed
+		unescaped := escapes().ReplaceAllStringFunc(string(body), func(run string) string {
+			_ = json.Unmarshal([]byte(`"`+backslashes().ReplaceAllLiteralString(run, `\`)+`"`), &run) // each is well formed
 			return run
 		})
 		return slices.ContainsFunc(slices.Compact([]string{string(body), unescaped}), func(s string) bool {

@@ -7,13 +7,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/sig"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -100,7 +100,7 @@ func isService(place string) bool {
 }
 
 // mistypedURL matches what is surely meant for a database or a service, and may hold a password.
-var mistypedURL = regexp.MustCompile(`(?i)^\s*(postgres(ql)?|https?):|(^|\s)(host|dbname|password)=`)
+var mistypedURL = text.Pattern(`(?i)^\s*(postgres(ql)?|https?):|(^|\s)(host|dbname|password)=`)
 
 // driverOf returns nil for a folder or a service.
 func driverOf(place string) (store.Driver, error) {
@@ -109,7 +109,7 @@ func driverOf(place string) (store.Driver, error) {
 	switch {
 	case driver == nil && scheme != "" && !isService(place):
 		return nil, fmt.Errorf("this program cannot keep a log at a %.20q URL", scheme)
-	case scheme == "" && mistypedURL.MatchString(place):
+	case scheme == "" && mistypedURL().MatchString(place):
 		return nil, errors.New("the log's place is no URL, and not likely a folder; write it as postgres://user@host/database or https://host:8787")
 	}
 	return driver, nil

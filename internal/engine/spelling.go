@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/store"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -18,7 +18,7 @@ import (
 // its capitals (EIP-55), and nodes in lower case. An intent is signed as it was given, so
 // a claim looks for its action under the other spellings too.
 
-var evmAddress = regexp.MustCompile(`\b0x[0-9a-fA-F]{40}\b`)
+var evmAddress = text.Pattern(`\b0x[0-9a-fA-F]{40}\b`)
 
 // mixedAddresses is how many of an intent's addresses are respelled each on its own. The
 // rest follow the last of those.
@@ -79,10 +79,10 @@ func respell(in *receipt.Intent, args []byte, spell func(address string) string)
 		fields = append(fields, &p.Currency, &p.Payee, &p.Payer)
 	}
 	for _, field := range fields {
-		*field = evmAddress.ReplaceAllStringFunc(*field, spell)
+		*field = evmAddress().ReplaceAllStringFunc(*field, spell)
 	}
 	if args != nil {
-		s.intent.ArgsDigest = keep(&s.args, evmAddress.ReplaceAllFunc(args, func(address []byte) []byte { return []byte(spell(string(address))) }))
+		s.intent.ArgsDigest = keep(&s.args, evmAddress().ReplaceAllFunc(args, func(address []byte) []byte { return []byte(spell(string(address))) }))
 	}
 	return s
 }

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // JSON-RPC's error codes.
@@ -115,13 +115,15 @@ func sameDouble(a, b string) bool {
 	return cmp.Or(errA, errB) == nil && x == y
 }
 
+const idForm = `"id"\s*:\s*("(?:[^"\\\x00-\x1f]|\\["\\/])*"|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?)\s*(?:,|\}|$)`
+
 var (
 	errUnreadable = errors.New("the server's reply cannot be read")
 
-	kindMember = regexp.MustCompile(`"(method|result|error)"\s*:`)
-	idMember   = regexp.MustCompile(`"id"\s*:\s*("(?:[^"\\\x00-\x1f]|\\["\\/])*"|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?)\s*(?:,|\}|$)`)
-	lastID     = regexp.MustCompile(`(?:` + idMember.String() + `)(?:\s*"jsonrpc"\s*:\s*"2.0"\s*\})?\s*$`)
-	bareResult = regexp.MustCompile(`^\{\s*(?:` + idMember.String() + `\s*)?"result"\s*:`)
+	kindMember = text.Pattern(`"(method|result|error)"\s*:`)
+	idMember   = text.Pattern(idForm)
+	lastID     = text.Pattern(`(?:` + idForm + `)(?:\s*"jsonrpc"\s*:\s*"2.0"\s*\})?\s*$`)
+	bareResult = text.Pattern(`^\{\s*(?:` + idForm + `\s*)?"result"\s*:`)
 )
 
 // glance finds the id in text that was meant as a message but is not JSON. SDKs write
@@ -129,17 +131,17 @@ var (
 func glance(text []byte) (id json.RawMessage, isReply bool) {
 	const reach = 4096
 	head, tail := text[:min(len(text), reach)], text[max(0, len(text)-reach):]
-	if !bytes.Contains(text, []byte(`"jsonrpc"`)) && !bareResult.Match(head) {
+	if !bytes.Contains(text, []byte(`"jsonrpc"`)) && !bareResult().Match(head) {
 		return nil, false
 	}
 	isReply = true
-	if at := kindMember.FindSubmatchIndex(head); at != nil {
+	if at := kindMember().FindSubmatchIndex(head); at != nil {
 		isReply = string(head[at[2]:at[3]]) != "method"
-		if ids := idMember.FindAllSubmatch(head[:at[0]], -1); ids != nil {
+		if ids := idMember().FindAllSubmatch(head[:at[0]], -1); ids != nil {
 			return ids[len(ids)-1][1], isReply
 		}
 	}
-	if last := lastID.FindSubmatch(tail); last != nil {
+	if last := lastID().FindSubmatch(tail); last != nil {
 		id = last[1]
 	}
 	return id, isReply
@@ -147,7 +149,7 @@ func glance(text []byte) (id json.RawMessage, isReply bool) {
 
 // fromServer are the methods that only a server sends. Amid stray text any other is
 // the server's log of what it was sent.
-var fromServer = regexp.MustCompile(`^(elicitation/|sampling/|roots/|notifications/(progress|message|tools/|tasks|resources/|prompts/|elicitation/))`)
+var fromServer = text.Pattern(`^(elicitation/|sampling/|roots/|notifications/(progress|message|tools/|tasks|resources/|prompts/|elicitation/))`)
 
 // salvage returns the messages in one line of a server's, and why any of it was
 // skipped. Servers print to stdout by mistake, with or without a newline, and Python
@@ -174,7 +176,7 @@ func salvage(line []byte) (found []*message, skipped error) {
 			at, tries = at+1, tries-1
 			continue
 		}
-		if m, err := decode(value); err == nil && (m.result != nil || m.fault != nil || fromServer.MatchString(m.method)) {
+		if m, err := decode(value); err == nil && (m.result != nil || m.fault != nil || fromServer().MatchString(m.method)) {
 			stray(line[from:at])
 			found, from = append(found, m), at+len(value)
 		}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // refusals are the HTTP statuses which prove that a request never reached the tool.
@@ -45,7 +45,7 @@ func unsent(cause error) *httpError {
 }
 
 // The specification asks for 404, but servers made from the SDKs' examples answer 400.
-var lostSession = regexp.MustCompile(`(?i)(no valid|invalid|unknown|expired)( or \w+)? session|session (not found|(has )?expired)|server not initialized`)
+var lostSession = text.Pattern(`(?i)(no valid|invalid|unknown|expired)( or \w+)? session|session (not found|(has )?expired)|server not initialized`)
 
 // statusError sorts a reply that is not a success. It keeps the server's own
 // JSON-RPC error, which may say what to pay or which revision to use.
@@ -69,7 +69,7 @@ func statusError(resp *http.Response, m *message) *httpError {
 	}
 	e.proof = turnedAway
 	e.noSession = resp.Request.Header.Get(sessionHeader) != "" &&
-		(status == http.StatusNotFound || status == http.StatusBadRequest && lostSession.Match(data))
+		(status == http.StatusNotFound || status == http.StatusBadRequest && lostSession().Match(data))
 	e.text += ": the server did not take the request"
 	if wait := resp.Header.Get("Retry-After"); wait != "" {
 		e.text += fmt.Sprintf(" (Retry-After: %.40s)", wait)

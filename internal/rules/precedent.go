@@ -2,10 +2,10 @@ package rules
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -103,13 +103,13 @@ func openKey(r RailScope) string { return trails.byText("rail open", strings.ToL
 func ownKeyKey(event string) string { return trails.byText("rail key", event) }
 
 // idWord matches a number or a word of an id.
-var idWord = regexp.MustCompile(`[0-9]+|[^0-9\pP\pZ]+`)
+var idWord = text.Pattern(`[0-9]+|[^0-9\pP\pZ]+`)
 
 // namesakeKey is one for the ways in which a model may write an id anew: 7, 7.0, 007, #7
 // and "Order 7". It keeps other words, since deposit-7 and balance-7 are two payments.
 func namesakeKey(in *receipt.Intent) string {
 	id := strings.ToLower(strings.TrimPrefix(in.ID, in.Type+":"))
-	words := idWord.FindAllString(strings.TrimSuffix(id, ".0"), -1)
+	words := idWord().FindAllString(strings.TrimSuffix(id, ".0"), -1)
 	if len(words) > 1 && slices.Contains([]string{"order", "ord", "invoice", "inv"}, words[0]) {
 		words = words[1:]
 	}

@@ -3,8 +3,9 @@ package store
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A Driver keeps logs at the URLs of one scheme. Several processes may open one
@@ -39,11 +40,11 @@ type Remains interface {
 	Body(ctx context.Context, ref, digest string) ([]byte, error)
 }
 
-var logName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+var logName = text.Pattern(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
 // CheckName refuses a name that could not stand, as it is, in a URL and as a folder's name.
 func CheckName(name string) error {
-	if !logName.MatchString(name) {
+	if !logName().MatchString(name) {
 		return fmt.Errorf("%.70q cannot name a log: use 1 to 63 of a-z, 0-9, - and _, and begin with a letter or a digit", name)
 	}
 	return nil

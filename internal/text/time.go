@@ -3,7 +3,6 @@ package text
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,8 +18,8 @@ var (
 	// Zone names other than UTC are left out: Go reads one that it does not know as UTC.
 	zoneLayouts = []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " Z07"}
 
-	yearLast = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}(\D|$)`)
-	utcName  = regexp.MustCompile(` ?(UTC|GMT)$`)
+	yearLast = Pattern(`^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}(\D|$)`)
+	utcName  = Pattern(` ?(UTC|GMT)$`)
 )
 
 // longestTime keeps the cost of trying every layout small.
@@ -32,13 +31,13 @@ const longestTime = 64
 // time of day means midnight. A date in digits with the year last is refused.
 func ParseTime(s string) (time.Time, error) {
 	typed := strings.Join(strings.Fields(strings.ToUpper(strings.ReplaceAll(s, ", ", " "))), " ")
-	if yearLast.MatchString(typed) {
+	if yearLast().MatchString(typed) {
 		return time.Time{}, fmt.Errorf("the date %.64q is ambiguous, as day and month can come in either order: put the year first, as in 2026-12-25", s)
 	}
 	if len(typed) > longestTime {
 		return time.Time{}, fmt.Errorf("%.64q is too long to be a time", s)
 	}
-	typed = utcName.ReplaceAllString(typed, "Z")
+	typed = utcName().ReplaceAllString(typed, "Z")
 	cause := "write it like 2026-12-25 or 2026-12-25T14:30:00Z"
 	for _, layout := range timeLayouts() {
 		t, err := time.Parse(layout, typed)

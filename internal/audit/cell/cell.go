@@ -4,7 +4,6 @@
 package cell
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/text"
@@ -20,9 +19,9 @@ func Number(s string) string {
 
 var (
 	// A formula may also start after a semicolon, where that is the reader's separator.
-	formula = regexp.MustCompile(`(^|;)([\s\pZ"]*[=+\-@＝＋－＠])`)
+	formula = text.Pattern(`(^|;)([\s\pZ"]*[=+\-@＝＋－＠])`)
 	// reworded is what a spreadsheet would take for a number or a date, and show otherwise.
-	reworded = regexp.MustCompile(`^\s*(\d{12,}|0\d+|[\d.]+[eE][+-]?\d+|\d+([-/.,:]\d+)+)\s*$|^'`)
+	reworded = text.Pattern(`^\s*(\d{12,}|0\d+|[\d.]+[eE][+-]?\d+|\d+([-/.,:]\d+)+)\s*$|^'`)
 )
 
 // Text returns a user's text as a cell.
@@ -30,13 +29,13 @@ func Text(s string) string {
 	if isPlain(s) {
 		return s
 	}
-	if s = text.Safe(s); s[0] <= '9' && reworded.MatchString(s) {
+	if s = text.Safe(s); s[0] <= '9' && reworded().MatchString(s) {
 		return "'" + s
 	}
 	if !strings.ContainsAny(s, "=+-@＝＋－＠") {
 		return s
 	}
-	return formula.ReplaceAllString(s, "$1'$2")
+	return formula().ReplaceAllString(s, "$1'$2")
 }
 
 // isPlain is a quick test for most cells of a long table: printable ASCII with no

@@ -64,7 +64,7 @@ func (t *TieOut) major(r *row, n money.Number, currency string) money.Number {
 
 func (t *TieOut) atStripe(r *row) bool {
 	names := t.opts.Providers
-	return r.from.provider == "stripe" || stripeID.MatchString(r.cells[colID]) && len(names) == 0 ||
+	return r.from.provider == "stripe" || stripeID().MatchString(r.cells[colID]) && len(names) == 0 ||
 		len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(strings.ToLower(name), "stripe") })
 }
 

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -41,21 +41,21 @@ type original struct {
 // These words in an action's type leave no doubt of its direction. "Charge" does: an
 // agent may charge a customer, or the firm's own card.
 var (
-	refundAction  = regexp.MustCompile(`(?i)(^|[^a-z])refunds?($|[^a-z])`)
-	captureAction = regexp.MustCompile(`(?i)(^|[^a-z])captures?($|[^a-z])`)
+	refundAction  = text.Pattern(`(?i)(^|[^a-z])refunds?($|[^a-z])`)
+	captureAction = text.Pattern(`(?i)(^|[^a-z])captures?($|[^a-z])`)
 )
 
 func newClaim(p Dated) *claim {
 	c := &claim{
 		Ref: p.Ref, ProviderID: p.ProviderID, Provider: p.Intent.Payment.Provider, Agent: p.Intent.Agent, Scope: p.Intent.Scope,
 		Reverses: p.Intent.Reverses, State: p.State, Reconciled: p.Matched, Earliest: rules.Earliest(p.Action), Time: p.Time,
-		Refund: p.Refund() || refundID.MatchString(p.ProviderID) || refundAction.MatchString(p.Intent.Type),
+		Refund: p.Refund() || refundID().MatchString(p.ProviderID) || refundAction().MatchString(p.Intent.Type),
 		ForFee: mentionsFee(p.Intent.Type + " " + p.Intent.Scope),
 		Payees: slices.Compact(lines(p.Intent.Payment.Payee + "\n" + p.Confirmed.Payee)),
 		Fee:    sum{p.Confirmed.Fee, p.feeCurrency()}, Converted: sum{p.Confirmed.ConvertedAmount, p.Confirmed.ConvertedCurrency},
 	}
 	c.Amount.Minor, c.Amount.Currency = p.Money()
-	if captureAction.MatchString(p.Intent.Type) {
+	if captureAction().MatchString(p.Intent.Type) {
 		c.Way = inward
 	}
 	if at := p.Confirmed.Time; !at.IsZero() && (c.Earliest.Sub(at) > day || at.Sub(p.Time) > day) {
@@ -127,7 +127,7 @@ func (t *TieOut) tie(c *claim, ids ...string) ([]*row, error) {
 }
 
 // beside reports whether the row is of a type that may quote a payment without being it.
-func (r *row) beside() bool { return r.own() && besideType.MatchString(r.kind) }
+func (r *row) beside() bool { return r.own() && besideType().MatchString(r.kind) }
 
 // learn notes the currency and the sign in which a statement shows a payment.
 func (d *download) learn(c *claim, r *row) {
@@ -155,5 +155,5 @@ func (t *TieOut) covers(d *download, c *claim) bool {
 	case len(t.opts.Providers) > 0 && (!t.several || d.provider == "" || slices.ContainsFunc(t.opts.Providers, from)):
 		return t.isGiven(c.Provider)
 	}
-	return from(c.Provider) || d.ids != nil && d.ids.MatchString(c.ProviderID)
+	return from(c.Provider) || d.ids != nil && d.ids().MatchString(c.ProviderID)
 }

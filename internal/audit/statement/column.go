@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/width"
 
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A role is what a column means.
@@ -200,11 +200,11 @@ func (c *columns) place(r role, name string) bool {
 	return c.has(r)
 }
 
-var headerUnit = regexp.MustCompile(`^(?:((?i:amount))|(.+?)(?: in)?[\s_(\[]+)([A-Za-z]{3}|[€£$¥])[)\]]?$`)
+var headerUnit = text.Pattern(`^(?:((?i:amount))|(.+?)(?: in)?[\s_(\[]+)([A-Za-z]{3}|[€£$¥])[)\]]?$`)
 
 // cutUnit folds a header such as "Amount (EUR)", and returns its currency apart.
 func cutUnit(header string) (folded, unit string) {
-	if m := headerUnit.FindStringSubmatch(strings.TrimSpace(width.Fold.String(header))); m != nil {
+	if m := headerUnit().FindStringSubmatch(strings.TrimSpace(width.Fold.String(header))); m != nil {
 		if _, known := money.Decimals(m[3]); known || fold(m[3]) == "" {
 			return fold(cmp.Or(m[1], m[2])), strings.ToUpper(m[3])
 		}

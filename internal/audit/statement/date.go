@@ -3,7 +3,6 @@ package statement
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,11 +12,11 @@ import (
 )
 
 var (
-	yearLast  = regexp.MustCompile(`^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b,?(.*)$`)
-	shortYear = regexp.MustCompile(`^(\d{1,2})\.?[- /]?([A-Za-z]{3})[a-z]*\.?[- /]?(\d{4}|\d{2})\b,?(.*)$`)
-	weekday   = regexp.MustCompile(`^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? `)
-	zoneName  = regexp.MustCompile(`^(.*:.*) ([A-Z]{3,4})$`)
-	dateShape = regexp.MustCompile(`^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|20\d{6}$|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d\d|[A-Za-z]{3,9} \d{1,2},? \d{4})`)
+	yearLast  = text.Pattern(`^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b,?(.*)$`)
+	shortYear = text.Pattern(`^(\d{1,2})\.?[- /]?([A-Za-z]{3})[a-z]*\.?[- /]?(\d{4}|\d{2})\b,?(.*)$`)
+	weekday   = text.Pattern(`^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? `)
+	zoneName  = text.Pattern(`^(.*:.*) ([A-Z]{3,4})$`)
+	dateShape = text.Pattern(`^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|20\d{6}$|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d\d|[A-Za-z]{3,9} \d{1,2},? \d{4})`)
 )
 
 // An order says which readings of a date such as 3/4/2026 are allowed.
@@ -36,7 +35,7 @@ func newClock(zone *time.Location) clock {
 
 // note rules out the order, if any, in which a date makes no sense.
 func (o *order) note(date string) {
-	if m := yearLast.FindStringSubmatch(date); m != nil {
+	if m := yearLast().FindStringSubmatch(date); m != nil {
 		first, _ := strconv.Atoi(m[1])
 		second, _ := strconv.Atoi(m[2])
 		o.dayFirst, o.monthFirst = o.dayFirst && second <= 12, o.monthFirst && first <= 12
@@ -52,13 +51,13 @@ func (o *order) prefer(usual order) {
 
 // looksLikeDate is stricter than a date column, where a plain number may be a date.
 func looksLikeDate(cell string) bool {
-	return dateShape.MatchString(cell) && len(order{true, true}.times(cell, nil)) > 0
+	return dateShape().MatchString(cell) && len(order{true, true}.times(cell, nil)) > 0
 }
 
 // readings returns each time that a row's date can mean.
 func (c *clock) readings(r *record) (times []time.Time) {
 	date, name := r[colDate], r[colZone]
-	if m := zoneName.FindStringSubmatch(date); m != nil && m[2] != "UTC" && m[2] != "GMT" {
+	if m := zoneName().FindStringSubmatch(date); m != nil && m[2] != "UTC" && m[2] != "GMT" {
 		date, name = m[1], m[2]
 	}
 	if timed := date + " " + r[colTime]; r[colTime] != "" && !strings.Contains(date, ":") && len(c.times(timed, nil)) > 0 {
@@ -81,7 +80,7 @@ func (o order) times(cell string, zone *time.Location) (times []time.Time) {
 	if cell == "" {
 		return nil
 	}
-	for _, s := range o.spellings(weekday.ReplaceAllString(cell, "")) {
+	for _, s := range o.spellings(weekday().ReplaceAllString(cell, "")) {
 		var t time.Time
 		var err error
 		if !slices.ContainsFunc(quickLayouts, func(layout string) bool { t, err = time.Parse(layout, s); return err == nil }) {
@@ -108,10 +107,10 @@ func (o order) times(cell string, zone *time.Location) (times []time.Time) {
 
 // spellings rewrites a date with its year in full, and first if its month is a number.
 func (o order) spellings(cell string) (spellings []string) {
-	if m := shortYear.FindStringSubmatch(cell); m != nil {
+	if m := shortYear().FindStringSubmatch(cell); m != nil {
 		return []string{m[1] + " " + m[2] + " " + "20"[:4-len(m[3])] + m[3] + m[4]}
 	}
-	m := yearLast.FindStringSubmatch(cell)
+	m := yearLast().FindStringSubmatch(cell)
 	if m == nil {
 		return []string{cell}
 	}
@@ -159,7 +158,7 @@ func (r *row) inPeriod(period Period) (bool, error) {
 		return holds, nil
 	}
 	cause := "day and month can come in either order: " + dateFix
-	if c := r.from.clock; !c.dayFirst || !c.monthFirst || !yearLast.MatchString(r.cells[colDate]) {
+	if c := r.from.clock; !c.dayFirst || !c.monthFirst || !yearLast().MatchString(r.cells[colDate]) {
 		cause = "its time zone is not known: give --zone"
 	}
 	return false, fmt.Errorf("%s: line %d: the date %.64q is ambiguous, as %s", r.from.name, r.line, r.date(), cause)

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/audit/statement/sheet"
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A download is one statement: a file, or a sheet of a workbook. Much of how to read a
@@ -65,7 +65,7 @@ func (t *TieOut) readSheet(path string, s *sheet.Sheet) error {
 		return fmt.Errorf("--column cannot name a column of %s, which has none", s.Format)
 	case c.twice != "":
 		return fmt.Errorf("line %d: two columns are named %.64q; rename one", s.Line, c.twice)
-	case l == stripeBalance && fold(c.heading(colID)) == "balancetransactionid" && !c.has(colRef) && !slices.ContainsFunc(c.folded, namesPayment.MatchString):
+	case l == stripeBalance && fold(c.heading(colID)) == "balancetransactionid" && !c.has(colRef) && !slices.ContainsFunc(c.folded, namesPayment().MatchString):
 		return errors.New("this Stripe report does not say which payment a row is: download it again with the columns source_id and payment_intent_id")
 	}
 	d := &download{
@@ -84,7 +84,7 @@ func (t *TieOut) readSheet(path string, s *sheet.Sheet) error {
 	return t.checkAmounts(d)
 }
 
-var namesPayment = regexp.MustCompile(`^(source|paymentintent)(id)?$|^chargeid$`)
+var namesPayment = text.Pattern(`^(source|paymentintent)(id)?$|^chargeid$`)
 
 // settle draws the conclusions that need every row. Among several files, --decimal is
 // only for those that do not show their mark.
@@ -196,7 +196,7 @@ var guesses = []struct {
 }
 
 // notGuessed are the headers of cells that only look the part: a debit card, the country IN, a due date.
-var notGuessed = regexp.MustCompile(`card|funding|method|country|due|expir|birth`)
+var notGuessed = text.Pattern(`card|funding|method|country|due|expir|birth`)
 
 // readUnused looks for what the columns with no role say about a row. A role that is
 // guessed from the first row holds only if every row bears it out.
@@ -204,7 +204,7 @@ func (d *download) readUnused(r *record, cells []string) {
 	for _, g := range guesses {
 		if d.rows == 1 && !d.has(g.role) && !d.leftOut(g.role) && (g.role != colCurrency || d.unit == "") && (g.role != colDirection || !d.has(colCredit)) {
 			for i, cell := range cells {
-				if !d.has(g.role) && i < len(d.header) && d.unused(i) && g.fits(cell) && !notGuessed.MatchString(d.folded[i]) {
+				if !d.has(g.role) && i < len(d.header) && d.unused(i) && g.fits(cell) && !notGuessed().MatchString(d.folded[i]) {
 					d.at[g.role], d.guessed[g.role], r[g.role] = i, true, cell
 				}
 			}
@@ -232,9 +232,9 @@ func (d *download) readUnused(r *record, cells []string) {
 const remarks = "rows of totals or remarks"
 
 var (
-	totalLabel   = regexp.MustCompile(`(?i)^(grand |sub-? ?)?(totals?|totaal|totale|totaux|sum|summe|gesamt(summe)?|suma|summa|合計)( ?\(.*\)| (?-i:[A-Z]{3}))? ?:?$`)
-	balanceLabel = regexp.MustCompile(`(?i)balance|saldo|solde|kontostand`)
-	scientific   = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
+	totalLabel   = text.Pattern(`(?i)^(grand |sub-? ?)?(totals?|totaal|totale|totaux|sum|summe|gesamt(summe)?|suma|summa|合計)( ?\(.*\)| (?-i:[A-Z]{3}))? ?:?$`)
+	balanceLabel = text.Pattern(`(?i)balance|saldo|solde|kontostand`)
+	scientific   = text.Pattern(`^\d([.,]\d+)?[eE]\+\d+$`)
 )
 
 // isRemark reports whether a row is a total, or a line of text with no amount. A row
@@ -244,11 +244,11 @@ func (d *download) isRemark(r *record, cells []string) bool {
 	dated := func() bool { return len(d.clock.readings(r)) > 0 || slices.ContainsFunc(cells, looksLikeDate) }
 	switch amount, _ := r.money(); {
 	// A spreadsheet's total row may add up the ids too, if they are numbers.
-	case totalLabel.MatchString(first) && (id == "" || id == first || r[colType] == "" && d.provider != "") || totalLabel.MatchString(id):
+	case totalLabel().MatchString(first) && (id == "" || id == first || r[colType] == "" && d.provider != "") || totalLabel().MatchString(id):
 		return !dated()
 	case amount == "" && strings.ContainsAny(id, " :#"):
 		// If it could be a payment's row, its amount may be in a column that we did not find.
-		return len(quotedIDs(id)) == 0 || balanceLabel.MatchString(id) || r[colDate] == "" || !dated()
+		return len(quotedIDs(id)) == 0 || balanceLabel().MatchString(id) || r[colDate] == "" || !dated()
 	default:
 		return fold(amount) == "" && fold(id) == "" && !strings.Contains(amount, "#")
 	}
@@ -256,7 +256,7 @@ func (d *download) isRemark(r *record, cells []string) bool {
 
 // intactID refuses an id that a spreadsheet has rounded.
 func intactID(id string) error {
-	if scientific.MatchString(id) {
+	if scientific().MatchString(id) {
 		return fmt.Errorf("the id %q has lost digits to a spreadsheet: use the file as the provider gave it, or import that column as text", id)
 	}
 	return nil

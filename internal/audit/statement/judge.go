@@ -142,7 +142,7 @@ func (t *TieOut) judgeRowless(c *claim) error {
 		v.result, v.rows = differing, void[len(void)-1:]
 		v.detail = "succeeded in the log, " + v.rows[0].cells[colStatus] + " in the statement"
 		t.claimed[v.rows[0].number]++
-	case c.Refund && has(stripePayments) && !has(stripeBalance) && (len(covering) == 1 || refundID.MatchString(c.ProviderID)):
+	case c.Refund && has(stripePayments) && !has(stripeBalance) && (len(covering) == 1 || refundID().MatchString(c.ProviderID)):
 		v.detail = "refunds, which this report gives only as totals"
 	case c.ProviderID == "":
 		v.result, v.detail = onlyInLog, "the log has no provider id for it"

@@ -18,7 +18,7 @@ type layout struct {
 	// provider is a word in the provider of the payments that it covers, and ids fits
 	// their provider ids. A bank's layout has neither, and may cover any payment.
 	provider string
-	ids      *regexp.Regexp
+	ids      func() *regexp.Regexp
 	// columns gives each role's headers, the likeliest first.
 	columns map[role]string
 	flow    flow

@@ -71,7 +71,7 @@ func (p *pair) compareSeveral() result {
 
 // undoes reports whether the row's type says that money came back, other than by this refund.
 func (r *row) undoes(c *claim) bool {
-	return failureType.MatchString(r.kind) || !c.Refund && returnType.MatchString(r.kind)
+	return failureType().MatchString(r.kind) || !c.Refund && returnType().MatchString(r.kind)
 }
 
 func (t *TieOut) checkStatus(p *pair) {

@@ -2,10 +2,11 @@ package statement
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A form is a way of naming a payee. Only two of one form can be seen to differ.
@@ -19,8 +20,8 @@ const (
 )
 
 var (
-	iban = regexp.MustCompile(`^[a-z]{2}\d\d([a-z0-9]{0,20}\d{6}[a-z0-9]{0,10})?$`)
-	code = regexp.MustCompile(`^\S*(\d{4}|_[A-Za-z]*\d\w{3})\S*$|^\d+$`)
+	iban = text.Pattern(`^[a-z]{2}\d\d([a-z0-9]{0,20}\d{6}[a-z0-9]{0,10})?$`)
+	code = text.Pattern(`^\S*(\d{4}|_[A-Za-z]*\d\w{3})\S*$|^\d+$`)
 	// Banks write Müller as MUELLER or MULLER.
 	umlauts    = strings.NewReplacer("ae", "a", "oe", "o", "ue", "u", "ß", "ss")
 	legalForms = wordsOf(`the and inc incorporated llc llp lp ltd limited plc co corp corporation company gmbh ag kg ug se bv nv sa sas sarl
@@ -31,9 +32,9 @@ func formOf(payee string) form {
 	switch {
 	case strings.Contains(payee, "@"):
 		return byEmail
-	case iban.MatchString(fold(payee)):
+	case iban().MatchString(fold(payee)):
 		return byIBAN
-	case code.MatchString(payee):
+	case code().MatchString(payee):
 		return byCode
 	}
 	return byName

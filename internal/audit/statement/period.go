@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -50,14 +49,14 @@ func span(typed string, zone *time.Location) (start, end time.Time, err error) {
 	return start, start.AddDate(0, 0, 1), err
 }
 
-var zoned = regexp.MustCompile(`(?i):.*(z|utc|gmt|[+-]\d\d(:?\d\d)?)\s*$`)
+var zoned = text.Pattern(`(?i):.*(z|utc|gmt|[+-]\d\d(:?\d\d)?)\s*$`)
 
 // inZone takes t, which was read as UTC, for a time in zone, unless it was typed with its own.
 func inZone(t time.Time, typed string, zone *time.Location) time.Time {
 	switch {
 	case zone == nil:
 		return t
-	case zoned.MatchString(typed):
+	case zoned().MatchString(typed):
 		return t.In(zone)
 	}
 	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)

@@ -2,14 +2,15 @@ package statement
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 var (
-	stripeID = regexp.MustCompile(`^(pi|ch|py|re|pyr|tr|po|txn)_`)
-	chargeID = regexp.MustCompile(`^(pi|ch|py)_`)
-	refundID = regexp.MustCompile(`^(re|pyr)_`)
+	stripeID = text.Pattern(`^(pi|ch|py|re|pyr|tr|po|txn)_`)
+	chargeID = text.Pattern(`^(pi|ch|py)_`)
+	refundID = text.Pattern(`^(re|pyr)_`)
 )
 
 // partialCapture is the type of Stripe's row that takes back the part of a charge that
@@ -22,10 +23,10 @@ func adjustStripe(r *record, cell func(string) string) {
 	ownRefund := false
 	for _, id := range []string{cmp.Or(cell("sourceid"), cell("source")), cell("chargeid"), r[colID], cmp.Or(cell("paymentintentid"), cell("paymentintent"))} {
 		// The row of a refund or a dispute names the charge too, and is not that charge.
-		if !chargeTypes[kind] && chargeID.MatchString(id) {
+		if !chargeTypes[kind] && chargeID().MatchString(id) {
 			parents = append(parents, id)
 		} else {
-			ids, ownRefund = append(ids, id), ownRefund || refundID.MatchString(id)
+			ids, ownRefund = append(ids, id), ownRefund || refundID().MatchString(id)
 		}
 	}
 	if r.setIDs(ids...); !ownRefund || kind == partialCapture {
@@ -95,10 +96,10 @@ func adjustSquare(r *record, cell func(string) string) {
 	}
 }
 
-var wirePayee = regexp.MustCompile(`A/C: ?(.+?)( (REF|IMAD|TRN|SSN):|$)`)
+var wirePayee = text.Pattern(`A/C: ?(.+?)( (REF|IMAD|TRN|SSN):|$)`)
 
 func adjustChase(r *record, cell func(string) string) {
-	if m := wirePayee.FindStringSubmatch(cell("description")); m != nil {
+	if m := wirePayee().FindStringSubmatch(cell("description")); m != nil {
 		r[colPayee] = m[1]
 	}
 }

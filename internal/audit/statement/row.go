@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A row is a line of a statement.
@@ -151,12 +151,12 @@ func quotedIDs(description string) (ids []string) {
 	return ids
 }
 
-var grouped = regexp.MustCompile(`^[1-9]\d{0,2}((,\d{3})+|(\.\d{3}){4,}|(\pZ\d{3})+)$`) // but no IP address
+var grouped = text.Pattern(`^[1-9]\d{0,2}((,\d{3})+|(\.\d{3}){4,}|(\pZ\d{3})+)$`) // but no IP address
 
 // key is the form in which ids are compared. Spreadsheets drop a number's leading
 // zeros, add a point to it or set off its thousands, and hex has no case.
 func key(id string) string {
-	if len(id) >= len("1,234,567") && id[0] <= '9' && grouped.MatchString(id) {
+	if len(id) >= len("1,234,567") && id[0] <= '9' && grouped().MatchString(id) {
 		id = fold(id)
 	}
 	if digits := strings.TrimSuffix(id, ".0"); digits != "" && strings.Trim(digits, "0123456789") == "" {

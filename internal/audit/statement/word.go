@@ -1,12 +1,13 @@
 package statement
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // fold drops what differs between two spellings of a name: case, accents and punctuation.
@@ -105,9 +106,9 @@ var (
 	chargeTypes = words{"": true, "charge": true, "payment": true, "settled": true}
 	refundTypes = wordsOf("refund refunded paymentrefund")
 	// returnType fits a row that gives a payment back, as a refund in the log may.
-	returnType = regexp.MustCompile(`return|revers|retour|storn|rucklast|ruecklast|ruckbuch|ruckuberw`)
+	returnType = text.Pattern(`return|revers|retour|storn|rucklast|ruecklast|ruckbuch|ruckuberw`)
 	// failureType fits a row that no success in the log can account for.
-	failureType = regexp.MustCompile(`chargeback|dispute|fail|cancel|reject|bounce|adjustment|^refund.*revers`)
+	failureType = text.Pattern(`chargeback|dispute|fail|cancel|reject|bounce|adjustment|^refund.*revers`)
 	// besideType fits those of a layout's own types that may quote a payment without being it.
-	besideType = regexp.MustCompile(`fee|srvchg|cost|hold|reserve`)
+	besideType = text.Pattern(`fee|srvchg|cost|hold|reserve`)
 )

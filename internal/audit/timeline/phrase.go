@@ -3,10 +3,10 @@ package timeline
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -74,12 +74,12 @@ func Standing(a *receipt.Account, now time.Time) string {
 // A Clock spells a time: [When] does for a terminal.
 type Clock func(time.Time) string
 
-var spelledByWhen = regexp.MustCompile(`\b\d{4}-\d\d-\d\dT[\d:.]+Z`)
+var spelledByWhen = text.Pattern(`\b\d{4}-\d\d-\d\dT[\d:.]+Z`)
 
 // Respell rewrites each time in a message with this clock. Use it only on messages that
 // Counterfoil wrote, since a user's text must be shown as it is.
 func (when Clock) Respell(message string) string {
-	return spelledByWhen.ReplaceAllStringFunc(message, func(s string) string {
+	return spelledByWhen().ReplaceAllStringFunc(message, func(s string) string {
 		if t, err := time.Parse(time.RFC3339, s); err == nil {
 			return when(t)
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -82,7 +81,7 @@ func (r *run) writePackets(dir string, picks []sample.Pick) error {
 		return fmt.Errorf("--packets: %w", err)
 	}
 	for _, e := range entries {
-		if packetName.MatchString(e.Name()) && !names[e.Name()] {
+		if packetName().MatchString(e.Name()) && !names[e.Name()] {
 			return fmt.Errorf("--packets: %s holds the packets of another sample; give a new folder", dir)
 		}
 	}
@@ -102,4 +101,4 @@ func (r *run) writePackets(dir string, picks []sample.Pick) error {
 	return nil
 }
 
-var packetName = regexp.MustCompile(`^[0-9a-f]{64}\.json$`)
+var packetName = text.Pattern(`^[0-9a-f]{64}\.json$`)

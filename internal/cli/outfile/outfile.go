@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/counterfoil/counterfoil/internal/format/backup"
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
@@ -23,7 +22,7 @@ import (
 const sniffLength = 256 << 10
 
 // privateKey does not match inside a line of JSON, HTML or CSV, where it is a user's text.
-var privateKey = regexp.MustCompile(`(?m)^[^{<,\n]*-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----`)
+var privateKey = text.Pattern(`(?m)^[^{<,\n]*-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----`)
 
 // A File takes its place at Commit. Until then an earlier file stays as it was.
 type File struct {
@@ -39,7 +38,7 @@ func New(name string) (*File, error) {
 		if isBackup(head) {
 			return errors.New("it is a backup; name another file")
 		}
-		if plain, _ := io.ReadAll(text.NewReader(bytes.NewReader(head))); privateKey.Match(plain) {
+		if plain, _ := io.ReadAll(text.NewReader(bytes.NewReader(head))); privateKey().Match(plain) {
 			return errors.New("it holds a private key; name another file")
 		}
 		return nil

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 const screenWidth, screenHeight = 80, 45
@@ -76,13 +77,13 @@ func Group(title string, flags ...cli.Flag) []cli.Flag {
 }
 
 var (
-	repeated = regexp.MustCompile(` \[ -.* \]`)
+	repeated = text.Pattern(` \[ -.* \]`)
 	plainer  = strings.NewReplacer("(default: false)", "", "(default: 0s)", "", "h0m0s)", "h)", "m0s)", "m)")
 )
 
 func describe(f cli.Flag) [2]string {
 	name, usage, _ := strings.Cut(f.String(), "\t")
-	return [2]string{repeated.ReplaceAllString(name, "..."), plainer.Replace(usage)}
+	return [2]string{repeated().ReplaceAllString(name, "..."), plainer.Replace(usage)}
 }
 
 // Table lays out names and what they mean under a title, within a screen's width.

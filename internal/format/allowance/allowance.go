@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -173,11 +172,11 @@ func (r *reader) time(name string) time.Time {
 	return t
 }
 
-var currencyCode = regexp.MustCompile(`^[A-Z]{3}$`)
+var currencyCode = text.Pattern(`^[A-Z]{3}$`)
 
 func (r *reader) currency(m *receipt.Mandate) {
 	currency := syntax.Currency(r.text("currency"))
-	if !currencyCode.MatchString(currency) {
+	if !currencyCode().MatchString(currency) {
 		r.failf("currency must be a code of three letters, such as USD, not %.40q", currency)
 	}
 	if m.Currency != "" && m.Currency != currency {

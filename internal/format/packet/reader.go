@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,6 +13,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/wire"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A few kilobytes of gzip can hold 80 MiB of tiny values, each of which costs far
@@ -27,10 +27,10 @@ const (
 	maxPart = 256 << 10
 )
 
-var opening = regexp.MustCompile(`^\{\s*"(` + Marker + `|summary|receipts|checkpoint|bodies)"`)
+var opening = text.Pattern(`^\{\s*"(` + Marker + `|summary|receipts|checkpoint|bodies)"`)
 
 // Opens reports whether a JSON object begins with a member of a packet.
-func Opens(value []byte) bool { return opening.Match(value) }
+func Opens(value []byte) bool { return opening().Match(value) }
 
 // CheckLong is for wire.Scanner.LongFirst: only a packet may be long.
 func CheckLong(value []byte) error {

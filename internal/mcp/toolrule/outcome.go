@@ -7,6 +7,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -47,21 +48,19 @@ var beforeTool = compile(
 
 // afterTool are the errors that the SDKs give when the tool has run and its result is
 // malformed. Neither a hint nor a rule's pattern makes them failures.
-var afterTool = compile(
-	invalidParams+`(?:Output validation error|Invalid tools/call result|Invalid task creation result|Invalid structured content)`,
-	`^(?:-?\d+: )?(?:validating tool output|marshaling output): `,
-)
+var afterTool = text.Pattern(invalidParams + `(?:Output validation error|Invalid tools/call result|Invalid task creation result|Invalid structured content)|` +
+	`^(?:-?\d+: )?(?:validating tool output|marshaling output): `)
 
-func compile(expressions ...string) (list patterns) {
+func compile(expressions ...string) (list []func() *regexp.Regexp) {
 	for _, e := range expressions {
-		list = append(list, regexp.MustCompile(e))
+		list = append(list, text.Pattern(e))
 	}
 	return list
 }
 
 func (c *Call) neverRan(text string) bool {
-	return slices.ContainsFunc(beforeTool, func(re *regexp.Regexp) bool {
-		match := re.FindStringSubmatch(text)
+	return slices.ContainsFunc(beforeTool, func(re func() *regexp.Regexp) bool {
+		match := re().FindStringSubmatch(text)
 		return len(match) == 1 || len(match) > 1 && (match[1] == "" || match[1] == c.Tool.Name)
 	})
 }
@@ -79,7 +78,7 @@ func (c *Call) Sort(reply Reply) chain.Outcome {
 	switch {
 	case !reply.IsError && !r.Errors.match(reply.Text):
 		return chain.Outcome{Status: receipt.Succeeded, ProviderID: providerID(reply.Data, r.ProviderID)}
-	case afterTool.match(reply.Text):
+	case afterTool().MatchString(reply.Text):
 		o.Code = "bad_result"
 	case r.Declined.match(reply.Text):
 		o.Status = receipt.Declined

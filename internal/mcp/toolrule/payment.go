@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 
 	"github.com/counterfoil/counterfoil/internal/money"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -48,13 +48,13 @@ func (r *paymentRule) check() error {
 		return errors.New("a payment needs both amount and currency")
 	case r.UpTo && r.Amount.argument() == "":
 		return errors.New(`with up_to, amount must be one argument, such as "{amount}"`)
-	case !placeholder.MatchString(string(r.Amount)) && !decimal.MatchString(string(r.Amount)):
+	case !placeholder().MatchString(string(r.Amount)) && !decimal().MatchString(string(r.Amount)):
 		return errors.New(`amount must be a number or an argument in braces, such as "{amount}"`)
 	}
 	return nil
 }
 
-var decimal = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?$`)
+var decimal = text.Pattern(`^[0-9]+(\.[0-9]+)?$`)
 
 func (r *paymentRule) read(f *filler) *receipt.Payment {
 	p := &receipt.Payment{Currency: f.fill(r.Currency), Payee: f.fill(r.Payee), Payer: f.fill(r.Payer), Provider: f.fill(r.Provider), UpTo: r.UpTo}

@@ -5,27 +5,27 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // RepeatArgument is where a model cites the action that it means to repeat.
 const RepeatArgument = "counterfoil_repeat"
 
-var actionRef = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
+var actionRef = text.Pattern(`\b[0-9a-f]{64}\b`)
 
 // citation returns the action_ref in the value of RepeatArgument, or "". A model
 // that must fill in every argument writes "null", "none" or false there. Such a call
 // is an ordinary one, which runs only if it has not run before.
 func citation(value json.RawMessage) string {
 	text, _ := jsonval.Scalar(value)
-	if ref := actionRef.FindString(strings.ToLower(text)); strings.Trim(ref, "0") != "" {
+	if ref := actionRef().FindString(strings.ToLower(text)); strings.Trim(ref, "0") != "" {
 		return ref
 	}
 	return ""

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -303,13 +303,13 @@ func fitsDouble(number string) bool {
 	return err == nil && math.Abs(n) < 1<<53 && strconv.FormatFloat(n, 'f', -1, 64) == trimZeros(number)
 }
 
-var withFraction = regexp.MustCompile(`^-?[0-9]+\.[0-9]+$`)
+var withFraction = text.Pattern(`^-?[0-9]+\.[0-9]+$`)
 
 // trimZeros writes 7.0 as 7, so that both fill a template alike. An integer that is
 // too large for a digest keeps its point.
 func trimZeros(number string) string {
 	const safeDigits = 15
-	if !withFraction.MatchString(number) || strings.IndexByte(number, '.') > safeDigits {
+	if !withFraction().MatchString(number) || strings.IndexByte(number, '.') > safeDigits {
 		return number
 	}
 	return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")

@@ -2,7 +2,6 @@ package toolrule
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,17 +9,18 @@ import (
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
 	"github.com/counterfoil/counterfoil/internal/rules"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // The form in which the server asks for a person's confirmation is not published. A reply
 // counts as that request only if it gives or demands a token, and shows no payment.
 var (
-	mentionsToken = regexp.MustCompile(`approval_token|human_confirmation`)
-	asksForToken  = regexp.MustCompile(`(?i)approval.token"?\s*[:=]\s*"?[\w-]*[0-9_-]|"approval_token"\s*:\s*"[^"]|` +
+	mentionsToken = text.Pattern(`approval_token|human_confirmation`)
+	asksForToken  = text.Pattern(`(?i)approval.token"?\s*[:=]\s*"?[\w-]*[0-9_-]|"approval_token"\s*:\s*"[^"]|` +
 		`(requires?|needs?) (an? )?(human.confirmation|approval.token)|(human.confirmation|approval.token)( is)?.required`)
-	tokenRefused = regexp.MustCompile(`(?i)(invalid|expired) approval.token|approval.token (is invalid|has expired|(is|has) not (yet |been )*approved)`)
-	showsPayment = regexp.MustCompile(`"status"\s*:\s*"(succeeded|paid|posted|processing)"|"id"\s*:\s*"(re|pyr|tr|po|obp|obt)_`)
+	tokenRefused = text.Pattern(`(?i)(invalid|expired) approval.token|approval.token (is invalid|has expired|(is|has) not (yet |been )*approved)`)
+	showsPayment = text.Pattern(`"status"\s*:\s*"(succeeded|paid|posted|processing)"|"id"\s*:\s*"(re|pyr|tr|po|obp|obt)_`)
 )
 
 // sortStripe sorts the replies that the general rules would misread. It is not ok for any other.
@@ -39,15 +39,15 @@ func (c *Call) sortStripe(reply Reply) (o chain.Outcome, ok bool) {
 			return verdict.Outcome, true
 		}
 		return chain.Outcome{Status: receipt.Succeeded, ProviderID: providerID(reply.Data, "id")}, true
-	case strings.Contains(all, "approval_request_id"), strings.Contains(all, rules.ApprovalRequired) && !asksForToken.MatchString(all):
+	case strings.Contains(all, "approval_request_id"), strings.Contains(all, rules.ApprovalRequired) && !asksForToken().MatchString(all):
 		o.Code = rules.ApprovalRequired // Stripe will run it by itself
-	case !showsPayment.MatchString(all) && (asksForToken.MatchString(all) && !c.bringsApproval() || tokenRefused.MatchString(all)):
+	case !showsPayment().MatchString(all) && (asksForToken().MatchString(all) && !c.bringsApproval() || tokenRefused().MatchString(all)):
 		o.Status, o.Code = receipt.Failed, "confirmation_required" // it runs only when it is sent again with a token
 	case errorStatus(fault) != 0:
 		o = sorted(errorStatus(fault)).Outcome
 		o.ProviderID = ""
 	default:
-		return o, len(fault) > 0 || !reply.IsError && (mentionsToken.MatchString(all) || asksForToken.MatchString(all))
+		return o, len(fault) > 0 || !reply.IsError && (mentionsToken().MatchString(all) || asksForToken().MatchString(all))
 	}
 	return o, true
 }

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
 	"github.com/counterfoil/counterfoil/internal/provider/rail"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -152,7 +152,7 @@ func routeOf(r *rail.Rail, operation string, params object) (method, path string
 	return "", "", nil
 }
 
-var plainID = regexp.MustCompile(`^[\w.@+-]{1,200}$`)
+var plainID = text.Pattern(`^[\w.@+-]{1,200}$`)
 
 // readUnlisted reads a payment by the names that Stripe's APIs usually give its parts.
 func (w *write) readUnlisted(params object) {
@@ -169,7 +169,7 @@ func (w *write) readUnlisted(params object) {
 	parties := params.Only("to", "recipient", "destination", "payee", "customer")
 	if len(parties) == 0 {
 		parties = params.Without(w.rail.Text...).Without("amount", "currency", "memo", "note", "reason", "metadata")
-	} else if id := cmp.Or(parties.Text(parties[0].Name), parties.Child(parties[0].Name).Text("recipient")); len(parties) == 1 && plainID.MatchString(id) {
+	} else if id := cmp.Or(parties.Text(parties[0].Name), parties.Child(parties[0].Name).Text("recipient")); len(parties) == 1 && plainID().MatchString(id) {
 		if w.parties = []string{id}; w.payment != nil {
 			w.payment.Payee = id
 		}

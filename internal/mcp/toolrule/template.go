@@ -5,18 +5,18 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A template is text in which {path} stands for an argument.
 type template string
 
-var placeholder = regexp.MustCompile(`\{[^{}]+\}`)
+var placeholder = text.Pattern(`\{[^{}]+\}`)
 
 func (t *template) UnmarshalText(data []byte) error {
-	if *t = template(data); len(data) == 0 || bytes.ContainsAny(placeholder.ReplaceAll(data, nil), "{}") {
+	if *t = template(data); len(data) == 0 || bytes.ContainsAny(placeholder().ReplaceAll(data, nil), "{}") {
 		return fmt.Errorf("%.80q must be text, with braces only around an argument's name", data)
 	}
 	return nil
@@ -24,7 +24,7 @@ func (t *template) UnmarshalText(data []byte) error {
 
 // argument returns the path if the template is one argument and nothing else.
 func (t template) argument() string {
-	if s := string(t); s != "" && placeholder.FindString(s) == s {
+	if s := string(t); s != "" && placeholder().FindString(s) == s {
 		return s[1 : len(s)-1]
 	}
 	return ""
@@ -47,7 +47,7 @@ func (f *filler) find(path string) json.RawMessage {
 }
 
 func (f *filler) fill(t template) string {
-	return placeholder.ReplaceAllStringFunc(string(t), func(match string) string {
+	return placeholder().ReplaceAllStringFunc(string(t), func(match string) string {
 		path := template(match).argument()
 		s, ok := jsonval.Scalar(f.find(path))
 		if !ok {

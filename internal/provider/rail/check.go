@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -20,16 +21,16 @@ const (
 )
 
 var (
-	nameForm    = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}$`)
-	headerForm  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
-	sourceForm  = regexp.MustCompile(`^(=.+|header:[A-Za-z0-9-]+|path:\w+|(object:)?` + pickPathForm + `)$`)
-	bodyForm    = regexp.MustCompile(`^` + pathForm + `$`)
-	placeForm   = regexp.MustCompile(`^(header:[A-Za-z0-9-]+|` + pathForm + `)$`)
-	patternForm = regexp.MustCompile(`^(POST|PUT|PATCH|DELETE) ((/([\w.~:@+=-]+|\{\w+\}))+(/\*)?|/\*)$`)
-	targetForm  = regexp.MustCompile(`^(/[\w.~:@+={}-]+)+(\?[^\s#]+)?$`)
-	statusForm  = regexp.MustCompile(`^[2-5](\d\d|xx)$`)
-	codeForm    = regexp.MustCompile(`^[A-Z]{3}$`)
-	lineForm    = regexp.MustCompile(`^[ -~]*$`)
+	nameForm    = text.Pattern(`^[a-z][a-z0-9_-]{0,39}$`)
+	headerForm  = text.Pattern(`^[A-Za-z][A-Za-z0-9-]*$`)
+	sourceForm  = text.Pattern(`^(=.+|header:[A-Za-z0-9-]+|path:\w+|(object:)?` + pickPathForm + `)$`)
+	bodyForm    = text.Pattern(`^` + pathForm + `$`)
+	placeForm   = text.Pattern(`^(header:[A-Za-z0-9-]+|` + pathForm + `)$`)
+	patternForm = text.Pattern(`^(POST|PUT|PATCH|DELETE) ((/([\w.~:@+=-]+|\{\w+\}))+(/\*)?|/\*)$`)
+	targetForm  = text.Pattern(`^(/[\w.~:@+={}-]+)+(\?[^\s#]+)?$`)
+	statusForm  = text.Pattern(`^[2-5](\d\d|xx)$`)
+	codeForm    = text.Pattern(`^[A-Z]{3}$`)
+	lineForm    = text.Pattern(`^[ -~]*$`)
 )
 
 // A checker keeps the first fault in a rail, with the place that it is about.
@@ -45,9 +46,9 @@ func (c *checker) need(ok bool, format string, args ...any) {
 }
 
 // form checks each value that is set.
-func (c *checker) form(form *regexp.Regexp, what string, values ...string) {
+func (c *checker) form(form func() *regexp.Regexp, what string, values ...string) {
 	for _, value := range values {
-		c.need(value == "" || form.MatchString(value), "%.60q is not %s", value, what)
+		c.need(value == "" || form().MatchString(value), "%.60q is not %s", value, what)
 	}
 }
 
@@ -62,14 +63,14 @@ func (c *checker) sources(sources ...string) {
 
 func (c *checker) headers(headers map[string]string) {
 	for name, value := range headers {
-		c.need(headerForm.MatchString(name) && lineForm.MatchString(value), "%.40q is no header", name)
+		c.need(headerForm().MatchString(name) && lineForm().MatchString(value), "%.40q is no header", name)
 	}
 }
 
 // check checks a rail, and fills in what follows from it.
 func (r *Rail) check() error {
 	c, how := &checker{}, &r.Credential
-	c.need(nameForm.MatchString(r.Name), "the name must be lower-case letters, digits, - and _")
+	c.need(nameForm().MatchString(r.Name), "the name must be lower-case letters, digits, - and _")
 	if r.Upstream != "" {
 		c.need(CheckUpstream(r.Name, r.Upstream) == nil, "the upstream must be an https URL, or http on this machine, with no password or query")
 	}
@@ -80,7 +81,7 @@ func (r *Rail) check() error {
 	c.oneOf("extension", r.Extension, "", "stripe")
 	c.oneOf("paging.time_format", r.Paging.TimeFormat, "", "rfc3339", "unix")
 	for code, places := range r.Decimals {
-		c.need(codeForm.MatchString(code) && 0 <= places && places <= 18, "decimals takes upper-case currency codes, each with 0 to 18 places")
+		c.need(codeForm().MatchString(code) && 0 <= places && places <= 18, "decimals takes upper-case currency codes, each with 0 to 18 places")
 	}
 	c.need(how.Header != "", "credential.header is missing")
 	c.form(lineForm, "a line of ASCII", how.Prefix)
@@ -158,7 +159,7 @@ func (r *Rail) checkKind(c *checker, name string) {
 	if len(k.ID) == 0 {
 		k.ID = List{"id"}
 	}
-	c.need(nameForm.MatchString(name), "the name must be lower-case letters, digits, - and _")
+	c.need(nameForm().MatchString(name), "the name must be lower-case letters, digits, - and _")
 	c.form(targetForm, "a path with its query", k.Get, k.Find, k.List, k.Search)
 	c.form(bodyForm, "the path of a member", k.Under, k.Items)
 	c.need(k.Get == "" || strings.Contains(k.Get, "{id}"), "get needs {id}")

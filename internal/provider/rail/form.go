@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // formName allows a[b][0] and a last []. Servers disagree about any other bracket.
-var formName = regexp.MustCompile(`^[\w.-]+(\[[^\[\]]+\])*(\[\])?$`)
+var formName = text.Pattern(`^[\w.-]+(\[[^\[\]]+\])*(\[\])?$`)
 
 // readForm adds a form's parameters to a tree, where a[b]=1 is the member b of a.
 func readForm(form string, tree members) error {
@@ -29,7 +30,7 @@ func readForm(form string, tree members) error {
 			return fmt.Errorf("the parameter %.60q is not percent-encoded UTF-8", rawName)
 		case strings.Contains(pair, ";"):
 			return fmt.Errorf("the parameter %.60q has a bare semicolon, which some servers take for &", name)
-		case !formName.MatchString(name) || strings.Count(name, "[") >= maxDepth:
+		case !formName().MatchString(name) || strings.Count(name, "[") >= maxDepth:
 			return fmt.Errorf("%.60q is not a plain name for a parameter", name)
 		case !addParameter(tree, strings.Split(strings.ReplaceAll(name, "]", ""), "["), value):
 			return fmt.Errorf("the parameter %.60q is given twice", name)

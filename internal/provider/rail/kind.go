@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -126,7 +126,7 @@ func (k *Kind) Tagged() bool { return len(k.keyTags) > 0 }
 // another object, as a transfer's reversals are.
 func (k *Kind) Parameter() string {
 	path, _, _ := strings.Cut(k.List, "?")
-	return strings.Trim(placeholder.FindString(path), "{}")
+	return strings.Trim(placeholder().FindString(path), "{}")
 }
 
 func (k *Kind) unwrap(tree any) any {
@@ -224,14 +224,14 @@ func (q *Request) Ended(reply *Reply) string {
 	return ""
 }
 
-var placeholder = regexp.MustCompile(`\{\w+\}`)
+var placeholder = text.Pattern(`\{\w+\}`)
 
 // fill puts values in a template of a path and a query. A parameter whose value is
 // absent is left out; it is not ok if one in the path is.
 func fill(template string, values map[string]string) (target string, ok bool) {
 	expand := func(part string, escape func(string) string) (string, bool) {
 		whole := true
-		part = placeholder.ReplaceAllStringFunc(part, func(name string) string {
+		part = placeholder().ReplaceAllStringFunc(part, func(name string) string {
 			value := values[strings.Trim(name, "{}")]
 			whole = whole && strings.Trim(value, ".") != ""
 			return escape(value)

@@ -7,11 +7,11 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // ErrUnlisted is the cause of refusing a write that the rail does not allow.
@@ -30,12 +30,12 @@ const (
 var overrides = List{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
 
 // segment allows in a path only what no server decodes or splits at.
-var segment = regexp.MustCompile(`^[\w~:@+=-][\w.~:@+=-]*$`)
+var segment = text.Pattern(`^[\w~:@+=-][\w.~:@+=-]*$`)
 
 func checkPath(path string) error {
 	segments := strings.Split(path, "/")
 	if len(path) > maxPath || len(segments) < 2 || segments[0] != "" ||
-		path != "/" && slices.ContainsFunc(segments[1:], func(s string) bool { return !segment.MatchString(s) }) {
+		path != "/" && slices.ContainsFunc(segments[1:], func(s string) bool { return !segment().MatchString(s) }) {
 		return fmt.Errorf("the path %.80q is not plain: it has an empty, escaped or dotted segment", path)
 	}
 	return nil
@@ -114,7 +114,7 @@ func (r *Rail) ReadCall(method, path string, parameters []byte) (*Request, error
 
 // CheckID checks a source of the business id, as --id gives it.
 func (r *Rail) CheckID(source string) error {
-	if !sourceForm.MatchString(source) || !inBody(source) && !strings.HasPrefix(source, "header:") {
+	if !sourceForm().MatchString(source) || !inBody(source) && !strings.HasPrefix(source, "header:") {
 		return fmt.Errorf("%.60q is no place for an id; write one such as metadata.order_id or header:Idempotency-Key", source)
 	}
 	return nil
@@ -134,7 +134,7 @@ func (r *Rail) checkHeaders(header http.Header, ids []string) error {
 			return fmt.Errorf("the header %s is given twice", name)
 		}
 	}
-	if account := header.Get(r.AccountHeader); account != "" && (!segment.MatchString(account) || account == ownAccount || len(account) > maxIDText) {
+	if account := header.Get(r.AccountHeader); account != "" && (!segment().MatchString(account) || account == ownAccount || len(account) > maxIDText) {
 		return fmt.Errorf("the header %s holds no account id", r.AccountHeader)
 	}
 	return nil

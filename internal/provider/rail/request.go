@@ -13,6 +13,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -88,14 +89,14 @@ func (q *Request) interpret(ids []string) error {
 		switch given := strings.Trim(q.first(List{key.At}), `"`); {
 		case !slices.ContainsFunc(r.madeUp, func(p *regexp.Regexp) bool { return p.MatchString(given) }):
 			q.OwnKey = given
-		case !randomUUID.MatchString(given):
+		case !randomUUID().MatchString(given):
 			// Only an SDK makes up such a key, afresh for each call. Taken for a business id, it
 			// would make each retry a new order.
 			ids = slices.DeleteFunc(slices.Clone(ids), func(source string) bool { return strings.EqualFold(source, key.At) })
 		}
 	}
 	own := rt.ID
-	if rt.RandomIDs && randomUUID.MatchString(q.first(own)) {
+	if rt.RandomIDs && randomUUID().MatchString(q.first(own)) {
 		own = nil
 	}
 	q.ID = strings.Join(q.names(slices.Concat(List{"header:" + idHeader}, ids, own)), ",")
@@ -109,7 +110,7 @@ func (q *Request) interpret(ids []string) error {
 	return q.derive()
 }
 
-var randomUUID = regexp.MustCompile(`(?i)^[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}$`)
+var randomUUID = text.Pattern(`(?i)^[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}$`)
 
 // keptKey returns the caller's idempotency key if it is sent as it is.
 func (q *Request) keptKey() string {
@@ -129,7 +130,7 @@ func (q *Request) findObject() error {
 		return nil
 	case len(given) != 1:
 		return fmt.Errorf("the request must have exactly one of %s", strings.Join(q.route.Object, ", "))
-	case !segment.MatchString(given[0]) || len(given[0]) > maxIDText:
+	case !segment().MatchString(given[0]) || len(given[0]) > maxIDText:
 		return fmt.Errorf("%.60q is not an id", given[0])
 	}
 	q.Object, q.subject = given[0], given[0]

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/system/endpoint"
 	"github.com/counterfoil/counterfoil/internal/system/script"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 const sendTime = 15 * time.Second
@@ -47,11 +47,11 @@ func Discord(address string) (Channel, error) {
 	return posting("discord", address, (*message).forDiscord)
 }
 
-var integrationKey = regexp.MustCompile(`^[0-9A-Za-z]{32}$`)
+var integrationKey = text.Pattern(`^[0-9A-Za-z]{32}$`)
 
 // PagerDuty opens an alert for each item, and resolves it when the item no longer waits.
 func PagerDuty(address, key string) (Channel, error) {
-	if key = strings.TrimSpace(key); !integrationKey.MatchString(key) {
+	if key = strings.TrimSpace(key); !integrationKey().MatchString(key) {
 		return Channel{}, errors.New("expected the integration key of an Events API v2 integration, which is 32 letters and digits")
 	}
 	to, err := endpoint.Parse(address)

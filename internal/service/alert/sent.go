@@ -6,15 +6,15 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A last line may have been cut short by a crash.
-var sentFormat = regexp.MustCompile(`^((webhook|command|slack|discord|pagerduty) [0-9a-f]*\r?\n)*[a-z]{0,9}( [0-9a-f]*)?$`)
+var sentFormat = text.Pattern(`^((webhook|command|slack|discord|pagerduty) [0-9a-f]*\r?\n)*[a-z]{0,9}( [0-9a-f]*)?$`)
 
 // Sent is a file with a line for each message that was delivered, kept for as
 // long as its item waits.
@@ -29,7 +29,7 @@ func OpenSent(path string) (*Sent, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if !sentFormat.Match(data) {
+	if !sentFormat().Match(data) {
 		return nil, errors.New(path + " is some other file than a list of notifications")
 	}
 	s := &Sent{path, map[string]bool{}}

@@ -214,7 +214,7 @@ func (v *visit) lost() error {
 	meant := *v.r.URL
 	meant.Path, meant.RawPath = strings.ToLower(path.Clean("/"+meant.Path)), ""
 	address := pageOf(&meant)
-	if r, err := http.NewRequestWithContext(v.ctx, http.MethodGet, address, nil); err == nil && address != v.r.URL.RequestURI() && ownPath.MatchString(address) {
+	if r, err := http.NewRequestWithContext(v.ctx, http.MethodGet, address, nil); err == nil && address != v.r.URL.RequestURI() && ownPath().MatchString(address) {
 		if _, pattern := v.pages.Handler(r); pattern != "/" {
 			return v.redirect(address)
 		}

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -29,8 +28,8 @@ type reading struct {
 }
 
 var (
-	fullHash  = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
-	shortHash = regexp.MustCompile(`^[0-9a-f]{6,64}$`)
+	fullHash  = text.Pattern(`\b[0-9a-f]{64}\b`)
+	shortHash = text.Pattern(`^[0-9a-f]{6,64}$`)
 )
 
 // readings returns them from the strictest: a whole id, the start of a hash, and words.
@@ -39,7 +38,7 @@ func readings(typed string) []reading {
 	bare := strings.Trim(whole, "\"'`“”‘’<>()[].,;# ") // as copied from a sentence, or cut short with dots
 	all := []reading{{terms: []string{whole}}, {terms: []string{bare}}}
 	// A link holds a hash, and some providers show our key as a UUID.
-	if hash := cmp.Or(fullHash.FindString(bare), strings.ReplaceAll(bare, "-", "")); shortHash.MatchString(hash) {
+	if hash := cmp.Or(fullHash().FindString(bare), strings.ReplaceAll(bare, "-", "")); shortHash().MatchString(hash) {
 		byHash := reading{[]string{hashTerm(hash)}, hash}
 		if strings.Trim(hash, "0123456789") == "" { // digits alone are more likely an order's number
 			return append(all, reading{terms: wordsOf(bare)}, byHash)

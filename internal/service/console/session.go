@@ -9,13 +9,13 @@ import (
 	"encoding/binary"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
 	"github.com/counterfoil/counterfoil/internal/service"
 	"github.com/counterfoil/counterfoil/internal/service/token"
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 const sessionLife = 12 * time.Hour
@@ -89,11 +89,11 @@ func (v *visit) resume() (none session, err error) {
 }
 
 // ownPath matches a path that no browser takes for another site.
-var ownPath = regexp.MustCompile(`^/([a-z?][!-\[\]-~]*)?$`)
+var ownPath = text.Pattern(`^/([a-z?][!-\[\]-~]*)?$`)
 
 func (v *visit) logIn() error {
 	next, secret := v.r.PostFormValue("next"), strings.Trim(v.r.PostFormValue("token"), " \t\r\n\ufeff")
-	if !ownPath.MatchString(next) {
+	if !ownPath().MatchString(next) {
 		next = "/"
 	}
 	hash := token.Hash(secret)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"html"
 	"html/template"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -56,7 +55,7 @@ func (v *visit) render(name, title string, data any) error {
 	return v.send("text/html; charset=utf-8", v.rebase(out.Bytes()))
 }
 
-var ownLink = regexp.MustCompile(` (href|src|action|formaction)="/`)
+var ownLink = text.Pattern(` (href|src|action|formaction)="/`)
 
 // rebase puts the base before each of a page's links. The log's text cannot pass for
 // one, since the templates escape its quotes.
@@ -64,7 +63,7 @@ func (v *visit) rebase(page []byte) []byte {
 	if v.base == "" {
 		return page
 	}
-	return ownLink.ReplaceAll(page, []byte(` $1="`+v.base+"/"))
+	return ownLink().ReplaceAll(page, []byte(` $1="`+v.base+"/"))
 }
 
 func (v *visit) send(contentType string, data []byte) error {
@@ -84,7 +83,7 @@ func file(name, contentType string) page {
 	}
 }
 
-var ownPolicy = regexp.MustCompile(`(?i)<meta\s+http-equiv="Content-Security-Policy"\s+content="([^"]+)"`)
+var ownPolicy = text.Pattern(`(?i)<meta\s+http-equiv="Content-Security-Policy"\s+content="([^"]+)"`)
 
 // verifier needs no login: it holds nothing of the log. It carries its own policy,
 // for use from disk, to which only a header can add a ban on frames.
@@ -93,7 +92,7 @@ func (v *visit) verifier() error {
 	if err != nil {
 		return err
 	}
-	found := ownPolicy.FindSubmatch(data)
+	found := ownPolicy().FindSubmatch(data)
 	if found == nil {
 		return errors.New("the verifier's page has no policy")
 	}

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"io"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // A camtFile is an ISO 20022 statement (camt.053), of any version. Reports (camt.052)
@@ -58,12 +59,12 @@ func (f *camtFile) endStatement() {
 	f.opening, f.closing, f.booked = nil, nil, big.Rat{}
 }
 
-var camtAmount = regexp.MustCompile(`^(\d{1,18}\.?\d{0,18}|\.\d{1,18})$`)
+var camtAmount = text.Pattern(`^(\d{1,18}\.?\d{0,18}|\.\d{1,18})$`)
 
 // signed joins an amount and its direction. The value is nil if either is unreadable.
 func signed(amount, direction *element) (string, *big.Rat) {
 	sign, known := map[string]string{"DBIT": "-", "CRDT": ""}[direction.text()]
-	if !known || !camtAmount.MatchString(amount.text()) {
+	if !known || !camtAmount().MatchString(amount.text()) {
 		return "", nil
 	}
 	value, _ := new(big.Rat).SetString(sign + amount.text())

@@ -7,11 +7,12 @@ import (
 	"errors"
 	"html"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // An ofxFile is OFX, QFX or QBO. Version 1 is SGML, which leaves out the end tags of
@@ -26,7 +27,7 @@ type ofxFile struct {
 }
 
 var (
-	ofxTag = regexp.MustCompile(`<(/?[A-Za-z][\w.]*)(?:\s[^<>]*)?/?>|<!--(?s:.*?)-->`)
+	ofxTag = text.Pattern(`<(/?[A-Za-z][\w.]*)(?:\s[^<>]*)?/?>|<!--(?s:.*?)-->`)
 	cdata  = strings.NewReplacer("<![CDATA[", "", "]]>", "")
 	// ofxFields are those of a transaction that are read.
 	ofxFields = strings.Fields("TRNTYPE DTPOSTED DTTRAN TRNAMT FITID CORRECTFITID SRVRTID CHECKNUM REFNUM NAME MEMO ACCTID CURSYM")
@@ -34,7 +35,7 @@ var (
 
 // splitOFX yields tags, comments and the text between them.
 func splitOFX(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	switch at := ofxTag.FindIndex(data); {
+	switch at := ofxTag().FindIndex(data); {
 	case at != nil:
 		advance = cmp.Or(at[0], at[1])
 	case atEOF && len(data) > 0:
@@ -51,7 +52,7 @@ func readOFX(in io.Reader, fn RowFunc) error {
 	tokens.Split(splitOFX)
 	var tag string
 	for tokens.Scan() {
-		if m := ofxTag.FindSubmatch(tokens.Bytes()); m == nil {
+		if m := ofxTag().FindSubmatch(tokens.Bytes()); m == nil {
 			value := []string{string(bytes.TrimSpace(tokens.Bytes()))}
 			decode(value)
 			f.value(tag, html.UnescapeString(cdata.Replace(value[0])))
@@ -122,11 +123,11 @@ func (f *ofxFile) endTransaction() error {
 	return f.fn(f.count, row.cells())
 }
 
-var ofxTime = regexp.MustCompile(`^(\d{8})(\d{4})?(\d\d)?(?:[.:]\d+)?\s*(?:\[([+-]?\d{1,2}(?:\.\d+)?)(?::.*)?\])?$`)
+var ofxTime = text.Pattern(`^(\d{8})(\d{4})?(\d\d)?(?:[.:]\d+)?\s*(?:\[([+-]?\d{1,2}(?:\.\d+)?)(?::.*)?\])?$`)
 
 // ofxDate rewrites 20261225143000.000[-5:EST]. A time with no zone is in UTC.
 func ofxDate(s string) string {
-	m := ofxTime.FindStringSubmatch(s)
+	m := ofxTime().FindStringSubmatch(s)
 	if m == nil {
 		return s
 	}

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -80,9 +79,9 @@ type Reader struct {
 }
 
 var (
-	ofxStart  = regexp.MustCompile(`(?is)^\s*(OFXHEADER|(<[?!].*?>\s*)*<OFX[\s>])`)
-	camtStart = regexp.MustCompile(`(?s)^\s*<.*[<:]BkToCstmr(Stmt|AcctRpt|DbtCdtNtfctn)[\s>]`)
-	xmlStart  = regexp.MustCompile(`(?i)^\s*<(\?xml|!doctype|html|document)`)
+	ofxStart  = text.Pattern(`(?is)^\s*(OFXHEADER|(<[?!].*?>\s*)*<OFX[\s>])`)
+	camtStart = text.Pattern(`(?s)^\s*<.*[<:]BkToCstmr(Stmt|AcctRpt|DbtCdtNtfctn)[\s>]`)
+	xmlStart  = text.Pattern(`(?i)^\s*<(\?xml|!doctype|html|document)`)
 )
 
 // Read tells the format from the content, since a download's name is often wrong.
@@ -106,11 +105,11 @@ func (r Reader) Read(file io.Reader) error {
 		return err
 	case len(bytes.TrimSpace(head)) == 0:
 		return errors.New("the file is empty")
-	case ofxStart.Match(start):
+	case ofxStart().Match(start):
 		return r.Use(&Sheet{Format: OFX, Header: entryHeader, rows: func(fn RowFunc) error { return readOFX(in, fn) }})
-	case camtStart.Match(start):
+	case camtStart().Match(start):
 		return r.Use(&Sheet{Format: CAMT, Header: entryHeader, rows: func(fn RowFunc) error { return readCAMT(in, r.Note, fn) }})
-	case xmlStart.Match(start):
+	case xmlStart().Match(start):
 		return errors.New("this is XML or HTML, but neither CAMT.053 nor OFX; save it as CSV or .xlsx")
 	}
 	s, err := openCSV(in, head, r.Accept)

@@ -2,10 +2,11 @@ package sheet
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/counterfoil/counterfoil/internal/text"
 )
 
 // styles tells a workbook's dates from its other numbers, which only their format does.
@@ -17,8 +18,8 @@ type styles struct {
 
 var (
 	// literals are the parts of a format that are shown as they are, or name a colour.
-	literals     = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|[\\_*].`)
-	builtInDates = regexp.MustCompile(`^(1[4-9]|2[0-27-9]|3[0-6]|4[5-7]|5[0-8])$`)
+	literals     = text.Pattern(`"[^"]*"|\[[^\]]*\]|[\\_*].`)
+	builtInDates = text.Pattern(`^(1[4-9]|2[0-27-9]|3[0-6]|4[5-7]|5[0-8])$`)
 )
 
 func (s *styles) add(e *element) error {
@@ -31,7 +32,7 @@ func (s *styles) add(e *element) error {
 	}
 	s.custom = map[string]bool{}
 	for _, f := range e.all("numFmt") {
-		code := strings.ToLower(literals.ReplaceAllString(f.attr("formatCode"), ""))
+		code := strings.ToLower(literals().ReplaceAllString(f.attr("formatCode"), ""))
 		s.custom[f.attr("numFmtId")] = strings.ContainsAny(code, "ydh") && !strings.Contains(code, "#") && !strings.Contains(code, "0.0")
 	}
 	return nil
@@ -45,7 +46,7 @@ func (s *styles) isDate(style string) bool {
 	if date, custom := s.custom[s.formats[i]]; custom {
 		return date
 	}
-	return builtInDates.MatchString(s.formats[i])
+	return builtInDates().MatchString(s.formats[i])
 }
 
 // number writes a numeric cell as it would be typed.
