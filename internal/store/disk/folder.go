@@ -27,6 +27,9 @@ type Folder struct {
 	info  fs.FileInfo
 }
 
+// descriptors is where Linux shows the files that this process has open.
+const descriptors = "/proc/self/fd/"
+
 // OpenFolder takes hold of the directory that a path leads to now. It takes no lock.
 func OpenFolder(dir string) (_ *Folder, err error) {
 	f := new(Folder)
@@ -48,7 +51,7 @@ func OpenFolder(dir string) (_ *Folder, err error) {
 		return nil, errors.Join(err, f.file.Close())
 	}
 	// Badger and sockets take only paths. Linux has one that follows an open directory.
-	f.path = fmt.Sprint("/proc/self/fd/", f.file.Fd())
+	f.path = fmt.Sprint(descriptors, f.file.Fd())
 	if runtime.GOOS != "linux" || expect(f.path, f.info) != nil {
 		f.path = f.name
 	}
