@@ -19,9 +19,12 @@ TARGETS ?=
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
 
-# With the settings of build, so that the two share what is compiled. Vetting is left to lint.
+# Half of a first run is compiling, so only the standard library is inlined and has debug information.
+# The flags are in GOFLAGS because some tests build the programs. Many tests wait, so more packages run
+# than there are cores. Vetting is left to lint, and what -short skips to .ci/run or TESTFLAGS=-short=false.
 test:
-	CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath -ldflags=-s" go test -vet=off $(TESTFLAGS) $(PACKAGES)
+	CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath -ldflags=-s '-gcflags=all=-l -dwarf=false' -gcflags=std=" \
+		go test -vet=off -short -p $$(($$(getconf _NPROCESSORS_ONLN) + 2)) $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	@test -x "$(LINT)" || sh .ci/install-linter.sh $(LINT_VERSION) "$(LINT)"

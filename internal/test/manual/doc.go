@@ -23,7 +23,7 @@
 //
 // The shell first reads testdata/shell.sh, and then the page's own set-up if it has one:
 // testdata/cli.sh for docs/agents/cli.md, testdata/clients-python-README.sh for
-// clients/python/README.md. To test one page:
+// clients/python/README.md. With -short no example is run. To test one page:
 //
 //	go test ./internal/test/manual -run Pages/cli$
 package manual

@@ -83,6 +83,9 @@ func TestPages(t *testing.T) {
 		}
 		t.Run(p.name(), func(t *testing.T) {
 			t.Parallel()
+			if testing.Short() && p.checkText() == nil {
+				t.Skip("its text is sound; running its examples is too long for -short")
+			}
 			if err := p.check(t); errors.Is(err, errMissing) {
 				t.Skip(err)
 			} else if err != nil {
@@ -92,7 +95,8 @@ func TestPages(t *testing.T) {
 	}
 }
 
-func (p *page) check(t *testing.T) error {
+// checkText checks all that needs no example to be run.
+func (p *page) checkText() error {
 	var faults []error
 	for _, link := range p.links {
 		faults = append(faults, p.fault(link.line, p.checkLink(link.text)))
@@ -106,7 +110,11 @@ func (p *page) check(t *testing.T) error {
 			faults = append(faults, p.fault(b.line, checkScript(b.text)))
 		}
 	}
-	if err := errors.Join(faults...); err != nil {
+	return errors.Join(faults...)
+}
+
+func (p *page) check(t *testing.T) error {
+	if err := p.checkText(); err != nil {
 		return err
 	}
 	if _, err := exec.LookPath("bash"); err != nil {
