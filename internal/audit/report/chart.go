@@ -79,12 +79,12 @@ func newChart(s *spend) *chart {
 		if step > 1 {
 			when += " to " + start.AddDate(0, 0, int(step)-1).Format(time.DateOnly)
 		}
-		c.Totals = append(c.Totals, [2]string{when, amountText(totals[bar].String(), s.currency)})
+		c.Totals = append(c.Totals, [2]string{when, amountText(totals[bar], s.currency)})
 		for i, a := range agents {
 			if amount := parts[i][bar]; amount != nil {
 				height := float(amount) * scale
 				y -= height
-				title := fmt.Sprintf("%s, %.24s: %s", when, agentName(a.name), amountText(amount.String(), s.currency))
+				title := fmt.Sprintf("%s, %.24s: %s", when, agentName(a.name), amountText(amount, s.currency))
 				c.Blocks = append(c.Blocks, block{round(middle - width/2), round(y), round(width), round(height), colourOf(i, a.name), title})
 			}
 		}

@@ -22,15 +22,15 @@ const (
 // others stands for the agents that are not told apart. No agent's id is empty.
 const others = ""
 
-// Figures add up actions. The zero value is ready to use.
+// Figures add up actions. The zero value is ready to use. The exported members are for the template.
 type Figures struct {
-	states     map[receipt.Status]int64
+	Actions, Succeeded, Failed, Open, Disputed int64
+	Prevented, Replayed, Refused               int64             // replays, actions that had any, and refusals
+	Repeated                                   []statement.Dated // the most replayed first
+	OpenList, DisputedList                     []statement.Dated // the oldest
+
 	currencies map[string]*spend
 	uncounted  int64 // payments in currencies past the limit
-
-	replays, replayed, refusals int64
-	repeated                    []statement.Dated // the most replayed first
-	open, disputed              []statement.Dated // the oldest
 }
 
 // spend is the successful payments in one currency.
@@ -63,24 +63,28 @@ func (t *total) add(amount *big.Int, refund bool) {
 
 // Add counts an action.
 func (f *Figures) Add(a statement.Dated) {
-	if f.states == nil {
-		f.states, f.currencies = map[receipt.Status]int64{}, map[string]*spend{}
+	if f.currencies == nil {
+		f.currencies = map[string]*spend{}
 	}
-	f.states[a.State]++
-	f.refusals += a.Refusals
+	f.Actions++
+	f.Refused += a.Refusals
 	if a.Replays > 0 {
-		f.replays, f.replayed = f.replays+a.Replays, f.replayed+1
-		f.repeated = append(f.repeated, a)
-		slices.SortStableFunc(f.repeated, func(x, y statement.Dated) int { return cmp.Compare(y.Replays, x.Replays) })
-		f.repeated = f.repeated[:min(len(f.repeated), maxRepeated)]
+		f.Prevented, f.Replayed = f.Prevented+a.Replays, f.Replayed+1
+		f.Repeated = append(f.Repeated, a)
+		slices.SortStableFunc(f.Repeated, func(x, y statement.Dated) int { return cmp.Compare(y.Replays, x.Replays) })
+		f.Repeated = f.Repeated[:min(len(f.Repeated), maxRepeated)]
 	}
-	switch {
-	case a.State == receipt.Succeeded && a.Intent.Payment != nil:
-		f.addPayment(a)
-	case a.State == receipt.Disputed && len(f.disputed) < maxListed:
-		f.disputed = append(f.disputed, a)
-	case (a.State == receipt.Pending || a.State == receipt.Unknown) && len(f.open) < maxListed:
-		f.open = append(f.open, a)
+	switch a.State {
+	case receipt.Succeeded:
+		if f.Succeeded++; a.Intent.Payment != nil {
+			f.addPayment(a)
+		}
+	case receipt.Failed:
+		f.Failed++
+	case receipt.Disputed:
+		f.Disputed, f.DisputedList = f.Disputed+1, firstOf(append(f.DisputedList, a))
+	case receipt.Pending, receipt.Unknown:
+		f.Open, f.OpenList = f.Open+1, firstOf(append(f.OpenList, a))
 	}
 }
 

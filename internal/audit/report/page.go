@@ -16,7 +16,6 @@ import (
 	"github.com/counterfoil/counterfoil/internal/audit/statement"
 	"github.com/counterfoil/counterfoil/internal/money"
 	"github.com/counterfoil/counterfoil/internal/text"
-	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
 )
 
@@ -52,14 +51,12 @@ type Note struct {
 
 type view struct {
 	*Page
+	*Figures
 	Style     template.CSS
 	StyleHash string
-
-	Actions, Succeeded, Failed, Open, Disputed int64
-	Prevented, Replayed, Refused, Uncounted    int64
-	Saved                                      []string
-	Spends                                     []spendView
-	Repeated, OpenList, DisputedList           []statement.Dated
+	Spends    []spendView
+	Saved     []string
+	Uncounted int64
 }
 
 type spendView struct {
@@ -79,29 +76,24 @@ type agentRow struct {
 func (p *Page) Write(w io.Writer) error {
 	t, err := template.New("").Funcs(template.FuncMap{
 		"text": clip, "count": count, "amount": actionAmount, "findings": firstOf[statement.Finding], "lines": firstOf[string],
-		"exceptions": firstOf[*audit.Exception],
-		"when":       func(t time.Time) string { return t.UTC().Format(time.DateTime) },
-		"more":       func(all any, shown int) string { return more(fmt.Sprint(all), shown) },
+		"exceptions": firstOf[*audit.Exception], "more": more,
+		"when": func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 	}).Parse(source)
 	if err != nil {
 		return err
 	}
 	style := strings.ReplaceAll(styleSheet, "\r", "") // as a browser does before it hashes
 	hash := sha256.Sum256([]byte(style))
-	v := &view{Page: p, Style: template.CSS(style), StyleHash: base64.StdEncoding.EncodeToString(hash[:])}
+	v := &view{Page: p, Figures: p.Figures, Style: template.CSS(style), StyleHash: base64.StdEncoding.EncodeToString(hash[:])}
 	if p.Figures != nil {
-		v.fill(p.Figures)
+		v.addSpends()
 	}
 	return t.Execute(w, v)
 }
 
-func (v *view) fill(f *Figures) {
-	v.Succeeded, v.Failed, v.Disputed = f.states[receipt.Succeeded], f.states[receipt.Failed], f.states[receipt.Disputed]
-	v.Open = f.states[receipt.Pending] + f.states[receipt.Unknown]
-	v.Actions = v.Succeeded + v.Failed + v.Disputed + v.Open
-	v.Prevented, v.Replayed, v.Refused, v.Uncounted = f.replays, f.replayed, f.refusals, f.uncounted
-	v.Repeated, v.OpenList, v.DisputedList = f.repeated, f.open, f.disputed
-	for i, s := range f.busiest() {
+func (v *view) addSpends() {
+	v.Uncounted = v.uncounted
+	for i, s := range v.busiest() {
 		if i >= maxListed {
 			v.Uncounted += s.payments
 			continue
@@ -116,16 +108,15 @@ func (v *view) fill(f *Figures) {
 			}
 		}
 		if v.Spends = append(v.Spends, shown); s.saved.Sign() > 0 {
-			v.Saved = append(v.Saved, amountText(s.saved.String(), s.currency))
+			v.Saved = append(v.Saved, amountText(&s.saved, s.currency))
 		}
 	}
 }
 
 func (t *total) row(name, currency string) agentRow {
-	show := func(n *big.Int) string { return amountText(n.String(), currency) }
-	row := agentRow{Name: name, Payments: t.payments, Paid: show(&t.paid)}
+	row := agentRow{Name: name, Payments: t.payments, Paid: amountText(&t.paid, currency)}
 	if t.refunded.Sign() > 0 {
-		row.Refunded = show(&t.refunded)
+		row.Refunded = amountText(&t.refunded, currency)
 	}
 	return row
 }
@@ -148,11 +139,11 @@ func agentName(name string) string {
 }
 
 // amountText formats an amount. It leaves out an unknown token's long name, which the table's heading gives.
-func amountText(amount, currency string) string {
+func amountText(amount *big.Int, currency string) string {
 	if _, known := money.Decimals(currency); !known && len(currency) > 12 {
 		currency = ""
 	}
-	return clip(120, money.Format(amount, currency))
+	return clip(120, money.Format(amount.String(), currency))
 }
 
 func actionAmount(a statement.Dated) string {
@@ -166,9 +157,9 @@ func count(n int64) string { return money.Grouped(strconv.FormatInt(n, 10)) }
 
 func firstOf[T any](all []T) []T { return all[:min(len(all), maxListed)] }
 
-// more says how many a list leaves out.
-func more(all string, shown int) string {
-	if n, _ := strconv.ParseInt(all, 10, 64); n > int64(shown) {
+// more says how many a list leaves out. all is an integer of any type.
+func more(all any, shown int) string {
+	if n, _ := strconv.ParseInt(fmt.Sprint(all), 10, 64); n > int64(shown) {
 		return "And " + count(n-int64(shown)) + " more."
 	}
 	return ""
