@@ -203,6 +203,14 @@ func (c *call) ok(v any, err error) error {
 	return c.json(http.StatusOK, v)
 }
 
+// text is ok for plain text.
+func (c *call) text(data []byte, err error) error {
+	if err == nil {
+		c.send(http.StatusOK, "text/plain; charset=utf-8", data)
+	}
+	return err
+}
+
 func (c *call) send(status int, contentType string, data []byte) {
 	c.Header().Set("Content-Type", contentType)
 	c.Header().Set("Content-Length", strconv.Itoa(len(data)))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/text"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 // The sizes of a page of actions.
@@ -38,16 +39,16 @@ func (q *query) failf(format string, args ...any) {
 	q.err = cmp.Or(q.err, api.BadRequest(format, args...))
 }
 
-func (q *query) words(name string) (words []string) {
+func (q *query) states(name string) (states []receipt.Status) {
 	for _, value := range q.left[name] {
 		for word := range strings.SplitSeq(value, ",") {
-			if words = append(words, folded(word)); folded(word) == "" {
+			if states = append(states, receipt.Status(folded(word))); folded(word) == "" {
 				q.failf("the parameter %s is empty", name)
 			}
 		}
 	}
 	delete(q.left, name)
-	return words
+	return states
 }
 
 func (q *query) text(name string) string {

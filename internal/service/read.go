@@ -18,18 +18,15 @@ func (c *call) list() error {
 	q := c.query()
 	filter := chain.Query{Agent: q.agent(), Type: q.text("action_type"), Scope: q.text("scope"), ID: q.text("id"),
 		Task: q.text("task"), Payee: q.text("payee"), ProviderID: q.text("provider_id"),
-		Since: q.time("since"), Until: q.time("until"), Before: q.number("before", 0, 1, math.MaxInt64)}
-	for _, state := range q.words("state") {
-		filter.States = append(filter.States, receipt.Status(state))
-	}
+		Since: q.time("since"), Until: q.time("until"), Before: q.number("before", 0, 1, math.MaxInt64), States: q.states("state")}
 	limit := int(q.number("limit", usualPage, 1, largestPage))
 	if err := q.end(); err != nil {
 		return err
 	}
-	out, last, next := c.beginList("actions"), int64(0), int64(0)
+	out, last, next := c.beginList("actions"), int64(0), ""
 	for a, err := range c.server.Log.List(c.ctx, filter) {
 		if err == nil && out.count == limit {
-			next = last
+			next = fmt.Sprintf(`,"next":%d`, last)
 			break
 		}
 		if err = out.add(c.view(a, err)); err != nil {
@@ -37,10 +34,8 @@ func (c *call) list() error {
 		}
 		last = a.Seq
 	}
-	if c.ref = ""; next == 0 {
-		return out.end("")
-	}
-	return out.end(fmt.Sprintf(`,"next":%d`, next))
+	c.ref = ""
+	return out.end(next)
 }
 
 func (c *call) show() error { return c.ok(c.action(c.request.PathValue("ref"))) }
@@ -93,18 +88,19 @@ func (c *call) bytes(data []byte, err error) error {
 	return nil
 }
 
-// agent reads a query that has only agent_id.
-func (c *call) agent() (string, error) {
-	q := c.query()
-	agent := q.agent()
-	return agent, q.end()
+// byAgent is for a route whose query has only agent_id. The agent is "" for all.
+func byAgent(answer func(c *call, agent string) error) route {
+	return func(c *call) error {
+		q := c.query()
+		agent := q.agent()
+		if err := q.end(); err != nil {
+			return err
+		}
+		return answer(c, agent)
+	}
 }
 
-func (c *call) mandates() error {
-	agent, err := c.agent()
-	if err != nil {
-		return err
-	}
+func (c *call) mandates(agent string) error {
 	out := c.beginList("mandates")
 	for account, err := range c.server.Log.Mandates(c.ctx) {
 		if err == nil && agent != "" && account.Mandate.Agent != agent && account.ByAgent != agent {
@@ -117,11 +113,7 @@ func (c *call) mandates() error {
 	return out.end("")
 }
 
-func (c *call) requests() error {
-	agent, err := c.agent()
-	if err != nil {
-		return err
-	}
+func (c *call) requests(agent string) error {
 	requests, err := c.server.Log.Requests(c.ctx)
 	out := c.beginList("requests")
 	for i := 0; i < len(requests) && err == nil; i++ {
@@ -135,11 +127,7 @@ func (c *call) requests() error {
 	return out.end("")
 }
 
-func (c *call) trackRecord() error {
-	agent, err := c.agent()
-	if err != nil {
-		return err
-	}
+func (c *call) trackRecord(agent string) error {
 	if agent == "" {
 		return api.BadRequest("the parameter agent_id is missing")
 	}
@@ -148,30 +136,21 @@ func (c *call) trackRecord() error {
 
 func (c *call) key() error {
 	key, err := c.server.Log.Key(c.ctx)
-	if err == nil {
-		c.send(http.StatusOK, plainText, []byte(key.String()+"\n"))
-	}
-	return err
+	return c.text([]byte(key.String()+"\n"), err)
 }
 
-func (c *call) checkpoint() error {
-	note, err := c.server.Log.Checkpoint(c.ctx)
-	if err == nil {
-		c.send(http.StatusOK, plainText, note)
-	}
-	return err
-}
+func (c *call) checkpoint() error { return c.text(c.server.Log.Checkpoint(c.ctx)) }
 
 const jsonLines = "application/jsonl"
 
 func (c *call) export() error {
 	q := c.query()
-	partial, since := q.left.Has("since"), q.text("since")
+	since := q.text("since")
 	if q.err != nil {
 		return q.err
 	}
 	c.Header().Set("Content-Type", jsonLines)
-	if partial {
+	if since != "" {
 		return c.server.Log.ExportSince(c.ctx, c, []byte(since))
 	}
 	return c.server.Log.Export(c.ctx, c)

@@ -11,8 +11,6 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-const plainText = "text/plain; charset=utf-8"
-
 // routes are those of openapi.yaml; a test holds the two together.
 var routes = []struct {
 	pattern string
@@ -45,10 +43,10 @@ var routes = []struct {
 	{"GET /v1/actions/{ref}/bodies/{digest}", Readers, (*call).stored},
 	{"GET /v1/actions/{ref}/packet", Readers, inTurn((*call).packet)},
 	{"GET /v1/ledger", Readers, (*call).ledger},
-	{"GET /v1/mandates", Readers, inTurn((*call).mandates)},
+	{"GET /v1/mandates", Readers, inTurn(byAgent((*call).mandates))},
 	{"GET /v1/mandate", Readers, (*call).mandate},
-	{"GET /v1/requests", Readers, inTurn((*call).requests)},
-	{"GET /v1/track-record", Readers, (*call).trackRecord},
+	{"GET /v1/requests", Readers, inTurn(byAgent((*call).requests))},
+	{"GET /v1/track-record", Readers, byAgent((*call).trackRecord)},
 	{"GET /v1/key", Readers, (*call).key},
 
 	{"GET /v1/export", Auditors, (*call).export},
@@ -80,7 +78,4 @@ func (s *Server) mountRoutes() {
 	}
 }
 
-func (c *call) describe() error {
-	c.send(http.StatusOK, plainText, openAPI)
-	return nil
-}
+func (c *call) describe() error { return c.text(openAPI, nil) }
