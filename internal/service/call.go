@@ -39,6 +39,18 @@ type route func(*call) error
 // bound what it reads.
 func (s *Server) Handle(pattern string, h http.Handler) { s.mount(pattern, Anyone, routeOf(h)) }
 
+// HandleLost has h answer a browser that asks for a page with no route. A program still gets JSON.
+func (s *Server) HandleLost(h http.Handler) {
+	forPrograms := s.fallback
+	s.fallback = func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet || !strings.Contains(r.Header.Get("Accept"), "text/html") {
+			forPrograms(w, r)
+			return
+		}
+		s.run(w, r, "/", routeOf(h))
+	}
+}
+
 func routeOf(h http.Handler) route {
 	return func(c *call) error {
 		h.ServeHTTP(c, c.request)

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/engine/api"
 	"github.com/counterfoil/counterfoil/internal/format/jsonval"
+	"github.com/counterfoil/counterfoil/internal/mcp/toolrule"
 	"github.com/counterfoil/counterfoil/internal/rules"
 	"github.com/counterfoil/counterfoil/internal/service/token"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -52,6 +54,63 @@ func (c *call) claim() error {
 		return c.json(http.StatusOK, &out)
 	}
 	return c.json(http.StatusConflict, &out)
+}
+
+// find answers with the action that a claim would name, or null, and claims nothing.
+func (c *call) find() error {
+	var sent api.Claim
+	if err := c.read(&sent); err != nil {
+		return err
+	}
+	in, err := sent.Intent()
+	if err != nil {
+		return err
+	}
+	if in.Agent, err = c.as(in.Agent); err != nil {
+		return err
+	}
+	var out struct {
+		Action *receipt.Action `json:"action"`
+		Trial  bool            `json:"trial,omitzero"`
+	}
+	out.Trial = c.trial()
+	ref, err := c.log().FindClaimed(c.ctx, in)
+	if errors.Is(err, chain.ErrNoAction) { // it reverses nothing, and so was never claimed
+		err = nil
+	} else if ref != "" {
+		out.Action = new(receipt.Action)
+		*out.Action, err = c.action(ref)
+	}
+	return c.ok(&out, err)
+}
+
+// trial reports whether this is a trial log, for which a client drops the few checks of its own
+// that could stop a call. It is false if the log cannot be asked, so that those checks stay.
+func (c *call) trial() bool {
+	if known := c.server.trial.Load(); known != nil {
+		return *known
+	}
+	trial, err := c.log().Trial(c.ctx)
+	if err == nil {
+		c.server.trial.Store(&trial)
+	}
+	return trial
+}
+
+// checkOldProxy refuses an MCP proxy of version 0.1 a call that a later one has made under
+// another name. Such a proxy names a tool, and sends Go's default user agent.
+func (c *call) checkOldProxy(in chain.Intent) (err error) {
+	if in.Context.Tool == "" || !strings.HasPrefix(c.request.UserAgent(), "Go-http-client/") {
+		return nil
+	}
+	if in.Agent, err = c.claimant(in.Agent); err != nil {
+		return err
+	}
+	ref, err := toolrule.Renamed(c.ctx, c.server.Log, in)
+	if err != nil || ref == "" {
+		return err
+	}
+	return api.Errorf("other_version", "a later version has already made this call, as action %s; upgrade this program", ref)
 }
 
 // claimant returns the agent for whom the caller claims, given the one that it names, if any.
