@@ -113,7 +113,10 @@ func (c *console) handler(answer page) http.Handler {
 			v.Now = v.engine().Now()
 		}
 		if err := v.serve(answer); err != nil {
-			v.fail(err)
+			v.explain(err)
+			if v.render("problem", http.StatusText(v.status), nil) != nil {
+				http.Error(w, v.Problem, v.status)
+			}
 		}
 	})
 }
@@ -199,13 +202,6 @@ func (v *visit) explain(err error) {
 		if v.Name == "" { // the cause may name files
 			v.Problem = "The service could not answer. Its log says why."
 		}
-	}
-}
-
-func (v *visit) fail(err error) {
-	v.explain(err)
-	if v.render("problem", http.StatusText(v.status), nil) != nil {
-		http.Error(v.w, v.Problem, v.status)
 	}
 }
 
