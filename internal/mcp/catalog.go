@@ -22,7 +22,7 @@ type catalog struct {
 func (c *catalog) forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tools, c.whole = nil, false
+	c.tools, c.whole = map[string]toolrule.Tool{}, false
 	c.edition++
 }
 
@@ -42,9 +42,6 @@ func (c *catalog) learn(page object, edition int) map[string]toolrule.Tool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.tools == nil {
-		c.tools = map[string]toolrule.Tool{}
-	}
 	if edition == c.edition {
 		maps.Copy(c.tools, tools)
 		c.whole = c.whole || len(tools) > 0 && page.Text("nextCursor") == ""

@@ -79,7 +79,7 @@ type proxy struct {
 func Serve(ctx context.Context, in io.Reader, out io.Writer, server Server, opts Options) error {
 	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { end(errStopped) })()
-	p := &proxy{Options: opts, client: newStream(in, out), server: server, life: life}
+	p := &proxy{Options: opts, client: newStream(in, out), server: server, life: life, catalog: catalog{tools: map[string]toolrule.Tool{}}}
 	p.guard = &toolrule.Guard{Log: opts.Log, Rules: opts.Rules, Base: opts.Base}
 	go func() { end(fmt.Errorf("the server has gone: %w", p.readServer())) }()
 
