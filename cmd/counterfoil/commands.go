@@ -63,34 +63,22 @@ func commandGroups() []group {
 	}
 }
 
-// allCommands returns the commands of all groups, sorted by name.
-func allCommands(groups []group) (commands []*cli.Command) {
-	for _, g := range groups {
-		for _, e := range g.entries {
-			for _, command := range e.commands {
-				command.Category = g.users
-				commands = append(commands, command)
-			}
-		}
-	}
-	slices.SortFunc(commands, func(a, b *cli.Command) int { return cmp.Compare(a.Name, b.Name) })
-	return commands
-}
-
-// overview returns the help's tables of commands, one for each group.
-func overview(groups []group) string {
+// layOut returns the commands of all groups, sorted by name, and the help's overview: a table for each group.
+func layOut(groups []group) (commands []*cli.Command, overview string) {
 	var tables []string
 	for _, g := range groups {
 		var rows [][2]string
 		for _, e := range g.entries {
 			var names []string
 			for _, command := range e.commands {
-				names = append(names, command.Name)
+				command.Category = g.users
+				commands, names = append(commands, command), append(names, command.Name)
 			}
 			padded := fmt.Sprintf("%-21s", strings.Join(names, ", ")) // the same width in every table
 			rows = append(rows, [2]string{padded, e.summary})
 		}
 		tables = append(tables, shell.Table(g.users+":", rows))
 	}
-	return strings.Join(tables, "\n")
+	slices.SortFunc(commands, func(a, b *cli.Command) int { return cmp.Compare(a.Name, b.Name) })
+	return commands, strings.Join(tables, "\n")
 }

@@ -15,15 +15,15 @@ import (
 )
 
 func newApp() *cli.App {
-	groups := commandGroups()
+	commands, overview := layOut(commandGroups())
 	return &cli.App{
 		Name:        "counterfoil",
 		Usage:       "take an irreversible action once, and prove it afterwards",
 		Version:     version.String(),
 		Flags:       logFlags(),
-		Commands:    allCommands(groups),
+		Commands:    commands,
 		UsageText:   "counterfoil COMMAND [FLAGS]; COMMAND --help has examples; --version",
-		Description: overview(groups),
+		Description: overview,
 		Metadata:    map[string]any{shell.FailureCode + "run": exitRunFault, shell.ConfigReader: readConfig},
 	}
 }

@@ -128,7 +128,7 @@ func TestHelpFitsAScreen(t *testing.T) {
 			listed = append(listed, strings.Split(names, ", ")...)
 		}
 	}
-	for _, c := range allCommands(commandGroups()) {
+	for _, c := range newApp().Commands {
 		if known = append(known, c.Name); !strings.Contains(c.Description, c.Name+" ") {
 			t.Errorf("%s has no example", c.Name)
 		}
