@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 
 	"github.com/urfave/cli/v2"
@@ -51,21 +52,19 @@ func backupAction(c *cli.Context) error {
 	if path == "-" {
 		return errors.New("a backup is not written to stdout; name a file")
 	}
-	out, err := openOutput(c, path, outfile.NewBackup)
-	if err != nil {
-		return err
-	}
 	var receipts int64
-	err = out.Commit(withLog(c, func(log *chain.Log) error {
-		key, err := keyForBackup(c, place)
-		if err == nil && c.Bool("final") {
-			err = seal(c, log)
-		}
-		if err == nil {
-			receipts, err = (*engine.Log)(log).Backup(c.Context, out, key)
-		}
-		return err
-	}))
+	err = writeOutput(c, path, outfile.NewBackup, func(w io.Writer) error {
+		return withLog(c, func(log *chain.Log) error {
+			key, err := keyForBackup(c, place)
+			if err == nil && c.Bool("final") {
+				err = seal(c, log)
+			}
+			if err == nil {
+				receipts, err = (*engine.Log)(log).Backup(c.Context, w, key)
+			}
+			return err
+		})
+	})
 	if err == nil {
 		tell(c, "backed up %d receipts to %s", receipts, path)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/auditor"
+	"github.com/counterfoil/counterfoil/internal/cli/outfile"
 )
 
 func exportCommand() *cli.Command {
@@ -52,7 +53,7 @@ func exportAction(c *cli.Context) error {
 	if path == "" || path == "-" {
 		return report(c, export)
 	}
-	return writeOutput(c, path, func(w io.Writer) error {
+	return writeOutput(c, path, outfile.New, func(w io.Writer) error {
 		return withLog(c, func(log *chain.Log) error {
 			if !strings.EqualFold(filepath.Ext(path), ".gz") {
 				return export(log, w)

@@ -14,19 +14,15 @@ import (
 
 // writeOutput replaces the file at path with all that write writes, or leaves it
 // as it was.
-func writeOutput(c *cli.Context, path string, write func(io.Writer) error) error {
-	out, err := openOutput(c, path, outfile.New)
+func writeOutput(c *cli.Context, path string, open func(string) (*outfile.File, error), write func(io.Writer) error) error {
+	if insideLog(c, path) {
+		return fmt.Errorf("cannot write %s: it is inside the log's folder; choose another place", path)
+	}
+	out, err := open(path)
 	if err != nil {
 		return err
 	}
 	return out.Commit(write(out))
-}
-
-func openOutput(c *cli.Context, path string, open func(string) (*outfile.File, error)) (*outfile.File, error) {
-	if insideLog(c, path) {
-		return nil, fmt.Errorf("cannot write %s: it is inside the log's folder; choose another place", path)
-	}
-	return open(path)
 }
 
 // insideLog reports whether a write to path could replace a file of the log.

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/cli/outfile"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/format/packet"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -71,7 +72,7 @@ func proveAction(c *cli.Context) error {
 		return err
 	}
 	if path := c.String("output"); path != "" && path != "-" {
-		return writeOutput(c, path, write)
+		return writeOutput(c, path, outfile.New, write)
 	}
 	return write(c.App.Writer)
 }
