@@ -27,41 +27,25 @@ var privateKey = text.Pattern(`(?m)^[^{<,\n]*-----BEGIN [A-Z0-9 ]*PRIVATE KEY---
 // A File takes its place at Commit. Until then an earlier file stays as it was.
 type File struct {
 	name, path string // as it was given, and with links followed
+	isBackup   bool
 	mode       fs.FileMode
 	exactMode  bool     // the umask does not apply
 	draft      *os.File // made at the first write, so that an interrupted command leaves nothing
 }
 
 // New refuses, before any long work, a path that cannot or must not be written.
-func New(name string) (*File, error) {
-	return open(&File{name: name, mode: 0o666}, func(head []byte) error {
-		if isBackup(head) {
-			return errors.New("it is a backup; name another file")
-		}
-		if plain, _ := io.ReadAll(text.NewReader(bytes.NewReader(head))); privateKey().Match(plain) {
-			return errors.New("it holds a private key; name another file")
-		}
-		return nil
-	})
-}
+func New(name string) (*File, error) { return open(&File{name: name, mode: 0o666}) }
 
 // NewBackup is New for a file that only its owner can read, and that replaces
 // nothing but a backup.
 func NewBackup(name string) (*File, error) {
-	return open(&File{name: name, mode: 0o600, exactMode: true}, func(head []byte) error {
-		if len(head) > 0 && !isBackup(head) {
-			return errors.New("it is not a backup, so it is not replaced; name another file")
-		}
-		return nil
-	})
+	return open(&File{name: name, mode: 0o600, exactMode: true, isBackup: true})
 }
 
-func isBackup(head []byte) bool { return backup.IsBackup(bufio.NewReader(bytes.NewReader(head))) }
-
-func open(f *File, spare func(head []byte) error) (*File, error) {
+func open(f *File) (*File, error) {
 	f.path = f.name
 	if info, err := os.Stat(f.name); err == nil {
-		if err := f.replace(info, spare); err != nil {
+		if err := f.replace(info); err != nil {
 			return nil, f.failed(err)
 		}
 	}
@@ -71,7 +55,7 @@ func open(f *File, spare func(head []byte) error) (*File, error) {
 }
 
 // replace prepares to take the place of an earlier file, unless it is to be spared.
-func (f *File) replace(info fs.FileInfo, spare func(head []byte) error) (err error) {
+func (f *File) replace(info fs.FileInfo) (err error) {
 	if !info.Mode().IsRegular() {
 		return errors.New("it is not a plain file")
 	}
@@ -90,7 +74,16 @@ func (f *File) replace(info fs.FileInfo, spare func(head []byte) error) (err err
 	if err != nil {
 		return err
 	}
-	return spare(head)
+	plain, _ := io.ReadAll(text.NewReader(bytes.NewReader(head)))
+	switch wasBackup := backup.IsBackup(bufio.NewReader(bytes.NewReader(head))); {
+	case f.isBackup && !wasBackup && len(head) > 0:
+		return errors.New("it is not a backup, so it is not replaced; name another file")
+	case !f.isBackup && wasBackup:
+		return errors.New("it is a backup; name another file")
+	case !f.isBackup && privateKey().Match(plain):
+		return errors.New("it holds a private key; name another file")
+	}
+	return nil
 }
 
 func (f *File) Write(p []byte) (n int, err error) {
