@@ -57,7 +57,7 @@ func listRequests(c *cli.Context, log *chain.Log, w io.Writer) error {
 		tell(c, "nothing waits for approval")
 		return nil
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	_, _ = fmt.Fprintln(table, "REQUEST\tASKED\tPAYMENT\tAGENT\tTYPE\tSCOPE")
 	for _, r := range requests {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.ID, when(r.Time), cell(asked(&r)), cell(r.Intent.Agent), cell(r.Intent.Type), cell(r.Intent.Scope))

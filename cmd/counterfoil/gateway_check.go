@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
@@ -118,7 +117,7 @@ func writeReading(w io.Writer, req *rail.Request) error {
 		amount = "not known, so never under a budget"
 	}
 	yesNo := map[bool]string{true: "yes", false: "no"}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	_, _ = fmt.Fprintln(table, "It is guarded.")
 	for _, row := range [][2]string{
 		{"action type", req.Type}, {"amount", amount}, {"account", req.Account}, {"reads first", req.Object},

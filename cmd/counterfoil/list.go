@@ -126,7 +126,7 @@ func writeArray(w io.Writer, actions iter.Seq2[receipt.Action, error]) error {
 }
 
 func writeTable(w io.Writer, actions iter.Seq2[receipt.Action, error]) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	rows := 0
 	for a, err := range actions {
 		if err != nil {
@@ -150,6 +150,8 @@ func writeTable(w io.Writer, actions iter.Seq2[receipt.Action, error]) error {
 	}
 	return table.Flush()
 }
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // cell shortens a value for a table, so that one long value does not widen every row.
 func cell(s string) string { return cmp.Or(text.Safe(shorten(s, 48)), "-") }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -80,7 +79,7 @@ func listMandates(c *cli.Context) error {
 }
 
 func writeAccounts(w io.Writer, accounts []receipt.Account) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	_, _ = fmt.Fprintln(table, "MANDATE\tVERSION\tAGENT\tSTATE\tBUDGET\tSPENT\tHELD\tLEFT\tUSES\tEXPIRES\tPARENT")
 	for _, a := range accounts {
 		m, uses, expires := &a.Mandate, fmt.Sprint(a.Uses), "-"

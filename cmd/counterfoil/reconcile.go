@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -178,7 +177,7 @@ func (t *tally) collect(c *cli.Context, log *chain.Log, r *reconcile.Reconciler,
 }
 
 func (t *tally) write(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	for i, r := range t.Results {
 		if i == 0 {
 			_, _ = fmt.Fprintln(table, "REF\tVERDICT\tNEXT\tAMOUNT\tSCOPE\tDETAIL")

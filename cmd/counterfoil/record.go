@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
@@ -75,7 +74,7 @@ func writeRefunds(c *cli.Context, log *chain.Log, w io.Writer, r *receipt.TrackR
 }
 
 func writeRecord(w io.Writer, r *receipt.TrackRecord) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	_, _ = fmt.Fprintf(table, "Agent    %s\nScore    %d of 100\nActions  %d: %d succeeded, %d failed, %d open; %d ever disputed\nReplays  %d\n",
 		text.Safe(r.Agent), r.Score, r.Actions, r.Succeeded, r.Failed, r.Actions-r.Succeeded-r.Failed, r.Disputes, r.Replays)
 	if r.Frozen {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -57,7 +56,11 @@ func statusAction(c *cli.Context) error {
 				Overdue int `json:"overdue"`
 			}{s, overdue})
 		}
-		return cmp.Or(writeTrial(w, s), writeSummary(w, s), writeIdentical(w, s))
+		table := newTable(w) // a line with no tab ends its columns, so each part lines up by itself
+		writeTrial(table, s)
+		writeSummary(table, s)
+		writeIdentical(table, s)
+		return table.Flush()
 	})
 	if err == nil && overdue > 0 {
 		return shell.Exit(1, fmt.Errorf("%d waiting for %s or more; see 'counterfoil show' and 'counterfoil approve'", overdue, timeline.Span(limit)))
@@ -65,12 +68,11 @@ func statusAction(c *cli.Context) error {
 	return err
 }
 
-func writeSummary(w io.Writer, s *alert.Summary) error {
+func writeSummary(table io.Writer, s *alert.Summary) {
 	if len(s.Items) == 0 {
-		_, err := fmt.Fprintf(w, "Nothing needs a person; %d under way.\n", s.Pending)
-		return err
+		_, _ = fmt.Fprintf(table, "Nothing needs a person; %d under way.\n", s.Pending)
+		return
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintf(table, "%d unknown, %d disputed, %d to approve%s.\n\n", s.Count("unknown"), s.Count("disputed"),
 		s.Count(alert.Approval), prefixed("; at stake: ", text.Safe(s.AtStake.String())))
 	_, _ = fmt.Fprintln(table, "WAITED\tKIND\tAMOUNT\tAGENT\tSCOPE\tACTION OR REQUEST")
@@ -78,36 +80,31 @@ func writeSummary(w io.Writer, s *alert.Summary) error {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", timeline.Span(s.Time.Sub(i.Since)), i.Kind,
 			cell(money.Format(i.Amount, i.Currency)), cell(i.Agent), cell(i.Scope), cmp.Or(i.Ref, i.Request))
 	}
-	return table.Flush()
 }
 
-func writeIdentical(w io.Writer, s *alert.Summary) error {
+func writeIdentical(table io.Writer, s *alert.Summary) {
 	if len(s.Identical) == 0 {
-		return nil
+		return
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprint(table, "\nA gateway took an identical request for a retry of these. If one was meant\nas a second payment, that was not made.\n\n")
 	_, _ = fmt.Fprintln(table, "AGO\tAMOUNT\tAGENT\tSCOPE\tACTION")
 	for _, i := range s.Identical {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", timeline.Span(s.Time.Sub(i.Since)),
 			cell(money.Format(i.Amount, i.Currency)), cell(i.Agent), cell(i.Scope), i.Ref)
 	}
-	return table.Flush()
 }
 
-func writeTrial(w io.Writer, s *alert.Summary) error {
+func writeTrial(table io.Writer, s *alert.Summary) {
 	if !s.Trial {
-		return nil
+		return
 	}
 	if len(s.Stopped) == 0 {
-		_, err := fmt.Fprint(w, "This is a trial log, which stops nothing. A real one would have stopped nothing so far.\n\n")
-		return err
+		_, _ = fmt.Fprint(table, "This is a trial log, which stops nothing. A real one would have stopped nothing so far.\n\n")
+		return
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprint(table, "This is a trial log, which stops nothing. A real one would have:\n\nDONE THIS\tCLAIMS\tWORTH\tANSWER\tBECAUSE\n")
 	for _, t := range s.Stopped {
 		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", t.Effect, t.Claims, cell(money.Format(t.Amount, t.Currency)), t.Answer, cell(t.Code))
 	}
 	_, _ = fmt.Fprintln(table)
-	return table.Flush()
 }

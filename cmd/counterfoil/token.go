@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
@@ -139,7 +138,7 @@ func listTokens(c *cli.Context) error {
 	if c.Bool("json") {
 		return shell.JSON(c.App.Writer, append([]token.Token{}, tokens...))
 	}
-	table := tabwriter.NewWriter(c.App.Writer, 0, 0, 2, ' ', 0)
+	table := newTable(c.App.Writer)
 	_, _ = io.WriteString(table, "NAME\tROLE\tAGENT\tCREATED\n")
 	for _, t := range tokens {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Safe(t.Name), t.Role, cell(t.Agent), when(t.Created))
