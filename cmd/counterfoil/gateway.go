@@ -157,5 +157,5 @@ func railSecret(c *cli.Context, usualVariable string) (string, error) {
 	if secret := cmp.Or(strings.TrimSpace(os.Getenv(secretVariable)), strings.TrimSpace(os.Getenv(usualVariable))); secret != "" {
 		return secret, nil
 	}
-	return "", shell.Usage(c, "the provider's key is missing: set %s%s, or give --secret-file", secretVariable, prefixed(" or ", usualVariable))
+	return "", shell.Usage(c, "the provider's key is missing: set %s%s, or give --secret-file", secretVariable, text.Prefixed(" or ", usualVariable))
 }

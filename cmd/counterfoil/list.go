@@ -154,4 +154,4 @@ func writeTable(w io.Writer, actions iter.Seq2[receipt.Action, error]) error {
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // cell shortens a value for a table, so that one long value does not widen every row.
-func cell(s string) string { return cmp.Or(text.Safe(shorten(s, 48)), "-") }
+func cell(s string) string { return cmp.Or(text.Safe(text.Shorten(s, 48)), "-") }

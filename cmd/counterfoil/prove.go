@@ -12,9 +12,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/cli/outfile"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/format/packet"
+	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/receipt"
 	"github.com/counterfoil/counterfoil/verify"
 )
@@ -101,7 +103,7 @@ func previewPacket(c *cli.Context, encoded []byte, action *receipt.Action) error
 		return fmt.Errorf("the packet would not pass; verify an export of the log: %w", err)
 	}
 	if shown.Action.State != action.State {
-		tell(c, "note: the action is %s, but its own receipts show it as %s", joined(": ", string(action.State), cause(action.Code)), shown.Action.State)
+		tell(c, "note: the action is %s, but its own receipts show it as %s", text.Joined(": ", string(action.State), timeline.Cause(action.Code)), shown.Action.State)
 	}
 	for _, name := range []string{"args", "result"} {
 		if c.Bool("bodies") && shown.Summary[name+"_digest"] != "" && !slices.Contains(shown.Bodies, name) {

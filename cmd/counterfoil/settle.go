@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/counterfoil/counterfoil/chain"
+	"github.com/counterfoil/counterfoil/internal/audit/timeline"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
 	"github.com/counterfoil/counterfoil/internal/format/syntax"
 	"github.com/counterfoil/counterfoil/receipt"
@@ -100,7 +101,7 @@ func warnOutcome(c *cli.Context, o *chain.Outcome, action *receipt.Action) {
 		tell(c, "the result is past the limit of 16 MiB, so only its digest is kept")
 	}
 	if action.State == receipt.Disputed {
-		tell(c, "this is recorded, but action %s is disputed: %s; ask a person", action.Ref, cause(action.Code))
+		tell(c, "this is recorded, but action %s is disputed: %s; ask a person", action.Ref, timeline.Cause(action.Code))
 	}
 }
 

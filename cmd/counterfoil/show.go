@@ -98,12 +98,8 @@ func writeStoryJSON(w io.Writer, a *receipt.Action, receipts []receipt.Receipt, 
 	return cmp.Or(err, shell.JSON(w, out))
 }
 
-// Short names for the wording that all commands share with the console.
-var (
-	cause            = timeline.Cause
-	when, shorten    = timeline.When, text.Shorten
-	prefixed, joined = text.Prefixed, text.Joined
-)
+// when writes a time as the console does.
+var when = timeline.When
 
 func nextStep(a *receipt.Action) string {
 	resolve := fmt.Sprintf("\n  counterfoil resolve %s \\\n    --revision %s \\\n    --reason TEXT --status succeeded    (or failed)", a.Ref, a.Revision)

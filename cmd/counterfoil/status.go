@@ -74,7 +74,7 @@ func writeSummary(table io.Writer, s *alert.Summary) {
 		return
 	}
 	_, _ = fmt.Fprintf(table, "%d unknown, %d disputed, %d to approve%s.\n\n", s.Count("unknown"), s.Count("disputed"),
-		s.Count(alert.Approval), prefixed("; at stake: ", text.Safe(s.AtStake.String())))
+		s.Count(alert.Approval), text.Prefixed("; at stake: ", text.Safe(s.AtStake.String())))
 	_, _ = fmt.Fprintln(table, "WAITED\tKIND\tAMOUNT\tAGENT\tSCOPE\tACTION OR REQUEST")
 	for _, i := range s.Items {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", timeline.Span(s.Time.Sub(i.Since)), i.Kind,
