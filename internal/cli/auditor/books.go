@@ -15,20 +15,7 @@ import (
 // maxFindings is how many of one kind the text report lists.
 const maxFindings = 100
 
-func startBooks(r *run) (err error) {
-	if err := r.checkBooks(); err != nil {
-		return err
-	}
-	if r.IsSet("csv") {
-		err = r.startCSV()
-	}
-	if r.IsSet("against") && err == nil {
-		err = r.startAgainst()
-	}
-	return err
-}
-
-func (r *run) checkBooks() error {
+func checkBooks(r *run) error {
 	for _, name := range []string{"against", "provider", "paid"} {
 		if slices.ContainsFunc(r.StringSlice(name), func(value string) bool { return strings.TrimSpace(value) == "" }) {
 			return fmt.Errorf("--%s is empty", name)
@@ -45,7 +32,10 @@ func (r *run) checkBooks() error {
 	return shell.NotEmpty(r.Context, "direction")
 }
 
-func (r *run) startAgainst() (err error) {
+func startAgainst(r *run) (err error) {
+	if !r.IsSet("against") {
+		return nil
+	}
 	opts := statement.Options{
 		Columns: r.StringSlice("column"), Decimal: r.String("decimal"), Direction: r.String("direction"), Paid: r.StringSlice("paid"),
 		Lag: r.Int("lag"), Providers: r.StringSlice("provider"), Period: r.filter.Period,
@@ -154,7 +144,10 @@ func totalLines(totals []statement.Total) (lines []string) {
 	return lines
 }
 
-func (r *run) startCSV() error {
+func startCSV(r *run) error {
+	if !r.IsSet("csv") {
+		return nil
+	}
 	out, err := newOutput(r, "csv")
 	if err != nil {
 		return err

@@ -20,8 +20,8 @@ import (
 var steps = []func(*run) error{
 	startPage,  // first, so that it closes last and shows any other's failure
 	startState, // before those that ask what a resumed state holds
-	startTrial, startExceptions, startAgentKeys, startAnchors, startBooks, startTables, startSample, startStory,
-	listCosignatures, requireCosigners, startHistory, startStrict,
+	startTrial, startExceptions, startAgentKeys, startAnchors, checkBooks, startCSV, startAgainst,
+	startTables, startSample, startStory, listCosignatures, requireCosigners, startHistory, startStrict,
 }
 
 func verifyFlags() []cli.Flag {
