@@ -22,21 +22,19 @@ import (
 	"github.com/counterfoil/counterfoil/internal/service/console"
 )
 
-const consoleGroup = "Console and notifications:"
-
 func consoleFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.StringFlag{Category: consoleGroup, Name: "approver-key", Usage: "sign approvals with the key in `FILE`"},
-		&cli.StringFlag{Category: consoleGroup, Name: "console-url", Usage: "the `URL` at which people reach it"},
-		&cli.StringFlag{Category: consoleGroup, Name: "notify-url", EnvVars: []string{"COUNTERFOIL_NOTIFY_URL"}, Usage: "post to `URL`"},
-		&cli.StringFlag{Category: consoleGroup, Name: "notify-slack", EnvVars: []string{"COUNTERFOIL_NOTIFY_SLACK"}, Usage: "post to a Slack webhook's `URL`"},
-		&cli.StringFlag{Category: consoleGroup, Name: "notify-discord", EnvVars: []string{"COUNTERFOIL_NOTIFY_DISCORD"}, Usage: "post to a Discord webhook's `URL`"},
-		&cli.StringFlag{Category: consoleGroup, Name: "notify-pagerduty", EnvVars: []string{"COUNTERFOIL_NOTIFY_PAGERDUTY"}, Usage: "page with this integration `KEY`"},
-		&cli.StringFlag{Category: consoleGroup, Name: "pagerduty-url", Usage: "its Events API, if that is at another `URL`"},
-		&cli.StringFlag{Category: consoleGroup, Name: "notify-exec", Usage: "run `CMD`, with the message on stdin"},
-		&cli.DurationFlag{Category: consoleGroup, Name: "notify-after", Usage: "first let it wait for `TIME`"},
-		&cli.StringFlag{Category: consoleGroup, Name: "notify-state", Usage: "keep what was sent in `FILE`"},
-	}
+	return shell.Group("Console and notifications:",
+		&cli.StringFlag{Name: "approver-key", Usage: "sign approvals with the key in `FILE`"},
+		&cli.StringFlag{Name: "console-url", Usage: "the `URL` at which people reach it"},
+		&cli.StringFlag{Name: "notify-url", EnvVars: []string{"COUNTERFOIL_NOTIFY_URL"}, Usage: "post to `URL`"},
+		&cli.StringFlag{Name: "notify-slack", EnvVars: []string{"COUNTERFOIL_NOTIFY_SLACK"}, Usage: "post to a Slack webhook's `URL`"},
+		&cli.StringFlag{Name: "notify-discord", EnvVars: []string{"COUNTERFOIL_NOTIFY_DISCORD"}, Usage: "post to a Discord webhook's `URL`"},
+		&cli.StringFlag{Name: "notify-pagerduty", EnvVars: []string{"COUNTERFOIL_NOTIFY_PAGERDUTY"}, Usage: "page with this integration `KEY`"},
+		&cli.StringFlag{Name: "pagerduty-url", Usage: "its Events API, if that is at another `URL`"},
+		&cli.StringFlag{Name: "notify-exec", Usage: "run `CMD`, with the message on stdin"},
+		&cli.DurationFlag{Name: "notify-after", Usage: "first let it wait for `TIME`"},
+		&cli.StringFlag{Name: "notify-state", Usage: "keep what was sent in `FILE`"},
+	)
 }
 
 func planConsole(c *cli.Context) (_ mount, err error) {

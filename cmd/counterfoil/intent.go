@@ -20,43 +20,44 @@ const (
 	contextGroup = "Context (signed, but free to change between retries):"
 )
 
+func textFlag(group, name, usage string) cli.Flag {
+	return &cli.StringFlag{Category: group, Name: name, Usage: usage}
+}
+
 // intentFlags returns the flags that readIntent reads.
 func intentFlags() []cli.Flag {
-	flag := func(group, name, usage string) cli.Flag {
-		return &cli.StringFlag{Category: group, Name: name, Usage: usage}
-	}
 	return []cli.Flag{
-		flag(actionGroup, "agent", "the `NAME` of who acts (required)"),
-		flag(actionGroup, "type", "the `TYPE` of action, such as payment.send (required)"),
-		flag(actionGroup, "scope", "the `THING` acted on, such as invoice:1042 (required)"),
-		flag(actionGroup, "id", "your own `ID` for the action"),
-		flag(actionGroup, "args", "its arguments, as `JSON|@FILE`; @- is stdin"),
-		flag(actionGroup, "amount", "`N` whole minor units: 4200 is $42.00"),
-		flag(actionGroup, "currency", "a `CODE` such as USD, or a token's name"),
-		flag(actionGroup, "payee", "the `ID` of who is paid"),
-		flag(actionGroup, "payer", "the `ID` of who pays"),
-		flag(actionGroup, "provider", "the `NAME` of who moves the money"),
+		textFlag(actionGroup, "agent", "the `NAME` of who acts (required)"),
+		textFlag(actionGroup, "type", "the `TYPE` of action, such as payment.send (required)"),
+		textFlag(actionGroup, "scope", "the `THING` acted on, such as invoice:1042 (required)"),
+		textFlag(actionGroup, "id", "your own `ID` for the action"),
+		textFlag(actionGroup, "args", "its arguments, as `JSON|@FILE`; @- is stdin"),
+		textFlag(actionGroup, "amount", "`N` whole minor units: 4200 is $42.00"),
+		textFlag(actionGroup, "currency", "a `CODE` such as USD, or a token's name"),
+		textFlag(actionGroup, "payee", "the `ID` of who is paid"),
+		textFlag(actionGroup, "payer", "the `ID` of who pays"),
+		textFlag(actionGroup, "provider", "the `NAME` of who moves the money"),
 		&cli.BoolFlag{Category: actionGroup, Name: "up-to", Usage: "a mandate may lower the amount to what is left"},
-		flag(actionGroup, "reverses", "the `REF` or provider id of what this one undoes"),
+		textFlag(actionGroup, "reverses", "the `REF` or provider id of what this one undoes"),
 
 		&cli.DurationFlag{Category: claimGroup, Name: "lease", Value: 5 * time.Minute, Usage: "the `TIME` allowed for sending"},
 		&cli.DurationFlag{Category: claimGroup, Name: "repeat-after", Usage: "act again once a success is this `TIME` old"},
 		&cli.BoolFlag{Category: claimGroup, Name: "tagged", Usage: "the payment will carry the action_ref and key"},
-		flag(claimGroup, "mandate", "the `ID` of the mandate to draw on, if several fit"),
-		flag(claimGroup, "admission", "the verdict of the mandate's issuer, as a `JWS`"),
-		flag(claimGroup, "timestamp", "a `TIME` for the action_ref, to match another system's"),
+		textFlag(claimGroup, "mandate", "the `ID` of the mandate to draw on, if several fit"),
+		textFlag(claimGroup, "admission", "the verdict of the mandate's issuer, as a `JWS`"),
+		textFlag(claimGroup, "timestamp", "a `TIME` for the action_ref, to match another system's"),
 
-		flag(contextGroup, "task", "the `ID` of the run or job"),
-		flag(contextGroup, "step", "the `ID` of the step within it"),
-		flag(contextGroup, "event", "the `ID` of the message or call that set it off"),
-		flag(contextGroup, "inputs", "what the agent read, as `JSON|@FILE`; only digested"),
-		flag(contextGroup, "inputs-digest", "that digest in `HEX`, in place of --inputs"),
-		flag(contextGroup, "tool", "the tool's `NAME`"),
-		flag(contextGroup, "tool-version", "the tool's `VERSION`"),
-		flag(contextGroup, "operation", "the `NAME` of the tool's operation"),
-		flag(contextGroup, "policy", "the `ID` of your policy that allowed it"),
-		flag(contextGroup, "policy-version", "that policy's `VERSION`"),
-		flag(contextGroup, "reason", "why, in free `TEXT`"),
+		textFlag(contextGroup, "task", "the `ID` of the run or job"),
+		textFlag(contextGroup, "step", "the `ID` of the step within it"),
+		textFlag(contextGroup, "event", "the `ID` of the message or call that set it off"),
+		textFlag(contextGroup, "inputs", "what the agent read, as `JSON|@FILE`; only digested"),
+		textFlag(contextGroup, "inputs-digest", "that digest in `HEX`, in place of --inputs"),
+		textFlag(contextGroup, "tool", "the tool's `NAME`"),
+		textFlag(contextGroup, "tool-version", "the tool's `VERSION`"),
+		textFlag(contextGroup, "operation", "the `NAME` of the tool's operation"),
+		textFlag(contextGroup, "policy", "the `ID` of your policy that allowed it"),
+		textFlag(contextGroup, "policy-version", "that policy's `VERSION`"),
+		textFlag(contextGroup, "reason", "why, in free `TEXT`"),
 	}
 }
 

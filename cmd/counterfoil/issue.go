@@ -106,9 +106,6 @@ func grantFlags() []cli.Flag {
 
 func limitFlags() []cli.Flag {
 	const covers, limits, people, alike, nest = "What it covers:", "Limits:", "Other parties:", "Look-alikes:", "Parent and children:"
-	one := func(group, name, usage string) cli.Flag {
-		return &cli.StringFlag{Category: group, Name: name, Usage: usage}
-	}
 	many := func(group, name, usage string) cli.Flag {
 		return &cli.StringSliceFlag{Category: group, Name: name, Usage: usage}
 	}
@@ -116,31 +113,31 @@ func limitFlags() []cli.Flag {
 		return &cli.Int64Flag{Category: limits, Name: name, Usage: usage, Base: 10, DefaultText: "any"}
 	}
 	return []cli.Flag{
-		one("", "id", "the mandate's `ID`; by default a new one"),
+		textFlag("", "id", "the mandate's `ID`; by default a new one"),
 		many(covers, "type", "an action `TYPE`"), many(covers, "scope", "a scope, the `THING` acted on"),
 		many(covers, "payee", "a payee's `ID`"), many(covers, "payer", "a payer's `ID`"), many(covers, "provider", "a provider's `NAME`"),
-		one(covers, "task", "one task's `ID`"), one(covers, "currency", "payments in this `CODE`, and nothing else"),
-		one(covers, "starts", "from this `TIME`, or after a span such as 2h"), one(covers, "expires", "until this `TIME`, or for a span such as 30d"),
-		one(limits, "min-amount", "`N` at least in one payment"), one(limits, "max-amount", "`N` at most in one payment"),
-		one(limits, "budget", "`N` in all"), count("uses", "`N` actions in all"), count("max-open", "`N` actions open at once"),
-		one(limits, "period", "a `PERIOD` in UTC: hour, day, week, fortnight, month, quarter, year"),
-		one(limits, "period-budget", "`N` in each period"), count("period-uses", "`N` actions in each period"),
+		textFlag(covers, "task", "one task's `ID`"), textFlag(covers, "currency", "payments in this `CODE`, and nothing else"),
+		textFlag(covers, "starts", "from this `TIME`, or after a span such as 2h"), textFlag(covers, "expires", "until this `TIME`, or for a span such as 30d"),
+		textFlag(limits, "min-amount", "`N` at least in one payment"), textFlag(limits, "max-amount", "`N` at most in one payment"),
+		textFlag(limits, "budget", "`N` in all"), count("uses", "`N` actions in all"), count("max-open", "`N` actions open at once"),
+		textFlag(limits, "period", "a `PERIOD` in UTC: hour, day, week, fortnight, month, quarter, year"),
+		textFlag(limits, "period-budget", "`N` in each period"), count("period-uses", "`N` actions in each period"),
 		many(limits, "tier", "other limits from a score up, as `50:budget=N,max-amount=N`"),
-		many(people, "approver", "an approver's public `KEY`"), one(people, "approve-above", "amounts above `N` need approval"),
+		many(people, "approver", "an approver's public `KEY`"), textFlag(people, "approve-above", "amounts above `N` need approval"),
 		&cli.BoolFlag{Category: people, Name: "approve-all", Usage: "every action needs approval"},
 		&cli.BoolFlag{Category: people, Name: "approve-after-dispute", Usage: "every action needs approval after a dispute"},
-		one(people, "issuer", "each payment needs a verdict from the issuer `DID`"), many(people, "issuer-key", "that issuer's public `KEY`"),
+		textFlag(people, "issuer", "each payment needs a verdict from the issuer `DID`"), many(people, "issuer-key", "that issuer's public `KEY`"),
 		&cli.IntFlag{Category: people, Name: "approvals", Value: 1, Base: 10, Usage: "`N` different approvers must agree"},
 
 		&cli.DurationFlag{Category: alike, Name: "hold-similar", Usage: "hold a payment like one of the last `TIME`"},
 		&cli.StringFlag{Category: alike, Name: "similar-margin", DefaultText: "20", Usage: "amounts within this `PERCENT` are alike"},
 		&cli.StringSliceFlag{Category: alike, Name: "similar-by", DefaultText: "payee", Usage: "a `FIELD` to compare: payee, scope, task"},
 
-		one(nest, "parent", "draw on the mandate with this `ID` too"),
+		textFlag(nest, "parent", "draw on the mandate with this `ID` too"),
 		&cli.BoolFlag{Category: nest, Name: "may-delegate", Usage: "the agent may issue children of it"},
 		many(nest, "delegate", "another `AGENT` to which it may"),
 
-		one(people, "subject", "the issuer's `DID` for the agent, if not its name"),
+		textFlag(people, "subject", "the issuer's `DID` for the agent, if not its name"),
 	}
 }
 
