@@ -93,12 +93,10 @@ func readOffer(c *cli.Context) (o offer, err error) {
 	if opts.Keys, err = shell.PublicKeys(c, "log-key"); err != nil {
 		return o, err
 	}
-	file, err := shell.Open(c.Args().First())
-	if err != nil {
+	o.report, err = shell.Read(c.Args().First(), func(r io.Reader) (*verify.Report, error) { return verify.Read(c.Context, r, opts) })
+	if o.report == nil { // the file could not be opened
 		return o, err
 	}
-	defer func() { _ = file.Close() }()
-	o.report, err = verify.Read(c.Context, file, opts)
 	switch verdict := o.report.Verdict; {
 	case verdict == verify.Invalid || verdict == verify.Unchecked:
 		return o, shell.Exit(exitCodes[verdict], fmt.Errorf("nothing was signed, because the packet does not pass (%s): %w", o.report.Error.Code, err))
