@@ -73,8 +73,8 @@ type Comparison struct {
 	Anchors []Finding `json:"anchors"`
 }
 
-// Run reads the chain. Its error means that it could not check; see [Comparison.Fault].
-func (c Check) Run(ctx context.Context, h *History) (*Comparison, error) {
+// compare reads the chain. Its error means that it could not check; see [Comparison.Fault].
+func (c Check) compare(ctx context.Context, h *history) (*Comparison, error) {
 	id, err := c.Node.ChainID(ctx)
 	if err == nil {
 		c.final, err = c.Node.Block(ctx, evm.Finalized)
@@ -156,7 +156,7 @@ func listedFinding(r *receipt.Receipt) Finding {
 }
 
 // account judges what the export lists for one account, and all else that the account sent.
-func (c Check) account(ctx context.Context, h *History, account evm.Address, listed []Finding) (found []Finding, err error) {
+func (c Check) account(ctx context.Context, h *history, account evm.Address, listed []Finding) (found []Finding, err error) {
 	sent, err := c.sent(ctx, account, listed, !h.Packet) // a packet lacks the receipts to check the others
 	if err != nil {
 		return nil, err

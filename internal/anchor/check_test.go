@@ -19,11 +19,14 @@ import (
 // compare demands that the export is valid by itself.
 func compare(t *testing.T, c Check, export []byte) (*Comparison, error) {
 	t.Helper()
-	h := NewHistory()
-	defer h.Close()
-	_, err := verify.Read(t.Context(), bytes.NewReader(export), verify.Options{Receipt: h.Add, Keys: []keys.Public{{Key: []byte(forge.Key("shop")[32:])}}})
-	must(t, err)
-	return c.Run(t.Context(), h)
+	r, err := c.Verify(t.Context(), bytes.NewReader(export), verify.Options{Keys: []keys.Public{{Key: []byte(forge.Key("shop")[32:])}}})
+	if err != nil {
+		return nil, err
+	}
+	if r.Comparison == nil {
+		t.Fatal(r.Error)
+	}
+	return r.Comparison, nil
 }
 
 func wantFault(t *testing.T, c Check, export []byte, code, words string) {

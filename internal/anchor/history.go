@@ -19,10 +19,10 @@ import (
 	"github.com/counterfoil/counterfoil/verify"
 )
 
-// A History keeps what a [Check] needs from an export: its anchors, and the hash of
+// A history keeps what a [Check] needs from an export: its anchors, and the hash of
 // each receipt. The hashes spill to a temporary file, because the tree sizes to check
 // are known only once the blockchain has been read.
-type History struct {
+type history struct {
 	attest.Seen
 
 	hashes  spill.Buffer
@@ -31,14 +31,8 @@ type History struct {
 	anchors []Finding        // not judged yet
 }
 
-// NewHistory returns an empty History, which must be closed.
-func NewHistory() *History { return &History{names: map[int64]string{}} }
-
-// Close removes the temporary file.
-func (h *History) Close() { h.hashes.Close() }
-
-// Add records a receipt. It fits verify.Options.Receipt.
-func (h *History) Add(r *receipt.Receipt, hash string) {
+// add records a receipt. It fits verify.Options.Receipt.
+func (h *history) add(r *receipt.Receipt, hash string) {
 	leaf, _ := hex.DecodeString(hash)
 	_, _ = h.hashes.Write(leaf) // it cannot fail
 	h.size++
@@ -53,7 +47,7 @@ func (h *History) Add(r *receipt.Receipt, hash string) {
 
 // digests returns the digest of the export's checkpoint at each size, which an honest
 // anchor must carry. Sizes beyond the export are left out.
-func (h *History) digests(sizes []int64) (map[int64]evm.Hash, error) {
+func (h *history) digests(sizes []int64) (map[int64]evm.Hash, error) {
 	in := bufio.NewReader(h.hashes.Reader())
 	tree := (&compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}).NewEmptyRange(0)
 	digests := map[int64]evm.Hash{}
@@ -95,27 +89,27 @@ type Report struct {
 // Verify checks an export or a packet offline, and then against the blockchain.
 // An error means that it could not check.
 func (c Check) Verify(ctx context.Context, export io.Reader, opts verify.Options) (*Report, error) {
-	history := NewHistory()
-	defer history.Close()
-	opts.Receipt = history.Add
+	h := &history{names: map[int64]string{}}
+	defer h.hashes.Close()
+	opts.Receipt = h.add
 	offline, _ := verify.Read(ctx, export, opts) // the report holds the error
 	r := &Report{Valid: offline.Valid, Verdict: offline.Verdict, Error: offline.Error, Receipts: offline.Receipts}
 	if !r.Valid && r.Verdict != verify.Consistent {
 		return r, nil
 	}
-	history.Packet = offline.Packet != nil
+	h.Packet = offline.Packet != nil
 	var err error
-	if r.Comparison, err = c.Run(ctx, history); err != nil {
+	if r.Comparison, err = c.compare(ctx, h); err != nil {
 		return nil, err
 	}
-	r.Beyond = history.Beyond(r.Reach)
+	r.Beyond = h.Beyond(r.Reach)
 	if fault := r.Fault(); fault != nil {
 		r.Valid, r.Verdict, r.Error = false, verify.Invalid, &verify.Error{Code: wire.Code(fault), Cause: fault.Error()}
 	}
 	if len(c.Accounts) == 0 {
 		r.NotChecked = append(r.NotChecked, "that the account is the log's: no --account was given, and a rewritten log could name another, or none")
 	}
-	if history.Packet {
+	if h.Packet {
 		r.NotChecked = append(r.NotChecked, "the account's other anchors: that takes a whole export")
 	}
 	r.NotChecked = append(r.NotChecked, "that the node tells the truth about the chain", "witnesses and time stamps: use verify")
