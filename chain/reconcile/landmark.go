@@ -27,27 +27,20 @@ type landmarks struct {
 	// newestFound is the seq of the batch's newest action that has a record, or 0.
 	newestFound int64
 
-	read   bool
-	shown  bool             // the provider shows a landmark
-	absent []receipt.Action // those that it does not
-	err    error
+	shown  func() (bool, error) // whether the provider shows a landmark; its first call makes the survey
+	absent []receipt.Action     // those that it does not
 }
 
 // doubt returns an unknown verdict if the account that was read may be the wrong
 // one. A log with no other payment cannot tell; that counts as a doubt only if
 // mustKnow is set, because no idempotency key would then protect the retry.
-func (m *landmarks) doubt(ctx context.Context, ref string, mustKnow bool) (_ verdict, doubted bool) {
+func (m *landmarks) doubt(ref string, mustKnow bool) (_ verdict, doubted bool) {
 	if m.provider.Has == nil {
 		return verdict{}, false
 	}
-	if !m.read {
-		m.read = true
-		m.shown, m.err = m.survey(ctx)
-	}
-	if m.err != nil {
-		return unknown(lookupFailed, "%s: %v", m.provider.Name, m.err), true
-	}
-	if m.shown {
+	if shown, err := m.shown(); err != nil {
+		return unknown(lookupFailed, "%s: %v", m.provider.Name, err), true
+	} else if shown {
 		return verdict{}, false
 	}
 	var ids []string

@@ -38,8 +38,8 @@ func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) er
 	if err != nil || a.State != receipt.Pending && a.State != receipt.Unknown && (a.State != receipt.Failed || !a.Tagged) {
 		return err
 	}
-	i, _ := r.route(&a)
-	if i < 0 {
+	p, _ := r.route(&a)
+	if p == nil {
 		return unasked(&a)
 	}
 	result, err := r.askForClaim(ctx, log, ref)
@@ -47,7 +47,7 @@ func (r *Reconciler) OnClaim(ctx context.Context, log *chain.Log, ref string) er
 	case a.State != receipt.Failed || result.Verdict == receipt.Missing || err == nil && result.Action.State != receipt.Failed:
 		return nil
 	case result.Code == ApprovalRequired:
-	case foundMissing(&a) && r.providers[i].guardsRetry(&a, (*engine.Log)(log).Now()):
+	case foundMissing(&a) && p.guardsRetry(&a, (*engine.Log)(log).Now()):
 		return nil
 	case !foundMissing(&a) && slices.Contains([]string{tooEarly, noClock, notListed}, result.Code):
 		return nil // its caller says that it failed, and nothing that we can see says otherwise

@@ -91,21 +91,21 @@ func (r *Reconciler) DryRun(ctx context.Context, log *chain.Log, refs []string, 
 func (r *Reconciler) pass(ctx context.Context, log *chain.Log, refs []string, dry bool, report func(Result)) error {
 	// Keep only the refs here and read each batch when its turn comes. That bounds
 	// memory, and no batch is judged on an old state.
-	groups := make([][]string, len(r.providers))
+	groups := map[*Provider][]string{}
 	for _, ref := range refs {
 		a, err := log.Action(ctx, ref)
 		if err != nil {
 			return err
 		}
-		if i, why := r.route(&a); i < 0 {
+		if p, why := r.route(&a); p == nil {
 			report(Result{Action: a, Verdict: receipt.Unknown, Code: noProvider, Reason: why, Next: next(a.State)})
 		} else {
-			groups[i] = append(groups[i], a.Ref)
+			groups[p] = append(groups[p], a.Ref)
 		}
 	}
-	for i, group := range groups {
+	for i := range r.providers {
 		p := &r.providers[i]
-		for batch := range slices.Chunk(group, cmp.Or(max(p.Batch, 0), defaultBatch)) {
+		for batch := range slices.Chunk(groups[p], cmp.Or(max(p.Batch, 0), defaultBatch)) {
 			began := time.Now()
 			looks, err := r.lookUp(ctx, log, p, batch)
 			if err != nil {
@@ -125,36 +125,36 @@ func (r *Reconciler) pass(ctx context.Context, log *chain.Log, refs []string, dr
 	return nil
 }
 
-// route returns the index of the only provider that an action can have gone to,
-// or -1 and why. If several could have it, finding nothing at one proves nothing.
-func (r *Reconciler) route(a *receipt.Action) (index int, why string) {
-	index = -1
+// route returns the only provider that an action can have gone to,
+// or nil and why. If several could have it, finding nothing at one proves nothing.
+func (r *Reconciler) route(a *receipt.Action) (only *Provider, why string) {
 	for i := range r.providers {
 		p := &r.providers[i]
 		if !rules.Serves(p.Name, &a.Intent) || p.Covers != nil && !p.Covers(a) {
 			continue
 		}
-		if index >= 0 {
-			return -1, fmt.Sprintf("it could have gone to %s or %s; reconcile it with the right one alone", r.providers[index].Name, p.Name)
+		if only != nil {
+			return nil, fmt.Sprintf("it could have gone to %s or %s; reconcile it with the right one alone", only.Name, p.Name)
 		}
-		index = i
+		only = p
 	}
 	if p := a.Intent.Payment; p != nil && p.Provider != "" {
-		return index, fmt.Sprintf("it went to %.40q, and none of the providers given handles it", p.Provider)
+		return only, fmt.Sprintf("it went to %.40q, and none of the providers given handles it", p.Provider)
 	}
 	if a.Intent.Payment != nil {
-		return index, "it names no provider, and none of those given takes it; name one with counterfoil reconcile --provider"
+		return only, "it names no provider, and none of those given takes it; name one with counterfoil reconcile --provider"
 	}
-	return index, "none of the providers given handles it"
+	return only, "none of the providers given handles it"
 }
 
 // lookUp asks a provider about a batch of actions.
 func (r *Reconciler) lookUp(ctx context.Context, log *chain.Log, p *Provider, refs []string) ([]*look, error) {
 	looks, queries := make([]*look, len(refs)), make([]Query, len(refs))
 	marks := &landmarks{log: log, provider: p, routed: func(a *receipt.Action) bool {
-		i, _ := r.route(a)
-		return i >= 0 && &r.providers[i] == p
+		to, _ := r.route(a)
+		return to == p
 	}}
+	marks.shown = sync.OnceValues(func() (bool, error) { return marks.survey(ctx) })
 	for i, ref := range refs {
 		l := &look{log: log, provider: p, landmarks: marks}
 		if err := l.read(ctx, ref); err != nil {

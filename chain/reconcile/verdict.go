@@ -53,7 +53,7 @@ func (l *look) judge(ctx context.Context) (v verdict, err error) {
 	paid := slices.IndexFunc(live, func(r Record) bool { return r.State == receipt.Succeeded })
 	switch {
 	case len(live) == 0:
-		v = l.judgeAbsence(ctx, records)
+		v = l.judgeAbsence(records)
 	case paid < 0:
 		v = unknown(processing, "%s has not finished with %s", l.provider.Name, live[0].ID)
 		v.record = Record{ID: live[0].ID, ProviderStatus: live[0].ProviderStatus}
@@ -104,7 +104,7 @@ func (l *look) records() ([]Record, error) {
 }
 
 // judgeAbsence is for an action of which the provider holds only failures, if anything.
-func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
+func (l *look) judgeAbsence(failures []Record) verdict {
 	a, v := &l.Action, verdict{status: receipt.Missing}
 	for _, r := range failures {
 		v.record = Record{ProviderStatus: r.ProviderStatus}
@@ -124,7 +124,7 @@ func (l *look) judgeAbsence(ctx context.Context, failures []Record) verdict {
 	// A retry under a key that is still kept is safe whichever account was read.
 	unguarded := a.State != receipt.Succeeded && !l.provider.guardsRetry(a, l.started)
 	if len(failures) == 0 && (a.State != receipt.Failed || foundMissing(a) && unguarded) {
-		if instead, doubted := l.landmarks.doubt(ctx, a.Ref, unguarded); doubted {
+		if instead, doubted := l.landmarks.doubt(a.Ref, unguarded); doubted {
 			return instead
 		}
 	}
