@@ -60,23 +60,18 @@ func (a *Authority) Send(ctx context.Context, access Access) (receipt.Receipt, e
 	if err != nil {
 		return receipt.Receipt{}, err
 	}
-	nonce, err := rand.Int(rand.Reader, new(big.Int).Lsh(big.NewInt(1), 63))
-	if err != nil {
-		return receipt.Receipt{}, err
-	}
-	token, err := a.ask(ctx, stampRequest{1, attest.ImprintOf(c.Text()), nonce, true})
-	if err == nil {
-		err = a.check(token, c.Text(), nonce)
-	}
+	token, err := a.stamp(ctx, c.Text())
 	if err != nil {
 		return receipt.Receipt{}, err
 	}
 	return record(ctx, access, receipt.Anchor{Type: a.Type(), Target: a.Name(), Checkpoint: c.signed, Token: base64.StdEncoding.EncodeToString(token)})
 }
 
-func (a *Authority) ask(ctx context.Context, request stampRequest) (token []byte, err error) {
+// stamp asks for a time stamp over text, and checks it.
+func (a *Authority) stamp(ctx context.Context, text string) (token []byte, err error) {
 	const grantedWithChanges = 1
-	query, err := asn1.Marshal(request)
+	nonce, _ := rand.Int(rand.Reader, new(big.Int).Lsh(big.NewInt(1), 63)) // rand.Reader never fails
+	query, err := asn1.Marshal(stampRequest{1, attest.ImprintOf(text), nonce, true})
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +88,7 @@ func (a *Authority) ask(ctx context.Context, request stampRequest) (token []byte
 	case reply.Status.Code < 0 || reply.Status.Code > grantedWithChanges:
 		return nil, fmt.Errorf("the authority refused, with status %d: %q", reply.Status.Code, a.url.Quote(strings.Join(reply.Status.Text, " ")))
 	}
-	return reply.Token.FullBytes, nil
+	return reply.Token.FullBytes, a.check(reply.Token.FullBytes, text, nonce)
 }
 
 func (a *Authority) check(token []byte, text string, nonce *big.Int) error {
