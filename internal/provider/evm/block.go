@@ -99,12 +99,9 @@ func (c *Client) Mined(ctx context.Context, hash Hash) (*Receipt, Block, error) 
 	}
 	block, err := c.Block(ctx, r.Block)
 	if err == nil && block.Hash != r.BlockHash {
-		err = ErrNotFound
+		return nil, Block{}, ErrNotFound
 	}
-	if err != nil {
-		return nil, Block{}, err
-	}
-	return r, block, nil
+	return r, block, err
 }
 
 // ErrNoSender means that a nonce was used by no transaction of the account's own,
