@@ -15,9 +15,9 @@ import (
 // Backup writes the receipts up to a checkpoint, with their bodies. Claims go on
 // meanwhile: neither receipts nor bodies ever change, so it needs no snapshot.
 func (l *Log) Backup(ctx context.Context, w io.Writer, key []byte) (receipts int64, err error) {
-	kept, err := l.backend.upkeep()
-	if err != nil {
-		return 0, err
+	kept, ok := l.backend.(keeper)
+	if !ok {
+		return 0, errNeedsStore
 	}
 	head, signed, err := l.ParsedCheckpoint(ctx)
 	if err != nil {

@@ -57,9 +57,9 @@ func (c *checker) Commit(_ context.Context, b *store.Batch) error {
 
 // Check verifies the receipts, and compares the log's records and bodies with them.
 func (l *Log) Check(ctx context.Context) (_ Checked, err error) {
-	kept, err := l.backend.upkeep()
-	if err != nil {
-		return Checked{}, err
+	kept, ok := l.backend.(keeper)
+	if !ok {
+		return Checked{}, errNeedsStore
 	}
 	c := &checker{log: kept, records: spill.New(), suspects: map[string][]byte{}}
 	defer c.records.Close()

@@ -60,9 +60,9 @@ func (l *Log) hasMatch(ctx context.Context, ref string, p *pick, matches func([]
 
 // Erase removes the bodies that match, and returns when their bytes are gone.
 func (l *Log) Erase(ctx context.Context, what Erasure) (out Erased, err error) {
-	kept, err := l.backend.upkeep()
-	if err != nil {
-		return out, err
+	kept, ok := l.backend.(keeper)
+	if !ok {
+		return out, errNeedsStore
 	}
 	picks, err := l.pick(ctx, &what)
 	if err != nil {

@@ -149,8 +149,6 @@ func (f *follower) erase(ctx context.Context, drafts []receipt.Receipt) error {
 	})
 }
 
-func (f *follower) upkeep() (keeper, error) { return f, nil }
-
 func (f *follower) ask(ctx context.Context, in *inquiry) error {
 	return f.do(ctx, func(b keeper) error { return b.ask(ctx, in) })
 }

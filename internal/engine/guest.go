@@ -120,8 +120,6 @@ func (g *guest) ask(ctx context.Context, in *inquiry) error {
 	return g.call(ctx, "question", &sent, in.reply)
 }
 
-func (g *guest) upkeep() (keeper, error) { return g, nil }
-
 func (g *guest) read(ctx context.Context, call string, what guestRead) (data []byte, err error) {
 	err = g.call(ctx, call, &what, &data)
 	return data, err

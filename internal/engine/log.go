@@ -65,8 +65,6 @@ type backend interface {
 	checkpoint(ctx context.Context) ([]byte, error)
 	// ask answers a question where the records are. See question.go.
 	ask(ctx context.Context, in *inquiry) error
-	// upkeep returns the access that backup, checking and erasure need. A service gives none.
-	upkeep() (keeper, error)
 
 	source
 	Close() error
@@ -78,7 +76,7 @@ type source interface {
 	Body(ctx context.Context, ref, digest string) ([]byte, error)
 }
 
-// A keeper is a backend that has the log's folder or database.
+// A keeper is a backend that has the log's folder or database, as backup, checking and erasure need.
 type keeper interface {
 	backend
 	// Get returns a raw state record. Only a program of this very version can read one.
@@ -86,6 +84,8 @@ type keeper interface {
 	// erase signs many erasures, and then scrubs the files once.
 	erase(ctx context.Context, drafts []receipt.Receipt) error
 }
+
+var _, _ keeper = (*writer)(nil), (*follower)(nil)
 
 // Close finishes the calls that are queued and lets go of the log.
 func (l *Log) Close() error {

@@ -133,10 +133,8 @@ func (r *remote) get(ctx context.Context, path string) ([]byte, error) {
 
 func (r *remote) checkpoint(ctx context.Context) ([]byte, error) { return r.get(ctx, "/v1/checkpoint") }
 
-// errNeedsStore is a service's refusal of upkeep: it gives out only the bodies of actions.
+// errNeedsStore refuses a service where a keeper is needed: it gives out only the bodies of actions.
 var errNeedsStore = errors.New("this needs the log's folder or database, not the URL of its service")
-
-func (r *remote) upkeep() (keeper, error) { return nil, errNeedsStore }
 
 func (r *remote) ask(ctx context.Context, in *inquiry) error {
 	if r.closed.Load() {

@@ -111,8 +111,6 @@ func (w *writer) enqueue(ctx context.Context, j *job) error {
 	}
 }
 
-func (w *writer) upkeep() (keeper, error) { return w, nil }
-
 func (w *writer) Close() error {
 	w.closing.Lock()
 	defer w.closing.Unlock()
