@@ -113,11 +113,7 @@ func (g *guest) erase(ctx context.Context, drafts []receipt.Receipt) error {
 }
 
 func (g *guest) ask(ctx context.Context, in *inquiry) error {
-	sent, err := in.message()
-	if err != nil {
-		return err
-	}
-	return g.call(ctx, "question", &sent, in.reply)
+	return g.call(ctx, "question", in, in.reply)
 }
 
 func (g *guest) read(ctx context.Context, call string, what guestRead) (data []byte, err error) {

@@ -77,13 +77,11 @@ func (h *holder) answer(closing, caller context.Context, call string, message []
 	case "erase":
 		return with(message, func(m *guestErasure) (any, error) { return none{}, h.erase(ctx, m.Drafts) })
 	case "question":
-		return with(message, func(m *sentQuestion) (any, error) {
-			in, err := m.inquiry()
-			if err != nil {
-				return nil, err
-			}
-			return in.reply, h.ask(ctx, in)
-		})
+		in, err := readInquiry(message)
+		if err != nil {
+			return nil, err
+		}
+		return in.reply, h.ask(ctx, in)
 	case "checkpoint":
 		return h.checkpoint(ctx)
 	case "record":

@@ -53,20 +53,22 @@ type view struct {
 	now    time.Time
 }
 
-// An inquiry is a question with its argument and the place for its reply.
+// An inquiry is a question with its argument and the place for its reply. Its exported
+// fields are the message that another process gets.
 type inquiry struct {
-	headless   bool
-	name       string
-	now        time.Time
-	arg, reply any // pointers
-	answer     func(*view) error
-	route      func(*remote, context.Context) error // or nil
-	agent      func() string                        // or nil
-	anyone     bool
+	Name string    `json:"question"`
+	Now  time.Time `json:"now"`
+	Arg  any       `json:"argument"` // a pointer
+
+	reply            any // a pointer
+	answer           func(*view) error
+	route            func(*remote, context.Context) error // or nil
+	agent            func() string                        // or nil
+	anyone, headless bool
 }
 
 func (q question[A, R]) inquire(arg *A, reply *R) *inquiry {
-	in := &inquiry{name: q.name, arg: arg, reply: reply, anyone: q.anyone, headless: q.headless}
+	in := &inquiry{Name: q.name, Arg: arg, reply: reply, anyone: q.anyone, headless: q.headless}
 	in.answer = func(v *view) (err error) {
 		*reply, err = q.answer(v, *arg)
 		return err
@@ -93,7 +95,7 @@ func (q question[A, R]) of(ctx context.Context, l *Log, arg A) (R, error) {
 func (q question[A, R]) at(ctx context.Context, b backend, now time.Time, arg A) (R, error) {
 	var reply, zero R
 	in := q.inquire(&arg, &reply)
-	in.now = now
+	in.Now = now
 	if err := b.ask(ctx, in); err != nil {
 		return zero, err
 	}
@@ -117,7 +119,7 @@ func (w *writer) ask(ctx context.Context, in *inquiry) error {
 	if err := w.Confirm(ctx); err != nil {
 		return err
 	}
-	v := w.headlessView(ctx, in.now)
+	v := w.headlessView(ctx, in.Now)
 	if !in.headless {
 		if err := v.state.LoadHead(); err != nil {
 			return err
@@ -126,27 +128,23 @@ func (w *writer) ask(ctx context.Context, in *inquiry) error {
 	return in.answer(v)
 }
 
-// A sentQuestion is an inquiry on its way to another process.
-type sentQuestion struct {
-	Name string          `json:"question"`
-	Now  time.Time       `json:"now"`
-	Arg  json.RawMessage `json:"argument"`
-}
-
-func (in *inquiry) message() (sentQuestion, error) {
-	arg, err := json.Marshal(in.arg)
-	return sentQuestion{in.name, in.now, arg}, invalid(err)
-}
-
-// inquiry refuses a member that it does not know: to pass over a filter would widen the answer.
-func (sent *sentQuestion) inquiry() (*inquiry, error) {
+// readInquiry refuses a member that it does not know: to pass over a filter would widen the answer.
+func readInquiry(message []byte) (*inquiry, error) {
+	var sent struct {
+		Name string          `json:"question"`
+		Now  time.Time       `json:"now"`
+		Arg  json.RawMessage `json:"argument"`
+	}
+	if err := api.Read(message, &sent); err != nil {
+		return nil, err
+	}
 	for _, q := range questions {
-		if in := q.blank(); in.name == sent.Name {
+		if in := q.blank(); in.Name == sent.Name {
 			arg := json.NewDecoder(bytes.NewReader(sent.Arg))
-			if arg.DisallowUnknownFields(); arg.Decode(in.arg) != nil {
+			if arg.DisallowUnknownFields(); arg.Decode(in.Arg) != nil {
 				break
 			}
-			in.now = sent.Now
+			in.Now = sent.Now
 			return in, nil
 		}
 	}
@@ -156,11 +154,7 @@ func (sent *sentQuestion) inquiry() (*inquiry, error) {
 // Reply answers a question that another process has sent to a service. First it
 // calls allow with the only agent of whom the answer tells, or with "" for any.
 func (l *Log) Reply(ctx context.Context, message []byte, allow func(agent string) error) (any, error) {
-	var sent sentQuestion
-	if err := api.Read(message, &sent); err != nil {
-		return nil, err
-	}
-	in, err := sent.inquiry()
+	in, err := readInquiry(message)
 	if err != nil {
 		return nil, err
 	}

@@ -143,11 +143,7 @@ func (r *remote) ask(ctx context.Context, in *inquiry) error {
 	if in.route != nil {
 		return in.route(r, ctx)
 	}
-	sent, err := in.message()
-	if err != nil {
-		return err
-	}
-	message, err := json.Marshal(sent)
+	message, err := json.Marshal(in)
 	if err != nil {
 		return invalid(err)
 	}
