@@ -3,13 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -36,18 +34,10 @@ const (
 )
 
 // withAddress calls use with a name for dir's socket that fits a socket address,
-// however long the folder's path is.
+// however long the folder's path is. On Linux, [disk.Folder.Path] is short already.
 func withAddress(dir string, use func(address string) error) error {
 	if path := filepath.Join(dir, socketFile); len(path) <= maxAddress {
 		return use(path)
-	}
-	if runtime.GOOS == "linux" {
-		folder, err := os.Open(dir)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = folder.Close() }()
-		return use(fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), socketFile))
 	}
 	temp, err := os.MkdirTemp("", "cf")
 	if err != nil {
