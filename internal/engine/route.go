@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/engine/api"
+	"github.com/counterfoil/counterfoil/keys"
 	"github.com/counterfoil/counterfoil/receipt"
 )
 
@@ -35,9 +36,7 @@ func fetchAll[T any](ctx context.Context, r *remote, path, name string) (list []
 	return list, err
 }
 
-func (r *remote) firstKey(context.Context, none) (firstKey, error) {
-	return firstKey{r.key.Name, r.key.Key}, nil
-}
+func (r *remote) firstKey(context.Context, none) (keys.Public, error) { return r.key, nil }
 
 func (r *remote) action(ctx context.Context, ref string) (receipt.Action, error) {
 	return fetch[receipt.Action](ctx, r, "/v1/actions/"+ref)

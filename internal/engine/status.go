@@ -12,7 +12,7 @@ import (
 var (
 	askHead = question[none, rules.Head]{name: "head",
 		answer: func(v *view, _ none) (rules.Head, error) { return v.state.Head, nil }}
-	askKey         = question[none, firstKey]{name: "key", answer: (*view).key, route: (*remote).firstKey}
+	askKey         = question[none, keys.Public]{name: "key", answer: (*view).key, route: (*remote).firstKey}
 	askTally       = question[none, Tally]{name: "tally", answer: (*view).tally}
 	askTrackRecord = question[string, receipt.TrackRecord]{name: "track-record", route: (*remote).trackRecord,
 		answer: func(v *view, agent string) (receipt.TrackRecord, error) { return v.state.TrackRecord(agent) }}
@@ -25,19 +25,11 @@ var (
 // Head returns the log's size, name and counts.
 func (l *Log) Head(ctx context.Context) (rules.Head, error) { return askHead.of(ctx, l, none{}) }
 
-type firstKey struct {
-	Name string `json:"name"`
-	Key  []byte `json:"key"`
-}
-
 // Key returns the log's first public key.
-func (l *Log) Key(ctx context.Context) (keys.Public, error) {
-	first, err := askKey.of(ctx, l, none{})
-	return keys.Public{Name: first.Name, Key: first.Key}, err
-}
+func (l *Log) Key(ctx context.Context) (keys.Public, error) { return askKey.of(ctx, l, none{}) }
 
-func (v *view) key(none) (firstKey, error) {
-	return firstKey{v.state.Head.FirstName, rules.PublicKey(v.state.Head.FirstKey)}, nil
+func (v *view) key(none) (keys.Public, error) {
+	return keys.Public{Name: v.state.Head.FirstName, Key: rules.PublicKey(v.state.Head.FirstKey)}, nil
 }
 
 // A Tally counts what a log holds.
