@@ -119,15 +119,11 @@ func (r *remote) append(ctx context.Context, draft *receipt.Receipt, bodies [][]
 	return out, err
 }
 
-// get returns nil for what the service says is certainly not there.
 func (r *remote) get(ctx context.Context, path string) ([]byte, error) {
 	if r.closed.Load() {
 		return nil, errClosed
 	}
 	_, data, err := r.client.Do(ctx, api.Call{Path: path})
-	if errors.Is(err, &receipt.Error{Code: api.NoBody}) {
-		return nil, nil
-	}
 	return data, err
 }
 
@@ -154,9 +150,10 @@ func (r *remote) ask(ctx context.Context, in *inquiry) error {
 	return err
 }
 
+// Body returns nil for what the service says is certainly not there.
 func (r *remote) Body(ctx context.Context, ref, digest string) ([]byte, error) {
 	data, err := r.get(ctx, "/v1/actions/"+ref+"/bodies/"+digest)
-	if errors.Is(err, ErrNoAction) {
+	if errors.Is(err, ErrNoAction) || errors.Is(err, &receipt.Error{Code: api.NoBody}) {
 		return nil, nil
 	}
 	return data, err
