@@ -19,14 +19,9 @@ const (
 
 // Ask puts a claim to the log, and again while it should wait or a provider has
 // been asked. A nil error says only that there is an answer, not that it is PROCEED.
-func (l *Log) Ask(ctx context.Context, req *Request) (Answer, error) {
+func (l *Log) Ask(ctx context.Context, req *Request) (final Answer, _ error) {
 	ctx, traced := tracing.Start(ctx, "claim")
-	answer, err := l.askUntilFinal(ctx, req)
-	traced.End(answer.Ref, answer.Status, answer.Code)
-	return answer, err
-}
-
-func (l *Log) askUntilFinal(ctx context.Context, req *Request) (Answer, error) {
+	defer func() { traced.End(final.Ref, final.Status, final.Code) }()
 	giveUp, reconciled := time.Now().Add(req.given.Wait), l.reconcile == nil
 	// looked says that the provider was asked about this very action, and not only
 	// about another that paused it.
