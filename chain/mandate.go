@@ -17,7 +17,7 @@ import (
 //
 // To freeze an agent or trust a key, [Log.Append] a control receipt.
 func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer) (receipt.Account, error) {
-	return l.engine().Issue(ctx, m, owner)
+	return l.engine().IssueDraft(ctx, receipt.Receipt{Mandate: &m}, owner)
 }
 
 // Delegate issues a child of m.Parent as that mandate's agent, to whom it must give leave

@@ -27,11 +27,6 @@ var (
 		answer: func(v *view, id string) (receipt.Request, error) { return v.state.Request(id) }}
 )
 
-// Issue records a mandate, and returns it with its account.
-func (l *Log) Issue(ctx context.Context, m receipt.Mandate, owner crypto.Signer) (receipt.Account, error) {
-	return l.IssueDraft(ctx, receipt.Receipt{Mandate: &m}, owner)
-}
-
 // nameOf makes up an id. A child's follows from whom it is for, so that the same call
 // again gives no second allowance. The clients derive it likewise.
 func nameOf(m *receipt.Mandate) string {
@@ -47,7 +42,8 @@ type childName struct {
 	Task   string `json:"task"`
 }
 
-// IssueDraft is Issue for a draft that may say who issues it. It fills in the terms that have a default.
+// IssueDraft records the mandate of a draft, which may say who issues it, and returns it
+// with its account. It fills in the terms that have a default.
 func (l *Log) IssueDraft(ctx context.Context, draft receipt.Receipt, owner crypto.Signer) (receipt.Account, error) {
 	given, m := draft, new(*draft.Mandate)
 	draft.Kind, draft.Mandate = receipt.KindMandate, m
