@@ -12,7 +12,7 @@ import (
 )
 
 // folderDriver keeps the log of "test://DIR" in DIR, with no key beside it.
-type folderDriver struct{ store.Builder }
+type folderDriver struct{ store.Driver }
 
 func init() { store.Drivers["test"] = folderDriver{} }
 

@@ -30,7 +30,7 @@ func keyDir(ctx context.Context, log store.Draft) (string, error) {
 }
 
 // buildStore makes a log that has no folder. Its key is saved before the log that needs it exists.
-func buildStore(ctx context.Context, builder store.Builder, place string, files map[string][]byte, fill func(store.Draft) error) error {
+func buildStore(ctx context.Context, builder store.Driver, place string, files map[string][]byte, fill func(store.Draft) error) error {
 	return builder.Build(ctx, place, func(draft store.Draft) error {
 		if err := fill(draft); err != nil || files == nil {
 			return err
@@ -52,7 +52,7 @@ func buildStore(ctx context.Context, builder store.Builder, place string, files 
 }
 
 // createStore is buildStore for a new log. It wraps ErrNoLog if it is certain that none was made.
-func createStore(ctx context.Context, builder store.Builder, place string, first *store.Batch, files map[string][]byte, o *Options) error {
+func createStore(ctx context.Context, builder store.Driver, place string, first *store.Batch, files map[string][]byte, o *Options) error {
 	if o.KeyFile != "" {
 		files = nil // the key stays where it is
 	}

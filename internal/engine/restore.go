@@ -101,7 +101,7 @@ func build(ctx context.Context, place, database string, files map[string][]byte,
 }
 
 // builderOf returns nil for a folder.
-func builderOf(place string) (store.Builder, error) {
+func builderOf(place string) (store.Driver, error) {
 	if isService(place) {
 		return nil, errNeedsStore
 	}

@@ -11,13 +11,8 @@ import (
 // A Driver keeps logs at the URLs of one scheme. Several processes may open one
 // such log at once: [ErrStale] orders their commits.
 type Driver interface {
-	Builder
 	// Open returns ErrNoLog if there is none.
 	Open(ctx context.Context, url string) (Store, error)
-}
-
-// A Builder makes and repairs logs.
-type Builder interface {
 	// Build makes a log of any size, or returns ErrExists. The log exists only if fill succeeds.
 	Build(ctx context.Context, url string, fill func(Draft) error) error
 	// Rebuild replaces a log's state and bodies, all at once, with those that fill

@@ -13,7 +13,7 @@ import (
 // rebuiltDir holds a log's new files during a repair. They are complete once it has a format file.
 const rebuiltDir = "rebuilt"
 
-// Rebuild does for a folder what [store.Builder] describes. Badger must still open,
+// Rebuild does for a folder what [store.Driver] describes. Badger must still open,
 // and the head file or the index must still say how far the log had got.
 func Rebuild(ctx context.Context, dir string, fill func(store.Remains, store.Draft) error) error {
 	f, err := OpenFolder(dir)

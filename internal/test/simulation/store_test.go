@@ -22,7 +22,7 @@ type database struct {
 // connections holds, by URL, the connection that the next Open gets.
 var connections sync.Map
 
-type driver struct{ store.Builder }
+type driver struct{ store.Driver }
 
 func init() { store.Drivers["simulated"] = driver{} }
 

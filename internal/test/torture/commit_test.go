@@ -28,7 +28,7 @@ var ways = map[string]storetest.Fault{"lost": storetest.Lost, "saved": storetest
 // A shaky store fails one commit, and perhaps the reload after it. It is its own driver.
 type shaky struct {
 	storetest.Faulty
-	store.Builder   // never called
+	store.Driver    // only Open, below, is called
 	commits, failed atomic.Int64
 	badReloads      atomic.Int64
 	// The clock is read as each batch begins, which shows one being built during a commit.
