@@ -101,12 +101,6 @@ func sign(entries []*wire.Entry, signers []*sig.Signer) (err error) {
 	return err
 }
 
-// transaction returns what to commit.
-func (b *batch) transaction() (*store.Batch, error) {
-	b.takeChanges()
-	return b.sealed, b.addLines()
-}
-
 // takeChanges sets b.sealed, all but its lines. After it the state is free for the next batch.
 func (b *batch) takeChanges() {
 	n := len(b.entries)

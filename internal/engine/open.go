@@ -63,7 +63,8 @@ func genesis(o *Options, signer *sig.Signer) (*store.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.transaction()
+	b.takeChanges()
+	return b.sealed, b.addLines()
 }
 
 // Open opens the log in a folder, in a database or at a service.
