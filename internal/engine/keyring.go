@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"crypto"
 	"encoding/hex"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"github.com/counterfoil/counterfoil/internal/system/atomicfile"
 	"github.com/counterfoil/counterfoil/internal/text"
 	"github.com/counterfoil/counterfoil/keys"
+	"github.com/counterfoil/counterfoil/receipt"
 )
 
 const (
@@ -41,6 +43,16 @@ func (o *Options) newKey() (files map[string][]byte, err error) {
 	}
 	o.Signer, err = keys.Parse(data, o.Passphrase)
 	return map[string][]byte{keyFile: data}, err
+}
+
+// newSigner is newKey for a caller that signs with the key at once.
+func (o *Options) newSigner() (*sig.Signer, map[string][]byte, error) {
+	files, err := o.newKey()
+	if err != nil {
+		return nil, nil, err
+	}
+	signer, err := sig.NewSigner(o.Signer)
+	return signer, files, err
 }
 
 func generateKeyFile() ([]byte, error) {
@@ -128,12 +140,28 @@ func (k *keyring) settle(public string) {
 	}
 }
 
-// newSigner is newKey for a caller that signs with the key at once.
-func (o *Options) newSigner() (*sig.Signer, map[string][]byte, error) {
-	files, err := o.newKey()
+// Rotate hands the log to another key, with a receipt that both keys sign.
+func (l *Log) Rotate(ctx context.Context, o Options) (keys.Public, error) {
+	signer, files, err := o.newSigner()
 	if err != nil {
-		return nil, nil, err
+		return keys.Public{}, err
 	}
-	signer, err := sig.NewSigner(o.Signer)
-	return signer, files, err
+	head, err := l.Head(ctx)
+	if err != nil {
+		return keys.Public{}, err
+	}
+	draft := receipt.Receipt{Kind: receipt.KindRotation, Key: hex.EncodeToString(signer.Public())}
+	if err := draft.Endorse(head.Name, o.Signer); err != nil {
+		return keys.Public{}, err
+	}
+	if err := l.keys.offer(signer, files[keyFile]); err != nil {
+		return keys.Public{}, err
+	}
+	if _, err := l.Append(ctx, draft); err != nil {
+		if _, guest := l.backend.(*follower); guest && files == nil {
+			err = fmt.Errorf("%w; a process that holds the log cannot reach a key kept elsewhere, so stop it first", err)
+		}
+		return keys.Public{}, err
+	}
+	return keys.Public{Name: head.Name, Key: signer.Public()}, nil
 }
