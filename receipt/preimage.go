@@ -2,6 +2,7 @@ package receipt
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/counterfoil/counterfoil/internal/format/canon"
@@ -19,25 +20,19 @@ type Preimage struct {
 // scope, and a time such as 2026-05-23T00:00:00.000Z) it returns an [Error] with
 // the code OUT_OF_PROFILE_DOMAIN.
 func (p *Preimage) Ref() (string, error) {
-	if problem := p.outsideDomain(); problem != "" {
-		return "", &Error{"OUT_OF_PROFILE_DOMAIN", problem}
-	}
-	return canon.Digest(p), nil
-}
-
-func (p *Preimage) outsideDomain() string {
+	outside := func(problem string) error { return &Error{"OUT_OF_PROFILE_DOMAIN", problem} }
 	for _, f := range [...][2]string{{"action_type", p.Type}, {"agent_id", p.Agent}, {"scope", p.Scope}} {
-		if anyByte(f[1], func(c byte) bool { return c >= 0x80 }) {
-			return f[0] + " must be ASCII in an action-ref v1 tuple"
+		if strings.ContainsFunc(f[1], func(c rune) bool { return c >= 0x80 }) {
+			return "", outside(f[0] + " must be ASCII in an action-ref v1 tuple")
 		}
 	}
 	if p.Scope == "" {
-		return "scope must not be empty"
+		return "", outside("scope must not be empty")
 	}
 	if _, ok := canon.ParseTime(p.Timestamp); !ok {
-		return fmt.Sprintf("timestamp %.64q must be a real time written exactly like 2026-05-23T00:00:00.000Z", p.Timestamp)
+		return "", outside(fmt.Sprintf("timestamp %.64q must be a real time written exactly like 2026-05-23T00:00:00.000Z", p.Timestamp))
 	}
-	return ""
+	return canon.Digest(p), nil
 }
 
 // Preimage returns the tuple that names the intent when the caller gives no
@@ -64,23 +59,14 @@ func (p *Preimage) names(in *Intent) bool {
 	return *p == in.derive(p.Timestamp)
 }
 
-func anyByte(s string, is func(byte) bool) bool {
-	for i := range len(s) {
-		if is(s[i]) {
-			return true
-		}
-	}
-	return false
-}
-
 func percentEncode(s string) string {
-	escaped := func(c byte) bool { return c < ' ' || c > '~' || c == '%' }
-	if !anyByte(s, escaped) {
+	escaped := func(c rune) bool { return c < ' ' || c > '~' || c == '%' }
+	if !strings.ContainsFunc(s, escaped) {
 		return s
 	}
 	var out []byte
 	for _, c := range []byte(s) {
-		if escaped(c) {
+		if escaped(rune(c)) {
 			out = fmt.Appendf(out, "%%%02X", c)
 		} else {
 			out = append(out, c)
