@@ -42,12 +42,10 @@ func (r *Receipt) Check() error {
 		return &Error{"bad_receipt", c.Err.Error()}
 	case r.Preimage != nil:
 		return cmp.Or(r.checkRef(), r.checkSignature())
-	case r.AgentSignature != nil:
-		return r.checkSignature()
 	case r.Endorsement != nil:
 		return r.checkEndorsement()
 	}
-	return nil
+	return r.checkSignature()
 }
 
 func (s shape) checkMembers(r *Receipt, c *syntax.Checker) {

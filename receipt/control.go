@@ -3,7 +3,6 @@ package receipt
 import "github.com/counterfoil/counterfoil/internal/format/syntax"
 
 func checkControl(r *Receipt, c *syntax.Checker) {
-	hasRole := false
 	switch r.Control {
 	case "revoke", "release", "freeze", "unfreeze": // a mandate, or an agent
 		c.Need("target", r.Target)
@@ -11,7 +10,6 @@ func checkControl(r *Receipt, c *syntax.Checker) {
 		c.Need("target", r.Target)
 		c.Hex("target", r.Target)
 		syntax.OneOf(c, "role", r.Role, "owner", "cosigner", "agent")
-		hasRole = true
 	case "require", "waive", "seal", "lift": // the whole log
 		if r.Target != "" {
 			c.Failf("the control %s takes no target", r.Control)
@@ -19,7 +17,7 @@ func checkControl(r *Receipt, c *syntax.Checker) {
 	default:
 		c.Failf("there is no control %.40q", r.Control)
 	}
-	if hasRole != (r.Role != "") {
+	if (r.Control == "trust" || r.Control == "distrust") != (r.Role != "") {
 		c.Failf("a role goes with trust and distrust, and only with them")
 	}
 	c.Text("agent_id", r.Agent)
