@@ -36,15 +36,16 @@ func endedBy(line []*mandate, now time.Time) string {
 	return ""
 }
 
-func ancestorsOf(line []*mandate) *[]receipt.Ancestor {
-	if len(line) < 2 {
-		return nil
+// grantUnder returns a grant that names a mandate and its ancestors.
+func grantUnder(line []*mandate, reason string) *receipt.Grant {
+	g := &receipt.Grant{Mandate: line[0].Terms.ID, Version: line[0].Terms.Version, Reason: reason}
+	if len(line) > 1 {
+		g.Ancestors = new([]receipt.Ancestor)
 	}
-	var above []receipt.Ancestor
 	for _, m := range line[1:] {
-		above = append(above, receipt.Ancestor{Mandate: m.Terms.ID, Version: m.Terms.Version})
+		*g.Ancestors = append(*g.Ancestors, receipt.Ancestor{Mandate: m.Terms.ID, Version: m.Terms.Version})
 	}
-	return &above
+	return g
 }
 
 // mayIssueChild says why a child, or a new version of one, cannot be issued. A child may

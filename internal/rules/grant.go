@@ -62,8 +62,8 @@ func (s *State) grant(line []*mandate, r *receipt.Receipt, own *action, fingerpr
 	if denial.Answer != "" {
 		return denial
 	}
-	t := &line[0].Terms
-	ruling.grant = &receipt.Grant{Mandate: t.ID, Version: t.Version, Reason: "within_limits", Tier: s.limits(t).Score, Ancestors: ancestorsOf(line)}
+	ruling.grant = grantUnder(line, "within_limits")
+	ruling.grant.Tier = s.limits(&line[0].Terms).Score
 	if r.Intent.Payment != nil && r.Intent.Payment.UpTo {
 		ruling.grant.Amount = amount
 	}

@@ -55,7 +55,7 @@ func (s *State) held(r *receipt.Receipt, own *action, ruling *Ruling) {
 		return // the writer found none, and no verdict depends on its search
 	}
 	if m, _ := s.choose(r, s.agent(r.Intent.Agent)); m != nil {
-		ruling.grant = &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "presumed", Ancestors: ancestorsOf(s.lineage(m))}
+		ruling.grant = grantUnder(s.lineage(m), "presumed")
 	}
 }
 

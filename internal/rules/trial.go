@@ -58,16 +58,12 @@ func (s *State) overrule(r *receipt.Receipt, ruling Ruling, fingerprint string, 
 			r.BlockedBy = ruling.Action.Ref
 		}
 		if m, _ := s.choose(r, s.agent(r.Intent.Agent)); m != nil {
-			ruling.grant = s.watched(m)
+			ruling.grant = grantUnder(s.lineage(m), "watched")
 		} else if r.AgentSignature != nil && r.AgentSignature.Named {
 			r.AgentSignature = nil
 		}
 	}
 	return ruling, fingerprint, nil
-}
-
-func (s *State) watched(m *mandate) *receipt.Grant {
-	return &receipt.Grant{Mandate: m.Terms.ID, Version: m.Terms.Version, Reason: "watched", Ancestors: ancestorsOf(s.lineage(m))}
 }
 
 var errNotATrial = wire.Fault("bad_attempt", "only a trial log lets a claim proceed that it would have stopped")
@@ -89,7 +85,7 @@ func (s *State) letThrough(e *wire.Entry) error {
 		return wire.Fault("bad_grant", "a claim that would have been stopped has no admission")
 	}
 	if g := r.Grant; g != nil && !s.excerpted {
-		if m := peek[mandate](s, mandates.byText(g.Mandate)); m == nil || !sameGrant(g, s.watched(m)) {
+		if m := peek[mandate](s, mandates.byText(g.Mandate)); m == nil || !sameGrant(g, grantUnder(s.lineage(m), "watched")) {
 			return wire.Fault("bad_grant", "the grant is not the one that the mandate gives")
 		}
 	}
