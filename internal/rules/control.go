@@ -64,10 +64,9 @@ func (s *State) trustAgentKey(r *receipt.Receipt) error {
 		return repeated(r)
 	case trust && len(keys) >= maxAgentKeys:
 		return wire.Fault("too_large", "an agent can have %d keys at a time; withdraw one", maxAgentKeys)
-	case trust:
-		keys = append(slices.Clone(keys), r.Target)
-	default:
-		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == r.Target })
+	}
+	if keys = without(keys, r.Target); trust {
+		keys = append(keys, r.Target)
 	}
 	s.changeAgent(r.Agent, func(a *agent) { a.Record.Signs, a.Record.Keys = true, keys })
 	return nil

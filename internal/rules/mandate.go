@@ -102,21 +102,19 @@ func (s *State) addToRoster(terms *receipt.Mandate, now time.Time) {
 		key = rosterKey(terms.Agent, terms.Task)
 	}
 	roster, _ := get[[]string](s, key)
-	roster = slices.Clone(roster)
 	size := 0
 	for _, id := range roster {
 		size += len(id)
 	}
 	// Pruning at each power of two keeps issuing cheap for an agent with many.
 	if n := len(roster); n < 16 || n&(n-1) == 0 || size > longRoster {
-		roster = slices.DeleteFunc(roster, func(id string) bool {
+		roster = slices.DeleteFunc(slices.Clone(roster), func(id string) bool {
 			m := need[mandate](s, mandates.byText(id))
 			revoked := slices.ContainsFunc(s.lineage(&m), func(m *mandate) bool { return m.Revoked })
 			return revoked || expired(&m.Terms, now) || s.usedUp(&m.Terms)
 		})
 	}
-	roster = slices.DeleteFunc(roster, func(id string) bool { return id == terms.ID })
-	put(s, key, append(roster, terms.ID))
+	put(s, key, append(without(roster, terms.ID), terms.ID))
 }
 
 func expired(terms *receipt.Mandate, now time.Time) bool {
