@@ -14,13 +14,11 @@ var errNotFetched = errors.New("not fetched yet")
 // in a few calls of getMany in place of one call of the source for each. It changes
 // no verdict: whatever it misses, or fails to get, is read as usual.
 func (s *State) Prefetch(drafts []*receipt.Receipt, now time.Time, getMany func(keys []string) ([][]byte, error)) {
-	defer func(source Source) { s.source, s.err = source, nil }(s.source)
-	fetched, asked := map[string][]byte{}, map[string]bool{}
+	defer func(source Source) { s.source, s.fetched, s.err = source, nil, nil }(s.source)
+	s.fetched = map[string][]byte{}
+	asked := map[string]bool{}
 	var wanted []string
 	s.source = func(key string) ([]byte, error) {
-		if value, ok := fetched[key]; ok {
-			return value, nil
-		}
 		if !asked[key] {
 			asked[key], wanted = true, append(wanted, key)
 		}
@@ -50,7 +48,7 @@ func (s *State) Prefetch(drafts []*receipt.Receipt, now time.Time, getMany func(
 			return
 		}
 		for i, key := range wanted {
-			fetched[key] = values[i]
+			s.fetched[key] = values[i]
 		}
 		drafts, wanted = unfinished, nil
 	}

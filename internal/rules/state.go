@@ -41,7 +41,7 @@ type State struct {
 	spill  func(key string, value []byte) // set for a verifier; see Replay
 	// Set for a reader; see ReadAhead.
 	getMany func(keys []string) ([][]byte, error)
-	fetched map[string][]byte
+	fetched map[string][]byte // read ahead, by fetch or during Prefetch
 	// Decoded records, by how lately they were used. A value is never changed in
 	// place, so a rule that fails half way leaves nothing behind.
 	hot, cold map[string]cell
