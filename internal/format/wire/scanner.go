@@ -27,15 +27,14 @@ var ErrLongValue = Fault("too_large", "the value is past the limit of 1 MiB")
 // verifying that cannot run on several cores, so it must not parse.
 type Scanner struct {
 	// LongFirst, if set, decides in place of the limit whether the first value may
-	// grow to what has been read of it. That value may be a packet.
+	// grow to what has been read of it. That value may be a packet. Next clears it.
 	LongFirst func(value []byte) error
 
-	in    io.Reader
-	buf   []byte
-	rest  []byte // of buf, not yet scanned
-	line  int64  // on which rest starts
-	err   error  // from in; it counts once rest is used up
-	begun bool
+	in   io.Reader
+	buf  []byte
+	rest []byte // of buf, not yet scanned
+	line int64  // on which rest starts
+	err  error  // from in; it counts once rest is used up
 }
 
 // NewScanner reads text in UTF-8 or UTF-16.
@@ -86,11 +85,8 @@ func (s *Scanner) Next(dst []byte) (_ []byte, line int64, err error) {
 	if s.rest[0] != '{' {
 		return dst, line, Fault("malformed", "expected a JSON object but found %.16q; an export is JSON Lines, one receipt on each", s.rest)
 	}
-	tooLong := func([]byte) error { return ErrLongValue }
-	if !s.begun && s.LongFirst != nil {
-		tooLong = s.LongFirst
-	}
-	s.begun = true
+	checkLong := s.LongFirst
+	s.LongFirst = nil
 	if n := plainLine(s.rest); n > 0 {
 		dst, s.rest = append(dst, s.rest[:n]...), s.rest[n:]
 		return dst, line, nil
@@ -101,7 +97,9 @@ func (s *Scanner) Next(dst []byte) (_ []byte, line int64, err error) {
 		dst, s.rest = append(dst, s.rest[:n]...), s.rest[n:]
 		s.line = line + o.newlines
 		if len(dst)-start > maxValue {
-			if err := tooLong(dst[start:]); err != nil {
+			if checkLong == nil {
+				return dst, line, ErrLongValue
+			} else if err := checkLong(dst[start:]); err != nil {
 				return dst, line, err
 			}
 		}
