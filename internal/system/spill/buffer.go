@@ -39,9 +39,6 @@ func (b *Buffer) Write(p []byte) (int, error) {
 
 // Reader returns all that has been written. It is good until the next Write.
 func (b *Buffer) Reader() io.Reader {
-	if b.written == 0 {
-		return bytes.NewReader(b.tail)
-	}
 	return io.MultiReader(io.NewSectionReader(b.file, 0, b.written), bytes.NewReader(b.tail))
 }
 
