@@ -102,6 +102,15 @@ func PublicKey(key string) ed25519.PublicKey {
 	return raw
 }
 
+// LoadHead completes a headless state, or a replay whose source holds what Flush saved.
+// It does nothing to a state that has receipts.
+func (s *State) LoadHead() error {
+	if s.Head.Size > 0 {
+		return nil
+	}
+	return s.loadHead()
+}
+
 func (s *State) loadHead() error {
 	data, err := s.source(headKey)
 	if err != nil {

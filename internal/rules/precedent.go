@@ -282,15 +282,3 @@ func (s *State) Budgeted(agent string) (bool, error) {
 	}
 	return s.agent(agent).BoundPayments || s.boundBy(agent, true) != "", s.finish(nil)
 }
-
-// Headless is [Load] without the head, which is most of the cost of a short read.
-func Headless(source Source) *State { return &State{source: source, hot: map[string]cell{}} }
-
-// LoadHead completes a headless state, or a replay whose source holds what Flush saved.
-// It does nothing to a state that has receipts.
-func (s *State) LoadHead() error {
-	if s.Head.Size > 0 {
-		return nil
-	}
-	return s.loadHead()
-}

@@ -71,9 +71,12 @@ type change struct {
 
 // Load returns a reader's view of the state that a store holds.
 func Load(source Source) (*State, error) {
-	s := &State{source: source, hot: map[string]cell{}}
+	s := Headless(source)
 	return s, s.loadHead()
 }
+
+// Headless is [Load] without the head, which is most of the cost of a short read.
+func Headless(source Source) *State { return &State{source: source, hot: map[string]cell{}} }
 
 // Resume is Load for a writer. Changes says what to store next.
 func Resume(source Source) (*State, error) {
@@ -102,6 +105,20 @@ func (s *State) Changes() map[string][]byte {
 	clear(s.changed)
 	s.forget()
 	return out
+}
+
+// Flush passes a verifier's head and all its unsaved records to spill, so that
+// Replay and LoadHead can go on from them later.
+func (s *State) Flush() {
+	for _, cells := range []map[string]cell{s.cold, s.hot} {
+		for key, c := range cells {
+			if c.unsaved {
+				s.spillOne(key, c.value)
+				cells[key] = cell{value: c.value}
+			}
+		}
+	}
+	s.spill(headKey, s.appendHead(nil))
 }
 
 // peek returns a record that must not be changed, or nil. After an error it returns

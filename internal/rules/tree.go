@@ -94,6 +94,11 @@ func (s *State) root(size int64) (root [sha256.Size]byte) {
 	return root
 }
 
+// Leaf returns the hash of receipt seq, which must be in the log.
+func (s *State) Leaf(seq int64) ([sha256.Size]byte, error) {
+	return [sha256.Size]byte(s.node(compact.NewNodeID(0, uint64(seq)))), s.finish(nil)
+}
+
 // Root returns the root of the first size receipts.
 func (s *State) Root(size int64) ([sha256.Size]byte, error) {
 	if size < 1 || size > s.Head.Size {
