@@ -1,7 +1,10 @@
 package spill
 
 import (
+	"bufio"
 	"bytes"
+	"encoding/binary"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -81,6 +84,33 @@ func (b *Buffer) read(offset int64, n int) ([]byte, error) {
 	}
 	return b.window[offset-b.windowAt:][:n], nil
 }
+
+// each calls fn with every record in the buffer, to which nothing may be appended meanwhile.
+// A record starts with the lengths of its parts, four bytes each.
+func (b *Buffer) each(parts int, fn func(offset int64, record []byte) error) error {
+	in := bufio.NewReaderSize(b.Reader(), int(min(b.Size(), 256<<10)))
+	var record []byte
+	for offset := int64(0); offset < b.Size(); offset += int64(len(record)) {
+		header, err := in.Peek(4 * parts)
+		if err != nil {
+			return unusable(err)
+		}
+		size := len(header)
+		for i := range parts {
+			size += int(binary.LittleEndian.Uint32(header[4*i:]))
+		}
+		record = slices.Grow(record[:0], size)[:size]
+		if _, err := io.ReadFull(in, record); err != nil {
+			return unusable(err)
+		}
+		if err := fn(offset, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unusable(err error) error { return fmt.Errorf("the temporary file cannot be used: %w", err) }
 
 // Close removes the temporary file.
 func (b *Buffer) Close() {

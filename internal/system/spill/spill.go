@@ -133,5 +133,32 @@ func (m *Map) valueAt(offset int64, key string) ([]byte, error) {
 	return record[headerSize+len(key):], nil
 }
 
+// Each calls fn with every key and its last value, until it returns an error. The
+// bytes are good only during the call, and fn must not change the map.
+func (m *Map) Each(fn func(key, value []byte) error) error {
+	if m.err != nil {
+		return unusable(m.err)
+	}
+	return m.records.each(2, func(offset int64, record []byte) error {
+		keyEnd := headerSize + int(binary.LittleEndian.Uint32(record))
+		if key := record[headerSize:keyEnd]; m.indexed(string(key), offset) {
+			return fn(key, record[keyEnd:])
+		}
+		return nil
+	})
+}
+
+// indexed reports whether the record at offset is the last that was put under key.
+func (m *Map) indexed(key string, offset int64) bool {
+	hash := m.hash(key)
+	s := &m.shards[hash%shards]
+	for i := s.home(hash >> offsetBits); s.slots[i] != 0; i = s.next(i) {
+		if s.slots[i].offset() == offset {
+			return true
+		}
+	}
+	return false
+}
+
 // Close removes the temporary file.
 func (m *Map) Close() { m.records.Close() }
