@@ -9,6 +9,7 @@ import (
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/internal/store/disk"
+	"github.com/counterfoil/counterfoil/keys"
 )
 
 // folderDriver keeps the log of "test://DIR" in DIR, with no key beside it.
@@ -29,6 +30,8 @@ func TestLogAtAURLKeepsItsKeyInTheStateFolder(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", state)
 	log, err := chain.Create(t.Context(), url, &chain.Options{Name: "../pay"})
 	must(t, err)
+	first, err := log.Key(t.Context())
+	must(t, err)
 	_, err = log.Rotate(t.Context(), nil)
 	must(t, errors.Join(err, log.Close()))
 	if _, err := chain.Create(t.Context(), url, &chain.Options{Name: "../pay"}); !errors.Is(err, store.ErrExists) {
@@ -38,7 +41,12 @@ func TestLogAtAURLKeepsItsKeyInTheStateFolder(t *testing.T) {
 	must(t, err)
 	_, err = log.Claim(t.Context(), payment("order", "1"))
 	must(t, errors.Join(err, log.Close()))
-	if files, _ := filepath.Glob(filepath.Join(state, "counterfoil", "keys", "*", "*")); len(files) != 1 {
-		t.Errorf("the keys are %v", files)
+	files, _ := filepath.Glob(filepath.Join(state, "counterfoil", "keys", "*", "*"))
+	if len(files) != 2 || filepath.Base(files[0]) != "key.pem" {
+		t.Fatalf("the keys are %v", files)
+	}
+	// A copy of the database finds its key in the same folder, and still needs the old one.
+	if replaced, err := keys.Load(files[1], nil); err != nil || !first.Key.Equal(replaced.Public()) {
+		t.Errorf("%s is not the key that was replaced: %v", files[1], err)
 	}
 }

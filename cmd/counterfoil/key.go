@@ -9,6 +9,7 @@ import (
 
 	"github.com/counterfoil/counterfoil/chain"
 	"github.com/counterfoil/counterfoil/internal/cli/shell"
+	"github.com/counterfoil/counterfoil/internal/store"
 	"github.com/counterfoil/counterfoil/keys"
 )
 
@@ -91,6 +92,9 @@ func rotateAction(c *cli.Context) error {
 		key, err := log.Rotate(c.Context, next)
 		if err != nil {
 			return err
+		}
+		if place, _ := logDir(c); outside == "" && c.String("signer") == "" && store.Scheme(place) != "" {
+			tell(c, "the old key is kept beside the new one, as replaced-by-%x.pem; delete it unless a copy of this database still uses it", key.Key[:8])
 		}
 		switch {
 		case outside != "":

@@ -74,6 +74,7 @@ func (l *Log) openStore(ctx context.Context, driver store.Driver, place string) 
 	}
 	if l.keys.dir == "" { // the log has no folder of its own; see home.go
 		l.keys.dir, err = keyDir(ctx, st)
+		l.keys.shared = true
 	}
 	if err == nil || l.opts.Signer != nil || l.opts.KeyFile != "" {
 		l.backend, err = startWriter(ctx, st, l.keys, &l.opts)

@@ -67,6 +67,7 @@ func generateKeyFile() ([]byte, error) {
 type keyring struct {
 	dir     string
 	folder  *disk.Folder // if dir is the log's own
+	shared  bool         // dir is in the state folder, where every copy of a database looks for its key
 	opts    *Options
 	signers sync.Map // public key in hex to *sig.Signer
 	settled string   // the key that settle last saw; the sequencer's own
@@ -134,10 +135,18 @@ func (k *keyring) load(public string) (crypto.Signer, error) {
 // settle puts the key that the durable log has adopted in place of the one that
 // it retired. If that fails, or a crash undoes it, load still finds the key.
 func (k *keyring) settle(public string) {
-	if public != k.settled {
-		_ = os.Rename(k.nextFile(public), filepath.Join(k.dir, keyFile))
-		k.settled = public
+	if public == k.settled {
+		return
 	}
+	k.settled = public
+	next, current := k.nextFile(public), filepath.Join(k.dir, keyFile)
+	if _, err := os.Stat(next); err == nil && k.shared { // another copy may still need the key that is there
+		err := os.Link(current, filepath.Join(k.dir, fmt.Sprintf("replaced-by-%.16s.pem", public)))
+		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+			return
+		}
+	}
+	_ = os.Rename(next, current)
 }
 
 // Rotate hands the log to another key, with a receipt that both keys sign.
