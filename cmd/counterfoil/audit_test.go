@@ -114,6 +114,21 @@ func TestTakingOverWarnsOfAMandateThatTheTrialUsedUp(t *testing.T) {
 	d.wantIn(said, "mandate ops has nothing left")
 }
 
+func TestASecondLogFromOneTrialStartsOnHold(t *testing.T) {
+	d := newDesk(t)
+	const pay = " claim --agent bot --type pay --scope s --amount 777 --currency USD"
+	d.ok("init --watch --log trial")
+	d.ok("init --from trial --log first")
+	d.ok("--log first" + pay)
+	_, said := d.exits(0, "init --from trial --log second")
+	d.wantIn(said, "on hold")
+	if out, _ := d.exits(82, "--log second"+pay); !strings.Contains(out, "restored") {
+		t.Errorf("the second log answered %s", out)
+	}
+	d.ok("--log second lift --reason first-is-gone")
+	d.ok("--log second claim --agent bot --type pay --scope other")
+}
+
 func TestATrialsReportSaysWhatWouldHaveBeenStopped(t *testing.T) {
 	d := newDesk(t)
 	d.write("log.pub", d.ok("init --watch"))

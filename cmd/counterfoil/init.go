@@ -135,6 +135,10 @@ func takeOver(c *cli.Context, place string, opts engine.Options) (*engine.Log, e
 	}
 	tell(c, "the trial log is sealed, and answers no more claims; point every caller at the new log")
 	tell(c, "budgets go on from what the trial left of them, but the present period's starts afresh")
+	if !made.HeldSince.IsZero() {
+		tell(c, "warning: the new log is on hold. The trial log was sealed already, at %s, so another log may have taken over and paid since. "+
+			"If one did, use that; if not, see 'counterfoil lift --help'", when(made.HeldSince))
+	}
 	for _, id := range made.UsedUp {
 		tell(c, "warning: mandate %s has nothing left, and denies every claim until you issue another", text.Safe(id))
 	}

@@ -65,6 +65,9 @@ func asReported(a *receipt.Action, outcome *receipt.Receipt) {
 // Adopt makes a real log that takes over from a trial log. It seals the trial log, so that
 // nothing more can run there unknown to the new one. Then it copies the mandates and
 // controls, and every action that has not failed, with its result.
+//
+// If the trial log was sealed already, another log may have taken over and paid since.
+// The new one then starts on hold.
 func Adopt(ctx context.Context, place string, o Options, trial *Log) (out Rebuilt, err error) {
 	head, err := trial.Head(ctx)
 	if err != nil {
@@ -87,8 +90,14 @@ func Adopt(ctx context.Context, place string, o Options, trial *Log) (out Rebuil
 			return err
 		}
 		a.replay = p
-		return a.run()
+		if err := a.run(); err != nil || head.Sealed {
+			return err
+		}
+		return a.order(receipt.Receipt{Kind: receipt.KindControl, Control: "lift"})
 	})
+	if head.Sealed {
+		out.HeldSince = head.Time
+	}
 	out.UsedUp = slices.Sorted(maps.Keys(a.usedUp))
 	return out, err
 }
@@ -110,11 +119,7 @@ func (a *adoption) run() error {
 	}
 	// Only under a hold can a log record an action that it did not authorize.
 	reason := fmt.Appendf(nil, "taken over from the trial log %s, sealed at receipt %s", a.head.Name, a.head.Hash)
-	order := func(r receipt.Receipt, bodies ...[]byte) error {
-		r.Actor = a.opts.Actor
-		return a.write(a.ctx, a.signer, a.opts.now(), &r, bodies...)
-	}
-	if err := order(receipt.Receipt{Kind: receipt.KindRestore, ReasonDigest: canon.Sum(reason)}, reason); err != nil {
+	if err := a.order(receipt.Receipt{Kind: receipt.KindRestore, ReasonDigest: canon.Sum(reason)}, reason); err != nil {
 		return err
 	}
 	if err := a.trial.Entries(a.ctx, 0, a.head.Size, a.copyAction); err != nil {
@@ -124,11 +129,17 @@ func (a *adoption) run() error {
 		if !a.usedUp[id] {
 			continue
 		}
-		if err := order(receipt.Receipt{Kind: receipt.KindControl, Control: "revoke", Target: id}); err != nil {
+		if err := a.order(receipt.Receipt{Kind: receipt.KindControl, Control: "revoke", Target: id}); err != nil {
 			return err
 		}
 	}
-	return order(receipt.Receipt{Kind: receipt.KindControl, Control: "lift"})
+	return nil
+}
+
+// order writes a receipt as the operator's own.
+func (a *adoption) order(r receipt.Receipt, bodies ...[]byte) error {
+	r.Actor = a.opts.Actor
+	return a.write(a.ctx, a.signer, a.opts.now(), &r, bodies...)
 }
 
 // copyLimits writes the genesis, the mandates and the controls again, each at its own time.

@@ -78,7 +78,7 @@ func (h *history) report(res *result) error {
 		case e.Since.IsZero():
 			return e.says("moved while sealed")
 		}
-		return e.says("from a backup; receipts since %s may be lost", canon.FormatTime(e.Since))
+		return e.says("from a backup or a trial log; receipts since %s may be lost", canon.FormatTime(e.Since))
 	})
 	h.Erasures.report(res, "erasures", "Erasures", func(e event) string { return e.says("the bodies of %s", cmp.Or(e.Ref, e.Target)) })
 	accounts, records := list[receipt.Account]{res.Mandates, res.Accounts}, list[receipt.TrackRecord]{res.Agents, res.TrackRecords}
