@@ -165,10 +165,7 @@ func (p *replay) recordRestore(ctx context.Context, o *Options, from *Restoratio
 	if public := hex.EncodeToString(signer.Public()); public != head.Key {
 		return fmt.Errorf("wrong key: the last receipt leaves the log with the public key %s, and this one is %s", head.Key, public)
 	}
-	r := receipt.Receipt{Kind: receipt.KindRestore, Actor: o.Actor}
-	if from.Reason != "" {
-		r.ReasonDigest = canon.Sum([]byte(from.Reason))
-	}
+	r := receipt.Receipt{Kind: receipt.KindRestore, Actor: o.Actor, ReasonDigest: canon.SumText(from.Reason)}
 	var lost wire.Checkpoint
 	if from.Lost != nil {
 		var signed []byte
