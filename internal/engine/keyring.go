@@ -140,7 +140,10 @@ func (k *keyring) settle(public string) {
 	}
 	k.settled = public
 	next, current := k.nextFile(public), filepath.Join(k.dir, keyFile)
-	if _, err := os.Stat(next); err == nil && k.shared { // another copy may still need the key that is there
+	if k.shared { // another copy may still need the key that is there
+		if _, err := os.Stat(next); err != nil {
+			return
+		}
 		err := os.Link(current, filepath.Join(k.dir, fmt.Sprintf("replaced-by-%.16s.pem", public)))
 		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
 			return
