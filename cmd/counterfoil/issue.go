@@ -36,7 +36,7 @@ Example:
   counterfoil mandate issue --agent billing --currency USD --budget 500000 \
     --max-amount 50000 --approve-above 20000 --approver cfo.pub --expires 30d`,
 		Flags:  append(grantFlags(), limitFlags()...),
-		Action: issueAction,
+		Action: func(c *cli.Context) error { return issue(c, mandateFromFlags, nil) },
 	}
 }
 
@@ -93,7 +93,7 @@ No signature is checked unless --signed-by is given.
 Example:
   counterfoil mandate import allowance.json --agent shopper`,
 		Flags:  append(grantFlags(), &cli.StringFlag{Name: "signed-by", Usage: "the first SD-JWT must be signed by the key in this JWK `FILE`"}),
-		Action: issueAction,
+		Action: runImport,
 	}
 }
 
@@ -141,8 +141,18 @@ func limitFlags() []cli.Flag {
 	}
 }
 
-// issueAction records the mandate in the flags of issue, or in the FILE of import.
-func issueAction(c *cli.Context) error {
+func runImport(c *cli.Context) error {
+	var grant *allowance.Grant
+	return issue(c, func(c *cli.Context) (m receipt.Mandate, err error) {
+		if grant, err = readGrant(c); err != nil {
+			return m, err
+		}
+		return grant.Mandate, nil
+	}, func(log *chain.Log) error { return grant.CheckNew(log.Mandates(c.Context)) })
+}
+
+// issue records the mandate that read returns, if check, which may be nil, lets it.
+func issue(c *cli.Context, read func(*cli.Context) (receipt.Mandate, error), check func(*chain.Log) error) error {
 	// An empty value, as from an unset shell variable, must not mean "no limit".
 	err := cmp.Or(notEmpty(c, c.LocalFlagNames()...), noResidue(c, "agent", "currency"))
 	if !c.IsSet("parent") { // whose agent is the default
@@ -151,13 +161,7 @@ func issueAction(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	var m receipt.Mandate
-	var imported *allowance.Grant
-	if c.Command.Name == "issue" {
-		m, err = mandateFromFlags(c)
-	} else if imported, err = readGrant(c); err == nil {
-		m = imported.Mandate
-	}
+	m, err := read(c)
 	if err != nil {
 		return err
 	}
@@ -174,8 +178,8 @@ func issueAction(c *cli.Context) error {
 		}
 	}
 	return withLog(c, func(log *chain.Log) error {
-		if imported != nil {
-			if err := imported.CheckNew(log.Mandates(c.Context)); err != nil {
+		if check != nil {
+			if err := check(log); err != nil {
 				return err
 			}
 		}

@@ -21,7 +21,7 @@ var printers = map[string]string{
 	"checkAction":       "check",
 	"claimAction":       "claim",
 	"delegate":          "mandate delegate",
-	"issueAction":       "mandate issue",
+	"issue":             "mandate issue",
 	"listMandates":      "mandate list",
 	"listRequests":      "approve",
 	"listTokens":        "token list",
