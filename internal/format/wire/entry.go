@@ -9,8 +9,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
-	"fmt"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -159,17 +157,4 @@ func decodeReceipt(canonical []byte, r *receipt.Receipt) error {
 		return Fault("bad_receipt", "%v", decodeErr)
 	}
 	return err
-}
-
-// Fault makes the error for a broken rule.
-func Fault(code, format string, args ...any) error {
-	return &receipt.Error{Code: code, Cause: fmt.Sprintf(format, args...)}
-}
-
-// Code returns the code of a Fault, or "" for any other error.
-func Code(err error) string {
-	if fault, ok := errors.AsType[*receipt.Error](err); ok {
-		return fault.Code
-	}
-	return ""
 }
