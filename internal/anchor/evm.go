@@ -181,6 +181,9 @@ func (o onChain) begin(ctx context.Context) (j *job, err error) {
 	if waiting, err := o.node.Nonce(ctx, o.account, evm.Pending); err != nil {
 		return nil, err
 	} else if waiting > j.nonce {
+		if err := o.access(func(log *chain.Log) error { return o.checkStillDue(ctx, log) }); err != nil {
+			return nil, err
+		}
 		return nil, fmt.Errorf("account %s has a transaction under way that the log does not know; wait until it is mined", o.account)
 	}
 	err = o.access(func(log *chain.Log) (err error) {
@@ -204,16 +207,8 @@ func (o onChain) begin(ctx context.Context) (j *job, err error) {
 
 // sign claims the nonce, and records the transaction before anyone else has seen it.
 func (o onChain) sign(ctx context.Context, log *chain.Log, j *job, draft evm.Draft) error {
-	// Another sender may have anchored since we last looked, and the node would then
-	// have given us the next nonce.
-	rival, err := o.openJob(ctx, log)
-	if err != nil {
+	if err := o.checkStillDue(ctx, log); err != nil {
 		return err
-	}
-	if s, err := StandingWith(ctx, log, o); err != nil {
-		return err
-	} else if rival != nil || !s.Due {
-		return fmt.Errorf("%w: another sender was first", ErrNotFinal)
 	}
 	answer, err := log.Claim(ctx, chain.Intent{Agent: rules.OwnAgent, Type: rules.AnchorType, Scope: o.scope, Lease: lease,
 		ID: fmt.Sprintf("%s/%d", o.scope, j.nonce), Args: anchorArgs{j.checkpoint.signed, int64(j.nonce)}})
@@ -226,5 +221,19 @@ func (o onChain) sign(ctx context.Context, log *chain.Log, j *job, draft evm.Dra
 	// The dispatch has no expiry: a transaction can be mined until its nonce is used.
 	_, err = log.Append(ctx, receipt.Receipt{Kind: receipt.KindDispatch, Claim: j.claim,
 		Dispatch: &receipt.Dispatch{ID: evm.Keccak(j.raw).String(), Digest: canon.Sum(j.raw)}}, j.raw)
+	return err
+}
+
+// checkStillDue looks at the log again after the node has been asked. Another sender may
+// have begun or anchored since we last looked, and the node's nonces then count its transaction.
+func (o onChain) checkStillDue(ctx context.Context, log *chain.Log) error {
+	rival, err := o.openJob(ctx, log)
+	if err != nil {
+		return err
+	}
+	s, err := StandingWith(ctx, log, o)
+	if err == nil && (rival != nil || !s.Due) {
+		err = fmt.Errorf("%w: another sender was first", ErrNotFinal)
+	}
 	return err
 }
